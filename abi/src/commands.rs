@@ -1,0 +1,131 @@
+//! Commands, by which the agent fills the card's tables.
+//!
+//! The agent writes the argument, then the command, and touches neither again until the answer
+//! arrives in its completion queue. The card ignores both while a command runs. The first command
+//! after reset must set up that queue, [`reserved::AGENT_CQ`].
+//!
+//! Reset clears no table. Instead the card counts the slots of each that have been used, and
+//! treats all others as absent. So a command may name a used slot or the first unused one, but not
+//! one beyond. [`command::STOP_VI`] and [`command::CLEAR_REGION`] use up a slot and leave it empty.
+
+constants! {
+    /// The operations.
+    pub mod command {
+        /// Takes a [`ViSetup`](super::ViSetup), and lets the VI send and receive.
+        START_VI: u8 = 1;
+        /// Stops the VI. Once it is answered, the card touches no memory for that VI.
+        STOP_VI: u8 = 2;
+        /// Takes a [`Region`](super::Region).
+        SET_REGION: u8 = 3;
+        /// Empties a TPT slot. Once it is answered, the card touches that region no more.
+        CLEAR_REGION: u8 = 4;
+        /// Takes a [`CqSetup`](super::CqSetup). The queue's next entry has sequence number 1.
+        SET_CQ: u8 = 5;
+    }
+}
+
+constants! {
+    /// Numbers with a fixed meaning.
+    pub mod reserved {
+        /// The VI of the raw frame queues. Each of its Sends leaves as one Ethernet frame, and each
+        /// frame for this card that is not for a VI fills one of its receives, or is dropped if
+        /// none is posted. An error fails that descriptor alone. VI 0 is never started.
+        RAW_VI: u16 = 1;
+        /// The first VI that a process can have.
+        FIRST_USER_VI: u16 = 2;
+        /// The completion queue that gets faults and the answers to commands.
+        AGENT_CQ: u16 = 0;
+        /// The doorbell page, and so the interrupt, that goes with that queue.
+        AGENT_PAGE: u8 = 0;
+        /// Stands for no completion queue.
+        NO_CQ: u16 = 0xFFFF;
+    }
+}
+
+record! {
+    /// The value of the command register.
+    pub struct Command: little_endian, command_layout {
+        /// One of [`command`].
+        operation: u8 = 8,
+        reserved_0: u8 = 8,
+        /// The VI, TPT slot or completion queue.
+        index: u16 = 16,
+        reserved_1: u32 = 32,
+    }
+}
+
+record! {
+    /// All that the card knows of a connected VI.
+    pub struct ViSetup: little_endian, vi_setup_layout {
+        /// The IOVA of the send ring.
+        send_ring: u64 = 64,
+        /// The IOVA of the receive ring.
+        receive_ring: u64 = 64,
+        /// The number of the next entry to take from the send ring.
+        send_index: u16 = 16,
+        /// The number of the next entry to take from the receive ring.
+        receive_index: u16 = 16,
+        /// A completion queue, or [`reserved::NO_CQ`].
+        send_cq: u16 = 16,
+        /// A completion queue, or [`reserved::NO_CQ`].
+        receive_cq: u16 = 16,
+        /// The MAC address of the next hop.
+        peer_mac: u64 = 48,
+        /// The protection tag.
+        tag: u16 = 16,
+        peer_ip: u32 = 32,
+        peer_qpn: u32 = 24,
+        log_send_depth: u8 = 4,
+        log_receive_depth: u8 = 4,
+        /// The PSN of the first packet to send.
+        send_psn: u32 = 24,
+        /// The doorbell page that may ring for this VI, and whose interrupt it raises.
+        page: u8 = 6,
+        /// Whether the peer may write through this VI.
+        remote_write: bool = 1,
+        /// Whether the peer may read through this VI.
+        remote_read: bool = 1,
+        /// The PSN of the first packet to expect.
+        receive_psn: u32 = 24,
+        /// The path MTU as a power of two: 8 to 12.
+        log_mtu: u8 = 4,
+        /// Resends without progress that are allowed before the VI fails.
+        retry_limit: u8 = 4,
+        /// The longest message, in bytes.
+        max_transfer: u32 = 32,
+        /// The first ACK time-out is 2 to this power, times 65.5 µs. Each retry doubles it.
+        log_timeout: u8 = 4,
+        reserved: u128 = 92,
+    }
+}
+
+record! {
+    /// An entry of the translation and protection table (TPT): one whole registered region.
+    pub struct Region: little_endian, region_layout {
+        /// The virtual address of its first byte.
+        base: u64 = 64,
+        /// Its size in bytes.
+        length: u64 = 64,
+        /// The IOVA of its first byte. The rest follow without a gap.
+        iova: u64 = 64,
+        /// The protection tag that a VI must have to use it.
+        tag: u16 = 16,
+        /// The key that a [`MemoryHandle`](crate::MemoryHandle) must have.
+        key: u16 = 16,
+        /// Whether the card may write it at all. Any region can be read for a local send.
+        writable: bool = 1,
+        remote_write: bool = 1,
+        remote_read: bool = 1,
+        reserved: u32 = 29,
+    }
+}
+
+record! {
+    /// Where a completion queue lies.
+    pub struct CqSetup: little_endian, cq_setup_layout {
+        /// The IOVA of the ring.
+        ring: u64 = 64,
+        log_depth: u8 = 5,
+        reserved: u64 = 59,
+    }
+}

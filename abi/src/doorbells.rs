@@ -1,0 +1,50 @@
+//! Doorbell pages: the only part of the BAR that a process maps.
+//!
+//! Each open NIC handle has a page. It takes 8-byte writes and reads as zero. A receive needs no
+//! doorbell, as the card reads the ring when a message arrives.
+//!
+//! # Push
+//!
+//! A process may save the card a ring read. It writes the entry to the ring as always, then the
+//! entry's leading words to [`doorbell::PUSH`] in ascending order, then a [`Ring`] that gives
+//! their number. The card takes the words left out as zero. A page carries one push at a time.
+//! The ring stays the truth: the card reads it if pushes of two pages mix, or if earlier entries
+//! still wait.
+//!
+//! # Interrupts
+//!
+//! The card remembers, for each page, whether it has completed anything since that page's last
+//! interrupt. When that holds and the page is armed, it sends the page's vector and clears both.
+//! So a waiter polls, arms and sleeps; it may wake early, but cannot miss a completion.
+
+use crate::registers::bar;
+
+constants! {
+    /// Byte offsets within a doorbell page.
+    pub mod doorbell {
+        /// Takes a [`Ring`](super::Ring).
+        SEND: u32 = 0x00;
+        /// Any write arms the page's interrupt.
+        ARM: u32 = 0x08;
+        /// The eight words of a pushed [`WorkEntry`](crate::queues::WorkEntry).
+        PUSH: u32 = 0x40;
+    }
+}
+
+record! {
+    /// Says that a send queue has new entries.
+    pub struct Ring: little_endian, ring_layout {
+        /// Ignored unless this VI is running and belongs to the page.
+        vi: u16 = 16,
+        /// The number of entries ever posted to the queue, modulo 2^16.
+        producer: u16 = 16,
+        /// How many words of entry `producer - 1` were just pushed; 0 for none.
+        pushed_words: u8 = 4,
+        reserved: u32 = 28,
+    }
+}
+
+/// The offset in the BAR of a doorbell page.
+pub const fn page_offset(page: u8) -> u32 {
+    bar::DOORBELLS + page as u32 * bar::PAGE_BYTES
+}

@@ -1,0 +1,126 @@
+//! Work queues and completion queues: rings in host memory, each contiguous in IOVA space.
+//!
+//! A ring has a power of two of entries, starts zeroed, and is aligned to 64 bytes.
+//!
+//! The card finishes a queue's entries in order. For each it writes the data, then the
+//! descriptor (`Status` of a send; `ImmediateData`, `Length` and `Status` of a receive, in one
+//! write), then the completion queue entry, and then may interrupt. A slot of a work queue is free
+//! once its descriptor is done.
+//!
+//! After a fault the card finishes nothing more on that queue, and tells the agent. The agent
+//! stops the VI; only then does the library mark the descriptors that remain as flushed.
+
+constants! {
+    /// Limits of the formats and of the card.
+    pub mod limit {
+        /// Data segments in a descriptor.
+        SEGMENTS: u32 = 252;
+        /// Bytes of payload that an entry can hold.
+        INLINE_BYTES: u32 = 16;
+        /// Bytes in a message.
+        MESSAGE_BYTES: u32 = 1 << 24;
+        /// Bytes in a raw frame that the agent sends.
+        RAW_SEND_BYTES: u32 = 4096;
+        /// Bytes in any frame that the card takes, without the FCS.
+        FRAME_BYTES: u32 = 4224;
+        /// Entries in a work queue, as a power of two.
+        LOG_WORK_DEPTH: u32 = 14;
+        /// Entries in a completion queue, as a power of two.
+        LOG_CQ_DEPTH: u32 = 20;
+    }
+}
+
+record! {
+    /// An entry of a send or receive queue. It names a descriptor and copies what the card needs.
+    ///
+    /// The card may read a receive entry at any time, so software writes the first word last.
+    pub struct WorkEntry: little_endian, work_entry_layout {
+        /// See [`WorkEntry::phase_at`].
+        phase: bool = 1,
+        /// Sends and RDMA Writes: `data` holds the payload, `length` bytes of it.
+        inline: bool = 1,
+        /// A reserved field of the descriptor is set, or its address segment is missing. The card
+        /// completes it with a format error.
+        malformed: bool = 1,
+        reserved_0: u8 = 4,
+        /// The number of data segments; 511 stands for any more. If there are two or more, the
+        /// card reads them from the descriptor, through the TPT.
+        segments: u16 = 9,
+        /// The descriptor's `Control`. A receive ignores all but the operation.
+        control: u16 = 16,
+        /// The descriptor's `ImmediateData`.
+        immediate: u32 = 32,
+        /// The descriptor's virtual address.
+        descriptor: u64 = 64,
+        /// The region that holds the descriptor.
+        descriptor_handle: u32 = 32,
+        /// The descriptor's `Length`. A receive ignores it.
+        length: u32 = 32,
+        /// The only [`DataSegment`](crate::via::DataSegment), or the inline payload, or zero.
+        data: u128 = 128,
+        /// RDMA: the address segment's address.
+        remote_address: u64 = 64,
+        /// RDMA: the address segment's handle.
+        remote_handle: u32 = 32,
+        reserved_1: u128 = 96,
+    }
+}
+
+impl WorkEntry {
+    /// The phase of the entry numbered `index`, modulo 2^16: set on the ring's first lap, clear on
+    /// its second, and so on.
+    pub const fn phase_at(index: u16, log_depth: u8) -> bool {
+        index >> log_depth & 1 == 0
+    }
+}
+
+record! {
+    /// An entry of a completion queue, written whole.
+    ///
+    /// The card never waits for room. A reader that finds a later `sequence` than it expects knows
+    /// that the queue has overflowed.
+    pub struct CompletionEntry: little_endian, completion_entry_layout {
+        /// The VI, or the index that a command named.
+        vi: u16 = 16,
+        /// One of [`kind`].
+        kind: u8 = 8,
+        /// With [`kind::FAULT`], one of [`fault`].
+        fault: u8 = 8,
+        /// Counts the queue's entries from 1, modulo 2^32. Entry `n` is in slot `(n - 1) % depth`.
+        sequence: u32 = 32,
+    }
+}
+
+constants! {
+    /// What a completion queue entry reports. The last three reach only the agent's queue.
+    pub mod kind {
+        SEND: u8 = 1;
+        RECEIVE: u8 = 2;
+        /// A VI can work no more, and waits to be stopped. One VI may report several faults.
+        FAULT: u8 = 3;
+        COMMAND_DONE: u8 = 4;
+        /// The command's operation, index or argument was out of range, and nothing changed.
+        COMMAND_REFUSED: u8 = 5;
+    }
+}
+
+constants! {
+    /// Why a VI can work no more.
+    pub mod fault {
+        NONE: u8 = 0;
+        /// A descriptor completed with an error, which its `Status` gives.
+        DESCRIPTOR: u8 = 1;
+        /// A message arrived with no receive posted.
+        RECEIVE_QUEUE_EMPTY: u8 = 2;
+        /// An incoming RDMA Write was refused.
+        RDMA_WRITE_PROTECTION: u8 = 3;
+        /// An incoming RDMA Read was refused.
+        RDMA_READ_PROTECTION: u8 = 4;
+        /// The peer broke the protocol's rules.
+        INVALID_REQUEST: u8 = 5;
+        /// A descriptor's `Status` could not be written, as the TPT refused the access.
+        COMPLETION_PROTECTION: u8 = 6;
+        /// A ring could not be read, or a doorbell announced an entry that was not there.
+        RING: u8 = 7;
+    }
+}

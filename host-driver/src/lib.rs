@@ -1,0 +1,1 @@
+//! Device access and the agent of the Viaduct RDMA card.

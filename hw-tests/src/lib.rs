@@ -1,0 +1,1 @@
+//! Block and system tests of the Viaduct RDMA card.

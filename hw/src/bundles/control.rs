@@ -1,0 +1,79 @@
+//! Registers, doorbells, commands and completions.
+
+use super::formats::{Command, ViSetup};
+use crate::prelude::*;
+
+/// An access to one 8-byte register of the BAR. Each read gets one reply, in order.
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+pub struct RegisterAccess {
+    pub function: Bits<4>,
+    pub write: Bit,
+    /// A byte offset, and a multiple of 8.
+    pub address: Bits<19>,
+    /// Which 4-byte halves a write sets: bit 0 for the low one.
+    pub halves: Bits<2>,
+    pub data: Bits<64>,
+}
+
+/// A ring of a send doorbell, for a VI that has a context.
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+pub struct Doorbell {
+    pub function: Bits<4>,
+    pub page: Bits<6>,
+    pub vi: Bits<16>,
+    pub producer: Bits<16>,
+    /// Entry `producer - 1` is already on offer in the stream of pushed entries, and must be taken.
+    pub pushed: Bit,
+}
+
+/// The command that is running. It holds still until the command has been answered.
+///
+/// A command that starts or stops a VI, or clears a region, sends a token down the send path and
+/// another down the receive path. Each stage acts on it in its turn, so when both come out, all
+/// earlier work has been handed to the DMA engines.
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+pub struct Order {
+    pub command: Command,
+    pub function: Bits<4>,
+    /// The slot has not been used since reset, so its contents are unknown.
+    pub fresh: Bit,
+    /// The tokens' VI: the one named, or 0 for a command that concerns no VI.
+    pub vi: Bits<16>,
+    /// The VI forgets its connection. Also set with `start`.
+    pub stop: Bit,
+    /// The VI then takes up `setup`.
+    pub start: Bit,
+    pub setup: ViSetup,
+}
+
+/// Whose a work queue is, and where its completions go.
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+pub struct Owner {
+    pub function: Bits<4>,
+    pub page: Bits<6>,
+    pub tag: Bits<16>,
+    pub cq: Bits<16>,
+}
+
+/// Where an application's descriptor lies.
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+pub struct Descriptor {
+    pub address: Bits<64>,
+    pub handle: Bits<32>,
+}
+
+/// Finishes a descriptor, reports a fault to the agent, or both, in that order.
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+pub struct Completion {
+    pub vi: Bits<16>,
+    pub owner: Owner,
+    pub has_descriptor: Bit,
+    pub descriptor: Descriptor,
+    /// A receive gets `immediate` and `length` as well as `status`.
+    pub receive: Bit,
+    pub status: Bits<20>,
+    pub length: Bits<32>,
+    pub immediate: Bits<32>,
+    /// One of `viaduct_abi::queues::fault`.
+    pub fault: Bits<8>,
+}

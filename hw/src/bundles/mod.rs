@@ -1,0 +1,35 @@
+//! What passes between the card's blocks.
+
+mod control;
+mod dma;
+pub mod formats;
+mod memory;
+mod packets;
+mod ports;
+
+pub use control::*;
+pub use dma::*;
+pub use memory::*;
+pub use packets::*;
+pub use ports::*;
+
+viaduct_abi::constants! {
+    /// Sizes that shape the card's speed, and that software need not know.
+    pub mod tuning {
+        /// Bytes that a VI may have sent or asked for and not had acknowledged. It is half of the
+        /// peer's receive buffer.
+        WINDOW_BYTES: u32 = 64 * 1024;
+        /// A packet takes at least this much of the window, which bounds a VI's packets in flight.
+        MIN_PACKET_WEIGHT: u32 = 512;
+        /// A long message asks for an ACK each time that it passes a multiple of this.
+        ACK_INTERVAL_BYTES: u32 = 8 * 1024;
+        /// The most that one Read request asks for, so that long Reads take turns at the peer.
+        READ_CHUNK_BYTES: u32 = 16 * 1024;
+        /// Bytes that a VI sends before it gives way to another that waits.
+        QUANTUM_BYTES: u32 = 16 * 1024;
+        /// Send entries that one ring read fetches.
+        BATCH_ENTRIES: u32 = 8;
+        /// Cycles between two looks at a VI that waits for an ACK: 65.5 µs.
+        TICK_CYCLES: u32 = 1 << 14;
+    }
+}

@@ -1,0 +1,17 @@
+//! The RTL of the Viaduct card, in rust-hdl, and its emission as Verilog.
+//!
+//! The folders are the block diagram, and [`card`] only joins them. This crate is internal to
+//! Viaduct: its interface may change in any release.
+
+pub mod bundles;
+pub mod card;
+pub mod emit;
+pub mod prim;
+
+/// What every block imports.
+pub mod prelude {
+    pub use crate::dff_setup;
+    pub use crate::emit::ZERO;
+    pub use crate::prim::*;
+    pub use rust_hdl_core::prelude::*;
+}

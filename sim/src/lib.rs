@@ -1,0 +1,1 @@
+//! The Verilated Viaduct card, with models of its host and network.

@@ -1,0 +1,1 @@
+//! The VI Provider Library of the Viaduct RDMA card.
