@@ -5,6 +5,7 @@
 
 pub mod bundles;
 pub mod card;
+pub mod dma;
 pub mod emit;
 pub mod prim;
 

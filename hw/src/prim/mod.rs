@@ -1,6 +1,7 @@
 //! The small parts that every block is made of. Only this folder holds Verilog text.
 
 mod arbiter;
+mod byte_ram;
 mod fifo;
 mod ram;
 mod reg;
@@ -9,6 +10,7 @@ mod stream;
 mod table;
 
 pub use arbiter::Arbiter;
+pub use byte_ram::ByteRam;
 pub use fifo::Fifo;
 pub use ram::Ram;
 pub use reg::{DataReg, Reg};
