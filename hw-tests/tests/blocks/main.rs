@@ -1,0 +1,3 @@
+//! Tests of single blocks, on their generated Verilog. `make block BLOCK=name` runs some of them.
+
+mod prim;
