@@ -1,1 +1,23 @@
-//! Device access and the agent of the Viaduct RDMA card.
+//! The host's side of a Viaduct card: the agent, and the seams between it, its clients and the card.
+//!
+//! ```text
+//!  library ── Runtime ──(protocol)──> Agent ── Device ──> card
+//!                └────── doorbells, interrupts, DMA ──────┘
+//! ```
+//!
+//! A back end implements [`Device`] and [`Runtime`], and runs the loop that [`Agent`] describes.
+//! Above those two traits there is one code path. It reads no clock, starts no thread, draws no
+//! unseeded random number and holds no lock while it waits, so that a stepped simulation replays.
+//!
+//! This crate is internal to Viaduct: its interface may change in any release.
+
+pub mod agent;
+mod device;
+pub mod memory;
+pub mod protocol;
+pub mod runtime;
+pub mod simulator;
+
+pub use agent::Agent;
+pub use device::{Device, Mapping, Page};
+pub use runtime::Runtime;

@@ -1,0 +1,44 @@
+//! What an agent is told when it starts, and why it may fail to.
+
+use std::io;
+use std::net::Ipv4Addr;
+
+use viaduct_abi::registers::identity;
+
+/// The settings of one card.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Config {
+    /// The card's MAC address, as a 48-bit number whose top byte goes first on the wire.
+    pub mac: u64,
+    /// The card's IPv4 address.
+    pub address: Ipv4Addr,
+    /// The path MTU in bytes: a power of two from 256 to 4096.
+    pub mtu: u32,
+    /// The hosts that the name service knows.
+    pub hosts: Vec<(String, Ipv4Addr)>,
+    /// Fixes starting PSNs and communication IDs. Cards may share a seed.
+    pub seed: u64,
+}
+
+/// Why an agent could not take charge of a card.
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    /// The identity register is wrong.
+    #[error("this is no Viaduct card (it identifies as {0:#018x}); load a Viaduct bitstream")]
+    NotViaduct(u64),
+    /// Card and driver disagree on the formats.
+    #[error(
+        "the card has interface version {0} and this driver {ours}; build both from one release",
+        ours = identity::VERSION
+    )]
+    Version(u64),
+    /// The capacity register is out of range.
+    #[error("the card reports impossible table sizes ({0:#x}); build its bitstream again")]
+    Capacity(u64),
+    /// The MTU is not one of RoCE's.
+    #[error("{0} is not a path MTU; use 256, 512, 1024, 2048 or 4096")]
+    Mtu(u32),
+    /// The agent's own queues could not be allocated or mapped.
+    #[error("cannot map the agent's queues ({0}); check the locked-memory limit, `ulimit -l`")]
+    Memory(#[from] io::Error),
+}

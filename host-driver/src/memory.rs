@@ -1,0 +1,256 @@
+//! Memory that a process shares with the card.
+
+use std::io;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use memmap2::{MmapOptions, MmapRaw};
+use viaduct_abi::Iova;
+use viaduct_abi::queues::{CompletionEntry, WorkEntry};
+
+use crate::Mapping;
+
+/// The unit in which memory is mapped for the card.
+pub const PAGE_BYTES: u64 = 4096;
+
+/// The whole pages that hold a range of bytes; `None` if it is empty or wraps round.
+pub fn pages_of(address: u64, length: u64) -> Option<Range<u64>> {
+    let end = address.checked_add(length)?;
+    let end = end.checked_next_multiple_of(PAGE_BYTES)?;
+    (length != 0).then_some(address - address % PAGE_BYTES..end)
+}
+
+/// Zeroed pages that the card reads and writes. All access is by whole 8-byte words.
+#[derive(Debug)]
+pub struct DmaBuffer(MmapRaw);
+
+impl DmaBuffer {
+    /// Allocates at least `bytes`.
+    pub fn new(bytes: usize) -> io::Result<Self> {
+        let bytes = bytes.next_multiple_of(PAGE_BYTES as usize);
+        Ok(Self(MmapOptions::new().len(bytes).map_anon()?.into()))
+    }
+
+    /// The virtual address of the first byte.
+    pub fn address(&self) -> u64 {
+        self.0.as_ptr() as u64
+    }
+
+    /// The size, a whole number of pages.
+    pub fn bytes(&self) -> u64 {
+        self.0.len() as u64
+    }
+
+    /// The mapping that puts the whole buffer at `iova`.
+    pub fn mapping(&self, iova: Iova) -> Mapping {
+        Mapping {
+            address: self.address(),
+            bytes: self.bytes(),
+            iova,
+            writable: true,
+        }
+    }
+
+    #[inline]
+    fn words(&self, offset: usize, count: usize) -> &[AtomicU64] {
+        debug_assert!(offset.is_multiple_of(8));
+        // SAFETY: the pages are aligned, initialised and live as long as `self`, and this is the
+        // only view that Rust code has of them.
+        let all = unsafe { std::slice::from_raw_parts(self.0.as_ptr().cast(), self.0.len() / 8) };
+        &all[offset / 8..][..count]
+    }
+
+    /// Reads the word at a byte offset. What the card wrote before it is visible afterwards.
+    #[inline]
+    pub fn load(&self, offset: usize) -> u64 {
+        u64::from_le(self.words(offset, 1)[0].load(Ordering::Acquire))
+    }
+
+    /// Copies `length` bytes out, from an offset that is a multiple of 8.
+    pub fn read(&self, offset: usize, length: usize) -> Vec<u8> {
+        let words = self.words(offset, length.div_ceil(8)).iter();
+        let bytes = words.flat_map(|word| word.load(Ordering::Relaxed).to_ne_bytes());
+        bytes.take(length).collect()
+    }
+
+    /// Copies bytes in, at an offset that is a multiple of 8, and zeroes the rest of the last word.
+    pub fn write(&self, offset: usize, bytes: &[u8]) {
+        let words = self.words(offset, bytes.len().div_ceil(8));
+        for (word, chunk) in words.iter().zip(bytes.chunks(8)) {
+            let mut padded = [0; 8];
+            padded[..chunk.len()].copy_from_slice(chunk);
+            word.store(u64::from_ne_bytes(padded), Ordering::Relaxed);
+        }
+    }
+}
+
+/// The writing end of a work queue's ring, which lies at some offset in a [`DmaBuffer`].
+#[derive(Debug)]
+pub struct WorkRing {
+    offset: usize,
+    log_depth: u8,
+    producer: u16,
+}
+
+impl WorkRing {
+    /// An empty ring.
+    pub fn new(offset: usize, log_depth: u8) -> Self {
+        Self {
+            offset,
+            log_depth,
+            producer: 0,
+        }
+    }
+
+    /// The size of a ring.
+    pub const fn bytes(log_depth: u8) -> usize {
+        WorkEntry::BYTES << log_depth
+    }
+
+    /// The number of entries ever appended, modulo 2^16.
+    #[inline]
+    pub fn producer(&self) -> u16 {
+        self.producer
+    }
+
+    /// Gives `entry` its phase and writes it to the next slot, which must be free. Returns its words.
+    #[inline]
+    pub fn append(&mut self, buffer: &DmaBuffer, mut entry: WorkEntry) -> [u64; 8] {
+        entry.phase = WorkEntry::phase_at(self.producer, self.log_depth);
+        let bytes = entry.to_bytes();
+        let (chunks, _) = bytes.as_chunks();
+        let words: [u64; 8] = std::array::from_fn(|index| u64::from_le_bytes(chunks[index]));
+        let slot = usize::from(self.producer) & ((1 << self.log_depth) - 1);
+        let target = buffer.words(self.offset + slot * WorkEntry::BYTES, words.len());
+        // Downwards, so that the word with the phase goes last.
+        for (target, word) in target.iter().zip(words).rev() {
+            target.store(word.to_le(), Ordering::Release);
+        }
+        self.producer = self.producer.wrapping_add(1);
+        words
+    }
+}
+
+/// The card overwrote this many entries of a completion queue before they were read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Overflow(pub u32);
+
+/// The reading end of a completion queue's ring, which lies at some offset in a [`DmaBuffer`].
+#[derive(Debug)]
+pub struct CompletionRing {
+    offset: usize,
+    depth: u32,
+    /// The sequence number of the last entry taken.
+    taken: u32,
+}
+
+impl CompletionRing {
+    /// A ring that the card has not written yet.
+    pub fn new(offset: usize, log_depth: u8) -> Self {
+        Self {
+            offset,
+            depth: 1 << log_depth,
+            taken: 0,
+        }
+    }
+
+    /// The size of a ring.
+    pub const fn bytes(log_depth: u8) -> usize {
+        CompletionEntry::BYTES << log_depth
+    }
+
+    /// Takes the next entry. After an overflow, reading goes on from the oldest entry that is left.
+    #[inline]
+    pub fn take(&mut self, buffer: &DmaBuffer) -> Result<Option<CompletionEntry>, Overflow> {
+        let entry = self.slot(buffer, self.taken);
+        match self.lead(entry) {
+            ..=0 => Ok(None),
+            1 => {
+                self.taken = entry.sequence;
+                Ok(Some(entry))
+            }
+            _ => Err(self.skip_lost(buffer)),
+        }
+    }
+
+    #[inline]
+    fn slot(&self, buffer: &DmaBuffer, index: u32) -> CompletionEntry {
+        let slot = (index & (self.depth - 1)) as usize;
+        let word = buffer.load(self.offset + slot * CompletionEntry::BYTES);
+        CompletionEntry::from_bytes(&word.to_le_bytes())
+    }
+
+    /// How far `entry` lies beyond the last one taken.
+    #[inline]
+    fn lead(&self, entry: CompletionEntry) -> i32 {
+        entry.sequence.wrapping_sub(self.taken) as i32
+    }
+
+    #[cold]
+    fn skip_lost(&mut self, buffer: &DmaBuffer) -> Overflow {
+        let leads = (0..self.depth).map(|index| self.lead(self.slot(buffer, index)));
+        let newest = leads.fold(0, i32::max) as u32;
+        let lost = newest.saturating_sub(self.depth).max(1);
+        self.taken = self.taken.wrapping_add(lost);
+        Overflow(lost)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Writes entries as the card does: number `n` in slot `(n - 1) % 4`.
+    fn complete(buffer: &DmaBuffer, sequences: impl IntoIterator<Item = u32>) {
+        for sequence in sequences {
+            let slot = sequence.wrapping_sub(1) as usize % 4;
+            buffer.write(slot * 8, &(u64::from(sequence) << 32).to_le_bytes());
+        }
+    }
+
+    fn drain(ring: &mut CompletionRing, buffer: &DmaBuffer) -> Vec<u32> {
+        let entries = std::iter::from_fn(|| ring.take(buffer).unwrap());
+        entries.map(|entry| entry.sequence).collect()
+    }
+
+    #[test]
+    fn a_full_completion_ring_loses_nothing_and_an_overfull_one_says_how_much() {
+        let buffer = DmaBuffer::new(32).unwrap();
+        let mut ring = CompletionRing::new(0, 2);
+        complete(&buffer, 1..=4);
+        assert_eq!(drain(&mut ring, &buffer), [1, 2, 3, 4]);
+        complete(&buffer, 5..=11);
+        assert_eq!(ring.take(&buffer), Err(Overflow(3)));
+        assert_eq!(drain(&mut ring, &buffer), [8, 9, 10, 11]);
+    }
+
+    #[test]
+    fn completion_sequence_numbers_wrap() {
+        let buffer = DmaBuffer::new(32).unwrap();
+        let mut ring = CompletionRing::new(0, 2);
+        ring.taken = u32::MAX - 1;
+        complete(&buffer, [u32::MAX - 1, u32::MAX, 0, 1]);
+        assert_eq!(drain(&mut ring, &buffer), [u32::MAX, 0, 1]);
+    }
+
+    #[test]
+    fn the_phase_of_a_slot_alternates_with_each_lap() {
+        let buffer = DmaBuffer::new(128).unwrap();
+        let mut ring = WorkRing::new(0, 1);
+        for lap in 0..40_000 {
+            for offset in [0, 64] {
+                ring.append(&buffer, WorkEntry::default());
+                assert_eq!(buffer.load(offset), (lap + 1) % 2);
+            }
+        }
+    }
+
+    #[test]
+    fn pages_cover_a_range_unless_it_is_empty_or_wraps() {
+        assert_eq!(pages_of(0x1FFF, 2), Some(0x1000..0x3000));
+        assert_eq!(pages_of(0x1000, 0x1000), Some(0x1000..0x2000));
+        assert_eq!(pages_of(0x1000, 0), None);
+        assert_eq!(pages_of(u64::MAX - 8, 4), None);
+        assert_eq!(pages_of(8, u64::MAX), None);
+    }
+}
