@@ -1,1 +1,26 @@
 //! The Verilated Viaduct card, with models of its host and network.
+//!
+//! A [`Cluster`] is the hardware alone: cards, PCIe hosts and links under one clock.
+//! `docs/simulation.md` describes the models and the rules that they check.
+//!
+//! This crate is internal to Viaduct: its interface may change in any release.
+
+mod cluster;
+mod config;
+mod debug;
+mod error;
+mod ethernet;
+mod memory;
+mod model;
+mod node;
+mod pcie;
+mod stream;
+mod time;
+
+pub use cluster::Cluster;
+pub use config::{Config, Description, HostModel, parse_window};
+pub use error::{Error, Failure, Violation};
+pub use ethernet::Frame;
+pub use memory::{Memory, ProcessMemory};
+pub use node::NodeAddress;
+pub use pcie::{INTERRUPT_WINDOW, Mapping};

@@ -1,0 +1,120 @@
+//! Runs Verilator and the C++ compiler.
+
+use crate::Result;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// The RTL lints run elsewhere. Splitting keeps g++'s time in proportion to the design's size.
+const VERILATOR_FLAGS: &str = "--cc -O3 --prefix Vcard --Mdir . \
+    --output-split 5000 --output-split-cfuncs 500 --output-split-ctrace 500 \
+    --x-assign fast --x-initial unique --timescale 1ns/1ns \
+    --trace-fst --trace-max-width 4096 --trace-max-array 16 \
+    -Wno-fatal -Wno-lint -Wno-style -Wno-UNOPTFLAT";
+
+/// Source files that are compiled as one.
+pub struct Unit {
+    pub sources: Vec<PathBuf>,
+    pub optimised: bool,
+}
+
+pub struct Tools {
+    verilator_root: PathBuf,
+    identity: String,
+}
+
+impl Tools {
+    /// Checks that each tool is there, with a scratch file in `out`.
+    pub fn find(out: &Path) -> Result<Self> {
+        let missing = |what: &str, package: &str| {
+            format!("{what} is missing; run `sudo apt-get install {package}`, or its like")
+        };
+        let ask = |arguments: &[&str]| {
+            output_of(Command::new("verilator").args(arguments))
+                .map_err(|_| missing("Verilator", "verilator"))
+        };
+        let version = ask(&["--version"])?;
+        if version.starts_with("Verilator 4") {
+            return Err(format!("{version} is too old; install 5.006 or later").into());
+        }
+        let verilator_root = ask(&["--getenv", "VERILATOR_ROOT"])?.into();
+
+        let no_compiler = || missing("a C++ compiler", "g++");
+        let compiler = compiler().try_get_compiler().map_err(|_| no_compiler())?;
+        let compiler_version =
+            output_of(compiler.to_command().arg("--version")).map_err(|_| no_compiler())?;
+        let probe = out.join("probe.cpp");
+        fs::write(&probe, "#include <zlib.h>\n")?;
+        output_of(compiler.to_command().arg("-E").arg(probe))
+            .map_err(|_| missing("zlib, which compresses waves,", "zlib1g-dev"))?;
+
+        let target = std::env::var("TARGET")?;
+        let flags = compiler.args();
+        Ok(Self {
+            verilator_root,
+            identity: format!("{version} {compiler_version} {target} {flags:?}"),
+        })
+    }
+
+    /// Differs between two sets of tools that could build different libraries.
+    pub fn identity(&self) -> &str {
+        &self.identity
+    }
+
+    /// Turns `file` in `work` into C++ beside it.
+    pub fn verilate(&self, work: &Path, file: &str, top: &str) -> Result<()> {
+        let mut verilator = Command::new("verilator");
+        verilator.current_dir(work);
+        verilator.args(VERILATOR_FLAGS.split_whitespace());
+        output_of(verilator.args(["--top-module", top, file]))
+            .map_err(|error| format!("Verilator refused {:?}: {error}", work.join(file)))?;
+        Ok(())
+    }
+
+    /// Compiles the units side by side, as far as Cargo's job limit allows, into one library.
+    pub fn compile(&self, work: &Path, units: &[Unit]) -> Result<PathBuf> {
+        let include = self.verilator_root.join("include");
+        let mut build = compiler();
+        build.out_dir(work);
+        let mut archive = build.clone();
+        build.includes([work, &include, &include.join("vltstd")]);
+
+        let mut builds = [build.clone(), build];
+        builds[0].opt_level(0);
+        for (index, unit) in units.iter().enumerate() {
+            let line = |source: &PathBuf| format!("#include \"{}\"\n", source.display());
+            let file = work.join(format!("unit{index}.cc"));
+            fs::write(&file, unit.sources.iter().map(line).collect::<String>())?;
+            builds[usize::from(unit.optimised)].file(file);
+        }
+        std::thread::scope(|scope| -> Result<()> {
+            let jobs = builds.map(|build| scope.spawn(move || build.try_compile_intermediates()));
+            for job in jobs {
+                archive.objects(job.join().expect("cc returns its errors")?);
+            }
+            Ok(())
+        })?;
+        archive.try_compile("units")?;
+        Ok(work.join("libunits.a"))
+    }
+}
+
+/// The same settings under every Cargo profile: an unoptimised model is of no use to anyone.
+fn compiler() -> cc::Build {
+    let mut build = cc::Build::new();
+    build.cpp(true).std("c++17").opt_level(1).debug(false);
+    build.force_frame_pointer(false).inherit_rustflags(false);
+    build.warnings(false).flag("-w").cargo_metadata(false);
+    build
+}
+
+/// What a command printed, or its first complaint.
+fn output_of(command: &mut Command) -> Result<String> {
+    let output = command.output()?;
+    if output.status.success() {
+        return Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned());
+    }
+    let errors = String::from_utf8_lossy(&output.stderr);
+    let first = errors.lines().find(|line| line.starts_with("%Error"));
+    Err(first.unwrap_or(&errors).into())
+}

@@ -1,0 +1,97 @@
+//! How a simulation fails.
+
+use std::path::PathBuf;
+
+/// Why a simulation could not start, or could not go on.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// A setting is out of range.
+    #[error("{name} cannot be {value:?}; give {expected}")]
+    Setting {
+        name: &'static str,
+        value: String,
+        expected: &'static str,
+    },
+    /// A capture, a log or waves could not be written.
+    #[error("cannot write {path:?}: {reason}; name a file that you can write")]
+    Output { path: PathBuf, reason: String },
+    /// The run went wrong, and will do so again with the same seed.
+    #[error("at {time_ns} ns, {failure}; replay with VIADUCT_SEED={seed}")]
+    Failed {
+        failure: Failure,
+        time_ns: u64,
+        seed: u64,
+    },
+}
+
+/// What went wrong in a run.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Failure {
+    #[error("the card of node{node} broke a rule: {violation}")]
+    Rule { node: usize, violation: Violation },
+    #[error("the agent of node{node} failed: {reason}")]
+    Agent { node: usize, reason: String },
+    #[error("task {task} on node{node} panicked: {message}")]
+    Panic {
+        task: usize,
+        node: usize,
+        message: String,
+    },
+    #[error("nothing more can happen, but {waiting}")]
+    Deadlock { waiting: String },
+    #[error("the time limit has passed, but {waiting}")]
+    TimeLimit { waiting: String },
+}
+
+/// A rule of PCIe or of the MAC, broken by a card.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Violation {
+    #[error("{stream} changed or withdrew a beat that was not yet taken")]
+    ChangedWhileStalled { stream: &'static str },
+    #[error("{stream} has a gap inside a packet")]
+    Gap { stream: &'static str },
+    #[error("{stream} has tkeep {keep:#x}, which is not full, nor on a last beat a run from bit 0")]
+    Keep { stream: &'static str, keep: u64 },
+    #[error("the start and end flags of {stream} disagree with tlast and tkeep")]
+    Delimiters { stream: &'static str },
+    #[error("{stream} marked a packet as bad")]
+    Discontinued { stream: &'static str },
+    #[error("{stream} has a packet of {actual} bytes, where its descriptor makes {expected}")]
+    PacketLength {
+        stream: &'static str,
+        expected: usize,
+        actual: usize,
+    },
+    #[error("{stream} has a descriptor whose {field} is {value:#x}")]
+    Descriptor {
+        stream: &'static str,
+        field: &'static str,
+        value: u64,
+    },
+    #[error("a write carries {bytes} bytes, and the maximum payload size is {limit}")]
+    PayloadSize { bytes: usize, limit: usize },
+    #[error("a read asks for {bytes} bytes, and the maximum read request size is {limit}")]
+    ReadSize { bytes: usize, limit: usize },
+    #[error("a request of {bytes} bytes at {address:#x} crosses a 4 KB boundary")]
+    CrossesPage { address: u64, bytes: usize },
+    #[error("a request of {dwords} dwords has byte enables {first:#06b} and {last:#06b}")]
+    ByteEnables { dwords: usize, first: u8, last: u8 },
+    #[error("a read uses tag {tag} before the last completion of that tag's earlier read")]
+    TagReused { tag: u8 },
+    #[error("a read uses tag {tag}, and without extended tags the highest is 31")]
+    TagTooHigh { tag: u8 },
+    #[error("the completion buffer overflows, with {headers} completions in {bytes} bytes")]
+    CompletionOverrun { headers: usize, bytes: usize },
+    #[error("DMA of {bytes} bytes at {address:#x}, which is not mapped")]
+    Unmapped { address: u64, bytes: usize },
+    #[error("a DMA write at {address:#x}, which is mapped read-only")]
+    ReadOnly { address: u64 },
+    #[error("a request while bus mastering is off")]
+    BusMasterOff,
+    #[error("an interrupt message that is not in the MSI-X table, to {address:#x}")]
+    Interrupt { address: u64 },
+    #[error("the read of register {offset:#x} got no answer")]
+    Unanswered { offset: u32 },
+    #[error("a frame of {bytes} bytes, where the MAC takes 60 to 9600")]
+    FrameLength { bytes: usize },
+}

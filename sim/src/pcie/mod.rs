@@ -1,0 +1,278 @@
+//! A host, as a card sees it through the four streams of the UltraScale+ PCIe block.
+//!
+//! In each cycle, [`Host::advance`] does what is due, [`Host::drive`] sets the card's inputs and
+//! [`Host::sample`] takes its outputs.
+
+mod iommu;
+mod packets;
+mod reads;
+mod registers;
+
+pub use iommu::Mapping;
+
+use crate::config::HostModel;
+use crate::debug::Event;
+use crate::error::Violation;
+use crate::model::Ports;
+use crate::stream::Stalls;
+use crate::time::{NANOSECOND, NEVER, Picoseconds};
+use iommu::Iommu;
+use packets::{Intake, Request, RequestKind};
+use reads::Reads;
+use registers::Registers;
+use std::collections::VecDeque;
+use std::ops::Range;
+use viaduct_abi::registers::bar;
+
+/// What Gen3 x16 leaves for TLPs, each way.
+pub(crate) const LINK_MBPS: u64 = 113_700;
+pub(crate) const REGISTER_WRITE_NS: u64 = 300;
+pub(crate) const REGISTER_SPACING_NS: u64 = 10;
+pub(crate) const REGISTER_READ_NS: u64 = 800;
+/// From the request to the first data.
+pub(crate) const DMA_READ_NS: u64 = 500;
+/// Until the CPU sees it. A read takes as long to reach the host, and so passes no write.
+pub(crate) const DMA_WRITE_NS: u64 = 300;
+const REQUEST_OVERHEAD_BYTES: usize = 24;
+const COMPLETION_OVERHEAD_BYTES: usize = 20;
+/// The PCIe block takes no more from the card while it holds this much work for the link.
+const BACKLOG_LIMIT: Picoseconds = 64 * NANOSECOND;
+
+/// A write to these addresses is an interrupt, as on x86, so no mapping can lie there.
+pub const INTERRUPT_WINDOW: Range<u64> = 0xFEE0_0000..0xFEF0_0000;
+/// The message of vector 0. The others count up from it.
+const FIRST_MESSAGE: u32 = 0x4020;
+
+/// One direction of the link.
+#[derive(Default)]
+struct Link {
+    free: Picoseconds,
+}
+
+impl Link {
+    /// Sends a TLP at `time` or as soon after as the link is free, and returns when it starts.
+    fn send(&mut self, time: Picoseconds, bytes: usize) -> Picoseconds {
+        let start = self.free.max(time);
+        self.free = start + (bytes as u64 * 8_000_000).div_ceil(LINK_MBPS);
+        start
+    }
+}
+
+/// A request on its way to the host.
+struct Upstream {
+    arrival: Picoseconds,
+    address: u64,
+    bytes: usize,
+    /// Only a read has one.
+    tag: Option<u8>,
+}
+
+pub(crate) struct Host {
+    model: HostModel,
+    pub iommu: Iommu,
+    pub bus_master: bool,
+    /// A bit for each vector that has arrived.
+    pub interrupts: u64,
+    /// Counts the writes and interrupts that have arrived.
+    pub arrivals: u64,
+    registers: Registers,
+    reads: Reads,
+    rq: Intake,
+    cc: Intake,
+    /// For CQ, CC, RQ and RC.
+    stalls: [Stalls; 4],
+    up: Link,
+    down: Link,
+    upstream: VecDeque<Upstream>,
+    /// The bytes of the writes in `upstream`.
+    upstream_data: VecDeque<u8>,
+    scratch: Vec<u8>,
+}
+
+impl Host {
+    pub fn new(model: HostModel, random: &mut fastrand::Rng) -> Self {
+        Self {
+            model,
+            iommu: Iommu::default(),
+            bus_master: true,
+            interrupts: 0,
+            arrivals: 0,
+            registers: Registers::default(),
+            reads: Reads::new(&model, random.fork()),
+            rq: Intake::requests(),
+            cc: Intake::completions(),
+            stalls: [(); 4].map(|()| Stalls::new(model.stall_percent, random)),
+            up: Link::default(),
+            down: Link::default(),
+            upstream: VecDeque::new(),
+            upstream_data: VecDeque::new(),
+            scratch: Vec::new(),
+        }
+    }
+
+    /// Fills and unmasks the card's MSI-X table a dword at a time, as a kernel does.
+    pub fn program_interrupts(&mut self, now: Picoseconds) {
+        for vector in 0..bar::PAGES {
+            let entry = [INTERRUPT_WINDOW.start as u32, 0, FIRST_MESSAGE + vector, 0];
+            for (index, dword) in (0..).zip(entry) {
+                let offset = bar::MSIX_TABLE + 16 * vector + 4 * index;
+                self.registers.write(now, offset, dword.into(), 4);
+            }
+        }
+    }
+
+    pub fn write_register(&mut self, now: Picoseconds, offset: u32, value: u64) {
+        self.registers.write(now, offset, value, 8);
+    }
+
+    pub fn start_register_read(&mut self, now: Picoseconds, offset: u32) {
+        self.registers.start_read(now, offset);
+    }
+
+    /// The value read and the time at which the CPU has it, once the card has answered.
+    pub fn take_register_answer(&mut self) -> Option<(u64, Picoseconds)> {
+        self.registers.take_answer()
+    }
+
+    /// Whether the host has something to give the card now.
+    pub fn has_beat(&self) -> bool {
+        self.registers.has_beat() || self.reads.has_beat()
+    }
+
+    /// When the host next has something to do, if the card stays silent.
+    pub fn next_event(&self) -> Picoseconds {
+        if self.has_beat() {
+            return 0;
+        }
+        let up = self.upstream.front().map_or(NEVER, |next| next.arrival);
+        let down = self.registers.next_due().min(self.reads.next_due());
+        let down = down.max(self.down.free);
+        up.min(down).min(self.registers.deadline())
+    }
+
+    /// Lets all that is due arrive, at either end of the link.
+    pub fn advance(
+        &mut self,
+        now: Picoseconds,
+        record: &mut impl FnMut(Event),
+    ) -> Result<(), Violation> {
+        while self
+            .upstream
+            .front()
+            .is_some_and(|next| next.arrival <= now)
+        {
+            self.serve_next(record)?;
+        }
+        loop {
+            let access = self.registers.next_due().max(self.down.free);
+            let completion = self.reads.next_due().max(self.down.free);
+            if access.min(completion) > now {
+                return self.registers.check_deadline(now);
+            }
+            // Posted writes must be able to pass completions.
+            if access <= completion {
+                let bytes = self.registers.arrive();
+                self.down.send(access, REQUEST_OVERHEAD_BYTES + bytes);
+            } else {
+                let bytes = COMPLETION_OVERHEAD_BYTES + self.reads.arrive(record)?;
+                self.down.send(completion, bytes);
+            }
+        }
+    }
+
+    fn serve_next(&mut self, record: &mut impl FnMut(Event)) -> Result<(), Violation> {
+        let request = self.upstream.pop_front().expect("a request is due");
+        let (address, bytes) = (request.address, request.bytes);
+        if let Some(tag) = request.tag {
+            let read = (tag, address, bytes);
+            if let Some(data) = self.reads.serve(request.arrival, &mut self.iommu, read)? {
+                record(Event::MemoryRead { address, data });
+            }
+            return Ok(());
+        }
+        self.scratch.resize(bytes, 0);
+        std::io::Read::read_exact(&mut self.upstream_data, &mut self.scratch)
+            .expect("a write's bytes are queued with it");
+        let data = &self.scratch[..];
+        self.arrivals += 1;
+        if !INTERRUPT_WINDOW.contains(&address) {
+            record(Event::MemoryWritten { address, data });
+            return self.iommu.write(address, data);
+        }
+        let message = data.try_into().ok().map(u32::from_le_bytes);
+        let vector = message
+            .and_then(|message| message.checked_sub(FIRST_MESSAGE))
+            .filter(|vector| *vector < bar::PAGES && address == INTERRUPT_WINDOW.start)
+            .ok_or(Violation::Interrupt { address })?;
+        record(Event::Interrupt { vector });
+        self.interrupts |= 1 << vector;
+        Ok(())
+    }
+
+    pub fn drive(&mut self, now: Picoseconds, ports: &mut Ports) {
+        ports.max_payload = (self.model.max_payload / 128).ilog2() as u8;
+        ports.max_read_request = (self.model.max_read_request / 128).ilog2() as u8;
+        ports.extended_tags = self.model.extended_tags;
+        ports.bus_master = self.bus_master;
+
+        let [cq, cc, rq, rc] = &self.stalls;
+        let room = self.up.free <= now + BACKLOG_LIMIT;
+        ports.cc.ready = room && !cc.at(now);
+        ports.rq.ready = room && !rq.at(now);
+        if !ports.cq.valid && self.registers.has_beat() && !cq.at(now) {
+            self.registers.fill(&mut ports.cq.beat);
+            ports.cq.valid = true;
+        }
+        if !ports.rc.valid && self.reads.has_beat() && !rc.at(now) {
+            self.reads.fill(&mut ports.rc.beat);
+            ports.rc.valid = true;
+        }
+    }
+
+    pub fn sample(
+        &mut self,
+        now: Picoseconds,
+        ports: &mut Ports,
+        record: &mut impl FnMut(Event),
+    ) -> Result<(), Violation> {
+        const LATENCY: Picoseconds = DMA_WRITE_NS * NANOSECOND;
+        ports.cq.retire();
+        if ports.rc.retire() {
+            self.reads.beat_taken();
+        }
+        if let Some(packet) = self.cc.sample(&ports.cc)? {
+            let start = self.up.send(now, COMPLETION_OVERHEAD_BYTES + 8);
+            self.registers.answer(start + LATENCY, &packet)?;
+        }
+        let Some(packet) = self.rq.sample(&ports.rq)? else {
+            return Ok(());
+        };
+        if !self.bus_master {
+            return Err(Violation::BusMasterOff);
+        }
+        let request = Request::parse(&packet, &self.model)?;
+        let (tag, bytes) = match request.kind {
+            RequestKind::Read { tag, bytes } => {
+                self.reads.claim(tag)?;
+                (Some(tag), bytes)
+            }
+            RequestKind::Write(data) => {
+                self.upstream_data.extend(data);
+                (None, data.len())
+            }
+        };
+        let (address, on_link) = (request.address, request.payload_bytes);
+        record(Event::Request {
+            address,
+            bytes,
+            tag,
+        });
+        self.upstream.push_back(Upstream {
+            arrival: self.up.send(now, REQUEST_OVERHEAD_BYTES + on_link) + LATENCY,
+            address,
+            bytes,
+            tag,
+        });
+        Ok(())
+    }
+}

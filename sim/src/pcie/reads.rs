@@ -1,0 +1,216 @@
+//! The card's reads of host memory: their tags, their completions, and the RC stream.
+
+use super::iommu::Iommu;
+use super::packets::{COMPLETION_BYTES, LANES, PAGE_BYTES};
+use super::{DMA_READ_NS, DMA_WRITE_NS};
+use crate::config::HostModel;
+use crate::debug::Event;
+use crate::error::Violation;
+use crate::stream::{Beat, keep_of};
+use crate::time::{NANOSECOND, NEVER, Picoseconds};
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+
+const TAGS: usize = 256;
+/// A read is cut into completions only at multiples of this.
+const BOUNDARY_BYTES: usize = 64;
+/// The PCIe block's buffer holds this many completions,
+const BUFFER_HEADERS: usize = 256;
+/// in this many units, of which each header takes one.
+const BUFFER_UNITS: usize = 2048;
+const UNIT_BYTES: usize = 16;
+/// On the straddled stream, a completion starts at any multiple of this many dwords.
+const SEGMENT_LANES: usize = 4;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Completion {
+    tag: u8,
+    /// Of its first byte, within the page.
+    offset: usize,
+    /// Zero if the read failed.
+    bytes: usize,
+    /// Of the whole read, from this completion on.
+    bytes_left: usize,
+}
+
+impl Completion {
+    fn payload_bytes(&self) -> usize {
+        match self.bytes {
+            0 => 0,
+            bytes => (self.offset % 4 + bytes).next_multiple_of(4),
+        }
+    }
+
+    fn units(&self) -> usize {
+        1 + self.payload_bytes().div_ceil(UNIT_BYTES)
+    }
+
+    fn ends_read(&self) -> bool {
+        self.bytes == 0 || self.bytes == self.bytes_left
+    }
+
+    fn descriptor(&self) -> [u8; 16] {
+        // A failure is error 2, "bad status", with status 4, "completer abort".
+        let (error, status) = if self.bytes == 0 { (2, 4) } else { (0, 0) };
+        let descriptor = self.offset as u128
+            | error << 12
+            | (self.bytes_left as u128) << 16
+            | u128::from(self.ends_read()) << 30
+            | (self.payload_bytes() as u128 / 4) << 32
+            | status << 43
+            | u128::from(self.tag) << 64;
+        descriptor.to_le_bytes()
+    }
+}
+
+pub(super) struct Reads {
+    max_completion: usize,
+    reorder: Picoseconds,
+    random: fastrand::Rng,
+    busy: [bool; TAGS],
+    /// For each tag, the bytes that were read, at their place in the page.
+    pages: Vec<[u8; PAGE_BYTES]>,
+    /// Completions that wait for the link, by time and then in the order of their making.
+    waiting: BinaryHeap<Reverse<(Picoseconds, u64, Completion)>>,
+    made: u64,
+    /// Completions in the PCIe block's buffer.
+    buffered: VecDeque<Completion>,
+    buffered_units: usize,
+    /// Dwords of the first of those that the card has been offered.
+    offered_lanes: usize,
+    /// How many of them end in the beat on offer.
+    ending: usize,
+}
+
+impl Reads {
+    pub fn new(host: &HostModel, random: fastrand::Rng) -> Self {
+        Self {
+            max_completion: host.max_completion.min(host.max_payload),
+            reorder: u64::from(host.reorder_ns) * NANOSECOND,
+            random,
+            busy: [false; TAGS],
+            pages: vec![[0; PAGE_BYTES]; TAGS],
+            waiting: BinaryHeap::new(),
+            made: 0,
+            buffered: VecDeque::new(),
+            buffered_units: 0,
+            offered_lanes: 0,
+            ending: 0,
+        }
+    }
+
+    /// Notes a read as it leaves the card.
+    pub fn claim(&mut self, tag: u8) -> Result<(), Violation> {
+        match std::mem::replace(&mut self.busy[usize::from(tag)], true) {
+            true => Err(Violation::TagReused { tag }),
+            false => Ok(()),
+        }
+    }
+
+    /// Serves a read that reaches the host at `time`. Returns what it found, unless it failed.
+    pub fn serve(
+        &mut self,
+        time: Picoseconds,
+        iommu: &mut Iommu,
+        (tag, address, bytes): (u8, u64, usize),
+    ) -> Result<Option<&[u8]>, Violation> {
+        let start = address as usize % PAGE_BYTES;
+        let end = start + bytes;
+        let data = &mut self.pages[usize::from(tag)][start..end];
+        let readable = iommu.read(address, data)?;
+
+        let mut due = time + (DMA_READ_NS - DMA_WRITE_NS) * NANOSECOND;
+        due += self.random.u64(..=self.reorder);
+        let mut offset = start;
+        while offset < end {
+            let cut = match (offset & !3) + self.max_completion {
+                limit if limit >= end => end,
+                limit => limit / BOUNDARY_BYTES * BOUNDARY_BYTES,
+            };
+            let completion = Completion {
+                tag,
+                offset,
+                bytes: if readable { cut - offset } else { 0 },
+                bytes_left: end - offset,
+            };
+            self.waiting.push(Reverse((due, self.made, completion)));
+            self.made += 1;
+            due += self.random.u64(..=self.reorder / 16);
+            offset = if readable { cut } else { end };
+        }
+        Ok(readable.then_some(data))
+    }
+
+    /// When the next completion could reach the card, were the link free.
+    pub fn next_due(&self) -> Picoseconds {
+        self.waiting.peek().map_or(NEVER, |Reverse((due, ..))| *due)
+    }
+
+    /// Moves that completion into the PCIe block, and returns the size of its payload.
+    pub fn arrive(&mut self, record: &mut impl FnMut(Event)) -> Result<usize, Violation> {
+        let Reverse((_, _, completion)) = self.waiting.pop().expect("a completion is due");
+        record(Event::Completion {
+            tag: completion.tag,
+            bytes: completion.bytes,
+            last: completion.ends_read(),
+        });
+        self.buffered.push_back(completion);
+        self.buffered_units += completion.units();
+        if self.buffered.len() > BUFFER_HEADERS || self.buffered_units > BUFFER_UNITS {
+            return Err(Violation::CompletionOverrun {
+                headers: self.buffered.len(),
+                bytes: self.buffered_units * UNIT_BYTES,
+            });
+        }
+        Ok(completion.payload_bytes())
+    }
+
+    pub fn has_beat(&self) -> bool {
+        !self.buffered.is_empty()
+    }
+
+    /// Fills the next beat of RC. Lanes that it does not use keep their stale contents.
+    pub fn fill(&mut self, beat: &mut Beat) {
+        const HEADER_LANES: usize = COMPLETION_BYTES / 4;
+        // With straddling, the block ties these off and `tuser` alone marks packets.
+        (beat.keep, beat.last, beat.user) = (keep_of(LANES), false, 0);
+        let (mut lane, mut starts) = (0, 0);
+        while let Some(completion) = self.buffered.get(self.ending).filter(|_| lane < LANES) {
+            if self.offered_lanes == 0 {
+                beat.user |= 1 << (64 + starts);
+                beat.user |= ((lane / SEGMENT_LANES) as u128) << (68 + 2 * starts);
+                starts += 1;
+                beat.data[4 * lane..][..COMPLETION_BYTES]
+                    .copy_from_slice(&completion.descriptor()[..COMPLETION_BYTES]);
+                lane += HEADER_LANES;
+                self.offered_lanes = HEADER_LANES;
+            }
+            let done = 4 * (self.offered_lanes - HEADER_LANES);
+            let count = (completion.payload_bytes() - done).min(4 * (LANES - lane));
+            let from = (completion.offset & !3) + done;
+            let page = &self.pages[usize::from(completion.tag)];
+            beat.data[4 * lane..][..count].copy_from_slice(&page[from..][..count]);
+            let first = completion.offset.saturating_sub(from).min(count);
+            let end = (completion.offset + completion.bytes).saturating_sub(from);
+            beat.user |= ((1 << end.clamp(first, count)) - (1 << first)) << (4 * lane);
+            lane += count / 4;
+            self.offered_lanes += count / 4;
+
+            if done + count == completion.payload_bytes() {
+                beat.user |= 1 << (76 + self.ending);
+                beat.user |= (lane as u128 - 1) << (80 + 4 * self.ending);
+                self.ending += 1;
+                self.offered_lanes = 0;
+                lane = lane.next_multiple_of(SEGMENT_LANES);
+            }
+        }
+    }
+
+    /// Notes that the card has taken that beat.
+    pub fn beat_taken(&mut self) {
+        for completion in self.buffered.drain(..std::mem::take(&mut self.ending)) {
+            self.buffered_units -= completion.units();
+            self.busy[usize::from(completion.tag)] &= !completion.ends_read();
+        }
+    }
+}
