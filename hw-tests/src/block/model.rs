@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use libloading::Library;
 use rust_hdl_core::prelude::{AtomKind, Bit, Block, Synth};
-use viaduct_hw::emit::{Net, elaborate};
+use viaduct_hw::emit::{Net, elaborate, lint};
 
 use super::compile;
 use super::trace::Trace;
@@ -31,9 +31,16 @@ pub struct Model {
 }
 
 impl Model {
-    /// Generates the block's Verilog and compiles it, unless an earlier run has.
+    /// Generates the block's Verilog, lints it, and compiles it unless an earlier run has.
     pub fn new<B: Block>(build: impl FnOnce() -> B + Send) -> Self {
         let design = elaborate("top", build);
+        let findings = lint::check(&design.top);
+        let lines: String = findings.iter().map(|it| format!("\n{it}")).collect();
+        assert!(
+            findings.is_empty(),
+            "the Verilog departs from the Rust:{lines}"
+        );
+
         let mut ports: Vec<_> = design.top.ports().cloned().collect();
         for port in &mut ports {
             port.name = port.name.replace('$', "_");

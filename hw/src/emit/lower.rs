@@ -8,7 +8,7 @@ use ast::{
 };
 use rust_hdl_core::prelude::*;
 
-use super::{Module, Net};
+use super::Module;
 use crate::bundles::tuning;
 
 /// Prints `block`, of which `top` is the tree.
@@ -116,7 +116,7 @@ fn reset_of(clock: &str) -> String {
     )
 }
 
-fn constant(name: &str) -> Option<u64> {
+pub(super) fn constant(name: &str) -> Option<u64> {
     if name == "ZERO" {
         return Some(0);
     }
@@ -185,7 +185,7 @@ impl Rewriter<'_> {
         let (Expression::Signal(target), Expression::Signal(clock)) = (target, value) else {
             return None;
         };
-        if !is_clock(&self.net(clock)?.descriptor) {
+        if !is_clock(&self.module.net(clock)?.descriptor) {
             return None;
         }
         let target = target.trim_end_matches("$next");
@@ -246,7 +246,10 @@ impl Rewriter<'_> {
         let (root, path) = name
             .split_once("$val()$")
             .or_else(|| name.split_once("$next$"))?;
-        let field = self.net(root).and_then(|net| net.field(path.split('$')));
+        let field = self
+            .module
+            .net(root)
+            .and_then(|net| net.field(path.split('$')));
         let (offset, width) =
             field.unwrap_or_else(|| panic!("{} has no field {name}", self.module.name));
         let offset = Expression::Literal((offset as u32).into());
@@ -255,13 +258,5 @@ impl Rewriter<'_> {
             width,
             offset.into(),
         ))
-    }
-
-    /// The elements of an array all have one type, so the first stands for any.
-    fn net(&self, name: &str) -> Option<&Net> {
-        match (name.split_once('['), name.rsplit_once(']')) {
-            (Some((array, _)), Some((_, rest))) => self.module.net(&format!("{array}$0{rest}")),
-            _ => self.module.net(name),
-        }
     }
 }

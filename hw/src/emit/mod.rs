@@ -8,6 +8,7 @@
 //! - Fields of fields, and bits of fields: `x.val().a.b`, `x.next.a.b`, `x.val().a.get_bit(3)`.
 //! - [`ZERO`], for any type.
 
+pub mod lint;
 mod lower;
 mod module;
 

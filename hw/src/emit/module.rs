@@ -36,6 +36,10 @@ impl Module {
 
     /// The net that this module's code means by `name`: its own, or a child's port.
     pub fn net(&self, name: &str) -> Option<&Net> {
+        // The elements of an array all have one type, so the first stands for any.
+        if let (Some((array, _)), Some((_, rest))) = (name.split_once('['), name.rsplit_once(']')) {
+            return self.net(&format!("{array}$0{rest}"));
+        }
         self.nets.iter().find(|net| net.name == name).or_else(|| {
             self.children.iter().find_map(|child| {
                 let port = name.strip_prefix(&child.name)?.strip_prefix('$')?;

@@ -1,0 +1,5 @@
+//! Static checks of the whole card. Each is also shown to catch a planted fault.
+
+mod source;
+mod syntax_tree;
+mod verilog;
