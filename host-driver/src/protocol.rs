@@ -144,6 +144,14 @@ pub enum Reliability {
     Reception = 4,
 }
 
+impl Reliability {
+    /// The level that has this value.
+    pub fn from_bit(bit: u16) -> Option<Self> {
+        let levels = [Self::Unreliable, Self::Delivery, Self::Reception];
+        levels.into_iter().find(|level| *level as u16 == bit)
+    }
+}
+
 /// A region, within one of the client's reservations.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RegionSpec {

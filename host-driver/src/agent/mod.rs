@@ -1,14 +1,39 @@
 //! VIA's kernel agent, as a state machine with no threads or I/O of its own.
+//!
+//! It never dereferences a client's memory, and checks all that a client or the wire tells it.
 
+mod client;
+mod commands;
 mod config;
+mod connections;
+mod names;
+mod numbers;
+mod port;
+mod resources;
+mod space;
+mod start;
+mod wire;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
+use std::net::Ipv4Addr;
 use std::time::Duration;
 
-use viaduct_abi::registers::{identity, register};
+use viaduct_abi::ViNumber;
+use viaduct_abi::commands::reserved;
+use viaduct_abi::doorbells::{doorbell, page_offset};
+use viaduct_abi::queues::{CompletionEntry, kind};
 
-use crate::protocol::{Message, Refusal, Request};
+use crate::memory::{CompletionRing, DmaBuffer, Overflow};
+use crate::protocol::{
+    Answer, Call, Card, ConnectionId, Message, Refusal, RegionSpec, Request, RequestId,
+};
 use crate::{Device, Page};
+use client::Client;
+use commands::{Command, CommandQueue};
+use connections::Connections;
+use numbers::{Handles, Numbers};
+use port::Port;
+use space::Space;
 
 pub use config::{Config, StartError};
 
@@ -24,22 +49,63 @@ pub use config::{Config, StartError};
 ///
 /// The card must be stopped or reset before its agent is dropped.
 pub struct Agent<D: Device> {
+    card: Card,
+    hosts: Vec<(String, Ipv4Addr)>,
     device: D,
+    commands: CommandQueue<Then>,
+    /// The completion queue that brings faults and the answers to commands.
+    events: CompletionRing,
+    event_memory: DmaBuffer,
+    port: Port,
+    space: Space,
+    pages: Numbers,
+    vis: Numbers,
+    handles: Handles,
+    cqs: Numbers,
+    tags: Numbers,
+    clients: BTreeMap<Page, Client>,
+    connections: Connections,
     outbox: VecDeque<(Page, Message)>,
 }
 
-impl<D: Device> Agent<D> {
-    /// Checks the card and begins to set it up. Clients may connect at once.
-    pub fn new(mut device: D, _config: Config) -> Result<Self, StartError> {
-        match device.read(register::MAGIC) {
-            identity::MAGIC => Ok(Self {
-                device,
-                outbox: VecDeque::new(),
-            }),
-            other => Err(StartError::NotViaduct(other)),
-        }
-    }
+/// How much of a card its clients hold.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Usage {
+    pub clients: usize,
+    pub vis: usize,
+    pub regions: usize,
+    pub cqs: usize,
+    pub tags: usize,
+    pub reserved_bytes: u64,
+    /// Those that are still being made or ended too.
+    pub connections: usize,
+}
 
+/// A request that waits for its reply.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Caller {
+    page: Page,
+    id: RequestId,
+}
+
+/// What a call gives at once.
+type Outcome = Result<Option<Answer>, Refusal>;
+/// The reply will follow.
+const LATER: Outcome = Ok(None);
+
+/// What follows the card's answer to a command.
+#[derive(Debug)]
+enum Then {
+    Nothing,
+    PortStarted,
+    Answer(Caller, Answer),
+    RegionCleared(Caller, RegionSpec),
+    ViStarted(ConnectionId),
+    ViStopped(ConnectionId),
+    Reclaim(Page, Option<Caller>),
+}
+
+impl<D: Device> Agent<D> {
     /// The device, for the back end's own use.
     pub fn device(&mut self) -> &mut D {
         &mut self.device
@@ -47,31 +113,169 @@ impl<D: Device> Agent<D> {
 
     /// Admits a client and gives it a doorbell page, if one is free.
     pub fn connect(&mut self) -> Option<Page> {
-        None
+        let page = Page(self.pages.take()? as u8);
+        self.clients.insert(page, Client::default());
+        Some(page)
     }
 
     /// Takes a request from the client that has `page`.
-    pub fn request(&mut self, page: Page, request: Request) {
-        let reply = Message::Reply(request.id, Err(Refusal::Invalid));
-        self.outbox.push_back((page, reply));
+    pub fn request(&mut self, page: Page, Request { id, call }: Request) {
+        let caller = Caller { page, id };
+        let outcome = match self.clients.get(&page) {
+            Some(client) if client.closing == 0 => self.serve(caller, call),
+            _ => Err(Refusal::Invalid),
+        };
+        if let Some(result) = outcome.transpose() {
+            self.reply(caller, result);
+        }
+        self.port.flush(&mut self.device);
     }
 
     /// Says that a client's channel has closed. The agent stops its VIs, clears its regions, and
     /// only then unmaps its memory and frees its page. Until then the card may touch that memory.
     pub fn disconnect(&mut self, page: Page) {
-        self.outbox.retain(|(to, _)| *to != page);
+        if let Some(client) = self.clients.get_mut(&page) {
+            client.gone = true;
+            self.outbox.retain(|(to, _)| *to != page);
+            self.close(page, None);
+            self.port.flush(&mut self.device);
+        }
     }
 
     /// Handles all that the card has reported, and all timers that are due.
-    pub fn poll(&mut self) {}
+    pub fn poll(&mut self) {
+        loop {
+            match self.events.take(&self.event_memory) {
+                Ok(Some(entry)) => self.event(entry),
+                Ok(None) => break,
+                Err(Overflow(_)) => self.fail_every_vi(),
+            }
+        }
+        while let Some(frame) = self.port.receive() {
+            self.frame_arrived(&frame);
+        }
+        self.run_timers();
+        self.port.flush(&mut self.device);
+        self.arm();
+    }
 
     /// The device's time at which `poll` is next needed, interrupts aside.
     pub fn deadline(&self) -> Option<Duration> {
-        None
+        self.connections.deadline()
     }
 
     /// The next message to deliver, and the page of the client that it is for.
     pub fn take_message(&mut self) -> Option<(Page, Message)> {
         self.outbox.pop_front()
+    }
+
+    /// What the clients hold now.
+    pub fn usage(&self) -> Usage {
+        let reservations = self
+            .clients
+            .values()
+            .flat_map(|client| &client.reservations);
+        Usage {
+            clients: self.pages.in_use(),
+            vis: self.vis.in_use(),
+            regions: self.handles.slots.in_use(),
+            cqs: self.cqs.in_use(),
+            tags: self.tags.in_use(),
+            reserved_bytes: reservations.map(|(_, held)| held.bytes).sum(),
+            connections: self.connections.count(),
+        }
+    }
+
+    fn serve(&mut self, caller: Caller, call: Call) -> Outcome {
+        let page = caller.page;
+        match call {
+            Call::Describe => Ok(Some(Answer::Card(self.card))),
+            Call::Reserve(bytes) => self.reserve(page, bytes),
+            Call::Release(iova) => self.release(page, iova),
+            Call::CreateTag => self.create_tag(page),
+            Call::DestroyTag(tag) => self.destroy_tag(page, tag),
+            Call::Register(spec) => self.register(caller, spec),
+            Call::Deregister(handle) => self.deregister(caller, handle),
+            Call::CreateCq(ring) => self.create_cq(caller, ring),
+            Call::DestroyCq(cq) => self.destroy_cq(page, cq),
+            Call::CreateVi(spec) => self.create_vi(page, spec),
+            Call::DestroyVi(vi) => self.destroy_vi(page, vi),
+            Call::Listen(discriminator) => self.listen(caller, discriminator),
+            Call::Accept(connection, start) => self.accept(caller, connection, start),
+            Call::Reject(connection) => self.reject(page, connection),
+            Call::Connect {
+                start,
+                own,
+                host,
+                sought,
+            } => self.connect_vi(caller, start, own, host, sought),
+            Call::Cancel(id) => self.cancel(Caller { page, id }),
+            Call::Disconnect(vi) => self.disconnect_vi(caller, vi),
+            Call::HostByName(name) => names::by_name(&self.hosts, &name).map(Some),
+            Call::HostByAddress(address) => names::by_address(&self.hosts, address).map(Some),
+            Call::Close => {
+                self.close(page, Some(caller));
+                LATER
+            }
+        }
+    }
+
+    fn event(&mut self, entry: CompletionEntry) {
+        match entry.kind {
+            kind::FAULT => self.vi_failed(ViNumber(entry.vi), entry.fault),
+            kind::COMMAND_DONE | kind::COMMAND_REFUSED => {
+                if let Some(then) = self.commands.answered(&mut self.device) {
+                    self.follow(then, entry.kind == kind::COMMAND_DONE);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// An object that the card refused stays on its client's record until the client closes.
+    fn follow(&mut self, then: Then, accepted: bool) {
+        match then {
+            Then::Nothing => {}
+            Then::PortStarted => self.port.started(),
+            Then::Answer(caller, answer) => {
+                self.reply(caller, accepted.then_some(answer).ok_or(Refusal::Invalid));
+            }
+            Then::RegionCleared(caller, spec) => {
+                self.client(caller.page).count_region(&spec, -1);
+                self.reply(caller, Ok(Answer::Done));
+            }
+            Then::ViStarted(id) => self.vi_started(id, accepted),
+            Then::ViStopped(id) => self.vi_stopped(id),
+            Then::Reclaim(page, caller) => {
+                self.reclaim(page);
+                if let Some(caller) = caller {
+                    self.reply(caller, Ok(Answer::Done));
+                }
+            }
+        }
+    }
+
+    /// A client's record outlives all that refers to it, as the last command for it frees it.
+    fn client(&mut self, page: Page) -> &mut Client {
+        self.clients.get_mut(&page).expect("the page has a client")
+    }
+
+    fn submit(&mut self, command: Command, then: Then) {
+        self.commands.submit(&mut self.device, command, then);
+    }
+
+    fn reply(&mut self, caller: Caller, result: Result<Answer, Refusal>) {
+        self.tell(caller.page, Message::Reply(caller.id, result));
+    }
+
+    fn tell(&mut self, page: Page, message: Message) {
+        if self.clients.get(&page).is_some_and(|client| !client.gone) {
+            self.outbox.push_back((page, message));
+        }
+    }
+
+    fn arm(&mut self) {
+        let offset = page_offset(reserved::AGENT_PAGE) + doorbell::ARM;
+        self.device.write(offset, 0);
     }
 }

@@ -1,0 +1,147 @@
+//! Getting a message to a peer: finding its MAC address, and repeating until it answers.
+
+use std::net::Ipv4Addr;
+use std::time::Duration;
+
+use super::{Connections, Repeat, State};
+use crate::Device;
+use crate::agent::Agent;
+use crate::agent::wire::arp::Arp;
+use crate::agent::wire::cm::{self, Body, reason};
+use crate::agent::wire::{Station, cm_frame};
+use crate::protocol::{ConnectionId, Refusal};
+
+/// The wait for an answer doubles from 262 µs to 268 ms, so a silent peer is given up after 1.9 s.
+const FIRST_WAIT: Duration = Duration::from_nanos(4096 << 6);
+const LONGEST_WAIT: Duration = Duration::from_nanos(4096 << cm::LOG_LONGEST_WAIT);
+/// The ARP cache starts afresh at this size.
+const MAX_NEIGHBOURS: usize = 1 << 16;
+
+impl<D: Device> Agent<D> {
+    pub(super) fn send_to(&mut self, to: Station, message: &cm::Message) {
+        self.port.send(cm_frame(self.connections.own, to, message));
+    }
+
+    /// Sends a message once, if the peer's MAC address is known.
+    pub(super) fn send_message(&mut self, id: ConnectionId, message: &cm::Message) {
+        let connection = self.connections.get(id);
+        if let Some(mac) = connection.mac {
+            let ip = connection.host;
+            self.send_to(Station { mac, ip }, message);
+        }
+    }
+
+    pub(super) fn send(&mut self, id: ConnectionId, body: Body) {
+        let message = self.connections.get(id).message(id, body);
+        self.send_message(id, &message);
+    }
+
+    pub(super) fn send_until_answered(&mut self, id: ConnectionId, message: cm::Message) {
+        let due = self.device.now() + FIRST_WAIT;
+        self.connections.stop_repeating(id);
+        self.connections.timers.insert((due, id));
+        self.connections.get(id).repeat = Some(Repeat {
+            message,
+            due,
+            wait: FIRST_WAIT,
+            retries: 0,
+        });
+        self.transmit(id);
+    }
+
+    /// Sends the message that is being repeated, or asks where it is to go.
+    pub(super) fn transmit(&mut self, id: ConnectionId) {
+        let connection = self.connections.get(id);
+        let host = connection.host;
+        if connection.mac.is_none() {
+            let waiting = self.connections.unresolved.entry(host).or_default();
+            waiting.insert(id);
+            // One of those that wait asks for them all.
+            if waiting.first() == Some(&id) {
+                self.port
+                    .send(Arp::request(self.connections.own, host).frame());
+            }
+        } else if let Some(repeat) = &connection.repeat {
+            let message = repeat.message.clone();
+            self.send_message(id, &message);
+        }
+    }
+
+    pub(super) fn arp_arrived(&mut self, arp: Arp) {
+        let Station { mac, ip } = arp.sender;
+        if arp.is_request {
+            self.port
+                .send(Arp::reply(self.connections.own, arp.sender).frame());
+        }
+        let neighbours = &mut self.connections.neighbours;
+        if neighbours.len() == MAX_NEIGHBOURS {
+            neighbours.clear();
+        }
+        neighbours.insert(ip, mac);
+        for id in self.connections.unresolved.remove(&ip).unwrap_or_default() {
+            let connection = self.connections.get(id);
+            connection.mac = Some(mac);
+            if let Some(request) = connection
+                .repeat
+                .as_ref()
+                .map(|repeat| repeat.message.clone())
+            {
+                self.send_until_answered(id, request);
+            }
+        }
+    }
+
+    pub(in crate::agent) fn run_timers(&mut self) {
+        let now = self.device.now();
+        while let Some(&(due, id)) = self.connections.timers.first()
+            && due <= now
+        {
+            self.connections.timers.pop_first();
+            match &mut self.connections.get(id).repeat {
+                Some(repeat) if repeat.retries < cm::RETRIES => {
+                    repeat.retries += 1;
+                    repeat.wait = LONGEST_WAIT.min(repeat.wait * 2);
+                    repeat.due = now + repeat.wait;
+                    let timer = (repeat.due, id);
+                    self.connections.timers.insert(timer);
+                    self.transmit(id);
+                }
+                _ => self.unanswered(id),
+            }
+        }
+    }
+
+    fn unanswered(&mut self, id: ConnectionId) {
+        let host = self.connections.get(id).host;
+        // The host may have moved to another card.
+        self.connections.neighbours.remove(&host);
+        match self.connections.get(id).state {
+            State::Closing => self.forget(id, reason::STALE),
+            _ => self.abort(id, Refusal::Unreachable, reason::TIMEOUT),
+        }
+    }
+}
+
+impl Connections {
+    /// The MAC address of a host, if it is known. The card turns frames for its own address round.
+    pub(super) fn neighbour(&self, host: Ipv4Addr) -> Option<u64> {
+        match host == self.own.ip {
+            true => Some(self.own.mac),
+            false => self.neighbours.get(&host).copied(),
+        }
+    }
+
+    pub(super) fn stop_repeating(&mut self, id: ConnectionId) {
+        let connection = self.get(id);
+        let host = connection.host;
+        if let Some(repeat) = connection.repeat.take() {
+            self.timers.remove(&(repeat.due, id));
+        }
+        if let Some(waiting) = self.unresolved.get_mut(&host)
+            && waiting.remove(&id)
+            && waiting.is_empty()
+        {
+            self.unresolved.remove(&host);
+        }
+    }
+}

@@ -1,0 +1,31 @@
+//! The name service.
+
+use std::net::Ipv4Addr;
+
+use crate::protocol::{Answer, MAX_HOST_NAME_BYTES, Refusal};
+
+/// Finds a host by its name in any letter case, or reads a dotted address.
+pub(super) fn by_name(hosts: &[(String, Ipv4Addr)], name: &str) -> Result<Answer, Refusal> {
+    if let Ok(address) = name.parse() {
+        return Ok(Answer::Host(name.to_owned(), address));
+    }
+    answer(
+        hosts
+            .iter()
+            .find(|(known, _)| known.eq_ignore_ascii_case(name)),
+    )
+}
+
+/// Finds the first host that has this address.
+pub(super) fn by_address(
+    hosts: &[(String, Ipv4Addr)],
+    address: Ipv4Addr,
+) -> Result<Answer, Refusal> {
+    answer(hosts.iter().find(|(_, known)| *known == address))
+}
+
+fn answer(host: Option<&(String, Ipv4Addr)>) -> Result<Answer, Refusal> {
+    let host = host.filter(|(name, _)| name.len() <= MAX_HOST_NAME_BYTES);
+    let (name, address) = host.ok_or(Refusal::UnknownHost)?;
+    Ok(Answer::Host(name.clone(), *address))
+}

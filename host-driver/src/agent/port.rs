@@ -1,0 +1,196 @@
+//! The raw frame queues, through which the agent reaches the wire.
+
+use std::collections::VecDeque;
+
+use viaduct_abi::commands::{Region, ViSetup, reserved};
+use viaduct_abi::doorbells::{Ring, doorbell, page_offset};
+use viaduct_abi::queues::{WorkEntry, limit};
+use viaduct_abi::via::{DataSegment, descriptor, status};
+use viaduct_abi::{Iova, MemoryHandle};
+
+use crate::Device;
+use crate::memory::{DmaBuffer, WorkRing};
+
+const LOG_DEPTH: u8 = 8;
+const DEPTH: usize = 1 << LOG_DEPTH;
+/// A slot holds a descriptor, then a frame. A longer frame is neither ARP nor connection
+/// management, so it may as well fail.
+const SLOT_BYTES: usize = 512;
+const FRAME_OFFSET: usize = descriptor::ALIGNMENT as usize;
+/// The word of a descriptor that holds `Length` and, above it, `Status`.
+const OUTCOME_OFFSET: usize = descriptor::STATUS as usize - 4;
+/// A queue's ring, then its slots.
+const QUEUE_BYTES: usize = WorkRing::bytes(LOG_DEPTH) + DEPTH * SLOT_BYTES;
+/// Frames beyond this many are dropped, as the wire might drop them, and repeated later.
+const MAX_BACKLOG: usize = 1 << 14;
+
+/// The agent's region. No client gets its slot or its tag.
+pub(super) const HANDLE: MemoryHandle = MemoryHandle::new(0, 1);
+pub(super) const TAG: u16 = 0;
+
+/// Both queues. They feed no completion queue: the agent reads their descriptors.
+#[derive(Debug)]
+pub(super) struct Port {
+    memory: DmaBuffer,
+    sends: Queue,
+    receives: Queue,
+    backlog: VecDeque<Vec<u8>>,
+    running: bool,
+}
+
+impl Port {
+    /// The memory that a port needs.
+    pub const BYTES: usize = 2 * QUEUE_BYTES;
+
+    /// A port with every receive posted.
+    pub fn new(memory: DmaBuffer) -> Self {
+        let mut receives = Queue::new(QUEUE_BYTES);
+        while !receives.is_full() {
+            receives.post(&memory, SLOT_BYTES - FRAME_OFFSET);
+        }
+        Self {
+            memory,
+            sends: Queue::new(0),
+            receives,
+            backlog: VecDeque::new(),
+            running: false,
+        }
+    }
+
+    /// The region and the VI that the card needs, given where the port's memory is mapped.
+    pub fn setup(&self, Iova(iova): Iova) -> (Region, ViSetup) {
+        let region = Region {
+            base: self.memory.address(),
+            length: self.memory.bytes(),
+            iova,
+            tag: TAG,
+            key: HANDLE.key(),
+            writable: true,
+            ..Region::default()
+        };
+        let vi = ViSetup {
+            send_ring: iova + self.sends.offset as u64,
+            receive_ring: iova + self.receives.offset as u64,
+            log_send_depth: LOG_DEPTH,
+            log_receive_depth: LOG_DEPTH,
+            send_cq: reserved::NO_CQ,
+            receive_cq: reserved::NO_CQ,
+            tag: TAG,
+            page: reserved::AGENT_PAGE,
+            log_mtu: limit::RAW_SEND_BYTES.ilog2() as u8,
+            max_transfer: limit::FRAME_BYTES,
+            ..ViSetup::default()
+        };
+        (region, vi)
+    }
+
+    /// Notes that the card has started the VI.
+    pub fn started(&mut self) {
+        self.running = true;
+    }
+
+    /// Queues a frame for the next [`flush`](Self::flush).
+    pub fn send(&mut self, frame: Vec<u8>) {
+        if self.backlog.len() < MAX_BACKLOG {
+            self.backlog.push_back(frame);
+        }
+    }
+
+    /// Gives the card as many queued frames as it has room for.
+    pub fn flush(&mut self, device: &mut impl Device) {
+        while self.sends.reap(&self.memory).is_some() {}
+        let before = self.sends.ring.producer();
+        while self.running
+            && !self.sends.is_full()
+            && let Some(frame) = self.backlog.pop_front()
+        {
+            let slot = self.sends.slot(self.sends.ring.producer());
+            self.memory.write(slot + FRAME_OFFSET, &frame);
+            self.sends.post(&self.memory, frame.len());
+        }
+        let ring = Ring {
+            vi: reserved::RAW_VI,
+            producer: self.sends.ring.producer(),
+            ..Ring::default()
+        };
+        if ring.producer != before {
+            let offset = page_offset(reserved::AGENT_PAGE) + doorbell::SEND;
+            device.write(offset, u64::from_le_bytes(ring.to_bytes()));
+        }
+    }
+
+    /// The next frame that has arrived whole.
+    pub fn receive(&mut self) -> Option<Vec<u8>> {
+        const ROOM: usize = SLOT_BYTES - FRAME_OFFSET;
+        loop {
+            let (slot, length) = self.receives.reap(&self.memory)?;
+            let frame =
+                length.map(|length| self.memory.read(slot + FRAME_OFFSET, length.min(ROOM)));
+            self.receives.post(&self.memory, ROOM);
+            if frame.is_some() {
+                return frame;
+            }
+        }
+    }
+}
+
+#[derive(Debug)]
+struct Queue {
+    offset: usize,
+    ring: WorkRing,
+    /// The number of entries reaped, modulo 2^16.
+    consumer: u16,
+}
+
+impl Queue {
+    fn new(offset: usize) -> Self {
+        Self {
+            offset,
+            ring: WorkRing::new(offset, LOG_DEPTH),
+            consumer: 0,
+        }
+    }
+
+    fn is_full(&self) -> bool {
+        usize::from(self.ring.producer().wrapping_sub(self.consumer)) == DEPTH
+    }
+
+    /// The offset of the slot of entry `index`.
+    fn slot(&self, index: u16) -> usize {
+        self.offset + WorkRing::bytes(LOG_DEPTH) + usize::from(index) % DEPTH * SLOT_BYTES
+    }
+
+    /// Posts the next slot. With one segment the entry says it all, so only `Status` needs clearing.
+    fn post(&mut self, memory: &DmaBuffer, length: usize) {
+        let slot = self.slot(self.ring.producer());
+        memory.write(slot + OUTCOME_OFFSET, &[0; 8]);
+        let descriptor = memory.address() + slot as u64;
+        let segment = DataSegment {
+            address: descriptor + FRAME_OFFSET as u64,
+            handle: HANDLE.0,
+            length: length as u32,
+        };
+        let entry = WorkEntry {
+            segments: 1,
+            descriptor,
+            descriptor_handle: HANDLE.0,
+            length: segment.length,
+            data: u128::from_le_bytes(segment.to_bytes()),
+            ..WorkEntry::default()
+        };
+        self.ring.append(memory, entry);
+    }
+
+    /// Takes the oldest entry if it is done. Gives its slot and, unless it failed, its `Length`.
+    fn reap(&mut self, memory: &DmaBuffer) -> Option<(usize, Option<usize>)> {
+        let slot = self.slot(self.consumer);
+        let outcome = (memory.load(slot + OUTCOME_OFFSET) >> 32) as u32;
+        if self.consumer == self.ring.producer() || outcome & status::DONE == 0 {
+            return None;
+        }
+        self.consumer = self.consumer.wrapping_add(1);
+        // Read again: `Length` is sure to be there only once `Status` has been seen.
+        let length = memory.load(slot + OUTCOME_OFFSET) as u32 as usize;
+        Some((slot, (outcome & status::ERROR_MASK == 0).then_some(length)))
+    }
+}

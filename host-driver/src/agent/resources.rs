@@ -1,0 +1,212 @@
+//! Making and freeing a client's reservations, tags, regions, completion queues and VIs.
+
+use viaduct_abi::commands::{CqSetup, Region};
+use viaduct_abi::queues::limit;
+use viaduct_abi::{Iova, MemoryHandle, ViNumber};
+
+use super::client::{Client, Cq, Reservation, Vi};
+use super::commands::Command;
+use super::{Agent, Caller, LATER, Outcome, Then};
+use crate::memory::{CompletionRing, PAGE_BYTES, WorkRing};
+use crate::protocol::{Answer, CqNumber, Refusal, RegionSpec, Reliability, RingSpec, Tag, ViSpec};
+use crate::{Device, Page};
+
+const RING_ALIGNMENT: u64 = 64;
+const DONE: Outcome = Ok(Some(Answer::Done));
+
+impl<D: Device> Agent<D> {
+    pub(super) fn reserve(&mut self, page: Page, bytes: u64) -> Outcome {
+        if bytes == 0 || !bytes.is_multiple_of(PAGE_BYTES) {
+            return Err(Refusal::Invalid);
+        }
+        let iova = self.space.take(bytes).ok_or(Refusal::Exhausted)?;
+        let reservation = Reservation { bytes, users: 0 };
+        self.client(page).reservations.insert(iova, reservation);
+        Ok(Some(Answer::Reserved(iova)))
+    }
+
+    pub(super) fn release(&mut self, page: Page, iova: Iova) -> Outcome {
+        let reservations = &mut self.client(page).reservations;
+        let Reservation { bytes, users } = *reservations.get(&iova).ok_or(Refusal::Invalid)?;
+        unused(users)?;
+        reservations.remove(&iova);
+        self.unmap(iova, bytes);
+        DONE
+    }
+
+    pub(super) fn create_tag(&mut self, page: Page) -> Outcome {
+        let tag = Tag(self.tags.take().ok_or(Refusal::Exhausted)?);
+        self.client(page).tags.insert(tag, 0);
+        Ok(Some(Answer::Tag(tag)))
+    }
+
+    pub(super) fn destroy_tag(&mut self, page: Page, tag: Tag) -> Outcome {
+        let tags = &mut self.client(page).tags;
+        unused(*tags.get(&tag).ok_or(Refusal::Invalid)?)?;
+        tags.remove(&tag);
+        self.tags.give_back(tag.0);
+        DONE
+    }
+
+    pub(super) fn register(&mut self, caller: Caller, spec: RegionSpec) -> Outcome {
+        let client = self.client(caller.page);
+        client.check_tag(spec.tag)?;
+        client.check_range(spec.iova, spec.length)?;
+        if spec.address.checked_add(spec.length).is_none() || spec.remote_write && !spec.writable {
+            return Err(Refusal::Invalid);
+        }
+        let handle = self.handles.take().ok_or(Refusal::Exhausted)?;
+        let client = self.client(caller.page);
+        client.count_region(&spec, 1);
+        client.regions.insert(handle, spec);
+        let region = Region {
+            base: spec.address,
+            length: spec.length,
+            iova: spec.iova.0,
+            tag: spec.tag.0,
+            key: handle.key(),
+            writable: spec.writable,
+            remote_write: spec.remote_write,
+            remote_read: spec.remote_read,
+            reserved: 0,
+        };
+        let then = Then::Answer(caller, Answer::Region(handle));
+        self.submit(Command::SetRegion(handle.index(), region), then);
+        LATER
+    }
+
+    pub(super) fn deregister(&mut self, caller: Caller, handle: MemoryHandle) -> Outcome {
+        let regions = &mut self.client(caller.page).regions;
+        let spec = regions.remove(&handle).ok_or(Refusal::Invalid)?;
+        // Commands run in order, so the slot is free at once. The memory is not.
+        self.handles.slots.give_back(handle.index());
+        let then = Then::RegionCleared(caller, spec);
+        self.submit(Command::ClearRegion(handle.index()), then);
+        LATER
+    }
+
+    pub(super) fn create_cq(&mut self, caller: Caller, ring: RingSpec) -> Outcome {
+        let client = self.client(caller.page);
+        check_ring(client, ring, limit::LOG_CQ_DEPTH, CompletionRing::bytes)?;
+        let cq = CqNumber(self.cqs.take().ok_or(Refusal::Exhausted)?);
+        let client = self.client(caller.page);
+        client.count_range(ring.iova, 1);
+        client.cqs.insert(cq, Cq { ring, users: 0 });
+        let setup = CqSetup {
+            ring: ring.iova.0,
+            log_depth: ring.log_depth,
+            reserved: 0,
+        };
+        let then = Then::Answer(caller, Answer::Cq(cq));
+        self.submit(Command::SetCq(cq.0, setup), then);
+        LATER
+    }
+
+    /// The card keeps its entry, which is harmless, as no running VI names it.
+    pub(super) fn destroy_cq(&mut self, page: Page, cq: CqNumber) -> Outcome {
+        let client = self.client(page);
+        let Cq { ring, users } = *client.cqs.get(&cq).ok_or(Refusal::Invalid)?;
+        unused(users)?;
+        client.cqs.remove(&cq);
+        client.count_range(ring.iova, -1);
+        self.cqs.give_back(cq.0);
+        DONE
+    }
+
+    pub(super) fn create_vi(&mut self, page: Page, spec: ViSpec) -> Outcome {
+        if spec.service.reliability != Reliability::Delivery {
+            return Err(Refusal::InvalidReliability);
+        }
+        if !(1..=limit::MESSAGE_BYTES).contains(&spec.service.max_transfer) {
+            return Err(Refusal::InvalidTransferSize);
+        }
+        let client = self.client(page);
+        client.check_tag(spec.tag)?;
+        for queue in [spec.send, spec.receive] {
+            check_ring(client, queue.ring, limit::LOG_WORK_DEPTH, WorkRing::bytes)?;
+            if queue.cq.is_some_and(|cq| !client.cqs.contains_key(&cq)) {
+                return Err(Refusal::Invalid);
+            }
+        }
+        let vi = ViNumber(self.vis.take().ok_or(Refusal::Exhausted)?);
+        let client = self.client(page);
+        client.count_vi(&spec, 1);
+        let connection = None;
+        client.vis.insert(vi, Vi { spec, connection });
+        // VIs start in any order, but the card wants its slots used up in ascending order.
+        self.submit(Command::StopVi(vi.0), Then::Nothing);
+        Ok(Some(Answer::Vi(vi)))
+    }
+
+    pub(super) fn destroy_vi(&mut self, page: Page, vi: ViNumber) -> Outcome {
+        let spec = self.idle_vi(page, vi)?;
+        let client = self.client(page);
+        client.vis.remove(&vi);
+        client.count_vi(&spec, -1);
+        self.vis.give_back(vi.0);
+        DONE
+    }
+
+    pub(super) fn idle_vi(&mut self, page: Page, vi: ViNumber) -> Result<ViSpec, Refusal> {
+        let vi = self.client(page).vis.get(&vi).ok_or(Refusal::Invalid)?;
+        match vi.connection {
+            None => Ok(vi.spec),
+            Some(_) => Err(Refusal::InvalidState),
+        }
+    }
+
+    /// Begins to take everything from a client: here on the card, and then in [`Self::reclaim`].
+    pub(super) fn close(&mut self, page: Page, caller: Option<Caller>) {
+        self.end_connections_of(page);
+        let client = self.client(page);
+        client.closing += 1;
+        for handle in std::mem::take(&mut client.regions).into_keys() {
+            self.handles.slots.give_back(handle.index());
+            self.submit(Command::ClearRegion(handle.index()), Then::Nothing);
+        }
+        self.submit(Command::FENCE, Then::Reclaim(page, caller));
+    }
+
+    /// Frees what a client held, now that the card has let go of it.
+    pub(super) fn reclaim(&mut self, page: Page) {
+        let client = self.client(page);
+        let emptied = Client {
+            gone: client.gone,
+            closing: client.closing - 1,
+            ..Client::default()
+        };
+        let finished = emptied.gone && emptied.closing == 0;
+        let held = std::mem::replace(client, emptied);
+        held.vis.keys().for_each(|vi| self.vis.give_back(vi.0));
+        held.cqs.keys().for_each(|cq| self.cqs.give_back(cq.0));
+        held.tags.keys().for_each(|tag| self.tags.give_back(tag.0));
+        for (iova, reservation) in held.reservations {
+            self.unmap(iova, reservation.bytes);
+        }
+        if finished {
+            self.clients.remove(&page);
+            self.pages.give_back(page.0.into());
+        }
+    }
+
+    fn unmap(&mut self, iova: Iova, bytes: u64) {
+        self.device.unmap(iova, bytes);
+        self.space.give_back(iova, bytes);
+    }
+}
+
+fn unused(users: usize) -> Result<(), Refusal> {
+    (users == 0).then_some(()).ok_or(Refusal::InUse)
+}
+
+fn check_ring(
+    client: &Client,
+    ring: RingSpec,
+    max_log_depth: u32,
+    bytes: fn(u8) -> usize,
+) -> Result<(), Refusal> {
+    if u32::from(ring.log_depth) > max_log_depth || !ring.iova.0.is_multiple_of(RING_ALIGNMENT) {
+        return Err(Refusal::Invalid);
+    }
+    client.check_range(ring.iova, bytes(ring.log_depth) as u64)
+}
