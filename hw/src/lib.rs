@@ -5,9 +5,12 @@
 
 pub mod bundles;
 pub mod card;
+pub mod completion;
+pub mod control;
 pub mod dma;
 pub mod emit;
 pub mod prim;
+pub mod tpt;
 
 /// What every block imports.
 pub mod prelude {

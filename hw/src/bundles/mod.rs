@@ -6,12 +6,14 @@ pub mod formats;
 mod memory;
 mod packets;
 mod ports;
+mod tables;
 
 pub use control::*;
 pub use dma::*;
 pub use memory::*;
 pub use packets::*;
 pub use ports::*;
+pub use tables::*;
 
 viaduct_abi::constants! {
     /// Sizes that shape the card's speed, and that software need not know.

@@ -1,0 +1,169 @@
+//! Writes descriptors, and says which completion queues must hear of it.
+
+use viaduct_abi::commands::reserved;
+use viaduct_abi::queues::{fault, kind};
+use viaduct_abi::via::descriptor;
+
+use super::Posting;
+use super::intake::Job;
+use super::queues::Notice;
+use crate::bundles::*;
+use crate::prelude::*;
+
+#[derive(LogicState, Clone, Copy, Debug, PartialEq)]
+enum Step {
+    WriteStatus,
+    TellOwner,
+    SetUpQueue,
+    TellAgent,
+}
+
+/// The end of a receive descriptor's control segment.
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+struct Received {
+    immediate: Bits<32>,
+    length: Bits<32>,
+    status: Bits<32>,
+}
+
+/// Works on one job at a time: a cycle for its descriptor, and a cycle for each notice.
+///
+/// A job's notices come only after its posting has been taken. The streams pass through without
+/// a register.
+#[derive(LogicBlock, Default)]
+pub(super) struct Descriptors {
+    pub clock: Signal<In, Clock>,
+    pub jobs: Sink<Job>,
+    pub places: Sink<Translation>,
+    /// Read when its job comes.
+    pub answer: Signal<In, Answer>,
+    pub postings: Source<Posting>,
+    pub notices: Source<Notice>,
+    pub completed: Signal<Out, Bit>,
+    step: Reg<Step>,
+    /// The job's descriptor may not be written.
+    refused: Reg<Bit>,
+    written: Reg<Bit>,
+    completion: Signal<Local, Completion>,
+    received: Signal<Local, Received>,
+    /// Has a bit set wherever the descriptor's address or its IOVA has.
+    either_address: Signal<Local, Bits<64>>,
+    writable: Signal<Local, Bit>,
+    for_agent: Signal<Local, Bit>,
+    finished: Signal<Local, Bit>,
+}
+
+impl Logic for Descriptors {
+    #[hdl_gen]
+    fn update(&mut self) {
+        dff_setup!(self, clock, step, refused, written);
+        self.completed.next = self.written.q.val();
+        self.written.d.next = false;
+        self.completion.next = self.jobs.data.val().completion;
+
+        self.received.next.immediate = self.completion.val().immediate;
+        self.received.next.length = self.completion.val().length;
+        self.received.next.status = bit_cast::<32, 20>(self.completion.val().status);
+        self.postings.data.next.has_write = true;
+        self.postings.data.next.news = ZERO.val();
+        self.postings.data.next.function = self.completion.val().owner.function;
+        if self.completion.val().receive {
+            self.postings.data.next.iova =
+                self.places.data.val().iova | descriptor::IMMEDIATE_DATA.to_bits::<64>();
+            self.postings.data.next.length = 12.into();
+            self.postings.data.next.value = self.received.val().into();
+        } else {
+            self.postings.data.next.iova =
+                self.places.data.val().iova | descriptor::STATUS.to_bits::<64>();
+            self.postings.data.next.length = 4.into();
+            self.postings.data.next.value = bit_cast::<96, 20>(self.completion.val().status);
+        }
+
+        self.either_address.next =
+            self.completion.val().descriptor.address | self.places.data.val().iova;
+        self.writable.next =
+            self.places.data.val().granted && !self.either_address.val().get_bits::<6>(0).any();
+        self.for_agent.next = self.jobs.data.val().is_answer
+            || self.refused.q.val()
+            || self.completion.val().fault != fault::NONE.to_bits();
+
+        self.postings.valid.next = false;
+        self.notices.valid.next = false;
+        self.notices.data.next = ZERO.val();
+        self.notices.data.next.vi = self.completion.val().vi;
+        self.finished.next = false;
+        match self.step.q.val() {
+            Step::WriteStatus => {
+                self.refused.d.next = self.completion.val().has_descriptor && !self.writable.val();
+                if self.jobs.valid.val() && !self.completion.val().has_descriptor {
+                    if self.jobs.data.val().is_answer && self.answer.val().set_cq {
+                        self.step.d.next = Step::SetUpQueue;
+                    } else {
+                        self.step.d.next = Step::TellAgent;
+                    }
+                } else if self.jobs.valid.val() && self.places.valid.val() {
+                    self.postings.valid.next = self.writable.val();
+                    if !self.writable.val() {
+                        self.step.d.next = Step::TellAgent;
+                    } else if self.postings.ready.val() {
+                        self.written.d.next = true;
+                        self.step.d.next = Step::TellOwner;
+                    }
+                }
+            }
+            Step::TellOwner => {
+                self.notices.valid.next = true;
+                self.notices.data.next.cq = self.completion.val().owner.cq;
+                self.notices.data.next.page = self.completion.val().owner.page;
+                if self.completion.val().receive {
+                    self.notices.data.next.kind = kind::RECEIVE.to_bits();
+                } else {
+                    self.notices.data.next.kind = kind::SEND.to_bits();
+                }
+                if self.notices.ready.val() {
+                    self.step.d.next = Step::TellAgent;
+                    self.finished.next = !self.for_agent.val();
+                }
+            }
+            Step::SetUpQueue => {
+                self.notices.valid.next = true;
+                self.notices.data.next.set_up = true;
+                self.notices.data.next.cq = self.answer.val().index;
+                if self.notices.ready.val() {
+                    self.step.d.next = Step::TellAgent;
+                }
+            }
+            Step::TellAgent => {
+                self.notices.valid.next = self.for_agent.val();
+                self.notices.data.next.cq = reserved::AGENT_CQ.to_bits();
+                self.notices.data.next.page = reserved::AGENT_PAGE.to_bits();
+                if self.jobs.data.val().is_answer {
+                    self.notices.data.next.is_answer = true;
+                    self.notices.data.next.vi = self.answer.val().index;
+                    if self.answer.val().refused {
+                        self.notices.data.next.kind = kind::COMMAND_REFUSED.to_bits();
+                    } else {
+                        self.notices.data.next.kind = kind::COMMAND_DONE.to_bits();
+                    }
+                } else {
+                    self.notices.data.next.kind = kind::FAULT.to_bits();
+                    if self.refused.q.val() {
+                        self.notices.data.next.fault = fault::COMPLETION_PROTECTION.to_bits();
+                    } else {
+                        self.notices.data.next.fault = self.completion.val().fault;
+                    }
+                }
+                self.finished.next = self.notices.ready.val();
+            }
+        }
+
+        self.jobs.ready.next = self.finished.val();
+        self.places.ready.next = self.finished.val() && self.completion.val().has_descriptor;
+        if self.finished.val() {
+            self.step.d.next = Step::WriteStatus;
+        }
+    }
+}
+
+// The check above looks at an address's six low bits.
+const _: () = assert!(descriptor::ALIGNMENT == 1 << 6);

@@ -1,0 +1,119 @@
+//! The registers that say what the card is, and hold its addresses.
+
+use viaduct_abi::registers::{Capacity, identity, register};
+
+use crate::bundles::*;
+use crate::card::Sizes;
+use crate::prelude::*;
+
+/// A register's two halves, which can be written apart.
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+struct Halves {
+    low: Bits<32>,
+    high: Bits<32>,
+}
+
+/// Takes an access every cycle. `value` follows a read by one cycle, and holds until the next.
+#[derive(LogicBlock)]
+pub(super) struct Registers {
+    pub clock: Signal<In, Clock>,
+    pub access: Signal<In, RegisterAccess>,
+    pub write: Signal<In, Bit>,
+    pub read: Signal<In, Bit>,
+    pub value: Signal<Out, Bits<64>>,
+    pub now: Signal<In, Bits<64>>,
+    pub link_up: Signal<In, Bit>,
+    pub station: Signal<Out, Station>,
+    capacity: Constant<Bits<64>>,
+    scratch: Reg<Halves>,
+    mac_low: Reg<Bits<32>>,
+    mac_high: Reg<Bits<16>>,
+    ip: Reg<Bits<32>>,
+    fetched: DataReg<Bits<64>>,
+    address: Signal<Local, Bits<19>>,
+    mac: Signal<Local, Bits<48>>,
+}
+
+impl Registers {
+    pub(super) fn new(sizes: Sizes) -> Self {
+        let capacity = Capacity {
+            log_vis: sizes.vis.ilog2() as u8,
+            log_regions: sizes.regions.ilog2() as u8,
+            log_cqs: sizes.cqs.ilog2() as u8,
+            reserved: 0,
+        };
+        Self {
+            clock: Signal::default(),
+            access: Signal::default(),
+            write: Signal::default(),
+            read: Signal::default(),
+            value: Signal::default(),
+            now: Signal::default(),
+            link_up: Signal::default(),
+            station: Signal::default(),
+            capacity: Constant::new(u64::from_le_bytes(capacity.to_bytes()).into()),
+            scratch: Reg::default(),
+            mac_low: Reg::default(),
+            mac_high: Reg::default(),
+            ip: Reg::default(),
+            fetched: DataReg::default(),
+            address: Signal::default(),
+            mac: Signal::default(),
+        }
+    }
+}
+
+impl Logic for Registers {
+    #[hdl_gen]
+    fn update(&mut self) {
+        dff_setup!(self, clock, scratch, mac_low, mac_high, ip, fetched);
+        self.address.next = self.access.val().address;
+        self.mac.next = (bit_cast::<48, 16>(self.mac_high.q.val()) << 32)
+            | bit_cast::<48, 32>(self.mac_low.q.val());
+        self.station.next.mac = self.mac.val();
+        self.station.next.ip = self.ip.q.val();
+        self.value.next = self.fetched.q.val();
+
+        if self.write.val() && self.access.val().halves.get_bit(0) {
+            if self.address.val() == register::SCRATCH.to_bits() {
+                self.scratch.d.next.low = self.access.val().data.get_bits::<32>(0);
+            }
+            if self.address.val() == register::MAC_ADDRESS.to_bits() {
+                self.mac_low.d.next = self.access.val().data.get_bits::<32>(0);
+            }
+            if self.address.val() == register::IP_ADDRESS.to_bits() {
+                self.ip.d.next = self.access.val().data.get_bits::<32>(0);
+            }
+        }
+        if self.write.val() && self.access.val().halves.get_bit(1) {
+            if self.address.val() == register::SCRATCH.to_bits() {
+                self.scratch.d.next.high = self.access.val().data.get_bits::<32>(32);
+            }
+            if self.address.val() == register::MAC_ADDRESS.to_bits() {
+                self.mac_high.d.next = self.access.val().data.get_bits::<16>(32);
+            }
+        }
+
+        if self.read.val() {
+            if self.address.val() == register::MAGIC.to_bits() {
+                self.fetched.d.next = identity::MAGIC.to_bits();
+            } else if self.address.val() == register::VERSION.to_bits() {
+                self.fetched.d.next = identity::VERSION.to_bits();
+            } else if self.address.val() == register::CAPACITY.to_bits() {
+                self.fetched.d.next = self.capacity.val();
+            } else if self.address.val() == register::SCRATCH.to_bits() {
+                self.fetched.d.next = self.scratch.q.val().into();
+            } else if self.address.val() == register::TIME.to_bits() {
+                self.fetched.d.next = self.now.val();
+            } else if self.address.val() == register::LINK.to_bits() {
+                self.fetched.d.next = bit_cast::<64, 1>(self.link_up.val().into());
+            } else if self.address.val() == register::MAC_ADDRESS.to_bits() {
+                self.fetched.d.next = bit_cast::<64, 48>(self.mac.val());
+            } else if self.address.val() == register::IP_ADDRESS.to_bits() {
+                self.fetched.d.next = bit_cast::<64, 32>(self.ip.q.val());
+            } else {
+                self.fetched.d.next = 0.into();
+            }
+        }
+    }
+}
