@@ -1,3 +1,61 @@
-.PHONY: block
-block:
-	cargo test -p viaduct-hw-tests --no-default-features --test blocks -- $(BLOCK)
+# `make help` lists the targets. Each installs the tools that it needs, and no others.
+
+PREFIX ?= ~/.local
+PROFILE ?= release
+ifndef CARGO_TARGET_DIR
+CARGO_TARGET_DIR := $(CURDIR)/target
+endif
+
+# What the user types reaches the recipes in the environment, so that make and the shell leave it be.
+$(foreach name,PREFIX DESTDIR PROFILE BLOCK MODULE CARGO_TARGET_DIR, \
+  $(eval override $(name) := $$(value $(name))) $(eval export $(name)))
+
+PYTHON := "$$CARGO_TARGET_DIR/venv/bin/python"
+
+.NOTPARALLEL:
+.PHONY: help demo install test lint block bench synth setup
+
+help: ## List the targets
+	@sed -n 's/^\([a-z]*\):.*## /\1|/p' Makefile | awk -F '|' '{ printf "make %-8s %s\n", $$1, $$2 }'
+
+demo: ## Copy a file between two simulated cards, with a C program
+	@ci/setup.sh demo
+	@PREFIX="$$CARGO_TARGET_DIR/demo" DESTDIR= ci/install.sh --quiet
+	@examples/demo.sh "$$CARGO_TARGET_DIR/demo"
+
+install: ## Install the command and the library in PREFIX (~/.local); takes DESTDIR and PROFILE
+	@ci/setup.sh install
+	@ci/install.sh
+
+test: setup lint ## Run every lint and test
+	cargo test --locked --workspace --no-fail-fast
+	$(PYTHON) -m unittest discover --start-directory ci/tests
+
+lint: ## Run rustfmt, clippy, shellcheck, ruff and mypy
+	@ci/setup.sh lint
+	cargo fmt --all --check
+	find . -name target -prune -o -name '*.sh' -exec shellcheck .ci/run {} +
+	$(PYTHON) -m ruff format --config ci/pyproject.toml --no-cache --check
+	$(PYTHON) -m ruff check --config ci/pyproject.toml --no-cache
+	$(PYTHON) -m mypy --config-file ci/pyproject.toml --cache-dir "$$CARGO_TARGET_DIR/mypy" .
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+
+block: ## Run the block tests whose names contain BLOCK, without building the whole card
+	@ci/setup.sh block
+	@ci/block.sh "$$BLOCK"
+
+bench: ## Measure simulated latency, bandwidth and message rate, and the simulator's speed
+	@ci/setup.sh bench
+	cargo build --locked --release -p viaduct-cli
+	@for name in latency bandwidth rate simulator; do \
+	  "$$CARGO_TARGET_DIR/release/viaduct" bench $$name || exit; \
+	done
+
+synth: ## Report the area and logic depth of the card, or of one MODULE of it, such as tpt
+	@ci/setup.sh synth
+	@mkdir -p "$$CARGO_TARGET_DIR/synth"
+	cargo run -p viaduct-boards --example verilog > "$$CARGO_TARGET_DIR/synth/viaduct.v"
+	@ci/synth.py "$$CARGO_TARGET_DIR/synth/viaduct.v" "viaduct$${MODULE:+.$$MODULE}"
+
+setup: ## Install the tools of every target
+	@ci/setup.sh test

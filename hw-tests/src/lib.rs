@@ -28,7 +28,8 @@
 //! | `VIADUCT_TRACE` | A file for waves, in FST. Each bench replaces it, so run one test. |
 //! | `VIADUCT_TRACE_WINDOW` | `FROM..TO` in nanoseconds, at 4 a cycle. Either may be left out. |
 //!
-//! Each block's Verilog is kept as `target/tmp/blocks/<Block>-<hash>/top.v`.
+//! Each block's Verilog is kept as `target/tmp/blocks/<Block>-<hash>/top.v`. For its area and
+//! logic depth, run `ci/synth.py target/tmp/blocks/<Block>-<hash>/top.v top`.
 
 mod block;
 mod seed;
@@ -50,4 +51,15 @@ pub fn target_directory() -> PathBuf {
     let mut directories = program.ancestors();
     let target = directories.find(|directory| directory.join(".rustc_info.json").exists());
     target.map_or_else(|| workspace().join("target"), Path::to_owned)
+}
+
+/// A Python that has scapy: `VIADUCT_PYTHON`, or else the one that `make setup` installs.
+pub fn python() -> PathBuf {
+    std::env::var_os("VIADUCT_PYTHON")
+        .map(PathBuf::from)
+        .unwrap_or_else(|| {
+            let python = target_directory().join("venv/bin/python");
+            assert!(python.exists(), "scapy is missing: run `make setup`");
+            python
+        })
 }

@@ -1,0 +1,132 @@
+#!/usr/bin/env bash
+# Checks for the tools that one target of the Makefile needs, and installs those that are missing.
+# It prints nothing, and needs no root, if all are there.
+set -euo pipefail
+
+root=${BASH_SOURCE[0]%/*}/..
+venv=${CARGO_TARGET_DIR:-$root/target}/venv
+
+fail() {
+    echo "setup: $*" >&2
+    exit 1
+}
+
+exists() {
+    command -v "$1" >/dev/null
+}
+
+# The first MAJOR.MINOR in a text.
+version_in() {
+    [[ $1 =~ [0-9]+\.[0-9]+ ]] && echo "${BASH_REMATCH[0]}"
+}
+
+older() {
+    ((10#${1%.*} < 10#${2%.*} || (10#${1%.*} == 10#${2%.*} && 10#${1#*.} < 10#${2#*.})))
+}
+
+# Whether what a Debian package provides is here, however it came.
+provided() {
+    case $1 in
+    gcc) exists cc ;;
+    g++) exists c++ ;;
+    libc6-dev) cc -E - <<<'#include <stdio.h>' &>/dev/null ;;
+    zlib1g-dev) cc -E - <<<'#include <zlib.h>' &>/dev/null ;;
+    python3-venv) python3 -c 'import ensurepip, venv' &>/dev/null ;;
+    *) exists "$1" ;;
+    esac
+}
+
+check_rust() {
+    local needed found
+    needed=$(version_in "$(grep '^rust-version' "$root/Cargo.toml")")
+    if ! exists cargo || ! found=$(version_in "$(rustc --version 2>/dev/null)"); then
+        fail "Rust is missing: install $needed or later from https://rustup.rs, and put cargo on PATH"
+    fi
+    if older "$found" "$needed"; then
+        fail "Rust $found is too old: get $needed or later with 'rustup update', or from https://rustup.rs"
+    fi
+}
+
+check_version() {
+    local program=$1 option=$2 needed=$3 found
+    found=$(version_in "$("$program" "$option" 2>&1)") ||
+        fail "'$program $option' gives no version: install $program $needed or later"
+    if older "$found" "$needed"; then
+        fail "$program $found is too old: put $needed or later on PATH (Debian 12 and Ubuntu 24.04 have it)"
+    fi
+}
+
+install_packages() {
+    local package missing=() as_root=()
+    for package; do
+        provided "$package" || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+
+    exists apt-get ||
+        fail "install what these Debian packages provide, and try again: ${missing[*]}"
+    local by_hand="as root, run: apt-get update && apt-get install ${missing[*]}"
+    if [[ $(id -u) != 0 ]]; then
+        exists sudo || fail "tools are missing; $by_hand"
+        as_root=(sudo)
+    fi
+
+    echo "setup: installing with ${as_root[*]:+sudo }apt-get: ${missing[*]}"
+    local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq)
+    # One stale source fails the update, though the others may have all that is needed.
+    "${apt[@]}" update || true
+    "${apt[@]}" install --yes --no-install-recommends "${missing[@]}" >/dev/null ||
+        fail "the installation failed; $by_hand"
+    for package in "${missing[@]}"; do
+        provided "$package" || fail "$package is installed but cannot be used: check PATH"
+    done
+}
+
+install_rust_components() {
+    local missing=()
+    cargo fmt --version &>/dev/null || missing+=(rustfmt)
+    cargo clippy --version &>/dev/null || missing+=(clippy)
+    ((${#missing[@]})) || return 0
+
+    exists rustup || fail "install these from where your Rust came: ${missing[*]}"
+    echo "setup: installing with rustup: ${missing[*]}"
+    rustup component add "${missing[@]}"
+}
+
+install_python_packages() {
+    local wanted=$root/ci/requirements.txt installed=$venv/requirements.txt
+    if [[ -x $venv/bin/python ]] && cmp -s "$wanted" "$installed"; then
+        return
+    fi
+    echo "setup: installing with pip, in $venv: $(paste -s -d ' ' "$wanted")"
+    python3 -m venv --clear "$venv"
+    "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --requirement "$wanted" ||
+        fail "pip failed: check that it can reach its package index, and try again"
+    cp "$wanted" "$installed"
+}
+
+linker=(gcc libc6-dev)
+model=("${linker[@]}" g++ verilator zlib1g-dev)
+lints=(python3 python3-venv shellcheck)
+case ${1-} in
+install | bench | block) packages=("${model[@]}") ;;
+demo) packages=("${model[@]}" pkg-config) ;;
+synth) packages=("${linker[@]}" python3 yosys) ;;
+lint) packages=("${model[@]}" "${lints[@]}") ;;
+test) packages=("${model[@]}" "${lints[@]}" pkg-config tshark yosys) ;;
+*) fail "name one of: install, bench, block, demo, synth, lint, test" ;;
+esac
+
+check_rust
+install_packages "${packages[@]}"
+for package in "${packages[@]}"; do
+    case $package in
+    verilator) check_version verilator --version 5.006 ;;
+    yosys) check_version yosys -V 0.23 ;;
+    python3) check_version python3 --version 3.10 ;;
+    esac
+done
+if [[ $1 == lint || $1 == test ]]; then
+    install_rust_components
+    install_python_packages
+fi
