@@ -10,7 +10,7 @@ const ROWS: usize = 64;
 /// A request goes to the read engine in the cycle in which it comes, if its rows fit among the 64
 /// that may be in flight or waiting. Its first row is on offer one cycle after the engine's
 /// answer. Every row of a request that failed is given, and marked.
-#[derive(LogicBlock)]
+#[derive(LogicBlock, Default)]
 pub struct RowFetcher {
     pub clock: Signal<In, Clock>,
     pub dma: ReadClient,
@@ -18,7 +18,7 @@ pub struct RowFetcher {
     pub rows: Source<Row>,
     pub idle: Signal<Out, Bit>,
     /// Needs no byte enables: the engine deposits whole rows when a request is made of them.
-    buffer: Ram<Bits<512>>,
+    buffer: Ram<Bits<512>, ROWS>,
     /// The rows of each request that has not been read out of the buffer.
     sizes: Fifo<Bits<4>, ROWS>,
     /// Counts, modulo 128, of the rows asked for and of those read out.
@@ -40,35 +40,6 @@ pub struct RowFetcher {
     backlog: Signal<Local, Bit>,
     load: Signal<Local, Bit>,
     advanced: Signal<Local, Bits<4>>,
-}
-
-impl Default for RowFetcher {
-    fn default() -> Self {
-        Self {
-            clock: Signal::default(),
-            dma: ReadClient::default(),
-            requests: Sink::default(),
-            rows: Source::default(),
-            idle: Signal::default(),
-            buffer: Ram::new(ROWS),
-            sizes: Fifo::default(),
-            reserved: Reg::default(),
-            unloaded: Reg::default(),
-            answered: Reg::default(),
-            served: Reg::default(),
-            failures: DataReg::default(),
-            progress: Reg::default(),
-            showing: Reg::default(),
-            showing_failed: DataReg::default(),
-            used: Signal::default(),
-            needed: Signal::default(),
-            has_room: Signal::default(),
-            take: Signal::default(),
-            backlog: Signal::default(),
-            load: Signal::default(),
-            advanced: Signal::default(),
-        }
-    }
 }
 
 impl Logic for RowFetcher {

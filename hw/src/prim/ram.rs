@@ -7,7 +7,7 @@ use rust_hdl_core::prelude::*;
 /// `read_data` follows a read by one cycle and holds until the next read. It is unknown if the
 /// same row was written in the cycle of the read. Addresses wrap at the depth.
 #[derive(LogicBlock)]
-pub struct Ram<T: Synth> {
+pub struct Ram<T: Synth, const DEPTH: usize = 32> {
     pub clock: Signal<In, Clock>,
     pub write: Signal<In, Bit>,
     pub write_address: Signal<In, Bits<16>>,
@@ -18,8 +18,8 @@ pub struct Ram<T: Synth> {
     _depth: usize,
 }
 
-impl<T: Synth> Ram<T> {
-    /// `depth` is a power of two, from 2 to 65,536.
+impl<T: Synth, const DEPTH: usize> Ram<T, DEPTH> {
+    /// `depth` is a power of two, from 2 to 65,536. It takes the place of `DEPTH`.
     pub fn new(depth: usize) -> Self {
         assert!(
             depth.is_power_of_two() && (2..=1 << 16).contains(&depth),
@@ -38,7 +38,13 @@ impl<T: Synth> Ram<T> {
     }
 }
 
-impl<T: Synth> Logic for Ram<T> {
+impl<T: Synth, const DEPTH: usize> Default for Ram<T, DEPTH> {
+    fn default() -> Self {
+        Self::new(DEPTH)
+    }
+}
+
+impl<T: Synth, const DEPTH: usize> Logic for Ram<T, DEPTH> {
     fn update(&mut self) {}
 
     fn connect(&mut self) {

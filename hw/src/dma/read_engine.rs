@@ -1,0 +1,155 @@
+//! Reads host memory for five clients.
+
+use super::depositor::{Depositor, Destination};
+use super::read_port::ReadPort;
+use super::splitter::{Piece, Span};
+use super::tag_ring::{Outcome, Read, TagRing};
+use crate::bundles::*;
+use crate::pcie::RcPort;
+use crate::prelude::*;
+
+/// A read on its way to RQ.
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct TaggedRead {
+    pub piece: Piece,
+    pub tag: Bits<8>,
+}
+
+/// The read half of [`Dma`](super::Dma).
+///
+/// The four short readers take turns by request and share the even tags. The bulk reader has the
+/// odd ones. The two groups take turns by TLP, and neither can use the other's tags or room.
+#[derive(LogicBlock, Default)]
+pub(super) struct ReadEngine {
+    pub clock: Signal<In, Clock>,
+    pub max_read_req: Signal<In, Bits<3>>,
+    pub extended_tags: Signal<In, Bit>,
+    pub readers: [ReadServer; 5],
+    /// The read on offer may change until one is taken.
+    pub reads: Source<TaggedRead>,
+    pub rc: AxisIn<16, 161>,
+    pub fence: Signal<In, Bit>,
+    pub fenced: Signal<Out, Bit>,
+    pub error: Signal<Out, Bit>,
+    pub idle: Signal<Out, Bit>,
+    ports: [ReadPort; 5],
+    short_spans: Arbiter<Span, 4>,
+    short: TagRing,
+    bulk: TagRing,
+    destinations: Ram<Destination, 128>,
+    completions: RcPort,
+    depositor: Depositor,
+    bulk_turn: Reg<Bit>,
+    /// The ports hear of a fence a cycle late, so that it covers requests of its own cycle.
+    fence_heard: Reg<Bit>,
+    fencing: Reg<Bit>,
+    fence_over: Reg<Bit>,
+    bulk_goes: Signal<Local, Bit>,
+    chosen: Signal<Local, Read>,
+    tag: Signal<Local, Bits<8>>,
+    outcome: Signal<Local, Outcome>,
+    all_fenced: Signal<Local, Bit>,
+}
+
+impl Logic for ReadEngine {
+    #[hdl_gen]
+    fn update(&mut self) {
+        clock!(self, clock, short_spans, short, bulk, destinations);
+        clock!(self, clock, completions, depositor);
+        dff_setup!(self, clock, bulk_turn, fence_heard, fencing, fence_over);
+        AxisIn::<16, 161>::link(&mut self.rc, &mut self.completions.rc);
+        for i in 0..5 {
+            self.ports[i].clock.next = self.clock.val();
+            ReadServer::link(&mut self.readers[i], &mut self.ports[i].client);
+            self.ports[i].deposit.next = self.depositor.deposit.val();
+            self.ports[i].deposit_valid.next = self.depositor.recipient.val().get_bit(i);
+            self.ports[i].fence.next = self.fence_heard.q.val();
+        }
+
+        for i in 0..4 {
+            Source::<Span>::join(&mut self.ports[i].spans, &mut self.short_spans.sinks[i]);
+        }
+        Source::<Span>::join(&mut self.short_spans.source, &mut self.short.spans);
+        self.short.span_client.next = self.short_spans.origin.val();
+        self.short.max_read_req.next = self.max_read_req.val();
+        self.short.extended_tags.next = self.extended_tags.val();
+        Source::<Span>::join(&mut self.ports[4].spans, &mut self.bulk.spans);
+        self.bulk.span_client.next = 4.into();
+        self.bulk.max_read_req.next = self.max_read_req.val();
+        self.bulk.extended_tags.next = self.extended_tags.val();
+
+        // The PCIe block's completion buffer holds 256 headers, and a read may need one for each
+        // 64-byte block. Such a completion takes 5 of the buffer's 1,792 units, so the units never
+        // run out first. The bulk reader's 11 KiB fill the link if the host answers within 800 ns.
+        self.short.budget.next = 80.into();
+        self.bulk.budget.next = 176.into();
+
+        self.bulk_goes.next = self.bulk.reads.valid.val()
+            && (self.bulk_turn.q.val() || !self.short.reads.valid.val());
+        self.chosen.next = self.short.reads.data.val();
+        if self.bulk_goes.val() {
+            self.chosen.next = self.bulk.reads.data.val();
+        }
+        self.tag.next = (bit_cast::<8, _>(self.chosen.val().slot) << 1)
+            | bit_cast::<8, 1>(self.bulk_goes.val().into());
+        self.reads.valid.next = self.short.reads.valid.val() || self.bulk.reads.valid.val();
+        self.reads.data.next.piece = self.chosen.val().piece;
+        self.reads.data.next.tag = self.tag.val();
+        self.short.reads.ready.next = self.reads.ready.val() && !self.bulk_goes.val();
+        self.bulk.reads.ready.next = self.reads.ready.val() && self.bulk_goes.val();
+        if self.reads.valid.val() && self.reads.ready.val() {
+            self.bulk_turn.d.next = !self.bulk_goes.val();
+        }
+
+        // The tag on offer is free, so its entry may be written before the read is taken.
+        self.destinations.write.next = self.reads.valid.val();
+        self.destinations.write_address.next = bit_cast::<16, _>(self.tag.val());
+        self.destinations.write_data.next.client = self.chosen.val().client;
+        self.destinations.write_data.next.origin = self.chosen.val().piece.offset.get_bits::<16>(0)
+            - bit_cast::<16, _>(self.chosen.val().piece.iova.get_bits::<12>(0));
+        self.destinations.read.next = self.completions.opening.val();
+        self.destinations.read_address.next = bit_cast::<16, _>(self.completions.opening_tag.val());
+        self.depositor.destination.next = self.destinations.read_data.val();
+        self.depositor.chunk.next = self.completions.chunk.val();
+        self.depositor.chunk_valid.next = self.completions.chunk_valid.val();
+
+        self.outcome.next.slot = self.completions.chunk.val().tag.get_bits::<6>(1);
+        self.outcome.next.failed = self.completions.chunk.val().failed;
+        self.outcome.next.done = self.completions.chunk.val().done;
+        self.outcome.next.valid =
+            self.completions.chunk_valid.val() && !self.completions.chunk.val().tag.get_bit(0);
+        self.short.outcome.next = self.outcome.val();
+        self.outcome.next.valid =
+            self.completions.chunk_valid.val() && self.completions.chunk.val().tag.get_bit(0);
+        self.bulk.outcome.next = self.outcome.val();
+        self.error.next = self.short.error.val() || self.bulk.error.val();
+
+        self.short.finishes.ready.next = false;
+        for i in 0..4 {
+            self.ports[i].finishes.data.next = self.short.finishes.data.val().failed;
+            self.ports[i].finishes.valid.next = false;
+            if self.short.finishes.data.val().client.index() == i {
+                self.ports[i].finishes.valid.next = self.short.finishes.valid.val();
+                self.short.finishes.ready.next = self.ports[i].finishes.ready.val();
+            }
+        }
+        self.ports[4].finishes.data.next = self.bulk.finishes.data.val().failed;
+        self.ports[4].finishes.valid.next = self.bulk.finishes.valid.val();
+        self.bulk.finishes.ready.next = self.ports[4].finishes.ready.val();
+
+        self.all_fenced.next = true;
+        self.idle.next =
+            self.completions.idle.val() && !self.fence_heard.q.val() && !self.fencing.q.val();
+        for i in 0..5 {
+            self.all_fenced.next = self.all_fenced.val() && self.ports[i].fenced.val();
+            self.idle.next = self.idle.val() && self.ports[i].idle.val();
+        }
+        self.fence_heard.d.next = self.fence.val();
+        self.fencing.d.next =
+            self.fence_heard.q.val() || (self.fencing.q.val() && !self.all_fenced.val());
+        self.fence_over.d.next = self.fencing.q.val()
+            && self.all_fenced.val()
+            && !(self.fence.val() || self.fence_heard.q.val());
+        self.fenced.next = self.fence_over.q.val();
+    }
+}
