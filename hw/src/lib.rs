@@ -11,6 +11,9 @@ pub mod dma;
 pub mod emit;
 pub mod pcie;
 pub mod prim;
+pub mod receive;
+pub mod segments;
+pub mod send;
 pub mod tpt;
 
 /// What every block imports.

@@ -44,6 +44,13 @@ impl ReadBuffer {
     }
 }
 
+/// A buffer of 4 KiB, which holds the longest read.
+impl Default for ReadBuffer {
+    fn default() -> Self {
+        Self::new(64)
+    }
+}
+
 impl Logic for ReadBuffer {
     #[hdl_gen]
     fn update(&mut self) {

@@ -11,6 +11,7 @@ mod reg;
 mod slice;
 mod stream;
 mod table;
+mod tally;
 
 pub use arbiter::Arbiter;
 pub use byte_ram::ByteRam;
@@ -23,3 +24,4 @@ pub use reg::{DataReg, Reg};
 pub use slice::{Slice, Stage};
 pub use stream::{Sink, Source};
 pub use table::Table;
+pub use tally::Tally;

@@ -62,6 +62,13 @@ impl<J: Synth, T: Synth> Table<J, T> {
     }
 }
 
+/// The smallest table, which lets an owner derive `Default` and replace only its sized parts.
+impl<J: Synth, T: Synth> Default for Table<J, T> {
+    fn default() -> Self {
+        Self::new(2)
+    }
+}
+
 impl<J: Synth, T: Synth> Logic for Table<J, T> {
     #[hdl_gen]
     fn update(&mut self) {

@@ -1,0 +1,102 @@
+//! What passes between the stages of the receive path.
+
+use crate::bundles::*;
+use crate::prelude::*;
+use crate::segments::Buffers;
+
+/// What the sequencer makes of a request packet.
+#[derive(LogicState, Clone, Copy, Debug, PartialEq)]
+pub enum Verdict {
+    /// Drop it, and say nothing.
+    Ignore,
+    /// It is the next in order.
+    Accept,
+    /// It has been accepted before. Unless it is a Read, its PSN is now the latest accepted.
+    Duplicate,
+    /// It is the first after a lost packet, whose PSN it now has.
+    Gap,
+    /// It is the next in order, but its opcode or length cannot be.
+    Invalid,
+    /// It is no packet, but a command's token.
+    Token,
+}
+
+/// A request packet on its way to the receiver.
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+pub struct Arrival {
+    pub verdict: Verdict,
+    pub packet: Packet,
+    /// The byte of the receive buffer at which the payload starts.
+    pub offset: Bits<17>,
+    pub epoch: Bit,
+    /// It takes receive entry `index`, which is on its way from the ring and must have `phase`.
+    pub takes_entry: Bit,
+    pub index: Bits<16>,
+    pub phase: Bit,
+}
+
+/// Tells the sequencer that entry `index` was not there, so that the next message tries it again.
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+pub struct Rewind {
+    pub vi: Bits<16>,
+    pub index: Bits<16>,
+}
+
+/// What a [`Reply`] is.
+#[derive(LogicState, Clone, Copy, Debug, PartialEq)]
+pub enum Answer {
+    Acknowledge,
+    Read,
+    Token,
+}
+
+/// What the receiver owes a peer.
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+pub struct Reply {
+    pub answer: Answer,
+    /// For a Read, it gives the first response's PSN.
+    pub header: Acknowledgement,
+    pub function: Bits<4>,
+    pub tag: Bits<16>,
+    pub log_mtu: Bits<4>,
+    pub address: Bits<64>,
+    pub handle: Bits<32>,
+    pub length: Bits<32>,
+}
+
+/// What the receiver keeps for each VI.
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+pub struct Inbound {
+    pub running: Bit,
+    pub epoch: Bit,
+    pub owner: Owner,
+    pub route: Route,
+    pub log_mtu: Bits<4>,
+    pub remote_write: Bit,
+    pub remote_read: Bit,
+    /// Requests finished.
+    pub msn: Bits<24>,
+    /// Where the message in progress goes: a receive's segments, or the range of a Write.
+    pub buffers: Buffers,
+    /// Bytes of it that have been placed.
+    pub offset: Bits<32>,
+    /// The number of its latest reply that queued for the responder.
+    pub ticket: Bits<16>,
+}
+
+/// What became of a packet.
+#[derive(LogicState, Clone, Copy, Debug, PartialEq)]
+pub enum Ending {
+    /// It was dealt with as its verdict says.
+    Good,
+    /// Its VI has stopped, failed or been rewound.
+    Dropped,
+    NoReceive,
+    RingUnreadable,
+    ReceiveMalformed,
+    ReceiveRefused,
+    ReceiveTooShort,
+    /// A Read or Write lacks a right, or its range is not registered.
+    AccessRefused,
+    Invalid,
+}

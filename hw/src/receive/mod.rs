@@ -1,0 +1,114 @@
+//! The receive path: from request packets to host memory, completions and replies.
+//!
+//! ```text
+//! requests -> sequencer -> receiver -> outbox -> responder -> fragments
+//!                |  ring read  ^          '-----------------> acknowledgements
+//!                '-------------'
+//! ```
+
+mod items;
+mod outbox;
+mod receiver;
+mod reporter;
+mod responder;
+mod sequencer;
+
+use self::items::{Arrival, Reply, Rewind};
+use self::outbox::Outbox;
+use self::receiver::Receiver;
+use self::responder::Responder;
+use self::sequencer::Sequencer;
+use crate::bundles::*;
+use crate::dma::RowFetcher;
+use crate::prelude::*;
+
+/// Serves the peers of all VIs, and the raw receive queue.
+#[derive(LogicBlock, Default)]
+pub struct ReceivePath {
+    pub clock: Signal<In, Clock>,
+    pub order: Signal<In, Order>,
+    pub launch: Signal<In, Bit>,
+    /// High for one cycle when the token has passed the responder and all replies from before it
+    /// have left the transmit buffer.
+    pub drained: Signal<Out, Bit>,
+    pub requests: Sink<Incoming>,
+    pub acknowledgements: Source<Acknowledgement>,
+    pub fragments: Source<Fragment>,
+    pub departure: Signal<In, Departure>,
+    pub completions: Source<Completion>,
+    /// The faults of Reads that had been admitted.
+    pub faults: Source<Completion>,
+    pub writes: Source<WriteRequest>,
+    pub released: Signal<In, Release>,
+    pub ring_dma: ReadClient,
+    pub segment_dma: ReadClient,
+    pub scatter_tpt: TptClient,
+    pub read_tpt: TptClient,
+    pub rx_no_connection: Signal<Out, Bit>,
+    pub rx_duplicate: Signal<Out, Bit>,
+    pub rx_out_of_order: Signal<Out, Bit>,
+    pub rx_no_receive: Signal<Out, Bit>,
+    pub idle: Signal<Out, Bit>,
+    sequencer: Sequencer,
+    fetcher: RowFetcher,
+    receiver: Receiver,
+    outbox: Outbox,
+    responder: Responder,
+}
+
+impl ReceivePath {
+    pub fn new(vis: usize) -> Self {
+        Self {
+            sequencer: Sequencer::new(vis),
+            receiver: Receiver::new(vis),
+            ..Self::default()
+        }
+    }
+}
+
+impl Logic for ReceivePath {
+    #[hdl_gen]
+    fn update(&mut self) {
+        clock!(self, clock, sequencer, fetcher, receiver, outbox, responder);
+
+        self.sequencer.order.next = self.order.val();
+        self.sequencer.launch.next = self.launch.val();
+        Sink::<Incoming>::link(&mut self.requests, &mut self.sequencer.requests);
+        Source::<Rewind>::join(&mut self.receiver.rewinds, &mut self.sequencer.rewinds);
+        Source::<RowRequest>::join(&mut self.sequencer.fetches, &mut self.fetcher.requests);
+        ReadClient::link(&mut self.ring_dma, &mut self.fetcher.dma);
+
+        self.receiver.order.next = self.order.val();
+        self.receiver.released.next = self.released.val();
+        self.receiver.next_ticket.next = self.outbox.next_ticket.val();
+        Source::<Arrival>::join(&mut self.sequencer.arrivals, &mut self.receiver.arrivals);
+        Source::<Row>::join(&mut self.fetcher.rows, &mut self.receiver.rows);
+        Source::<WriteRequest>::link(&mut self.writes, &mut self.receiver.writes);
+        Source::<Completion>::link(&mut self.completions, &mut self.receiver.completions);
+        TptClient::link(&mut self.scatter_tpt, &mut self.receiver.tpt);
+        ReadClient::link(&mut self.segment_dma, &mut self.receiver.dma);
+
+        self.outbox.ticket.next = self.receiver.ticket.val();
+        self.outbox.departure.next = self.departure.val();
+        Source::<Reply>::join(&mut self.receiver.replies, &mut self.outbox.replies);
+        Source::<Acknowledgement>::link(
+            &mut self.acknowledgements,
+            &mut self.outbox.acknowledgements,
+        );
+
+        self.responder.hurried.next = self.outbox.hurried.val();
+        Source::<Reply>::join(&mut self.outbox.queued, &mut self.responder.replies);
+        Source::<Fragment>::link(&mut self.fragments, &mut self.responder.fragments);
+        Source::<Completion>::link(&mut self.faults, &mut self.responder.completions);
+        TptClient::link(&mut self.read_tpt, &mut self.responder.tpt);
+
+        self.drained.next =
+            self.departure.val().report == Report::Responder && self.departure.val().vi == 0;
+        self.rx_no_connection.next = self.sequencer.rx_no_connection.val();
+        self.rx_duplicate.next = self.sequencer.rx_duplicate.val();
+        self.rx_out_of_order.next = self.sequencer.rx_out_of_order.val();
+        self.rx_no_receive.next = self.receiver.rx_no_receive.val();
+        self.idle.next =
+            self.sequencer.idle.val() && self.receiver.idle.val() && self.outbox.idle.val();
+    }
+}

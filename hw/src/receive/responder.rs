@@ -1,0 +1,157 @@
+//! Answers RDMA Reads.
+
+use viaduct_abi::queues::fault;
+use viaduct_abi::wire::syndrome;
+
+use super::items::{Answer, Reply};
+use crate::bundles::*;
+use crate::prelude::*;
+
+#[derive(LogicState, Clone, Copy, Debug, PartialEq)]
+enum State {
+    Idle,
+    Size,
+    LookUp,
+    AwaitTranslation,
+    /// Tells the agent that the TPT has refused the rest of the Read.
+    Fail,
+    Emit,
+}
+
+/// Sends the replies that queue, in order, at six cycles a packet.
+///
+/// Each response passes the TPT, so a Read whose region goes away ends in a NAK. The last packet
+/// of every reply reports its departure. For a token, that is a cancelled packet of VI 0.
+#[derive(LogicBlock, Default)]
+pub struct Responder {
+    pub clock: Signal<In, Clock>,
+    pub replies: Sink<Reply>,
+    /// No ACK is waiting to hurry. A token waits for that, so that it passes none.
+    pub hurried: Signal<In, Bit>,
+    pub fragments: Source<Fragment>,
+    pub completions: Source<Completion>,
+    pub tpt: TptClient,
+    state: Reg<State>,
+    /// What is left of the reply.
+    reply: DataReg<Reply>,
+    first: DataReg<Bit>,
+    last: DataReg<Bit>,
+    length: DataReg<Bits<13>>,
+    iova: DataReg<Bits<64>>,
+    mtu: Signal<Local, Bits<13>>,
+    packet: Signal<Local, Packet>,
+}
+
+impl Logic for Responder {
+    #[hdl_gen]
+    fn update(&mut self) {
+        dff_setup!(self, clock, state, reply, first, last, length, iova);
+        self.replies.ready.next = self.state.q.val() == State::Idle;
+        self.mtu.next = bits::<13>(1) << self.reply.q.val().log_mtu;
+
+        self.tpt.lookup_valid.next = self.state.q.val() == State::LookUp;
+        self.tpt.lookup.next.function = self.reply.q.val().function;
+        self.tpt.lookup.next.tag = self.reply.q.val().tag;
+        self.tpt.lookup.next.access = Access::RemoteRead;
+        self.tpt.lookup.next.handle = self.reply.q.val().handle;
+        self.tpt.lookup.next.address = self.reply.q.val().address;
+        self.tpt.lookup.next.length = self.reply.q.val().length;
+
+        self.completions.valid.next = self.state.q.val() == State::Fail;
+        self.completions.data.next = ZERO.val();
+        self.completions.data.next.vi = self.reply.q.val().header.vi;
+        self.completions.data.next.owner.function = self.reply.q.val().function;
+        self.completions.data.next.fault = fault::RDMA_READ_PROTECTION.to_bits();
+
+        self.packet.next = ZERO.val();
+        self.packet.next.vi = self.reply.q.val().header.vi;
+        self.packet.next.operation = Operation::Acknowledge;
+        if self.reply.q.val().answer == Answer::Read {
+            self.packet.next.operation = Operation::ReadResponse;
+        }
+        self.packet.next.first = self.first.q.val();
+        self.packet.next.last = self.last.q.val();
+        self.packet.next.psn = self.reply.q.val().header.psn;
+        self.packet.next.syndrome = self.reply.q.val().header.syndrome;
+        self.packet.next.msn = self.reply.q.val().header.msn;
+        self.packet.next.length = self.length.q.val();
+        self.fragments.valid.next = self.state.q.val() == State::Emit;
+        self.fragments.data.next = ZERO.val();
+        self.fragments.data.next.outgoing.packet = self.packet.val();
+        self.fragments.data.next.outgoing.route = self.reply.q.val().header.route;
+        if self.last.q.val() {
+            self.fragments.data.next.outgoing.report = Report::Responder;
+        }
+        self.fragments.data.next.function = self.reply.q.val().function;
+        self.fragments.data.next.iova = self.iova.q.val();
+        self.fragments.data.next.length = self.length.q.val();
+        self.fragments.data.next.last = true;
+        self.fragments.data.next.cancelled = self.reply.q.val().answer == Answer::Token;
+
+        match self.state.q.val() {
+            State::Idle => {
+                self.first.d.next = true;
+                if self.replies.valid.val() {
+                    self.reply.d.next = self.replies.data.val();
+                    self.state.d.next = State::Size;
+                }
+            }
+            State::Size => {
+                self.last.d.next = true;
+                self.length.d.next = 0.into();
+                self.state.d.next = State::Emit;
+                if self.reply.q.val().answer == Answer::Token {
+                    self.reply.d.next.header.vi = 0.into();
+                    if !self.hurried.val() {
+                        self.state.d.next = State::Size;
+                    }
+                } else if self.reply.q.val().answer == Answer::Read
+                    && self.reply.q.val().length.any()
+                {
+                    self.length.d.next = self.reply.q.val().length.get_bits::<13>(0);
+                    if self.reply.q.val().length > bit_cast::<32, _>(self.mtu.val()) {
+                        self.last.d.next = false;
+                        self.length.d.next = self.mtu.val();
+                    }
+                    self.state.d.next = State::LookUp;
+                }
+            }
+            State::LookUp => {
+                if self.tpt.lookup_ready.val() {
+                    self.state.d.next = State::AwaitTranslation;
+                }
+            }
+            State::AwaitTranslation => {
+                if self.tpt.answer_valid.val() {
+                    self.iova.d.next = self.tpt.answer.val().iova;
+                    self.state.d.next = State::Fail;
+                    if self.tpt.answer.val().granted {
+                        self.state.d.next = State::Emit;
+                    }
+                }
+            }
+            State::Fail => {
+                self.reply.d.next.answer = Answer::Acknowledge;
+                self.reply.d.next.header.syndrome = syndrome::ACCESS_ERROR.to_bits();
+                self.first.d.next = true;
+                if self.completions.ready.val() {
+                    self.state.d.next = State::Size;
+                }
+            }
+            _ => {
+                if self.fragments.ready.val() {
+                    self.first.d.next = false;
+                    self.reply.d.next.header.psn = self.reply.q.val().header.psn + 1;
+                    self.reply.d.next.address =
+                        self.reply.q.val().address + bit_cast::<64, _>(self.length.q.val());
+                    self.reply.d.next.length =
+                        self.reply.q.val().length - bit_cast::<32, _>(self.length.q.val());
+                    self.state.d.next = State::Size;
+                    if self.last.q.val() {
+                        self.state.d.next = State::Idle;
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,438 @@
+//! Retires send entries as their packets are answered, and decides when to resend.
+
+use viaduct_abi::commands::reserved;
+use viaduct_abi::queues::fault;
+use viaduct_abi::via::{control, status};
+
+use super::items::{Cause, Cursor, Feedback, Notice, Record};
+use super::placer::Placer;
+use super::records::{Chain, Records};
+use crate::bundles::*;
+use crate::prelude::*;
+
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+struct Context {
+    running: Bit,
+    /// The VI has a timer. That outlasts a connection, as timers cannot be cancelled.
+    timed: Bit,
+    owner: Owner,
+    peer_ip: Bits<32>,
+    log_mtu: Bits<4>,
+    log_timeout: Bits<4>,
+    retry_limit: Bits<4>,
+    chain: Chain,
+    /// The oldest packet that is not acknowledged. Within a Read, its PSN is the next response's.
+    cursor: Cursor,
+    /// Bytes of the oldest record's Read that have been placed.
+    placed: Bits<15>,
+    /// Ticks since the last progress or resend.
+    ticks: Bits<32>,
+    /// Resends since the last progress.
+    retries: Bits<4>,
+}
+
+#[derive(LogicState, Clone, Copy, Debug, PartialEq)]
+enum State {
+    Begin,
+    /// The pool cannot read a record in the cycle in which it stores it.
+    Settle,
+    /// The oldest record is on its way from the pool.
+    Load,
+    Examine,
+    CheckResponse,
+    Place,
+    Retire,
+    /// Frees the VI's records, one in two cycles.
+    Forget,
+    ForgetLoad,
+    /// Gives back the space of a payload that was not placed.
+    Discard,
+    /// Does what a token's command says.
+    Obey,
+}
+
+/// Keeps a record of each packet in flight, and acts on ACKs, NAKs, Read responses and ticks.
+///
+/// Descriptors complete in the order posted, and a Read only after its data has gone to the write
+/// engine. Recovery is go-back-N: the VI's records are freed and the requester takes up the
+/// cursor kept here. A record takes one cycle, and an ACK three and three more for each packet
+/// that it retires.
+#[derive(LogicBlock, Default)]
+pub struct Completer {
+    pub clock: Signal<In, Clock>,
+    pub order: Signal<In, Order>,
+    /// High for one cycle when a token has passed and all earlier completions have been taken.
+    pub drained: Signal<Out, Bit>,
+    pub notices: Sink<Notice>,
+    pub room: Signal<Out, Bit>,
+    pub feedback: Source<Feedback>,
+    pub completions: Source<Completion>,
+    /// Starts the timer of `timer_vi`.
+    pub set_timer: Signal<Out, Bit>,
+    pub timer_vi: Signal<Out, Bits<16>>,
+    pub tpt: TptClient,
+    pub writes: Source<WriteRequest>,
+    pub released: Signal<In, Release>,
+    /// The data of a finished Read may not have reached the host yet.
+    pub placing: Signal<Out, Bit>,
+    pub resends: Signal<Out, Bit>,
+    pub timeouts: Signal<Out, Bit>,
+    pub rx_no_connection: Signal<Out, Bit>,
+    pub idle: Signal<Out, Bit>,
+    contexts: Table<Notice, Context>,
+    records: Records,
+    placer: Placer,
+    replies: Fifo<Feedback, 64>,
+    completion: Stage<Completion>,
+    state: Reg<State>,
+    /// PSNs from the cursor on that the peer is known to have received.
+    covered: DataReg<Bits<24>>,
+    /// The job's own meaning is used up, and only failed records are left to look for.
+    spent: DataReg<Bit>,
+    holds_payload: DataReg<Bit>,
+    /// The error bits with which the oldest record retires.
+    errors: DataReg<Bits<9>>,
+    expired: DataReg<Bit>,
+    /// Bytes of the oldest record's Read that are still to come.
+    outstanding: DataReg<Bits<15>>,
+    job: Signal<Local, Notice>,
+    vi: Signal<Local, Context>,
+    oldest: Signal<Local, Record>,
+    raw: Signal<Local, Bit>,
+    reads: Signal<Local, Bit>,
+    length: Signal<Local, Bits<15>>,
+    mtu: Signal<Local, Bits<15>>,
+    log_patience: Signal<Local, Bits<5>>,
+    status: Signal<Local, Bits<20>>,
+    resend: Signal<Local, Bit>,
+    progress: Signal<Local, Bit>,
+    finish: Signal<Local, Bit>,
+}
+
+impl Completer {
+    pub fn new(vis: usize) -> Self {
+        Self {
+            contexts: Table::new(vis),
+            records: Records::new(),
+            ..Self::default()
+        }
+    }
+}
+
+impl Logic for Completer {
+    #[hdl_gen]
+    fn update(&mut self) {
+        clock!(self, clock, records, placer, replies, completion);
+        dff_setup!(
+            self,
+            clock,
+            contexts,
+            state,
+            covered,
+            spent,
+            holds_payload,
+            errors
+        );
+        dff_setup!(self, clock, expired, outstanding);
+        Sink::<Notice>::link(&mut self.notices, &mut self.contexts.sink);
+        Source::<Feedback>::link(&mut self.feedback, &mut self.replies.source);
+        Source::<Completion>::link(&mut self.completions, &mut self.completion.source);
+        TptClient::link(&mut self.tpt, &mut self.placer.tpt);
+        Source::<WriteRequest>::link(&mut self.writes, &mut self.placer.writes);
+        self.contexts.index.next = self.notices.data.val().vi;
+        self.room.next = self.records.room.val();
+        self.idle.next = self.contexts.idle.val()
+            && self.replies.count.val() == 0
+            && self.completion.sink.ready.val();
+
+        self.job.next = self.contexts.job.val();
+        self.vi.next = self.contexts.q.val();
+        self.oldest.next = self.records.oldest.val();
+        self.raw.next = self.job.val().vi == reserved::RAW_VI.to_bits();
+        self.reads.next = self.oldest.val().operation == control::OP_RDMA_READ.to_bits();
+        self.length.next = bit_cast::<15, _>(self.job.val().length);
+        self.mtu.next = bits::<15>(1) << self.vi.val().log_mtu;
+        self.log_patience.next =
+            bit_cast::<5, _>(self.vi.val().log_timeout) + bit_cast::<5, _>(self.vi.val().retries);
+
+        self.records.chain.next = self.vi.val().chain;
+        self.records.record.next = self.job.val().record;
+        self.records.append.next = self.contexts.active.val()
+            && self.state.q.val() == State::Begin
+            && self.job.val().cause == Cause::Issued
+            && self.vi.val().running
+            && self.job.val().epoch == self.vi.val().cursor.epoch;
+        self.records.pop.next = self.vi.val().chain.count.any()
+            && (self.state.q.val() == State::Forget
+                || (self.state.q.val() == State::Retire
+                    && self.replies.sink.ready.val()
+                    && self.completion.sink.ready.val()));
+        self.contexts.d.next.chain = self.records.changed.val();
+
+        self.placer.start.next = self.state.q.val() == State::Discard;
+        self.placer.discard.next = self.state.q.val() == State::Discard;
+        self.placer.released.next = self.released.val();
+        self.placing.next = self.placer.placing.val();
+        self.placer.owner.next = self.vi.val().owner;
+        self.placer.address.next =
+            self.oldest.val().address + bit_cast::<64, _>(self.vi.val().placed);
+        self.placer.handle.next = self.oldest.val().handle;
+        self.placer.offset.next = self.job.val().offset;
+        self.placer.length.next = self.job.val().length;
+
+        self.status.next = bit_cast::<20, _>(self.errors.q.val()) | status::DONE.to_bits();
+        if self.reads.val() {
+            self.status.next = self.status.val() | status::OP_RDMA_READ.to_bits();
+        } else if self.oldest.val().operation == control::OP_RDMA_WRITE.to_bits() {
+            self.status.next = self.status.val() | status::OP_RDMA_WRITE.to_bits();
+        }
+        self.completion.sink.valid.next = false;
+        self.completion.sink.data.next = ZERO.val();
+        self.completion.sink.data.next.vi = self.job.val().vi;
+        self.completion.sink.data.next.owner = self.vi.val().owner;
+        self.completion.sink.data.next.has_descriptor = !self.oldest.val().missing;
+        self.completion.sink.data.next.descriptor = self.oldest.val().descriptor;
+        self.completion.sink.data.next.status = self.status.val();
+        if self.oldest.val().missing {
+            self.completion.sink.data.next.fault = fault::RING.to_bits();
+        } else if self.errors.q.val().any() && !self.raw.val() {
+            self.completion.sink.data.next.fault = fault::DESCRIPTOR.to_bits();
+        }
+
+        self.replies.sink.valid.next = false;
+        self.replies.sink.data.next.vi = self.job.val().vi;
+        self.replies.sink.data.next.weight = self.oldest.val().weight;
+        self.replies.sink.data.next.resend = self.state.q.val() == State::Forget;
+        self.replies.sink.data.next.cursor = self.vi.val().cursor;
+
+        self.timer_vi.next = self.job.val().vi;
+        self.set_timer.next = false;
+        self.drained.next = false;
+        self.resends.next = false;
+        self.timeouts.next = false;
+        self.rx_no_connection.next = false;
+        self.contexts.done.next = false;
+        self.resend.next = false;
+        self.progress.next = false;
+        self.finish.next = false;
+
+        match self.state.q.val() {
+            State::Begin => {
+                self.covered.d.next = 0.into();
+                self.spent.d.next = false;
+                self.holds_payload.d.next = self.job.val().length.any();
+                self.expired.d.next = self.vi.val().ticks.get_bit(self.log_patience.val().index());
+                if self.contexts.active.val() {
+                    match self.job.val().cause {
+                        Cause::Token => {
+                            self.state.d.next = State::Obey;
+                            if self.order.val().stop && !self.order.val().fresh {
+                                self.state.d.next = State::ForgetLoad;
+                            }
+                        }
+                        Cause::Issued => {
+                            self.contexts.done.next = true;
+                            if self.records.append.val() {
+                                self.set_timer.next = !self.raw.val() && !self.vi.val().timed;
+                                if self.job.val().record.errors.any() {
+                                    self.contexts.done.next = false;
+                                    self.state.d.next = State::Settle;
+                                }
+                            }
+                        }
+                        Cause::Tick => {
+                            self.contexts.d.next.timed = false;
+                            self.contexts.done.next = true;
+                            if self.vi.val().running && self.vi.val().chain.count.any() {
+                                self.set_timer.next = true;
+                                self.contexts.d.next.ticks = self.vi.val().ticks + 1;
+                                self.contexts.done.next = false;
+                                self.state.d.next = State::Load;
+                            }
+                        }
+                        _ => {
+                            self.covered.d.next =
+                                self.job.val().frontier - self.vi.val().cursor.psn;
+                            self.state.d.next = State::Load;
+                            if !self.vi.val().running
+                                || (self.job.val().remote
+                                    && self.job.val().source_ip != self.vi.val().peer_ip)
+                            {
+                                self.rx_no_connection.next = self.job.val().remote;
+                                self.covered.d.next = 0xFF_FFFF.into();
+                            }
+                        }
+                    }
+                }
+            }
+            State::Settle => self.state.d.next = State::Load,
+            State::Load => {
+                // No window spans 1,024 PSNs, so anything further off is an old answer.
+                self.state.d.next = State::Examine;
+                self.finish.next = self.vi.val().chain.count == 0 || self.covered.q.val() >= 1024;
+            }
+            State::Examine => {
+                self.errors.d.next = self.oldest.val().errors;
+                self.outstanding.d.next = self.oldest.val().length - self.vi.val().placed;
+                self.state.d.next = State::Retire;
+                if self.oldest.val().errors.any() {
+                    if self.vi.val().cursor.offset.any() {
+                        self.errors.d.next =
+                            self.oldest.val().errors | status::PARTIAL_ERROR.to_bits();
+                    }
+                } else if self.covered.q.val().any() {
+                    // An answer from beyond a Read means that its responses were lost. One resend
+                    // serves for all the answers that were already on their way.
+                    self.resend.next = self.reads.val() && self.vi.val().retries == 0;
+                    self.finish.next = self.reads.val() && self.vi.val().retries.any();
+                } else if self.spent.q.val() {
+                    self.finish.next = true;
+                } else {
+                    match self.job.val().cause {
+                        Cause::ReadResponse => self.state.d.next = State::CheckResponse,
+                        Cause::SequenceNak => {
+                            self.resend.next = self.vi.val().retries == 0;
+                            self.finish.next = self.vi.val().retries.any();
+                        }
+                        Cause::Tick => {
+                            self.timeouts.next = self.expired.q.val();
+                            self.resend.next = self.expired.q.val();
+                            self.finish.next = !self.expired.q.val();
+                        }
+                        Cause::ReceiveNak => {
+                            self.errors.d.next = status::REMOTE_DESCRIPTOR_ERROR.to_bits();
+                        }
+                        Cause::InvalidNak => {
+                            self.errors.d.next = status::RDMA_PROTECTION_ERROR.to_bits();
+                            if self.oldest.val().operation == control::OP_SEND_RECEIVE.to_bits() {
+                                self.errors.d.next = status::REMOTE_DESCRIPTOR_ERROR.to_bits();
+                            }
+                        }
+                        Cause::AccessNak => {
+                            self.errors.d.next = status::RDMA_PROTECTION_ERROR.to_bits();
+                        }
+                        _ => self.finish.next = true,
+                    }
+                }
+            }
+            State::CheckResponse => {
+                self.spent.d.next = true;
+                self.state.d.next = State::Retire;
+                if !self.reads.val()
+                    || self.length.val() > self.outstanding.q.val()
+                    || self.length.val() > self.mtu.val()
+                    || (self.length.val() != self.outstanding.q.val()
+                        && self.length.val() != self.mtu.val())
+                {
+                    self.errors.d.next = status::TRANSPORT_ERROR.to_bits();
+                } else if self.holds_payload.q.val() {
+                    self.placer.start.next = true;
+                    self.holds_payload.d.next = false;
+                    self.state.d.next = State::Place;
+                }
+            }
+            State::Place => {
+                if self.placer.finished.val() {
+                    self.state.d.next = State::Retire;
+                    if !self.placer.written.val() {
+                        self.errors.d.next = status::PROTECTION_ERROR.to_bits();
+                    } else if self.length.val() != self.outstanding.q.val() {
+                        self.contexts.d.next.placed = self.vi.val().placed + self.length.val();
+                        self.progress.next = true;
+                        self.finish.next = true;
+                    }
+                }
+            }
+            State::Retire => {
+                if self.records.pop.val() {
+                    self.progress.next = true;
+                    self.replies.sink.valid.next = true;
+                    self.contexts.d.next.placed = 0.into();
+                    self.contexts.d.next.cursor.offset =
+                        self.vi.val().cursor.offset + bit_cast::<25, _>(self.oldest.val().length);
+                    if self.oldest.val().last || self.errors.q.val().any() {
+                        self.completion.sink.valid.next = true;
+                        self.contexts.d.next.cursor.index = self.vi.val().cursor.index + 1;
+                        self.contexts.d.next.cursor.offset = 0.into();
+                    }
+                    if self.covered.q.val().any() {
+                        self.covered.d.next = self.covered.q.val() - 1;
+                    }
+                    self.state.d.next = State::Load;
+                    if self.errors.q.val().any() && !self.raw.val() {
+                        self.contexts.d.next.running = false;
+                        self.finish.next = true;
+                    }
+                }
+            }
+            State::Forget => {
+                if self.vi.val().chain.count.any() {
+                    self.state.d.next = State::ForgetLoad;
+                } else if self.job.val().cause == Cause::Token {
+                    self.state.d.next = State::Obey;
+                } else {
+                    self.replies.sink.valid.next = true;
+                    self.finish.next = self.replies.sink.ready.val();
+                }
+            }
+            State::ForgetLoad => self.state.d.next = State::Forget,
+            State::Discard => {
+                if self.placer.finished.val() {
+                    self.contexts.done.next = true;
+                    self.state.d.next = State::Begin;
+                }
+            }
+            _ => {
+                if self.completion.sink.ready.val() {
+                    self.drained.next = true;
+                    self.finish.next = true;
+                    if self.order.val().stop {
+                        self.contexts.d.next = ZERO.val();
+                        self.contexts.d.next.running = self.order.val().start;
+                        self.contexts.d.next.timed = self.vi.val().timed && !self.order.val().fresh;
+                        self.contexts.d.next.owner.function = self.order.val().function;
+                        self.contexts.d.next.owner.page = self.order.val().setup.page;
+                        self.contexts.d.next.owner.tag = self.order.val().setup.tag;
+                        self.contexts.d.next.owner.cq = self.order.val().setup.send_cq;
+                        self.contexts.d.next.peer_ip = self.order.val().setup.peer_ip;
+                        self.contexts.d.next.log_mtu = self.order.val().setup.log_mtu;
+                        self.contexts.d.next.log_timeout = self.order.val().setup.log_timeout;
+                        self.contexts.d.next.retry_limit = self.order.val().setup.retry_limit;
+                        self.contexts.d.next.cursor.index = self.order.val().setup.send_index;
+                        self.contexts.d.next.cursor.psn = self.order.val().setup.send_psn;
+                    }
+                }
+            }
+        }
+
+        if self.set_timer.val() {
+            self.contexts.d.next.timed = true;
+        }
+        if self.progress.val() {
+            self.contexts.d.next.cursor.psn = self.vi.val().cursor.psn + 1;
+            self.contexts.d.next.ticks = 0.into();
+            self.contexts.d.next.retries = 0.into();
+        }
+        if self.resend.val() {
+            if self.vi.val().retries == self.vi.val().retry_limit {
+                self.errors.d.next = status::TRANSPORT_ERROR.to_bits();
+            } else {
+                self.resends.next = true;
+                self.contexts.d.next.retries = self.vi.val().retries + 1;
+                self.contexts.d.next.ticks = 0.into();
+                self.contexts.d.next.cursor.epoch = !self.vi.val().cursor.epoch;
+                self.contexts.d.next.cursor.offset =
+                    self.vi.val().cursor.offset + bit_cast::<25, _>(self.vi.val().placed);
+                self.contexts.d.next.placed = 0.into();
+                self.state.d.next = State::Forget;
+            }
+        }
+        if self.finish.val() {
+            self.state.d.next = State::Discard;
+            if !self.holds_payload.q.val() {
+                self.contexts.done.next = true;
+                self.state.d.next = State::Begin;
+            }
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! Merges all that the completer must act on.
+
+use viaduct_abi::wire::syndrome;
+
+use super::items::{Cause, Issued, Notice};
+use crate::bundles::*;
+use crate::prelude::*;
+
+/// Gives one notice in two cycles, a cycle after taking its cause.
+///
+/// Records go first, so that each is in its chain before the answer to its packet is looked at.
+#[derive(LogicBlock, Default)]
+pub struct Intake {
+    pub clock: Signal<In, Clock>,
+    pub issued: Sink<Issued>,
+    pub responses: Sink<Incoming>,
+    pub departure: Signal<In, Departure>,
+    pub due: Sink<Bits<16>>,
+    pub notices: Source<Notice>,
+    pub idle: Signal<Out, Bit>,
+    /// A raw frame counts as acknowledged once it has left. Its VI's window bounds their number.
+    departed: Fifo<Departure, 256>,
+    offer: Stage<Notice>,
+    notice: Signal<Local, Notice>,
+    packet: Signal<Local, Packet>,
+    kind: Signal<Local, Bits<8>>,
+}
+
+impl Logic for Intake {
+    #[hdl_gen]
+    fn update(&mut self) {
+        clock!(self, clock, departed, offer);
+        Source::<Notice>::link(&mut self.notices, &mut self.offer.source);
+        self.idle.next = self.departed.count.val() == 0;
+        self.departed.sink.data.next = self.departure.val();
+        self.departed.sink.valid.next =
+            self.departure.val().report == Report::Completer && self.departure.val().vi.any();
+
+        self.packet.next = self.responses.data.val().packet;
+        self.kind.next = self.packet.val().syndrome & syndrome::CLASS_MASK.to_bits();
+        self.notice.next = ZERO.val();
+        self.notice.next.epoch = self.issued.data.val().epoch;
+        self.notice.next.record = self.issued.data.val().record;
+        self.notice.next.source_ip = self.responses.data.val().source_ip;
+        self.notice.next.offset = self.responses.data.val().offset;
+        self.issued.ready.next = self.offer.sink.ready.val();
+        self.due.ready.next = false;
+        self.departed.source.ready.next = false;
+        self.responses.ready.next = false;
+
+        if self.issued.valid.val() {
+            self.notice.next.vi = self.issued.data.val().vi;
+            self.notice.next.cause = Cause::Issued;
+            if self.issued.data.val().token {
+                self.notice.next.cause = Cause::Token;
+            }
+        } else if self.due.valid.val() {
+            self.due.ready.next = self.offer.sink.ready.val();
+            self.notice.next.vi = self.due.data.val();
+            self.notice.next.cause = Cause::Tick;
+        } else if self.departed.source.valid.val() {
+            self.departed.source.ready.next = self.offer.sink.ready.val();
+            self.notice.next.vi = self.departed.source.data.val().vi;
+            self.notice.next.cause = Cause::Ack;
+            self.notice.next.frontier = self.departed.source.data.val().psn + 1;
+        } else {
+            self.responses.ready.next = self.offer.sink.ready.val();
+            self.notice.next.vi = self.packet.val().vi;
+            self.notice.next.remote = true;
+            self.notice.next.length = self.packet.val().length;
+            self.notice.next.frontier = self.packet.val().psn;
+            if self.packet.val().operation == Operation::ReadResponse {
+                self.notice.next.cause = Cause::ReadResponse;
+            } else if self.kind.val() == syndrome::CLASS_ACK.to_bits() {
+                self.notice.next.cause = Cause::Ack;
+                self.notice.next.frontier = self.packet.val().psn + 1;
+            } else if self.packet.val().syndrome == syndrome::SEQUENCE_ERROR.to_bits() {
+                self.notice.next.cause = Cause::SequenceNak;
+            } else if self.packet.val().syndrome == syndrome::INVALID_REQUEST.to_bits() {
+                self.notice.next.cause = Cause::InvalidNak;
+            } else if self.packet.val().syndrome == syndrome::ACCESS_ERROR.to_bits() {
+                self.notice.next.cause = Cause::AccessNak;
+            } else {
+                self.notice.next.cause = Cause::ReceiveNak;
+            }
+        }
+        self.offer.sink.data.next = self.notice.val();
+        self.offer.sink.valid.next = self.issued.valid.val()
+            || self.due.valid.val()
+            || self.departed.source.valid.val()
+            || self.responses.valid.val();
+    }
+}

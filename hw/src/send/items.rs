@@ -1,0 +1,131 @@
+//! What passes between the stages of the send path.
+
+use crate::bundles::formats::WorkEntry;
+use crate::bundles::*;
+use crate::prelude::*;
+
+/// Where the entries of a [`Batch`] are.
+#[derive(LogicState, Clone, Copy, Debug, PartialEq)]
+pub enum Supply {
+    /// On their way from the ring.
+    Ring,
+    /// There is one, and it came with the doorbell.
+    Push,
+    /// There is none: this is a command's token.
+    Token,
+}
+
+/// Consecutive entries of one send queue, which the scheduler has granted a turn.
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+pub struct Batch {
+    pub supply: Supply,
+    pub vi: Bits<16>,
+    pub index: Bits<16>,
+    pub count: Bits<4>,
+    /// The phase that they must have.
+    pub phase: Bit,
+}
+
+/// One send entry, or a command's token, for the requester.
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+pub struct Work {
+    pub token: Bit,
+    pub vi: Bits<16>,
+    pub index: Bits<16>,
+    /// The ring could not be read, or did not hold this entry.
+    pub missing: Bit,
+    pub entry: WorkEntry,
+}
+
+/// Tells the scheduler which entry of a VI the requester wants next.
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+pub struct Reposition {
+    pub vi: Bits<16>,
+    pub index: Bits<16>,
+    /// Give the VI no turn until it is repositioned again.
+    pub paused: Bit,
+}
+
+/// A place in a send queue's stream of packets.
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+pub struct Cursor {
+    pub index: Bits<16>,
+    /// Bytes of that entry's message that come before.
+    pub offset: Bits<25>,
+    pub psn: Bits<24>,
+    /// Flips at each resend, so that work from before it can be told apart.
+    pub epoch: Bit,
+}
+
+/// What the completer must know of a request packet, or of an entry that has failed.
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+pub struct Record {
+    /// One of the operations of `viaduct_abi::via::control`.
+    pub operation: Bits<2>,
+    /// The error bits of `Status`. If any is set, no packet was sent.
+    pub errors: Bits<9>,
+    /// The entry itself was missing, so there is no descriptor.
+    pub missing: Bit,
+    /// The entry has no more packets.
+    pub last: Bit,
+    /// Bytes sent, or asked for.
+    pub length: Bits<15>,
+    /// What it takes of the VI's window.
+    pub weight: Bits<15>,
+    pub descriptor: Descriptor,
+    /// Where the data of a Read goes.
+    pub address: Bits<64>,
+    pub handle: Bits<32>,
+}
+
+/// A [`Record`], or a command's token, on its way to the completer.
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+pub struct Issued {
+    pub token: Bit,
+    pub vi: Bits<16>,
+    pub epoch: Bit,
+    pub record: Record,
+}
+
+/// From the completer to the requester: some of the window is free, or the VI must resend.
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+pub struct Feedback {
+    pub vi: Bits<16>,
+    pub weight: Bits<15>,
+    /// Go back to `cursor`, with nothing in flight.
+    pub resend: Bit,
+    pub cursor: Cursor,
+}
+
+/// Why the completer looks at a VI.
+#[derive(LogicState, Clone, Copy, Debug, PartialEq)]
+pub enum Cause {
+    Token,
+    Issued,
+    Ack,
+    /// The peer has missed a packet.
+    SequenceNak,
+    /// The peer had no receive posted, or a bad one.
+    ReceiveNak,
+    /// The peer found the request invalid, which for a Send means too long.
+    InvalidNak,
+    AccessNak,
+    ReadResponse,
+    Tick,
+}
+
+/// A job for the completer.
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+pub struct Notice {
+    pub cause: Cause,
+    pub vi: Bits<16>,
+    pub epoch: Bit,
+    pub record: Record,
+    /// It came in a packet, from `source_ip`, with `length` bytes at `offset` in the buffer.
+    pub remote: Bit,
+    pub source_ip: Bits<32>,
+    pub offset: Bits<17>,
+    pub length: Bits<13>,
+    /// All packets before this PSN have reached the peer.
+    pub frontier: Bits<24>,
+}

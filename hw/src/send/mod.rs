@@ -1,0 +1,158 @@
+//! The send path: from a doorbell to request packets, and from their answers to completions.
+//!
+//! ```text
+//! doorbells -> scheduler -> dispatcher -> requester -> fragments
+//!                  ^------- reposition ----'  |  ^
+//!                                     records v  | feedback
+//!                   responses, timers ---> completer -> completions
+//! ```
+
+mod completer;
+mod dispatcher;
+mod inspector;
+mod intake;
+mod items;
+mod packetizer;
+mod placer;
+mod records;
+mod requester;
+mod scheduler;
+mod timers;
+
+use self::completer::Completer;
+use self::dispatcher::Dispatcher;
+use self::intake::Intake;
+use self::items::{Feedback, Issued, Notice, Reposition, Work};
+use self::requester::Requester;
+use self::scheduler::Scheduler;
+use self::timers::Timers;
+use crate::bundles::formats::WorkEntry;
+use crate::bundles::*;
+use crate::dma::RowFetcher;
+use crate::prelude::*;
+
+/// Carries out the send queues of all VIs.
+#[derive(LogicBlock, Default)]
+pub struct SendPath {
+    pub clock: Signal<In, Clock>,
+    pub order: Signal<In, Order>,
+    pub launch: Signal<In, Bit>,
+    /// High for one cycle when the token has passed the completer and all packets from before it
+    /// have left the transmit buffer.
+    pub drained: Signal<Out, Bit>,
+    pub now: Signal<In, Bits<32>>,
+    pub sleep: Signal<Out, Bits<32>>,
+    pub doorbells: Sink<Doorbell>,
+    pub pushed: Sink<WorkEntry>,
+    pub fragments: Source<Fragment>,
+    pub departure: Signal<In, Departure>,
+    pub responses: Sink<Incoming>,
+    pub completions: Source<Completion>,
+    pub writes: Source<WriteRequest>,
+    pub released: Signal<In, Release>,
+    pub ring_dma: ReadClient,
+    pub segment_dma: ReadClient,
+    pub gather_tpt: TptClient,
+    pub response_tpt: TptClient,
+    pub doorbells_ignored: Signal<Out, Bit>,
+    pub pushes: Signal<Out, Bit>,
+    pub resends: Signal<Out, Bit>,
+    pub timeouts: Signal<Out, Bit>,
+    pub rx_no_connection: Signal<Out, Bit>,
+    pub idle: Signal<Out, Bit>,
+    scheduler: Scheduler,
+    fetcher: RowFetcher,
+    dispatcher: Dispatcher,
+    requester: Requester,
+    intake: Intake,
+    completer: Completer,
+    timers: Timers,
+    token_completed: Reg<Bit>,
+    token_departed: Reg<Bit>,
+}
+
+impl SendPath {
+    pub fn new(vis: usize) -> Self {
+        Self {
+            scheduler: Scheduler::new(vis),
+            requester: Requester::new(vis),
+            completer: Completer::new(vis),
+            timers: Timers::new(vis),
+            ..Self::default()
+        }
+    }
+}
+
+impl Logic for SendPath {
+    #[hdl_gen]
+    fn update(&mut self) {
+        clock!(
+            self, clock, scheduler, fetcher, dispatcher, requester, intake, completer, timers
+        );
+        dff_setup!(self, clock, token_completed, token_departed);
+
+        self.scheduler.order.next = self.order.val();
+        self.scheduler.launch.next = self.launch.val();
+        self.scheduler.room.next = self.dispatcher.room.val();
+        Sink::<Doorbell>::link(&mut self.doorbells, &mut self.scheduler.doorbells);
+        Sink::<WorkEntry>::link(&mut self.pushed, &mut self.scheduler.pushed);
+        Source::<RowRequest>::join(&mut self.scheduler.fetches, &mut self.fetcher.requests);
+        ReadClient::link(&mut self.ring_dma, &mut self.fetcher.dma);
+
+        self.dispatcher.batch.next = self.scheduler.batch.val();
+        self.dispatcher.batch_valid.next = self.scheduler.batch_valid.val();
+        self.dispatcher.others_wait.next = self.scheduler.others_wait.val();
+        Source::<Row>::join(&mut self.fetcher.rows, &mut self.dispatcher.rows);
+        Source::<WorkEntry>::join(&mut self.scheduler.pushes, &mut self.dispatcher.pushes);
+
+        self.requester.order.next = self.order.val();
+        self.requester.contended.next = self.dispatcher.contended.val();
+        self.requester.room.next = self.completer.room.val();
+        self.requester.placing.next = self.completer.placing.val();
+        Source::<Work>::join(&mut self.dispatcher.work, &mut self.requester.work);
+        Source::<Feedback>::join(&mut self.completer.feedback, &mut self.requester.feedback);
+        Source::<Reposition>::join(
+            &mut self.requester.repositions,
+            &mut self.scheduler.repositions,
+        );
+        Source::<Fragment>::link(&mut self.fragments, &mut self.requester.fragments);
+        TptClient::link(&mut self.gather_tpt, &mut self.requester.tpt);
+        ReadClient::link(&mut self.segment_dma, &mut self.requester.dma);
+
+        self.intake.departure.next = self.departure.val();
+        Source::<Issued>::join(&mut self.requester.issued, &mut self.intake.issued);
+        Source::<Bits<16>>::join(&mut self.timers.due, &mut self.intake.due);
+        Sink::<Incoming>::link(&mut self.responses, &mut self.intake.responses);
+
+        self.completer.order.next = self.order.val();
+        self.completer.released.next = self.released.val();
+        Source::<Notice>::join(&mut self.intake.notices, &mut self.completer.notices);
+        Source::<Completion>::link(&mut self.completions, &mut self.completer.completions);
+        Source::<WriteRequest>::link(&mut self.writes, &mut self.completer.writes);
+        TptClient::link(&mut self.response_tpt, &mut self.completer.tpt);
+
+        self.timers.now.next = self.now.val();
+        self.timers.set.next = self.completer.set_timer.val();
+        self.timers.vi.next = self.completer.timer_vi.val();
+        self.sleep.next = self.timers.sleep.val();
+
+        self.drained.next = self.token_completed.q.val() && self.token_departed.q.val();
+        self.token_completed.d.next =
+            self.completer.drained.val() || (self.token_completed.q.val() && !self.drained.val());
+        self.token_departed.d.next = (self.departure.val().report == Report::Completer
+            && self.departure.val().vi == 0)
+            || (self.token_departed.q.val() && !self.drained.val());
+
+        self.doorbells_ignored.next = self.scheduler.doorbells_ignored.val();
+        self.pushes.next = self.dispatcher.pushes_used.val();
+        self.resends.next = self.completer.resends.val();
+        self.timeouts.next = self.completer.timeouts.val();
+        self.rx_no_connection.next = self.completer.rx_no_connection.val();
+        self.idle.next = self.scheduler.idle.val()
+            && self.dispatcher.idle.val()
+            && self.requester.idle.val()
+            && self.intake.idle.val()
+            && self.completer.idle.val()
+            && self.timers.idle.val();
+    }
+}

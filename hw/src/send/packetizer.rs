@@ -1,0 +1,296 @@
+//! Makes the next packet of a send entry.
+
+use viaduct_abi::commands::reserved;
+use viaduct_abi::queues::limit;
+use viaduct_abi::via::{control, status};
+
+use super::inspector::Inspector;
+use super::items::{Cursor, Record, Work};
+use crate::bundles::*;
+use crate::prelude::*;
+use crate::segments::{Outcome, Piece, Walker};
+
+/// What stays the same for as long as a VI is connected.
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+pub struct Connection {
+    pub function: Bits<4>,
+    pub tag: Bits<16>,
+    pub route: Route,
+    pub log_mtu: Bits<4>,
+    pub max_transfer: Bits<25>,
+}
+
+#[derive(LogicState, Clone, Copy, Debug, PartialEq)]
+enum State {
+    Idle,
+    Size,
+    /// The payload's pieces pass from the walker to the network.
+    Gather,
+    /// A Read request asks for no more than its first piece can take.
+    Target,
+    CountResponses,
+    /// The packet needs nothing from host memory.
+    Emit,
+    Finish,
+}
+
+/// Checks an entry, cuts one packet from it, and describes that for the completer.
+///
+/// The inputs must hold still from `start` until `finished`, which is three cycles later for an
+/// inline payload and eight for one segment, if nothing stalls. For a token it sends a cancelled
+/// packet of VI 0, whose departure shows that all earlier packets have left.
+#[derive(LogicBlock, Default)]
+pub struct Packetizer {
+    pub clock: Signal<In, Clock>,
+    pub start: Signal<In, Bit>,
+    pub work: Signal<In, Work>,
+    pub connection: Signal<In, Connection>,
+    pub cursor: Signal<In, Cursor>,
+    /// High for one cycle, with `record` and `psns`.
+    pub finished: Signal<Out, Bit>,
+    pub record: Signal<Out, Record>,
+    /// The PSNs used up.
+    pub psns: Signal<Out, Bits<7>>,
+    pub fragments: Source<Fragment>,
+    pub tpt: TptClient,
+    pub dma: ReadClient,
+    inspector: Inspector,
+    walker: Walker,
+    state: Reg<State>,
+    raw: DataReg<Bit>,
+    remaining: DataReg<Bits<25>>,
+    /// The most that this packet may carry or ask for.
+    most: DataReg<Bits<15>>,
+    remote_address: DataReg<Bits<64>>,
+    length: DataReg<Bits<15>>,
+    last: DataReg<Bit>,
+    ends_interval: DataReg<Bit>,
+    errors: DataReg<Bits<9>>,
+    psn_count: DataReg<Bits<7>>,
+    operation: Signal<Local, Bits<2>>,
+    reads: Signal<Local, Bit>,
+    immediate_flag: Signal<Local, Bits<16>>,
+    within_chunk: Signal<Local, Bits<15>>,
+    within_interval: Signal<Local, Bits<15>>,
+    length_less_one: Signal<Local, Bits<15>>,
+    piece: Signal<Local, Piece>,
+    piece_errors: Signal<Local, Bits<9>>,
+    packet: Signal<Local, Packet>,
+}
+
+impl Logic for Packetizer {
+    #[hdl_gen]
+    fn update(&mut self) {
+        clock!(self, clock, inspector, walker);
+        dff_setup!(
+            self,
+            clock,
+            state,
+            raw,
+            remaining,
+            most,
+            remote_address,
+            length,
+            last
+        );
+        dff_setup!(self, clock, ends_interval, errors, psn_count);
+        TptClient::link(&mut self.tpt, &mut self.walker.tpt);
+        ReadClient::link(&mut self.dma, &mut self.walker.dma);
+        self.operation.next = self.work.val().entry.control.get_bits::<2>(0);
+        self.reads.next = self.operation.val() == control::OP_RDMA_READ.to_bits();
+        self.immediate_flag.next = self.work.val().entry.control & control::IMMEDIATE.to_bits();
+        self.raw.d.next = self.work.val().vi == reserved::RAW_VI.to_bits();
+        self.inspector.entry.next = self.work.val().entry;
+        self.inspector.raw.next = self.raw.q.val();
+        self.inspector.max_transfer.next = self.connection.val().max_transfer;
+
+        self.walker.start.next =
+            self.state.q.val() == State::Gather || self.state.q.val() == State::Target;
+        self.walker.transfer.next.function = self.connection.val().function;
+        self.walker.transfer.next.tag = self.connection.val().tag;
+        self.walker.transfer.next.access = Access::LocalRead;
+        if self.reads.val() {
+            self.walker.transfer.next.access = Access::LocalWrite;
+        }
+        self.walker.transfer.next.buffers.count = self.work.val().entry.segments.get_bits::<8>(0);
+        self.walker.transfer.next.buffers.only = self.work.val().entry.data.into();
+        self.walker.transfer.next.buffers.descriptor.address = self.work.val().entry.descriptor;
+        self.walker.transfer.next.buffers.descriptor.handle =
+            self.work.val().entry.descriptor_handle;
+        self.walker.transfer.next.buffers.after_address =
+            self.operation.val() != control::OP_SEND_RECEIVE.to_bits();
+        self.walker.transfer.next.offset = bit_cast::<32, _>(self.cursor.val().offset);
+        self.walker.transfer.next.length = self.length.q.val();
+        self.walker.transfer.next.fills = true;
+        self.walker.transfer.next.total = self.work.val().entry.length;
+        self.walker.transfer.next.one_piece = self.reads.val();
+        self.walker.pieces.ready.next = self.state.q.val() == State::Target
+            || (self.state.q.val() == State::Gather && self.fragments.ready.val());
+        self.piece.next = self.walker.pieces.data.val();
+        self.piece_errors.next = 0.into();
+        if self.piece.val().outcome == Outcome::Refused {
+            self.piece_errors.next = status::PROTECTION_ERROR.to_bits();
+        } else if self.piece.val().outcome == Outcome::WrongLength {
+            self.piece_errors.next = status::LENGTH_ERROR.to_bits();
+        }
+
+        self.packet.next = ZERO.val();
+        self.packet.next.vi = self.work.val().vi;
+        self.packet.next.psn = self.cursor.val().psn;
+        self.packet.next.remote_address = self.remote_address.q.val();
+        self.packet.next.remote_handle = self.work.val().entry.remote_handle;
+        self.packet.next.immediate = self.work.val().entry.immediate;
+        if self.reads.val() {
+            self.packet.next.operation = Operation::ReadRequest;
+            self.packet.next.first = true;
+            self.packet.next.last = true;
+            self.packet.next.ack_request = true;
+            self.packet.next.remote_length = bit_cast::<32, _>(self.length.q.val());
+        } else {
+            if self.raw.q.val() {
+                self.packet.next.operation = Operation::Raw;
+            } else if self.operation.val() == control::OP_RDMA_WRITE.to_bits() {
+                self.packet.next.operation = Operation::Write;
+            }
+            self.packet.next.first = self.cursor.val().offset == 0;
+            self.packet.next.last = self.last.q.val();
+            self.packet.next.has_immediate =
+                self.last.q.val() && self.immediate_flag.val().any() && !self.raw.q.val();
+            self.packet.next.ack_request = self.last.q.val() || self.ends_interval.q.val();
+            self.packet.next.remote_length = self.work.val().entry.length;
+            self.packet.next.length = self.length.q.val().get_bits::<13>(0);
+        }
+
+        self.fragments.valid.next = self.state.q.val() == State::Emit
+            || (self.state.q.val() == State::Gather && self.walker.pieces.valid.val());
+        self.fragments.data.next = ZERO.val();
+        self.fragments.data.next.outgoing.packet = self.packet.val();
+        self.fragments.data.next.outgoing.route = self.connection.val().route;
+        self.fragments.data.next.outgoing.inline = self.work.val().entry.inline;
+        self.fragments.data.next.outgoing.data = self.work.val().entry.data;
+        if self.raw.q.val() {
+            self.fragments.data.next.outgoing.report = Report::Completer;
+        }
+        self.fragments.data.next.function = self.connection.val().function;
+        self.fragments.data.next.iova = self.piece.val().iova;
+        self.fragments.data.next.last = true;
+        if self.state.q.val() == State::Gather {
+            self.fragments.data.next.length = self.piece.val().length.get_bits::<13>(0);
+            self.fragments.data.next.last = self.piece.val().last;
+            self.fragments.data.next.cancelled = self.piece.val().outcome != Outcome::Good;
+        }
+        if self.work.val().token {
+            self.fragments.data.next.outgoing.packet.vi = 0.into();
+            self.fragments.data.next.outgoing.packet.operation = Operation::Send;
+            self.fragments.data.next.outgoing.packet.length = 0.into();
+            self.fragments.data.next.outgoing.inline = false;
+            self.fragments.data.next.outgoing.report = Report::Completer;
+            self.fragments.data.next.cancelled = true;
+        }
+
+        self.finished.next = self.state.q.val() == State::Finish;
+        self.psns.next = self.psn_count.q.val();
+        self.record.next.operation = self.operation.val();
+        self.record.next.errors = self.errors.q.val();
+        self.record.next.missing = self.work.val().missing;
+        self.record.next.last = self.last.q.val() || self.errors.q.val().any();
+        self.record.next.length = self.length.q.val();
+        self.record.next.weight = self.length.q.val();
+        if self.length.q.val() < tuning::MIN_PACKET_WEIGHT.to_bits() {
+            self.record.next.weight = tuning::MIN_PACKET_WEIGHT.to_bits();
+        }
+        self.record.next.descriptor.address = self.work.val().entry.descriptor;
+        self.record.next.descriptor.handle = self.work.val().entry.descriptor_handle;
+        self.record.next.address = self.piece.val().address;
+        self.record.next.handle = self.piece.val().handle;
+
+        self.within_chunk.next = self.cursor.val().offset.get_bits::<15>(0)
+            & (tuning::READ_CHUNK_BYTES.to_bits::<15>() - 1);
+        self.within_interval.next = (self.cursor.val().offset.get_bits::<15>(0)
+            + self.most.q.val())
+            & (tuning::ACK_INTERVAL_BYTES.to_bits::<15>() - 1);
+        self.length_less_one.next = self.length.q.val() - 1;
+
+        match self.state.q.val() {
+            State::Idle => {
+                if self.start.val() {
+                    self.remaining.d.next =
+                        self.work.val().entry.length.get_bits::<25>(0) - self.cursor.val().offset;
+                    self.remote_address.d.next = self.work.val().entry.remote_address
+                        + bit_cast::<64, _>(self.cursor.val().offset);
+                    // Chunks end at fixed offsets, so a resumed Read asks for the tail of the
+                    // request that the peer has seen.
+                    if self.reads.val() {
+                        self.most.d.next =
+                            tuning::READ_CHUNK_BYTES.to_bits::<15>() - self.within_chunk.val();
+                    } else if self.raw.q.val() {
+                        self.most.d.next = limit::RAW_SEND_BYTES.to_bits();
+                    } else {
+                        self.most.d.next = bits::<15>(1) << self.connection.val().log_mtu;
+                    }
+                    self.psn_count.d.next = 1.into();
+                    self.state.d.next = State::Size;
+                }
+            }
+            State::Size => {
+                self.last.d.next = true;
+                self.length.d.next = self.remaining.q.val().get_bits::<15>(0);
+                if self.remaining.q.val() > bit_cast::<25, _>(self.most.q.val()) {
+                    self.last.d.next = false;
+                    self.length.d.next = self.most.q.val();
+                }
+                self.ends_interval.d.next = self.within_interval.val() == 0;
+                self.errors.d.next = self.inspector.errors.val();
+                if self.work.val().token {
+                    self.state.d.next = State::Emit;
+                } else if self.work.val().missing {
+                    self.errors.d.next = status::FORMAT_ERROR.to_bits();
+                    self.state.d.next = State::Finish;
+                } else if self.inspector.errors.val().any() {
+                    self.state.d.next = State::Finish;
+                } else if self.work.val().entry.inline {
+                    self.state.d.next = State::Emit;
+                } else if self.reads.val() {
+                    self.state.d.next = State::Target;
+                } else {
+                    self.state.d.next = State::Gather;
+                }
+            }
+            State::Gather => {
+                self.errors.d.next = self.piece_errors.val();
+                if self.walker.pieces.valid.val()
+                    && self.fragments.ready.val()
+                    && self.piece.val().last
+                {
+                    self.state.d.next = State::Finish;
+                }
+            }
+            State::Target => {
+                if self.walker.pieces.valid.val() {
+                    self.errors.d.next = self.piece_errors.val();
+                    self.length.d.next = self.piece.val().length;
+                    self.last.d.next =
+                        self.last.q.val() && self.piece.val().length == self.length.q.val();
+                    self.state.d.next = State::Finish;
+                    if self.piece.val().outcome == Outcome::Good {
+                        self.state.d.next = State::CountResponses;
+                    }
+                }
+            }
+            State::CountResponses => {
+                if self.length.q.val().any() {
+                    self.psn_count.d.next = bit_cast::<7, _>(
+                        self.length_less_one.val() >> self.connection.val().log_mtu,
+                    ) + 1;
+                }
+                self.state.d.next = State::Emit;
+            }
+            State::Emit => {
+                if self.fragments.ready.val() {
+                    self.state.d.next = State::Finish;
+                }
+            }
+            _ => self.state.d.next = State::Idle,
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! Puts the payload of a Read response into host memory.
+
+use crate::bundles::*;
+use crate::prelude::*;
+
+#[derive(LogicState, Clone, Copy, Debug, PartialEq)]
+enum State {
+    Idle,
+    LookUp,
+    AwaitTranslation,
+    Write,
+    Finish,
+}
+
+/// Writes one payload through the TPT, or discards it, and gives its buffer space back.
+///
+/// The inputs must hold still from the cycle after `start` until `finished`, which comes once the
+/// write engine has taken the request: seven cycles later if nothing stalls.
+#[derive(LogicBlock, Default)]
+pub struct Placer {
+    pub clock: Signal<In, Clock>,
+    pub start: Signal<In, Bit>,
+    /// With `start`: write nothing.
+    pub discard: Signal<In, Bit>,
+    pub owner: Signal<In, Owner>,
+    /// With `start`: the virtual address to write to.
+    pub address: Signal<In, Bits<64>>,
+    pub handle: Signal<In, Bits<32>>,
+    /// Where the payload lies in the receive buffer. Its length is not 0.
+    pub offset: Signal<In, Bits<17>>,
+    pub length: Signal<In, Bits<13>>,
+    /// High for one cycle, with `written`.
+    pub finished: Signal<Out, Bit>,
+    pub written: Signal<Out, Bit>,
+    pub tpt: TptClient,
+    pub writes: Source<WriteRequest>,
+    pub released: Signal<In, Release>,
+    /// The write engine has taken a payload and not yet sent it.
+    pub placing: Signal<Out, Bit>,
+    unsent: Tally,
+    state: Reg<State>,
+    /// The virtual address, and then its IOVA.
+    target: DataReg<Bits<64>>,
+    granted: DataReg<Bit>,
+}
+
+impl Logic for Placer {
+    #[hdl_gen]
+    fn update(&mut self) {
+        dff_setup!(self, clock, state, target, granted);
+        clock!(self, clock, unsent);
+        self.unsent.begins.next = self.state.q.val() == State::Write && self.writes.ready.val();
+        self.unsent.ends.next = self.released.val() == Release::Response;
+        self.placing.next = self.unsent.any.val();
+        self.finished.next = self.state.q.val() == State::Finish;
+        self.written.next = self.granted.q.val();
+
+        self.tpt.lookup_valid.next = self.state.q.val() == State::LookUp;
+        self.tpt.lookup.next.function = self.owner.val().function;
+        self.tpt.lookup.next.tag = self.owner.val().tag;
+        self.tpt.lookup.next.access = Access::LocalWrite;
+        self.tpt.lookup.next.handle = self.handle.val();
+        self.tpt.lookup.next.address = self.target.q.val();
+        self.tpt.lookup.next.length = bit_cast::<32, _>(self.length.val());
+
+        self.writes.valid.next = self.state.q.val() == State::Write;
+        self.writes.data.next = ZERO.val();
+        self.writes.data.next.function = self.owner.val().function;
+        self.writes.data.next.iova = self.target.q.val();
+        self.writes.data.next.offset = self.offset.val();
+        self.writes.data.next.release = Release::Response;
+        if self.granted.q.val() {
+            self.writes.data.next.length = self.length.val();
+        }
+
+        match self.state.q.val() {
+            State::Idle => {
+                self.target.d.next = self.address.val();
+                self.granted.d.next = false;
+                if self.start.val() {
+                    self.state.d.next = State::LookUp;
+                    if self.discard.val() {
+                        self.state.d.next = State::Write;
+                    }
+                }
+            }
+            State::LookUp => {
+                if self.tpt.lookup_ready.val() {
+                    self.state.d.next = State::AwaitTranslation;
+                }
+            }
+            State::AwaitTranslation => {
+                if self.tpt.answer_valid.val() {
+                    self.target.d.next = self.tpt.answer.val().iova;
+                    self.granted.d.next = self.tpt.answer.val().granted;
+                    self.state.d.next = State::Write;
+                }
+            }
+            State::Write => {
+                if self.writes.ready.val() {
+                    self.state.d.next = State::Finish;
+                }
+            }
+            _ => self.state.d.next = State::Idle,
+        }
+    }
+}

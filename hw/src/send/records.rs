@@ -1,0 +1,104 @@
+//! The records of packets in flight, of all VIs.
+
+use super::items::Record;
+use crate::prelude::*;
+
+/// A VI's window holds at most 129 records, so eight VIs can fill theirs at once.
+const POOL: usize = 1024;
+
+/// The records of one VI, oldest first. It lies in the VI's context.
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+pub struct Chain {
+    pub count: Bits<8>,
+    pub head: Bits<10>,
+    pub tail: Bits<10>,
+}
+
+/// A pool of records, linked into a chain for each VI.
+///
+/// The owner presents a chain, does at most one thing to it in a cycle, and stores `changed`.
+/// `oldest` is right from the second cycle after the chain is presented or popped, and the chain
+/// can be popped again then.
+#[derive(LogicBlock, Default)]
+pub struct Records {
+    pub clock: Signal<In, Clock>,
+    pub chain: Signal<In, Chain>,
+    pub changed: Signal<Out, Chain>,
+    pub append: Signal<In, Bit>,
+    pub record: Signal<In, Record>,
+    pub pop: Signal<In, Bit>,
+    pub oldest: Signal<Out, Record>,
+    /// Enough are free for every record that is already on its way here, and one more.
+    pub room: Signal<Out, Bit>,
+    bodies: Ram<Record>,
+    links: Ram<Bits<10>>,
+    freed: Fifo<Bits<10>, POOL>,
+    /// Slots from here up have never been used, which spares a sweep at reset.
+    untouched: Reg<Bits<11>>,
+    has_room: Reg<Bit>,
+    body: DataReg<Record>,
+    link: DataReg<Bits<10>>,
+    slot: Signal<Local, Bits<10>>,
+    head: Signal<Local, Bits<16>>,
+}
+
+impl Records {
+    pub fn new() -> Self {
+        Self {
+            bodies: Ram::new(POOL),
+            links: Ram::new(POOL),
+            ..Self::default()
+        }
+    }
+}
+
+impl Logic for Records {
+    #[hdl_gen]
+    fn update(&mut self) {
+        clock!(self, clock, bodies, links, freed);
+        dff_setup!(self, clock, untouched, has_room, body, link);
+        self.oldest.next = self.body.q.val();
+        self.room.next = self.has_room.q.val();
+        self.has_room.d.next = self.untouched.q.val() < 1016 || self.freed.count.val() > 8;
+
+        self.slot.next = self.untouched.q.val().get_bits::<10>(0);
+        if self.untouched.q.val().get_bit(10) {
+            self.slot.next = self.freed.source.data.val();
+        } else if self.append.val() {
+            self.untouched.d.next = self.untouched.q.val() + 1;
+        }
+        self.freed.source.ready.next = self.append.val() && self.untouched.q.val().get_bit(10);
+        self.freed.sink.valid.next = self.pop.val();
+        self.freed.sink.data.next = self.chain.val().head;
+
+        self.bodies.write.next = self.append.val();
+        self.bodies.write_address.next = bit_cast::<16, _>(self.slot.val());
+        self.bodies.write_data.next = self.record.val();
+        self.links.write.next = self.append.val() && self.chain.val().count.any();
+        self.links.write_address.next = bit_cast::<16, _>(self.chain.val().tail);
+        self.links.write_data.next = self.slot.val();
+
+        self.changed.next = self.chain.val();
+        if self.append.val() {
+            self.changed.next.count = self.chain.val().count + 1;
+            self.changed.next.tail = self.slot.val();
+            if self.chain.val().count == 0 {
+                self.changed.next.head = self.slot.val();
+            }
+        } else if self.pop.val() {
+            self.changed.next.count = self.chain.val().count - 1;
+            self.changed.next.head = self.link.q.val();
+        }
+
+        self.head.next = bit_cast::<16, _>(self.chain.val().head);
+        if self.pop.val() {
+            self.head.next = bit_cast::<16, _>(self.link.q.val());
+        }
+        self.bodies.read.next = true;
+        self.bodies.read_address.next = self.head.val();
+        self.links.read.next = true;
+        self.links.read_address.next = self.head.val();
+        self.body.d.next = self.bodies.read_data.val();
+        self.link.d.next = self.links.read_data.val();
+    }
+}

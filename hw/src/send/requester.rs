@@ -1,0 +1,230 @@
+//! Turns send entries into request packets, as far as each VI's window allows.
+
+use viaduct_abi::commands::reserved;
+use viaduct_abi::via::control;
+
+use super::items::{Cursor, Feedback, Issued, Record, Reposition, Work};
+use super::packetizer::{Connection, Packetizer};
+use crate::bundles::*;
+use crate::prelude::*;
+
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+struct Job {
+    /// It concerns the entry on offer, and `feedback` gives only its VI.
+    work: Bit,
+    feedback: Feedback,
+}
+
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+struct Context {
+    running: Bit,
+    /// An entry has failed, so nothing after it may be sent.
+    halted: Bit,
+    /// It has given way while it waits for an ACK, and its next feedback wakes it.
+    parked: Bit,
+    connection: Connection,
+    /// The next packet to send.
+    cursor: Cursor,
+    /// The weight of the packets that are not yet acknowledged.
+    in_flight: Bits<17>,
+}
+
+/// Sends one packet of the entry on offer at a time, and takes feedback between packets.
+///
+/// It keeps the entry for as long as nobody else waits. Otherwise, once the VI has had its quantum
+/// or cannot send, it drops the entry and has the scheduler fetch it again later, so one VI's
+/// stall holds up no other. Entries that are not the VI's next are dropped.
+///
+/// An inline packet takes seven cycles, and one with a single segment twelve.
+#[derive(LogicBlock, Default)]
+pub struct Requester {
+    pub clock: Signal<In, Clock>,
+    pub order: Signal<In, Order>,
+    pub work: Sink<Work>,
+    pub contended: Signal<In, Bit>,
+    pub feedback: Sink<Feedback>,
+    pub repositions: Source<Reposition>,
+    pub issued: Source<Issued>,
+    /// The completer can keep more records.
+    pub room: Signal<In, Bit>,
+    /// The data of a finished Read may not have reached the host yet.
+    pub placing: Signal<In, Bit>,
+    pub fragments: Source<Fragment>,
+    pub tpt: TptClient,
+    pub dma: ReadClient,
+    pub idle: Signal<Out, Bit>,
+    contexts: Table<Job, Context>,
+    packetizer: Packetizer,
+    reposition: Stage<Reposition>,
+    issue: Stage<Issued>,
+    /// The entry on offer has a job in the table.
+    admitted: Reg<Bit>,
+    sending: Reg<Bit>,
+    latest_vi: Reg<Bits<16>>,
+    /// The weight that the latest VI has sent in this turn, until that reaches the quantum.
+    spent: Reg<Bits<16>>,
+    job: Signal<Local, Job>,
+    vi: Signal<Local, Context>,
+    record: Signal<Local, Record>,
+    fence: Signal<Local, Bits<16>>,
+    blocked: Signal<Local, Bit>,
+    had_quantum: Signal<Local, Bit>,
+}
+
+impl Requester {
+    pub fn new(vis: usize) -> Self {
+        Self {
+            contexts: Table::new(vis),
+            ..Self::default()
+        }
+    }
+}
+
+impl Logic for Requester {
+    #[hdl_gen]
+    fn update(&mut self) {
+        clock!(self, clock, packetizer, reposition, issue);
+        dff_setup!(self, clock, contexts, admitted, sending, latest_vi, spent);
+        Source::<Reposition>::link(&mut self.repositions, &mut self.reposition.source);
+        Source::<Issued>::link(&mut self.issued, &mut self.issue.source);
+        Source::<Fragment>::link(&mut self.fragments, &mut self.packetizer.fragments);
+        TptClient::link(&mut self.tpt, &mut self.packetizer.tpt);
+        ReadClient::link(&mut self.dma, &mut self.packetizer.dma);
+        self.idle.next = self.contexts.idle.val();
+
+        // Feedback goes first, so none from an old connection is left when a token starts a new one.
+        self.job.next.work = !self.feedback.valid.val();
+        self.job.next.feedback = self.feedback.data.val();
+        if !self.feedback.valid.val() {
+            self.job.next.feedback.vi = self.work.data.val().vi;
+        }
+        self.contexts.sink.data.next = self.job.val();
+        self.contexts.index.next = self.job.val().feedback.vi;
+        self.contexts.sink.valid.next =
+            self.feedback.valid.val() || (self.work.valid.val() && !self.admitted.q.val());
+        self.feedback.ready.next = self.contexts.sink.ready.val();
+        if self.contexts.sink.ready.val() && self.work.valid.val() && !self.feedback.valid.val() {
+            self.admitted.d.next = true;
+        }
+
+        self.job.next = self.contexts.job.val();
+        self.vi.next = self.contexts.q.val();
+        self.record.next = self.packetizer.record.val();
+        self.fence.next = self.work.data.val().entry.control & control::FENCE.to_bits();
+        self.blocked.next = self.vi.val().in_flight >= tuning::WINDOW_BYTES.to_bits()
+            || (self.fence.val().any()
+                && self.vi.val().cursor.offset == 0
+                && (self.vi.val().in_flight.any() || self.placing.val()));
+        self.had_quantum.next = self.spent.q.val() >= tuning::QUANTUM_BYTES.to_bits();
+
+        self.packetizer.start.next = false;
+        self.packetizer.work.next = self.work.data.val();
+        self.packetizer.connection.next = self.vi.val().connection;
+        self.packetizer.cursor.next = self.vi.val().cursor;
+        self.reposition.sink.valid.next = false;
+        self.reposition.sink.data.next.vi = self.job.val().feedback.vi;
+        self.reposition.sink.data.next.index = self.vi.val().cursor.index;
+        self.reposition.sink.data.next.paused = false;
+        self.issue.sink.valid.next = self.packetizer.finished.val();
+        self.issue.sink.data.next.token = self.work.data.val().token;
+        self.issue.sink.data.next.vi = self.work.data.val().vi;
+        self.issue.sink.data.next.epoch = self.vi.val().cursor.epoch;
+        self.issue.sink.data.next.record = self.record.val();
+        self.work.ready.next = false;
+        self.contexts.done.next = false;
+
+        if self.work.valid.val() && self.work.data.val().vi != self.latest_vi.q.val() {
+            self.latest_vi.d.next = self.work.data.val().vi;
+            self.spent.d.next = 0.into();
+        }
+
+        if self.contexts.active.val() && !self.job.val().work {
+            if self.reposition.sink.ready.val() {
+                self.contexts.done.next = true;
+                self.reposition.sink.valid.next = self.vi.val().running
+                    && (self.vi.val().parked || self.job.val().feedback.resend);
+                self.contexts.d.next.parked = false;
+                self.contexts.d.next.in_flight =
+                    self.vi.val().in_flight - bit_cast::<17, _>(self.job.val().feedback.weight);
+                if self.job.val().feedback.resend {
+                    self.contexts.d.next.cursor = self.job.val().feedback.cursor;
+                    self.contexts.d.next.in_flight = 0.into();
+                    self.contexts.d.next.halted = false;
+                    self.reposition.sink.data.next.index = self.job.val().feedback.cursor.index;
+                }
+            }
+        } else if self.contexts.active.val() && !self.sending.q.val() {
+            // Unless a packet starts, the row goes back at once, so that feedback can get in.
+            self.contexts.done.next = true;
+            if self.work.data.val().token {
+                self.packetizer.start.next = self.issue.sink.ready.val();
+            } else if !self.vi.val().running
+                || self.vi.val().halted
+                || self.vi.val().parked
+                || self.work.data.val().index != self.vi.val().cursor.index
+            {
+                self.work.ready.next = true;
+            } else if self.contended.val()
+                && (self.blocked.val() || self.had_quantum.val() || !self.room.val())
+            {
+                if self.reposition.sink.ready.val() {
+                    self.work.ready.next = true;
+                    self.spent.d.next = 0.into();
+                    self.reposition.sink.valid.next = true;
+                    if self.blocked.val() && self.vi.val().in_flight.any() {
+                        self.contexts.d.next.parked = true;
+                        self.reposition.sink.data.next.paused = true;
+                    }
+                }
+            } else {
+                self.packetizer.start.next =
+                    !self.blocked.val() && self.room.val() && self.issue.sink.ready.val();
+            }
+            if self.packetizer.start.val() {
+                self.contexts.done.next = false;
+                self.sending.d.next = true;
+            }
+        } else if self.packetizer.finished.val() {
+            self.contexts.done.next = true;
+            self.sending.d.next = false;
+            if !self.work.data.val().token {
+                if !self.had_quantum.val() {
+                    self.spent.d.next =
+                        self.spent.q.val() + bit_cast::<16, _>(self.record.val().weight);
+                }
+                self.contexts.d.next.in_flight =
+                    self.vi.val().in_flight + bit_cast::<17, _>(self.record.val().weight);
+                self.contexts.d.next.halted = self.record.val().errors.any()
+                    && self.work.data.val().vi != reserved::RAW_VI.to_bits();
+                self.contexts.d.next.cursor.psn =
+                    self.vi.val().cursor.psn + bit_cast::<24, _>(self.packetizer.psns.val());
+                self.contexts.d.next.cursor.offset =
+                    self.vi.val().cursor.offset + bit_cast::<25, _>(self.record.val().length);
+                if self.record.val().last {
+                    self.work.ready.next = true;
+                    self.contexts.d.next.cursor.index = self.vi.val().cursor.index + 1;
+                    self.contexts.d.next.cursor.offset = 0.into();
+                }
+            } else {
+                self.work.ready.next = true;
+                if self.order.val().stop {
+                    self.contexts.d.next = ZERO.val();
+                    self.contexts.d.next.running = self.order.val().start;
+                    self.contexts.d.next.cursor.index = self.order.val().setup.send_index;
+                    self.contexts.d.next.cursor.psn = self.order.val().setup.send_psn;
+                    self.contexts.d.next.connection.function = self.order.val().function;
+                    self.contexts.d.next.connection.tag = self.order.val().setup.tag;
+                    self.contexts.d.next.connection.route.mac = self.order.val().setup.peer_mac;
+                    self.contexts.d.next.connection.route.ip = self.order.val().setup.peer_ip;
+                    self.contexts.d.next.connection.route.qpn = self.order.val().setup.peer_qpn;
+                    self.contexts.d.next.connection.log_mtu = self.order.val().setup.log_mtu;
+                    self.contexts.d.next.connection.max_transfer =
+                        self.order.val().setup.max_transfer.get_bits::<25>(0);
+                }
+            }
+        }
+        if self.contexts.active.val() && self.job.val().work && self.contexts.done.val() {
+            self.admitted.d.next = false;
+        }
+    }
+}
