@@ -1,0 +1,346 @@
+//! The completion writer, against the order of writes that `viaduct_abi::queues` promises.
+
+use std::collections::VecDeque;
+
+use fastrand::Rng;
+use viaduct_abi::commands::CqSetup;
+use viaduct_abi::commands::reserved::{AGENT_CQ, AGENT_PAGE, NO_CQ};
+use viaduct_abi::queues::{CompletionEntry, fault, kind};
+use viaduct_abi::via::descriptor;
+use viaduct_hw::bundles::Access;
+use viaduct_hw::completion::{CompletionWriter, ENGINES};
+use viaduct_hw_tests::{Bench, Driver, Monitor, Value, rng};
+
+const CQS: u16 = 8;
+const TPT_LATENCY: u64 = 3;
+/// Descriptors have IOVAs below this, and rings above.
+const RINGS: u64 = 1 << 62;
+/// The stand-in for the TPT refuses these handles, and maps those to an odd IOVA.
+const REFUSED: u64 = 0xBAD;
+const SKEWED: u64 = 0x0DD;
+
+fn translate(handle: u64, address: u64) -> Option<u64> {
+    let skew = if handle == SKEWED { 2 } else { 0 };
+    (handle != REFUSED).then_some((address ^ handle << 12 ^ skew) % RINGS)
+}
+
+#[derive(Debug, PartialEq)]
+struct Write {
+    function: u64,
+    iova: u64,
+    bytes: Vec<u8>,
+}
+
+struct Queue {
+    function: u64,
+    setup: CqSetup,
+    written: u32,
+}
+
+/// What is still to come out of the block. Each entry and each piece of news has the number of
+/// descriptors that must have been written before it, and the news that of the entries too.
+#[derive(Default)]
+struct Expected {
+    queues: Vec<Queue>,
+    lookups: VecDeque<Value>,
+    descriptors: Vec<Write>,
+    entries: Vec<(Write, usize)>,
+    news: VecDeque<(u64, usize, usize)>,
+}
+
+impl Expected {
+    fn notify(&mut self, cq: u16, page: u64, vi: u64, kind: u8, fault: u8) {
+        if let Some(queue) = self.queues.get_mut(usize::from(cq)) {
+            let slot = u64::from(queue.written) % (1 << queue.setup.log_depth);
+            queue.written += 1;
+            let entry = CompletionEntry {
+                vi: vi as u16,
+                kind,
+                fault,
+                sequence: queue.written,
+            };
+            let write = Write {
+                function: queue.function,
+                iova: queue.setup.ring + slot * CompletionEntry::BYTES as u64,
+                bytes: entry.to_bytes().to_vec(),
+            };
+            self.entries.push((write, self.descriptors.len()));
+        }
+        let news = (page, self.descriptors.len(), self.entries.len());
+        self.news.push_back(news);
+    }
+
+    fn complete(&mut self, completion: &Value) {
+        let get = |field| completion.get(field);
+        let mut fault = get("fault") as u8;
+        if completion.flag("has_descriptor") {
+            self.lookups.push_back(completion.clone());
+            let address = get("descriptor.address");
+            let aligned =
+                |iova: &u64| (iova | address).is_multiple_of(descriptor::ALIGNMENT.into());
+            if let Some(iova) = translate(get("descriptor.handle"), address).filter(aligned) {
+                let (kind, offset, fields) = match completion.flag("receive") {
+                    true => (kind::RECEIVE, descriptor::IMMEDIATE_DATA, 0..),
+                    false => (kind::SEND, descriptor::STATUS, 2..),
+                };
+                let words = ["immediate", "length", "status"].map(|it| get(it) as u32);
+                self.descriptors.push(Write {
+                    function: get("owner.function"),
+                    iova: iova + u64::from(offset),
+                    bytes: words.map(u32::to_le_bytes)[fields].concat(),
+                });
+                let (cq, page) = (get("owner.cq") as u16, get("owner.page"));
+                self.notify(cq, page, get("vi"), kind, fault::NONE);
+            } else {
+                fault = fault::COMPLETION_PROTECTION;
+            }
+        }
+        if fault != fault::NONE {
+            self.notify(AGENT_CQ, AGENT_PAGE.into(), get("vi"), kind::FAULT, fault);
+        }
+    }
+
+    fn answer(&mut self, answer: &Value) {
+        let index = answer.get("index");
+        if answer.flag("set_cq") {
+            let queue = Queue {
+                function: answer.get("function"),
+                setup: CqSetup::split(&answer.bytes("setup")).unwrap().0,
+                written: 0,
+            };
+            match self.queues.get_mut(index as usize) {
+                Some(old) => *old = queue,
+                None => self.queues.push(queue),
+            }
+        }
+        let kind = match answer.flag("refused") {
+            true => kind::COMMAND_REFUSED,
+            false => kind::COMMAND_DONE,
+        };
+        self.notify(AGENT_CQ, AGENT_PAGE.into(), index, kind, fault::NONE);
+    }
+}
+
+/// The block, with a stand-in for the TPT and a scoreboard on every output.
+struct Rig {
+    bench: Bench,
+    engines: [Driver; ENGINES],
+    lookups: Monitor,
+    translations: VecDeque<(u64, Option<u64>)>,
+    writes: Monitor,
+    expected: Expected,
+    descriptors_written: usize,
+    entries_written: usize,
+    completed: usize,
+}
+
+impl Rig {
+    fn new(pause: f64, tpt_stall: f64, write_stall: f64) -> Self {
+        let mut bench = Bench::new(|| CompletionWriter::new(CQS.into()));
+        Self {
+            engines: std::array::from_fn(|i| bench.driver(&format!("completions_{i}"), pause)),
+            lookups: bench.monitor("tpt_lookup", tpt_stall).steady(),
+            translations: VecDeque::new(),
+            writes: bench.monitor("writes", write_stall).steady(),
+            expected: Expected::default(),
+            descriptors_written: 0,
+            entries_written: 0,
+            completed: 0,
+            bench,
+        }
+    }
+
+    fn tick(&mut self) {
+        let cycle = self.bench.cycle();
+        let due = self.translations.front().is_some_and(|it| it.0 == cycle);
+        self.bench.set("tpt_answer_valid", due);
+        if due {
+            let (_, iova) = self.translations.pop_front().unwrap();
+            self.bench.set("tpt_answer.granted", iova.is_some());
+            self.bench.set("tpt_answer.iova", iova.unwrap_or(0));
+        }
+        for engine in 0..ENGINES {
+            let port = |name| self.bench.value(&format!("completions_{engine}_{name}"));
+            if port("valid").flag("") && port("ready").flag("") {
+                self.expected.complete(&port("data"));
+            }
+        }
+        if self.bench.flag("news.valid") {
+            let (page, descriptors, entries) = self.expected.news.pop_front().unwrap();
+            assert_eq!(self.bench.get("news.page"), page);
+            assert!(self.descriptors_written >= descriptors && self.entries_written >= entries);
+        }
+        self.completed += usize::from(self.bench.flag("completed"));
+
+        self.bench.tick();
+        if let Some(lookup) = self.lookups.pop() {
+            self.check_lookup(&lookup);
+            let iova = translate(lookup.get("handle"), lookup.get("address"));
+            self.translations.push_back((cycle + TPT_LATENCY, iova));
+        }
+        if let Some(request) = self.writes.pop() {
+            self.check_write(&request);
+        }
+    }
+
+    fn check_lookup(&mut self, lookup: &Value) {
+        let completion = self.expected.lookups.pop_front().unwrap();
+        let expected = (lookup.clone())
+            .with("function", completion.get("owner.function"))
+            .with("tag", completion.get("owner.tag"))
+            .with("access", Access::LocalWrite)
+            .with("handle", completion.get("descriptor.handle"))
+            .with("address", completion.get("descriptor.address"))
+            .with("length", 32);
+        assert_eq!(*lookup, expected);
+    }
+
+    fn check_write(&mut self, request: &Value) {
+        assert!(request.flag("literal") && request.variant("release") == "Nothing");
+        let write = Write {
+            function: request.get("function"),
+            iova: request.get("iova"),
+            bytes: request.bytes("value")[..request.get("length") as usize].to_vec(),
+        };
+        if write.iova < RINGS {
+            assert_eq!(write, self.expected.descriptors[self.descriptors_written]);
+            self.descriptors_written += 1;
+        } else {
+            let (entry, descriptors) = &self.expected.entries[self.entries_written];
+            assert_eq!(write, *entry);
+            assert!(self.descriptors_written >= *descriptors);
+            self.entries_written += 1;
+        }
+    }
+
+    fn run_until(&mut self, done: impl Fn(&Self) -> bool) {
+        let deadline = self.bench.cycle() + 50_000;
+        while !done(self) {
+            assert!(self.bench.cycle() < deadline, "the writer is stuck");
+            self.tick();
+        }
+    }
+
+    /// Runs until the block says that it is idle, by when all must have come out.
+    fn drain(&mut self) {
+        self.run_until(|rig| rig.engines.iter().all(Driver::is_empty) && rig.bench.flag("idle"));
+        assert_eq!(self.descriptors_written, self.expected.descriptors.len());
+        assert_eq!(self.completed, self.descriptors_written);
+        assert_eq!(self.entries_written, self.expected.entries.len());
+        assert!(self.expected.news.is_empty());
+    }
+
+    /// Posts an answer behind all that the engines offer, while that may still be in the block.
+    fn answer(&mut self, answer: &Value) {
+        self.run_until(|rig| rig.engines.iter().all(Driver::is_empty));
+        self.expected.answer(answer);
+        self.bench.set("answers_answer", answer);
+        self.bench.set("answers_answer_valid", true);
+        self.run_until(|rig| rig.bench.flag("answers_answered"));
+        self.tick();
+        self.bench.set("answers_answer_valid", false);
+        self.bench.set("answers_answer", 0);
+        self.tick();
+        let used = self.bench.get("answers_used") as usize;
+        assert_eq!(used, self.expected.queues.len());
+    }
+
+    fn random_answer(&self, rng: &mut Rng) -> Value {
+        let answer = self.bench.value("answers_answer").randomized(rng);
+        answer.with("set_cq", false)
+    }
+
+    fn set_cq(&mut self, rng: &mut Rng, index: u16, log_depth: u8) {
+        // Every ring starts just below a multiple of 4 GiB, so that its slots' addresses carry.
+        let setup = CqSetup {
+            ring: RINGS + (rng.u64(1..1 << 30) << 32) - 64,
+            log_depth,
+            reserved: 0,
+        };
+        let answer = (self.random_answer(rng).with("index", index))
+            .with("refused", false)
+            .with("set_cq", true)
+            .with("setup", setup.to_bytes());
+        self.answer(&answer);
+    }
+
+    /// A completion of a descriptor that can be written, with no fault.
+    fn good(&self, rng: &mut Rng, cq: u16) -> Value {
+        (self.engines[0].item().randomized(rng))
+            .with("has_descriptor", true)
+            .with("descriptor.address", rng.u64(..) & !63)
+            .with("descriptor.handle", rng.u32(0x1000..))
+            .with("owner.cq", cq)
+            .with("fault", fault::NONE)
+    }
+
+    fn any(&self, rng: &mut Rng) -> Value {
+        let cq = [NO_CQ, rng.u16(..CQS), rng.u16(..2), CQS + rng.u16(..CQS)][rng.usize(..4)];
+        let fault = if rng.u8(..5) == 0 { rng.u8(1..8) } else { 0 };
+        let completion = self.good(rng, cq).with("fault", fault);
+        let misaligned = completion.get("descriptor.address") | 1 << rng.u32(..6);
+        match rng.u8(..16) {
+            0 | 1 => completion.with("has_descriptor", false),
+            2 => completion.with("descriptor.handle", REFUSED),
+            3 => completion.with("descriptor.handle", SKEWED),
+            4 => completion.with("descriptor.address", misaligned),
+            _ => completion,
+        }
+    }
+}
+
+#[test]
+fn completion_writes_descriptor_then_entry_then_news_amid_commands_and_stalls() {
+    let stalls = [
+        (0.0, 0.0, 0.0),
+        (0.0, 0.0, 0.9),
+        (0.0, 0.8, 0.0),
+        (0.9, 0.4, 0.4),
+    ];
+    for (pause, tpt_stall, write_stall) in stalls {
+        let (mut rig, mut rng) = (Rig::new(pause, tpt_stall, write_stall), rng());
+        // The first rounds come before the agent has a queue.
+        for round in 0..40 {
+            for _ in 0..rng.usize(..80) {
+                rig.engines[rng.usize(..ENGINES)].push(rig.any(&mut rng));
+            }
+            if round < 2 || rng.bool() {
+                rig.answer(&rig.random_answer(&mut rng));
+            } else {
+                let unused = (rig.expected.queues.len() as u16).min(CQS - 1);
+                let (index, log_depth) = (rng.u16(..=unused * 2).min(unused), rng.u8(..6));
+                rig.set_cq(&mut rng, index, log_depth);
+            }
+        }
+        rig.drain();
+        assert!(rig.descriptors_written > 500 && rig.entries_written > 500);
+    }
+}
+
+#[test]
+fn completion_queues_wrap_at_their_depth() {
+    let (mut rig, mut rng) = (Rig::new(0.0, 0.0, 0.0), rng());
+    rig.set_cq(&mut rng, AGENT_CQ, 0);
+    for log_depth in (0..=8).chain([20]) {
+        rig.set_cq(&mut rng, 1, log_depth);
+        (0..300).for_each(|_| rig.engines[0].push(rig.good(&mut rng, 1)));
+        rig.drain();
+        assert_eq!(rig.expected.queues[1].written, 300);
+    }
+}
+
+#[test]
+fn completion_has_its_stated_latency_and_rate() {
+    let (mut rig, mut rng) = (Rig::new(0.0, 0.0, 0.0), rng());
+    rig.set_cq(&mut rng, AGENT_CQ, 4);
+    rig.engines[0].push(rig.good(&mut rng, AGENT_CQ));
+    rig.drain();
+    let taken = rig.engines[0].cycles()[0];
+    assert_eq!(rig.writes.cycles()[1..], [taken + 6, taken + 9]);
+
+    (0..200).for_each(|_| rig.engines[0].push(rig.good(&mut rng, AGENT_CQ)));
+    let start = rig.bench.cycle();
+    rig.drain();
+    let cycles = rig.bench.cycle() - start;
+    assert!(cycles <= 2 * 200 + 16, "{cycles}");
+}

@@ -1,0 +1,261 @@
+//! Commands, with stand-ins for the tables and the two paths that the tokens take.
+
+use fastrand::Rng;
+use viaduct_abi::commands::command::{CLEAR_REGION, SET_CQ, SET_REGION, START_VI, STOP_VI};
+use viaduct_abi::commands::reserved::NO_CQ;
+use viaduct_abi::commands::{Command, CqSetup, Region, ViSetup};
+use viaduct_abi::queues::limit;
+use viaduct_abi::registers::register;
+use viaduct_hw_tests::{Value, rng};
+
+use super::{BOTH, Bar, HIGH, LOW, SIZES};
+
+type Argument = [u8; 64];
+
+/// What a command made the block do.
+#[derive(Debug, PartialEq)]
+enum Effect {
+    Update(Value),
+    Launch(Value),
+    Fence,
+    Answer(Value),
+}
+
+impl Bar {
+    /// Queues the writes of a command. Half of the argument goes 4 bytes at a time.
+    fn post_command(&self, command: Command, function: u8, argument: &Argument) {
+        for (word, bytes) in (0..).zip(argument.as_chunks().0) {
+            let (address, data) = (register::ARGUMENT + 8 * word, u64::from_le_bytes(*bytes));
+            if word % 2 == 0 {
+                self.post(address, BOTH, data);
+            } else {
+                self.post(address, HIGH, data ^ 1);
+                self.post(address, LOW, data ^ 1 << 32);
+            }
+        }
+        let data = u64::from_le_bytes(command.to_bytes());
+        let access = self.write_access(register::COMMAND, BOTH, data);
+        self.accesses.push(access.with("function", function));
+    }
+
+    /// Plays the block's neighbours, with random delays, until a command has been answered.
+    fn serve_command(&mut self, rng: &mut Rng) -> Vec<Effect> {
+        self.flush();
+        let (mut effects, vis) = (Vec::new(), self.bench.get("vi_count"));
+        let mut order = None;
+        // The cycle in which each pulse is due.
+        let mut pulses: Vec<(&str, u64)> = Vec::new();
+        let deadline = self.bench.cycle() + 1000;
+        loop {
+            let cycle = self.bench.cycle();
+            assert!(cycle < deadline, "no answer after {effects:?}");
+            assert!(!self.bench.flag("idle"));
+            let waiting = pulses.iter().any(|(_, due)| *due >= cycle);
+            if self.bench.flag("regions_update_valid") {
+                assert!(!self.bench.flag("launch"));
+                effects.push(Effect::Update(self.bench.value("regions_update")));
+            }
+            if self.bench.flag("launch") {
+                order = Some(self.bench.value("order"));
+                effects.push(Effect::Launch(self.bench.value("order")));
+                pulses.push(("send_drained", cycle + rng.u64(1..8)));
+                pulses.push(("receive_drained", cycle + rng.u64(1..8)));
+            }
+            if self.bench.flag("fence") {
+                assert!(!waiting, "the fence came before a token");
+                effects.push(Effect::Fence);
+                pulses.push(("fenced", cycle + rng.u64(..8)));
+            } else if !effects.contains(&Effect::Fence) {
+                assert_eq!(self.bench.get("vi_count"), vis);
+            }
+            if let Some(order) = &order {
+                assert_eq!(self.bench.value("order"), *order);
+            }
+            if self.bench.flag("answers_answer_valid") {
+                assert!(!waiting, "the answer came too soon");
+                effects.push(Effect::Answer(self.take_answer(rng)));
+                return effects;
+            }
+            for port in ["send_drained", "receive_drained", "fenced"] {
+                self.bench.set(port, pulses.contains(&(port, cycle)));
+            }
+            self.bench.tick();
+        }
+    }
+
+    /// Meanwhile another command is written, which must change nothing.
+    fn take_answer(&mut self, rng: &mut Rng) -> Value {
+        self.bench.set("fenced", false);
+        let (answer, order) = (
+            self.bench.value("answers_answer"),
+            self.bench.value("order"),
+        );
+        self.post(register::ARGUMENT + 8 * rng.u32(..8), BOTH, rng.u64(..));
+        self.post(register::COMMAND, BOTH, STOP_VI.into());
+        self.flush();
+        self.bench.run(rng.u64(1..4));
+        assert!(self.bench.flag("answers_answer_valid"));
+        assert_eq!(self.bench.value("answers_answer"), answer);
+        assert_eq!(self.bench.value("order"), order);
+        self.bench.set("answers_answered", true);
+        self.bench.tick();
+        self.bench.set("answers_answered", false);
+        assert!(self.bench.flag("idle") && !self.bench.flag("answers_answer_valid"));
+        answer
+    }
+
+    /// Gives the first `count` VIs a context.
+    pub(super) fn use_vis(&mut self, count: u16) {
+        for index in 0..count {
+            let command = Command {
+                operation: STOP_VI,
+                index,
+                ..Command::default()
+            };
+            self.post_command(command, 0, &[0; 64]);
+            self.serve_command(&mut rng());
+        }
+    }
+}
+
+/// The slots of each table that have been used.
+#[derive(Default)]
+struct Used {
+    vis: u16,
+    regions: u16,
+    cqs: u16,
+}
+
+/// A value that is in range, or now and then one that is not, which clears `valid`.
+fn pick<T: Copy>(rng: &mut Rng, valid: &mut bool, good: &[T], bad: &[T]) -> T {
+    let spoil = rng.u8(..12) == 0;
+    *valid &= !spoil;
+    *rng.choice(if spoil { bad } else { good }).unwrap()
+}
+
+fn ring(rng: &mut Rng, valid: &mut bool) -> u64 {
+    rng.u64(..) & !63 | pick(rng, valid, &[0], &[1, 2, 4, 8, 16, 32])
+}
+
+/// A random argument for an operation, and whether all its fields are in range.
+fn random_argument(rng: &mut Rng, operation: u8, used: &Used) -> (Argument, bool) {
+    let (mut argument, mut valid) = ([0; 64], true);
+    rng.fill(&mut argument);
+    let ok = &mut valid;
+    match operation {
+        START_VI => {
+            let cqs: Vec<_> = (0..used.cqs).chain([NO_CQ]).collect();
+            let absent = [used.cqs, 0x8000, NO_CQ - 1];
+            let (depth, bytes) = (limit::LOG_WORK_DEPTH as u8, limit::MESSAGE_BYTES);
+            let setup = ViSetup {
+                send_ring: ring(rng, ok),
+                receive_ring: ring(rng, ok),
+                send_cq: pick(rng, ok, &cqs, &absent),
+                receive_cq: pick(rng, ok, &cqs, &absent),
+                log_send_depth: pick(rng, ok, &[0, 7, depth], &[depth + 1]),
+                log_receive_depth: pick(rng, ok, &[0, 7, depth], &[depth + 1]),
+                log_mtu: pick(rng, ok, &[8, 9, 10, 11, 12], &[0, 7, 13, 15]),
+                max_transfer: pick(rng, ok, &[0, bytes - 1, bytes], &[bytes + 1, 1 << 31]),
+                ..ViSetup::from_bytes(&argument)
+            };
+            argument = setup.to_bytes();
+        }
+        SET_REGION => {
+            let length = (rng.u64(..) >> rng.u32(..64)).max(2);
+            let (fits, wraps) = ([0, u64::MAX - length], [u64::MAX - length + 1, u64::MAX]);
+            let region = Region {
+                base: pick(rng, ok, &fits, &wraps),
+                length,
+                iova: pick(rng, ok, &fits, &wraps),
+                ..Region::split(&argument).unwrap().0
+            };
+            argument[..Region::BYTES].copy_from_slice(&region.to_bytes());
+        }
+        SET_CQ => {
+            let depth = limit::LOG_CQ_DEPTH as u8;
+            let setup = CqSetup {
+                ring: ring(rng, ok),
+                log_depth: pick(rng, ok, &[0, 15, depth], &[depth + 1, 31]),
+                reserved: 0,
+            };
+            argument[..CqSetup::BYTES].copy_from_slice(&setup.to_bytes());
+        }
+        _ => {}
+    }
+    (argument, valid)
+}
+
+/// Runs a random command, checks all that it does, and says whether it was accepted.
+fn run_random_command(card: &mut Bar, rng: &mut Rng, used: &mut Used) -> bool {
+    let known = [START_VI, STOP_VI, SET_REGION, CLEAR_REGION, SET_CQ];
+    let mut accepted = true;
+    let operation = pick(rng, &mut accepted, &known, &[0, 6, 0x81, 0xFF]);
+    let (argument, in_range) = random_argument(rng, operation, used);
+    let vis = used.vis;
+    let (count, size) = match operation {
+        START_VI | STOP_VI => (&mut used.vis, SIZES.vis),
+        SET_REGION | CLEAR_REGION => (&mut used.regions, SIZES.regions),
+        _ => (&mut used.cqs, SIZES.cqs),
+    };
+    let last = (*count).min(size as u16 - 1);
+    let (slots, beyond) = ([last, rng.u16(..=last)], [last + 1, 0x8000, 0xFFFF]);
+    let index = pick(rng, &mut accepted, &slots, &beyond);
+    accepted &= in_range && (operation, index) != (START_VI, 0);
+
+    let command = Command {
+        operation,
+        index,
+        ..Command::default()
+    };
+    let function = rng.u8(..16);
+    card.post_command(command, function, &argument);
+    let effects = card.serve_command(rng);
+
+    let blank = |port| {
+        card.bench
+            .value(port)
+            .with("", 0)
+            .with("function", function)
+    };
+    let mut expected = Vec::new();
+    if accepted && matches!(operation, SET_REGION | CLEAR_REGION) {
+        let update = (blank("regions_update").with("index", index))
+            .with("fill", operation == SET_REGION)
+            .with("region", &argument[..Region::BYTES]);
+        expected.push(Effect::Update(update));
+    }
+    if accepted && matches!(operation, START_VI | STOP_VI | CLEAR_REGION) {
+        let vi = if operation == CLEAR_REGION { 0 } else { index };
+        let order = (blank("order").with("command", command.to_bytes()))
+            .with("vi", vi)
+            .with("fresh", vi == vis)
+            .with("stop", operation != CLEAR_REGION)
+            .with("start", operation == START_VI)
+            .with("setup", argument);
+        expected.extend([Effect::Launch(order), Effect::Fence]);
+    }
+    let answer = (blank("answers_answer").with("index", index))
+        .with("refused", !accepted)
+        .with("set_cq", accepted && operation == SET_CQ)
+        .with("setup", &argument[..CqSetup::BYTES]);
+    expected.push(Effect::Answer(answer));
+    assert_eq!(effects, expected, "{command:?}");
+
+    *count += u16::from(accepted && index == *count);
+    assert_eq!(card.bench.get("vi_count"), u64::from(used.vis));
+    card.bench.set("regions_used", used.regions);
+    card.bench.set("answers_used", used.cqs);
+    accepted
+}
+
+#[test]
+fn commands_in_any_order_take_their_steps_or_are_refused_without_effect() {
+    for stall in [0.0, 0.0, 0.0, 0.5] {
+        let (mut card, mut rng, mut used) = (Bar::new(stall), rng(), Used::default());
+        let outcomes = (0..400).map(|_| run_random_command(&mut card, &mut rng, &mut used));
+        let accepted = outcomes.filter(|accepted| *accepted).count();
+        assert!((150..350).contains(&accepted), "{accepted}");
+        let full = [SIZES.vis, SIZES.regions, SIZES.cqs];
+        assert_eq!([used.vis, used.regions, used.cqs].map(usize::from), full);
+    }
+}

@@ -1,0 +1,103 @@
+//! The plain registers, and the time.
+
+use viaduct_abi::registers::{Capacity, bar, identity, register};
+use viaduct_hw_tests::rng;
+
+use super::{BOTH, Bar, HIGH, LOW, merge};
+
+/// The registers that hold what is written, and the bits that they have.
+const WRITABLE: [(u32, u64); 3] = [
+    (register::SCRATCH, u64::MAX),
+    (register::MAC_ADDRESS, (1 << 48) - 1),
+    (register::IP_ADDRESS, (1 << 32) - 1),
+];
+
+#[test]
+fn the_card_says_what_it_is_whatever_is_written_there() {
+    let mut card = Bar::new(0.3);
+    let capacity = Capacity {
+        log_vis: 4,
+        log_regions: 3,
+        log_cqs: 2,
+        reserved: 0,
+    };
+    for link_up in [true, false] {
+        card.bench.set("link_up", link_up);
+        for (address, expected) in [
+            (register::MAGIC, u64::from_le_bytes(*b"VIADUCT\0")),
+            (register::VERSION, identity::VERSION),
+            (register::CAPACITY, u64::from_le_bytes(capacity.to_bytes())),
+            (register::LINK, link_up.into()),
+        ] {
+            card.post(address, BOTH, !expected);
+            assert_eq!(card.read(address), expected);
+        }
+    }
+}
+
+#[test]
+fn registers_keep_the_halves_written_and_reads_are_answered_in_order() {
+    for stall in [0.0, 0.6] {
+        let (mut card, mut rng) = (Bar::new(stall), rng());
+        let (mut values, mut expected) = ([0; 3], Vec::new());
+        for _ in 0..500 {
+            let index = rng.usize(..3);
+            let (address, bits) = WRITABLE[index];
+            let (halves, data) = ([LOW, HIGH, BOTH][rng.usize(..3)], rng.u64(..));
+            // No other address may stand for the register.
+            card.post(address ^ 1 << rng.u32(8..19), BOTH, !data);
+            if rng.bool() {
+                card.post(address, halves, data);
+                values[index] = merge(values[index], halves, data) & bits;
+            } else {
+                card.ask(address);
+                expected.push(values[index]);
+            }
+        }
+        card.flush();
+        card.bench.run(50);
+        let replies: Vec<_> = card.replies.take().iter().map(|it| it.get("")).collect();
+        assert_eq!(replies, expected);
+        assert_eq!(card.bench.get("station.mac"), values[1]);
+        assert_eq!(card.bench.get("station.ip"), values[2]);
+    }
+}
+
+#[test]
+fn unused_and_write_only_offsets_read_as_zero() {
+    let mut card = Bar::new(0.0);
+    for (address, _) in WRITABLE {
+        card.post(address, BOTH, u64::MAX);
+    }
+    card.post(register::ARGUMENT, BOTH, u64::MAX);
+    for counter in 0..viaduct_abi::counters::COUNT {
+        card.bench.set(&format!("events_{counter}"), 1);
+    }
+    let unused = [
+        register::COMMAND..bar::COUNTERS,
+        viaduct_abi::counters::offset(viaduct_abi::counters::COUNT)..bar::MSIX_TABLE,
+        bar::MSIX_TABLE + 16 * bar::PAGES..bar::MSIX_PENDING + 0x100,
+    ];
+    let pages = (4..bar::BYTES / bar::PAGE_BYTES).map(|page| page * bar::PAGE_BYTES);
+    for address in unused.into_iter().flatten().step_by(8).chain(pages) {
+        assert_eq!(card.read(address), 0, "at {address:#x}");
+    }
+}
+
+#[test]
+fn time_counts_every_cycle_and_those_skipped() {
+    let (mut card, mut rng) = (Bar::new(0.0), rng());
+    let mut time = 0;
+    for _ in 0..100 {
+        assert_eq!(card.bench.get("now"), time & 0xFFFF_FFFF);
+        let skipped = [0, u32::MAX, rng.u32(..)][rng.usize(..3)];
+        card.bench.set("skipped", skipped);
+        card.bench.tick();
+        time += 1 + u64::from(skipped);
+    }
+    card.bench.set("skipped", 0);
+    let start = card.bench.cycle();
+    let read = card.read(register::TIME);
+    assert!((time..time + card.bench.cycle() - start).contains(&read));
+    assert_eq!(card.replies.cycles()[0], card.accesses.cycles()[0] + 4);
+}
