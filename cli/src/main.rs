@@ -1,6 +1,9 @@
 //! The `viaduct` command.
 
+mod report;
 mod rtl;
+#[allow(dead_code)]
+mod simulation;
 
 use std::process::ExitCode;
 
@@ -21,14 +24,12 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let outcome = match Arguments::parse().command {
+    let command = match Arguments::try_parse() {
+        Ok(arguments) => arguments.command,
+        Err(error) => return report::usage(&error),
+    };
+    let outcome = match command {
         Command::Rtl(options) => rtl::run(&options),
     };
-    match outcome {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("viaduct: {error:#}");
-            ExitCode::FAILURE
-        }
-    }
+    outcome.map_or_else(|error| report::failure(&error), |()| ExitCode::SUCCESS)
 }

@@ -1,0 +1,59 @@
+//! How the command ends when it fails: one line that says how to mend it, and an exit code.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::CommandFactory;
+use clap::error::ErrorKind;
+
+use crate::Arguments;
+
+/// The exit code for a command line that cannot be parsed.
+const USAGE: u8 = 2;
+
+/// Reports the failure of a command.
+pub fn failure(error: &anyhow::Error) -> ExitCode {
+    say(&format!("{error:#}"));
+    ExitCode::FAILURE
+}
+
+/// Reports a command line that cannot be parsed, or prints the help or version that it asks for.
+pub fn usage(error: &clap::Error) -> ExitCode {
+    if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
+        error.exit();
+    }
+    // The paragraphs are the complaint, perhaps some tips, perhaps the usage, and a pointer to help.
+    let text = error.render().to_string();
+    let text = text.trim_start_matches("error: ");
+    let ends = ["\n\nUsage:", "\n\nFor more information"];
+    let end = ends.iter().filter_map(|end| text.rfind(end)).min();
+    let paragraphs = text[..end.unwrap_or(text.len())].split("\n\n");
+    let joined = paragraphs.map(|text| text.lines().map(str::trim).collect::<Vec<_>>().join(" "));
+    let complaint = joined.collect::<Vec<_>>().join("; ");
+    say(&format!("{complaint}; see `{} --help`", command_in_use()));
+    ExitCode::from(USAGE)
+}
+
+/// `viaduct`, and its subcommand if the command line names one.
+fn command_in_use() -> String {
+    let root = Arguments::command();
+    let first = std::env::args_os().nth(1);
+    match first.and_then(|name| root.find_subcommand(name)) {
+        Some(subcommand) => format!("{root} {subcommand}"),
+        None => root.to_string(),
+    }
+}
+
+/// A message may quote the user, whose control characters must not break the line.
+fn say(message: &str) {
+    let mut line = String::from("viaduct: ");
+    for character in message.chars() {
+        match character.is_control() {
+            true => line.extend(character.escape_default()),
+            false => line.push(character),
+        }
+    }
+    line.push('\n');
+    // If standard error has gone too, the exit code is all that is left to tell.
+    let _ = io::stderr().write_all(line.as_bytes());
+}
