@@ -2,7 +2,9 @@
 
 mod completion;
 mod control;
+mod dma;
 mod emit;
 mod harness;
+mod pcie_target;
 mod prim;
 mod tpt;

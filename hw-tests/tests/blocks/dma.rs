@@ -1,0 +1,7 @@
+//! The DMA engines, against a model of the host that checks the rules of PCIe.
+
+mod buffers;
+mod host;
+mod reads;
+mod rig;
+mod writes;

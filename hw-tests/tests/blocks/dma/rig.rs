@@ -1,0 +1,282 @@
+//! The engines between their clients and the host, with a scoreboard for each direction.
+
+use std::collections::VecDeque;
+use std::sync::LazyLock;
+
+use fastrand::Rng;
+use viaduct_hw::bundles::Release;
+use viaduct_hw::dma::Dma;
+use viaduct_hw_tests::{Bench, Driver, Model, Monitor, Value};
+
+use super::host::{Host, memory};
+
+pub const BULK: usize = 4;
+pub const RECEIVE_BYTES: usize = 128 * 1024;
+const CLIENT_BYTES: usize = 64 * 1024;
+
+static MODEL: LazyLock<Model> = LazyLock::new(|| Model::new(Dma::default));
+
+struct Read {
+    offset: usize,
+    length: usize,
+    last: bool,
+    fails: bool,
+}
+
+/// A client of the read engine.
+pub struct Reader {
+    pub requests: Driver,
+    pub answers: Monitor,
+    deposits: Monitor,
+    unanswered: VecDeque<Read>,
+    /// What each byte of the buffer waits for. A deposit to any other byte fails the test.
+    wanted: Vec<Option<u8>>,
+    /// Where the next request's bytes may start.
+    cursor: usize,
+}
+
+impl Reader {
+    fn check(&mut self) {
+        // Answers go first, because their data must have come in an earlier cycle.
+        if let Some(answer) = self.answers.pop() {
+            let read = self.unanswered.pop_front().expect("nothing was asked");
+            assert_eq!(answer.flag("last"), read.last);
+            assert_eq!(answer.flag("failed"), read.fails);
+            for byte in read.offset..read.offset + read.length {
+                let missing = self.wanted[byte % CLIENT_BYTES].take();
+                assert!(read.fails || missing.is_none(), "byte {byte} never came");
+            }
+        }
+        if let Some(deposit) = self.deposits.pop() {
+            let lanes = deposit.wide("lanes") | deposit.wide("spill_lanes") << 64;
+            let (data, row) = (deposit.bytes("data"), deposit.get("row") as usize);
+            for lane in (0..128).filter(|lane| lanes >> lane & 1 == 1) {
+                let byte = (64 * row + lane) % CLIENT_BYTES;
+                assert_eq!(Some(data[lane % 64]), self.wanted[byte].take(), "{byte}");
+            }
+        }
+    }
+}
+
+pub struct Rig {
+    pub bench: Bench,
+    pub host: Host,
+    pub readers: Vec<Reader>,
+    pub writers: Vec<Driver>,
+    pub rng: Rng,
+    pub errors: usize,
+    /// The cycles in which `fenced` was high.
+    pub fences: Vec<u64>,
+    /// The cycles in which something was released.
+    pub releases: Vec<u64>,
+    receive_buffer: Vec<u8>,
+    /// Each writer's requests that have not been taken.
+    offered: Vec<VecDeque<Value>>,
+    /// The function, address and value of each byte that the host should be written next.
+    expected: VecDeque<(u8, u64, u8)>,
+    expected_releases: VecDeque<String>,
+    checked_tlps: usize,
+}
+
+impl Rig {
+    pub fn new() -> Self {
+        let mut bench = Bench::of(&MODEL);
+        let mut rng = viaduct_hw_tests::rng();
+        let mut receive_buffer = vec![0; RECEIVE_BYTES];
+        rng.fill(&mut receive_buffer);
+        bench.set("fill.valid", true);
+        for (row, data) in receive_buffer.chunks(64).enumerate() {
+            bench.set("fill.row", row);
+            bench.set("fill.data", data);
+            bench.tick();
+        }
+        bench.set("fill.valid", false);
+        bench.set("fill.data", 0);
+        bench.set("cfg_bus_master", true);
+
+        let reader = |index| Reader {
+            requests: bench.driver(&format!("readers_{index}_request"), 0.0),
+            answers: bench.monitor(&format!("readers_{index}_done"), 0.0),
+            deposits: bench.monitor(&format!("readers_{index}_deposit"), 0.0),
+            unanswered: VecDeque::new(),
+            wanted: vec![None; CLIENT_BYTES],
+            cursor: 0,
+        };
+        let readers = (0..5).map(reader).collect();
+        let writer = |index| bench.driver(&format!("writers_{index}"), 0.0);
+        let mut rig = Self {
+            readers,
+            writers: (0..4).map(writer).collect(),
+            host: Host::new(&mut bench),
+            bench,
+            rng,
+            errors: 0,
+            fences: Vec::new(),
+            releases: Vec::new(),
+            receive_buffer,
+            offered: vec![VecDeque::new(); 4],
+            expected: VecDeque::new(),
+            expected_releases: VecDeque::new(),
+            checked_tlps: 0,
+        };
+        rig.configure(1, 2, true);
+        rig
+    }
+
+    /// Takes the sizes as the Device Control register codes them.
+    pub fn configure(&mut self, max_payload: usize, max_read_req: usize, extended_tags: bool) {
+        self.bench.set("cfg_max_payload", max_payload);
+        self.bench.set("cfg_max_read_req", max_read_req);
+        self.bench.set("cfg_extended_tags", extended_tags);
+        self.host.max_payload = 128 << max_payload;
+        self.host.max_read = 128 << max_read_req;
+        self.host.tags = if extended_tags { 256 } else { 32 };
+        self.run(2);
+    }
+
+    /// Stalls every port, and makes the host as awkward as PCIe allows.
+    pub fn stall(&mut self, chance: f64) {
+        self.host.unruly = true;
+        self.host.latency = 10;
+        self.host.rq.set_stall(chance);
+        self.host.rc.set_stall(chance);
+        let readers = self.readers.iter().map(|reader| &reader.requests);
+        for driver in readers.chain(&self.writers) {
+            driver.set_stall(chance);
+        }
+    }
+
+    /// The start of a random page. Half of them lie just below a multiple of 4 GB.
+    pub fn page(&mut self) -> u64 {
+        self.rng.u64(..u64::MAX - (1 << 33)) & !0xFFF | (u64::from(self.rng.bool()) * 0xFFFF_F000)
+    }
+
+    /// Asks for a read into free space that starts in `lane`, once the buffer has such space.
+    pub fn read(&mut self, client: usize, iova: u64, length: usize, lane: usize) {
+        let offset = self.readers[client].cursor.next_multiple_of(64) + lane;
+        self.run_until(|rig| {
+            let oldest = rig.readers[client].unanswered.front();
+            oldest.is_none_or(|oldest| offset + length - oldest.offset <= CLIENT_BYTES)
+        });
+        let (function, last) = (self.rng.u8(..16), self.rng.bool());
+        let fails = (self.host.faults.range(iova..iova + length as u64).next()).is_some();
+        let reader = &mut self.readers[client];
+        for (byte, address) in (offset..offset + length).zip(iova..) {
+            reader.wanted[byte % CLIENT_BYTES] = Some(memory(function, address));
+        }
+        reader.cursor = offset + length;
+        reader.unanswered.push_back(Read {
+            offset,
+            length,
+            last,
+            fails,
+        });
+        let request = (reader.requests.item().with("function", function))
+            .with("iova", iova)
+            .with("length", length)
+            .with("offset", offset % CLIENT_BYTES)
+            .with("last", last);
+        reader.requests.push(request);
+    }
+
+    pub fn write(&mut self, writer: usize, iova: u64, length: usize, offset: usize) {
+        let request = self.write_request(iova, length).with("offset", offset);
+        self.offer(writer, request);
+    }
+
+    pub fn write_literal(&mut self, writer: usize, iova: u64, length: usize) {
+        let request = self.write_request(iova, length).with("literal", true);
+        self.offer(writer, request);
+    }
+
+    /// A write from the receive buffer, whose other fields are random.
+    pub fn write_request(&mut self, iova: u64, length: usize) -> Value {
+        (self.writers[0].item().randomized(&mut self.rng))
+            .with("iova", iova)
+            .with("length", length)
+            .with("literal", false)
+    }
+
+    pub fn offer(&mut self, writer: usize, request: Value) {
+        self.writers[writer].push(&request);
+        self.offered[writer].push_back(request);
+    }
+
+    pub fn run(&mut self, cycles: u64) {
+        (0..cycles).for_each(|_| self.tick());
+    }
+
+    #[track_caller]
+    pub fn run_until(&mut self, done: impl Fn(&Self) -> bool) {
+        let limit = self.bench.cycle() + 500_000;
+        while !done(self) {
+            assert!(self.bench.cycle() < limit, "the engines are stuck");
+            self.tick();
+        }
+    }
+
+    /// Runs until all that was asked is done, and checks that nothing more happens.
+    #[track_caller]
+    pub fn finish(&mut self) {
+        self.run_until(|rig| {
+            (rig.readers.iter()).all(|reader| reader.unanswered.is_empty())
+                && rig.writers.iter().all(Driver::is_empty)
+                && rig.expected.is_empty()
+                && rig.expected_releases.is_empty()
+        });
+        self.run(50);
+        assert!(self.bench.flag("idle"));
+    }
+
+    fn tick(&mut self) {
+        self.errors += usize::from(self.bench.flag("dma_read_errors"));
+        if self.bench.flag("fenced") {
+            self.fences.push(self.bench.cycle());
+        }
+        if !self.bench.is("released", Release::Nothing) {
+            let release = self.bench.value("released").variant("");
+            assert_eq!(Some(&release), self.expected_releases.pop_front().as_ref());
+            self.releases.push(self.bench.cycle());
+        }
+        let busy = !self.expected.is_empty() || !self.host.in_flight.is_empty();
+        assert!(!(busy && self.bench.flag("idle")), "idle with work in hand");
+
+        self.bench.tick();
+        self.host.step(&self.bench);
+        self.readers.iter_mut().for_each(Reader::check);
+        for writer in 0..4 {
+            if self.offered[writer].len() > self.writers[writer].len() {
+                let request = self.offered[writer].pop_front().unwrap();
+                self.expect(&request);
+            }
+        }
+        for tlp in &self.host.log[self.checked_tlps..] {
+            for (byte, address) in tlp.data.iter().zip(tlp.address..) {
+                let written = (tlp.function, address, *byte);
+                assert_eq!(Some(written), self.expected.pop_front());
+            }
+        }
+        self.checked_tlps = self.host.log.len();
+    }
+
+    fn expect(&mut self, request: &Value) {
+        let (function, iova) = (request.get("function") as u8, request.get("iova"));
+        let value = request.bytes("value");
+        let (source, offset) = match request.flag("literal") {
+            true => (&value, 0),
+            false => (&self.receive_buffer, request.get("offset") as usize),
+        };
+        for index in 0..request.get("length") {
+            let byte = source[(offset + index as usize) % RECEIVE_BYTES];
+            self.expected.push_back((function, iova + index, byte));
+        }
+        if !request.is("release", Release::Nothing) {
+            self.expected_releases.push_back(request.variant("release"));
+        }
+    }
+}
+
+/// The cycles from the first of `cycles` to the last, both counted.
+pub fn duration(cycles: &[u64]) -> u64 {
+    cycles[cycles.len() - 1] - cycles[0] + 1
+}
