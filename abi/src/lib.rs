@@ -34,6 +34,7 @@ pub const CONSTANT_GROUPS: &[ConstantGroup] = &[
     via::descriptor::GROUP,
     via::status::GROUP,
     wire::ethernet::GROUP,
+    wire::header::GROUP,
     wire::ipv4::GROUP,
     wire::opcode::GROUP,
     wire::roce::GROUP,

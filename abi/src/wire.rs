@@ -32,6 +32,20 @@ constants! {
         /// The queue pair of connection management.
         CM_QPN: u32 = 1;
         ICRC_BYTES: u32 = 4;
+        IMMEDIATE_BYTES: u32 = 4;
+        /// The payload of a packet at the largest path MTU.
+        MAX_PAYLOAD_BYTES: u32 = 4096;
+    }
+}
+
+constants! {
+    /// Where the headers start, in bytes from the start of a frame.
+    pub mod header {
+        IPV4: usize = super::Ethernet::BYTES;
+        UDP: usize = IPV4 + super::Ipv4::BYTES;
+        BTH: usize = UDP + super::Udp::BYTES;
+        /// Whatever headers the opcode calls for, or else the payload.
+        EXTENSION: usize = BTH + super::Bth::BYTES;
     }
 }
 

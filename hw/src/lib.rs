@@ -9,6 +9,7 @@ pub mod completion;
 pub mod control;
 pub mod dma;
 pub mod emit;
+pub mod net;
 pub mod pcie;
 pub mod prim;
 pub mod receive;

@@ -29,6 +29,11 @@ viaduct_abi::constants! {
         READ_CHUNK_BYTES: u32 = 16 * 1024;
         /// Bytes that a VI sends before it gives way to another that waits.
         QUANTUM_BYTES: u32 = 16 * 1024;
+        /// The transmit buffer takes packets while fewer of its 64-byte rows than this are in use.
+        /// These 20 KiB last 1.6 µs on the wire, and so cover the read of a packet's payload.
+        GRANTED_ROWS: u32 = 320;
+        /// Cycles that a frame for this card waits for a pause in the frames from the wire.
+        LOOPBACK_PATIENCE_CYCLES: u32 = 1024;
         /// Send entries that one ring read fetches.
         BATCH_ENTRIES: u32 = 8;
         /// Cycles between two looks at a VI that waits for an ACK: 65.5 µs.

@@ -1,0 +1,152 @@
+//! The card's Ethernet side: packets become frames, and frames become packets.
+//!
+//! ```text
+//! fragments ─> buffer ─> turns ─> framer ─> sealer ─> port ─> tx
+//!       acknowledgements ──┘                           │ frames for this card
+//!                                                      v
+//! requests, responses, fill <─ admission <─ parser <─ merger <─ rx
+//! ```
+//!
+//! A beat is 64 bytes of a frame, with the earliest byte in the lowest lane.
+
+mod admission;
+mod buffer;
+mod crc;
+mod decoder;
+mod framer;
+mod headers;
+mod icrc_check;
+mod inspector;
+mod intake;
+mod layout;
+mod merger;
+mod opcodes;
+mod parser;
+mod port;
+mod sealer;
+mod turns;
+
+use crate::bundles::*;
+use crate::prelude::*;
+use admission::Admission;
+use buffer::TransmitBuffer;
+use framer::Framer;
+use inspector::Fault;
+use intake::Frame;
+use layout::Beat;
+use merger::Merger;
+use parser::Parser;
+use port::Port;
+use sealer::{Sealed, Sealer};
+use turns::Turns;
+
+/// Everything between the engines and the MAC.
+///
+/// A frame's first beat is on `tx` 10 cycles after its last fragment was taken, or after its last
+/// read was answered if it has any, and a frame of n beats takes n + 1 cycles. Frames have no
+/// gaps, and the MAC may stall at any beat.
+///
+/// `rx` takes a beat in every cycle. A packet is on offer 6 cycles after its last beat, and its
+/// payload is in the receive buffer by then. Any other frame is counted under exactly one reason.
+#[derive(LogicBlock, Default)]
+pub struct Network {
+    pub clock: Signal<In, Clock>,
+    pub tx: AxisOut<64, 1>,
+    pub rx: MacIn,
+    pub link_up: Signal<In, Bit>,
+    pub station: Signal<In, Station>,
+    /// Packets for this VI and all above it are dropped.
+    pub vi_count: Signal<In, Bits<17>>,
+    /// These take turns, a whole packet at a time.
+    pub fragments: [Sink<Fragment>; 2],
+    pub acknowledgements: Sink<Acknowledgement>,
+    pub departure: Signal<Out, Departure>,
+    pub dma: ReadClient,
+    pub fill: Signal<Out, RowWrite>,
+    pub released: Signal<In, Release>,
+    pub requests: Source<Incoming>,
+    /// Read responses, ACKs and NAKs.
+    pub responses: Source<Incoming>,
+    pub idle: Signal<Out, Bit>,
+    pub tx_frames: Signal<Out, Bit>,
+    pub tx_bytes: Signal<Out, Bits<8>>,
+    pub rx_frames: Signal<Out, Bit>,
+    pub rx_bytes: Signal<Out, Bits<8>>,
+    pub rx_bad_fcs: Signal<Out, Bit>,
+    pub rx_bad_icrc: Signal<Out, Bit>,
+    pub rx_bad_header: Signal<Out, Bit>,
+    pub rx_not_ours: Signal<Out, Bit>,
+    pub rx_overflow: Signal<Out, Bit>,
+    pub rx_no_connection: Signal<Out, Bit>,
+    buffer: TransmitBuffer,
+    turns: Turns,
+    framer: Framer,
+    sealer: Sealer,
+    port: Port,
+    merger: Merger,
+    parser: Parser,
+    admission: Admission,
+}
+
+impl Logic for Network {
+    #[hdl_gen]
+    fn update(&mut self) {
+        clock!(self, clock, buffer, turns, framer, sealer, port);
+        clock!(self, clock, merger, parser, admission);
+
+        for i in 0..2 {
+            Sink::<Fragment>::link(&mut self.fragments[i], &mut self.buffer.fragments[i]);
+        }
+        ReadClient::link(&mut self.dma, &mut self.buffer.dma);
+        Sink::<Acknowledgement>::link(&mut self.acknowledgements, &mut self.turns.acknowledgements);
+        Source::<Frame>::join(&mut self.buffer.source, &mut self.turns.packets);
+        Source::<Frame>::join(&mut self.turns.source, &mut self.framer.sink);
+        self.buffer.read.next = self.framer.read.val();
+        self.buffer.row.next = self.framer.row.val();
+        self.buffer.oldest_row.next = self.framer.oldest_row.val();
+        self.framer.payload.next = self.buffer.data.val();
+        self.framer.station.next = self.station.val();
+        self.framer.room.next = self.sealer.room.val();
+        self.departure.next = self.framer.departure.val();
+        self.sealer.data.next = self.framer.data.val();
+        self.sealer.mark.next = self.framer.mark.val();
+        self.sealer.station.next = self.station.val();
+        Source::<Sealed>::join(&mut self.sealer.source, &mut self.port.sink);
+        self.port.link_up.next = self.link_up.val();
+        AxisOut::<64, 1>::link(&mut self.tx, &mut self.port.tx);
+
+        MacIn::link(&mut self.rx, &mut self.merger.rx);
+        Source::<Beat>::join(&mut self.port.looped, &mut self.merger.looped);
+        self.merger.refused.next = self.admission.dropped.val() == Fault::Overflow;
+        self.parser.beat.next = self.merger.beat.val();
+        self.parser.beat_valid.next = self.merger.beat_valid.val();
+        self.parser.station.next = self.station.val();
+        self.parser.vi_count.next = self.vi_count.val();
+        self.admission.parsed.next = self.parser.parsed.val();
+        self.admission.data.next = self.parser.data.val();
+        self.admission.released.next = self.released.val();
+        self.fill.next = self.admission.fill.val();
+        Source::<Incoming>::link(&mut self.requests, &mut self.admission.requests);
+        Source::<Incoming>::link(&mut self.responses, &mut self.admission.responses);
+
+        self.tx_frames.next = self.port.frames.val();
+        self.tx_bytes.next = bit_cast::<8, _>(self.port.bytes.val());
+        self.rx_frames.next = self.parser.frames.val();
+        self.rx_bytes.next = bit_cast::<8, _>(self.parser.bytes.val());
+        self.rx_bad_fcs.next = self.admission.dropped.val() == Fault::BadFcs;
+        self.rx_bad_icrc.next = self.admission.dropped.val() == Fault::BadIcrc;
+        self.rx_bad_header.next = self.admission.dropped.val() == Fault::BadHeader;
+        self.rx_not_ours.next = self.admission.dropped.val() == Fault::NotOurs;
+        self.rx_no_connection.next = self.admission.dropped.val() == Fault::NoConnection;
+        self.rx_overflow.next = self.merger.overflow.val();
+
+        self.idle.next = self.buffer.idle.val()
+            && self.turns.idle.val()
+            && self.framer.idle.val()
+            && self.sealer.idle.val()
+            && !self.port.frames.val()
+            && self.merger.idle.val()
+            && self.parser.idle.val()
+            && self.admission.idle.val();
+    }
+}

@@ -1,0 +1,149 @@
+//! Takes frames apart as they pass.
+
+use viaduct_abi::wire::header;
+
+use super::decoder::Decoder;
+use super::icrc_check::IcrcCheck;
+use super::inspector::{Fault, Inspector};
+use super::layout::{BASE_BITS, BaseHeaders, Beat};
+use crate::bundles::*;
+use crate::prelude::*;
+
+/// Describes a beat that has been through the parser.
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+pub struct Parsed {
+    pub valid: Bit,
+    /// The frame ends here. The fields below mean something only then.
+    pub last: Bit,
+    pub fault: Fault,
+    /// Its `offset` counts from the start of the frame.
+    pub incoming: Incoming,
+}
+
+/// Counts the ones of a `keep`. As they are all at the low end, every nth lane flips bit log n.
+#[derive(Default)]
+struct KeptBytes;
+
+impl LinearMap for KeptBytes {
+    fn column(lane: usize) -> u32 {
+        (lane ^ (lane + 1)) as u32
+    }
+}
+
+/// Passes each beat on four cycles later, and with a frame's last beat says what the frame is.
+///
+/// It takes a beat every cycle, and cannot be stalled. Frames may have gaps, or none between them.
+#[derive(LogicBlock, Default)]
+pub struct Parser {
+    pub clock: Signal<In, Clock>,
+    pub station: Signal<In, Station>,
+    pub vi_count: Signal<In, Bits<17>>,
+    pub beat: Signal<In, Beat>,
+    pub beat_valid: Signal<In, Bit>,
+    pub data: Signal<Out, Bits<512>>,
+    pub parsed: Signal<Out, Parsed>,
+    pub frames: Signal<Out, Bit>,
+    pub bytes: Signal<Out, Bits<7>>,
+    pub idle: Signal<Out, Bit>,
+    decoder: Decoder,
+    inspector: Inspector,
+    icrc: IcrcCheck,
+    /// The beats of this frame so far. It stops at 127, which is too many for any frame.
+    beats: Reg<Bits<7>>,
+    /// Bit n says that stage n + 1 holds a beat, and that it holds a last one.
+    occupied: Reg<Bits<4>>,
+    ending: Reg<Bits<4>>,
+    /// These registers are stage 1.
+    position: DataReg<Bits<7>>,
+    damaged: DataReg<Bit>,
+    kept: XorMatrix<KeptBytes, 64, 7>,
+    base: ByteSwap<Bits<BASE_BITS>, BaseHeaders>,
+    /// The extension headers lie half in the first beat and half in the second.
+    extension_start: ByteSwap<Bits<80>, Bits<80>>,
+    extension_end: ByteSwap<Bits<80>, Bits<80>>,
+    data_1: DataReg<Bits<512>>,
+    data_2: DataReg<Bits<512>>,
+    data_3: DataReg<Bits<512>>,
+    data_4: DataReg<Bits<512>>,
+    incoming_3: DataReg<Incoming>,
+    incoming_4: DataReg<Incoming>,
+    frame_bytes: Signal<Local, Bits<14>>,
+}
+
+impl Logic for Parser {
+    #[hdl_gen]
+    fn update(&mut self) {
+        clock!(self, clock, decoder, inspector, icrc, kept);
+        clock!(self, clock, base, extension_start, extension_end);
+        dff_setup!(self, clock, beats, occupied, ending, position, damaged);
+        dff_setup!(self, clock, data_1, data_2, data_3, data_4);
+        dff_setup!(self, clock, incoming_3, incoming_4);
+        self.idle.next = !self.occupied.q.val().any() && !self.beats.q.val().any();
+
+        self.occupied.d.next =
+            (self.occupied.q.val() << 1) | bit_cast::<4, 1>(self.beat_valid.val().into());
+        self.ending.d.next = (self.ending.q.val() << 1)
+            | bit_cast::<4, 1>((self.beat_valid.val() && self.beat.val().last).into());
+        self.kept.enable.next = self.beat_valid.val();
+        self.kept.d.next = self.beat.val().keep;
+        self.base.enable.next = self.beat_valid.val() && self.beats.q.val() == 0;
+        self.base.d.next = self.beat.val().data.get_bits::<BASE_BITS>(0);
+        self.extension_start.enable.next = self.beat_valid.val() && self.beats.q.val() == 0;
+        self.extension_start.d.next = self.beat.val().data.get_bits::<80>(8 * header::EXTENSION);
+        self.extension_end.enable.next = self.beat_valid.val() && self.beats.q.val() == 1;
+        self.extension_end.d.next = self.beat.val().data.get_bits::<80>(0);
+        if self.beat_valid.val() {
+            self.data_1.d.next = self.beat.val().data;
+            self.damaged.d.next = self.beat.val().bad;
+            self.position.d.next = self.beats.q.val();
+            if self.beat.val().last {
+                self.beats.d.next = 0.into();
+            } else if !self.beats.q.val().all() {
+                self.beats.d.next = self.beats.q.val() + 1;
+            }
+        }
+
+        self.frames.next = self.ending.q.val().get_bit(0);
+        self.bytes.next = 0.into();
+        if self.occupied.q.val().get_bit(0) {
+            self.bytes.next = self.kept.q.val();
+            self.data_2.d.next = self.data_1.q.val();
+        }
+        self.frame_bytes.next =
+            (bit_cast::<14, _>(self.position.q.val()) << 6) + bit_cast::<14, _>(self.kept.q.val());
+
+        self.icrc.valid.next = self.occupied.q.val().get_bit(0);
+        self.icrc.data.next = self.data_1.q.val();
+        self.icrc.position.next = self.position.q.val();
+        self.icrc.udp_length.next = self.base.q.val().udp.length;
+
+        self.decoder.valid.next = self.ending.q.val().get_bit(0);
+        self.decoder.base.next = self.base.q.val();
+        self.decoder.extension.next = (bit_cast::<160, _>(self.extension_start.q.val()) << 80)
+            | bit_cast::<160, _>(self.extension_end.q.val());
+        self.decoder.frame_bytes.next = self.frame_bytes.val();
+
+        self.inspector.station.next = self.station.val();
+        self.inspector.vi_count.next = self.vi_count.val();
+        self.inspector.valid.next = self.ending.q.val().get_bit(0);
+        self.inspector.base.next = self.base.q.val();
+        self.inspector.frame_bytes.next = self.frame_bytes.val();
+        self.inspector.damaged.next = self.damaged.q.val();
+        self.inspector.reading.next = self.decoder.reading.val();
+        self.inspector.icrc_good.next = self.icrc.good.val();
+
+        if self.occupied.q.val().get_bit(1) {
+            self.data_3.d.next = self.data_2.q.val();
+            self.incoming_3.d.next = self.decoder.incoming.val();
+        }
+        if self.occupied.q.val().get_bit(2) {
+            self.data_4.d.next = self.data_3.q.val();
+            self.incoming_4.d.next = self.incoming_3.q.val();
+        }
+        self.data.next = self.data_4.q.val();
+        self.parsed.next.valid = self.occupied.q.val().get_bit(3);
+        self.parsed.next.last = self.ending.q.val().get_bit(3);
+        self.parsed.next.fault = self.inspector.fault.val();
+        self.parsed.next.incoming = self.incoming_4.q.val();
+    }
+}

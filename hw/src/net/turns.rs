@@ -1,0 +1,99 @@
+//! Decides whether a packet or an ACK leaves next.
+
+use viaduct_abi::wire::{opcode, roce};
+
+use super::intake::Frame;
+use super::opcodes::Shape;
+use crate::bundles::*;
+use crate::prelude::*;
+
+/// Lets ACKs pass the packets that wait.
+///
+/// Whenever a frame can start, all the ACKs that have come by then go first. If a packet was ready
+/// then too, it follows them, ahead of any later ACK. So no ACK is passed by a packet that came
+/// after it, and neither kind starves. An ACK can leave two cycles after it came; 32 can wait.
+#[derive(LogicBlock)]
+pub struct Turns {
+    pub clock: Signal<In, Clock>,
+    pub packets: Sink<Frame>,
+    pub acknowledgements: Sink<Acknowledgement>,
+    /// The frame on offer may change until it is taken.
+    pub source: Source<Frame>,
+    pub idle: Signal<Out, Bit>,
+    waiting: Fifo<Acknowledgement, 32>,
+    /// The packet on offer goes once `ahead` more ACKs have.
+    promised: Reg<Bit>,
+    ahead: Reg<Bits<5>>,
+    packet_goes: Signal<Local, Bit>,
+    ack: Signal<Local, Acknowledgement>,
+    ack_shape: Constant<Shape>,
+}
+
+impl Default for Turns {
+    fn default() -> Self {
+        let shape = Shape::of(opcode::ACKNOWLEDGE).expect("the table of opcodes has the ACK");
+        Self {
+            clock: Signal::default(),
+            packets: Sink::default(),
+            acknowledgements: Sink::default(),
+            source: Source::default(),
+            idle: Signal::default(),
+            waiting: Fifo::default(),
+            promised: Reg::default(),
+            ahead: Reg::default(),
+            packet_goes: Signal::default(),
+            ack: Signal::default(),
+            ack_shape: Constant::new(shape),
+        }
+    }
+}
+
+impl Logic for Turns {
+    #[hdl_gen]
+    fn update(&mut self) {
+        clock!(self, clock, waiting);
+        dff_setup!(self, clock, promised, ahead);
+        Sink::<Acknowledgement>::link(&mut self.acknowledgements, &mut self.waiting.sink);
+        self.idle.next = !self.waiting.count.val().any();
+
+        // An ACK takes no longer to come through its queue than a packet does through its own.
+        self.packet_goes.next = !self.waiting.source.valid.val()
+            || (self.promised.q.val() && !self.ahead.q.val().any());
+        self.packets.ready.next = self.source.ready.val() && self.packet_goes.val();
+        self.waiting.source.ready.next = self.source.ready.val() && !self.packet_goes.val();
+        self.source.valid.next = self.packets.valid.val() || !self.packet_goes.val();
+
+        // An ACK keeps the packet's fields that it has no use for, which saves multiplexers.
+        self.source.data.next = self.packets.data.val();
+        self.ack.next = self.waiting.source.data.val();
+        if !self.packet_goes.val() {
+            self.source.data.next.outgoing.packet.vi = self.ack.val().vi;
+            self.source.data.next.outgoing.packet.psn = self.ack.val().psn;
+            self.source.data.next.outgoing.packet.syndrome = self.ack.val().syndrome;
+            self.source.data.next.outgoing.packet.msn = self.ack.val().msn;
+            self.source.data.next.outgoing.packet.ack_request = false;
+            self.source.data.next.outgoing.packet.length = 0.into();
+            self.source.data.next.outgoing.route = self.ack.val().route;
+            self.source.data.next.outgoing.inline = false;
+            self.source.data.next.outgoing.report = Report::Nobody;
+            self.source.data.next.shape = self.ack_shape.val();
+            self.source.data.next.data_bytes = bit_cast::<13, _>(self.ack_shape.val().header_bytes);
+            self.source.data.next.frame_bytes =
+                bit_cast::<13, _>(self.ack_shape.val().header_bytes) + roce::ICRC_BYTES.to_bits();
+            self.source.data.next.rows = 0.into();
+            self.source.data.next.fetched = false;
+            self.source.data.next.dropped = false;
+        }
+
+        if self.source.ready.val() {
+            if self.packet_goes.val() {
+                self.promised.d.next = false;
+            } else if self.promised.q.val() {
+                self.ahead.d.next = self.ahead.q.val() - 1;
+            } else {
+                self.promised.d.next = self.packets.valid.val();
+                self.ahead.d.next = self.waiting.count.val().get_bits::<5>(0) - 1;
+            }
+        }
+    }
+}
