@@ -33,6 +33,8 @@ pub struct Config {
     pub clock_always: bool,
     /// A stepped run fails if it is not over after this many simulated nanoseconds.
     pub time_limit_ns: u64,
+    /// Likewise, after this many card-cycles. It ends a run whose cards never fall idle.
+    pub cycle_limit: u64,
 }
 
 impl Default for Config {
@@ -49,6 +51,7 @@ impl Default for Config {
             log: None,
             clock_always: false,
             time_limit_ns: 60_000_000_000,
+            cycle_limit: 20_000_000,
         }
     }
 }

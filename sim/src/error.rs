@@ -1,9 +1,10 @@
 //! How a simulation fails.
 
+use std::fmt;
 use std::path::PathBuf;
 
 /// Why a simulation could not start, or could not go on.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     /// A setting is out of range.
     #[error("{name} cannot be {value:?}; give {expected}")]
@@ -24,6 +25,13 @@ pub enum Error {
     },
 }
 
+/// The same as the message, so that a test which unwraps a run prints how to replay it.
+impl fmt::Debug for Error {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        fmt::Display::fmt(self, out)
+    }
+}
+
 /// What went wrong in a run.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Failure {
@@ -39,8 +47,8 @@ pub enum Failure {
     },
     #[error("nothing more can happen, but {waiting}")]
     Deadlock { waiting: String },
-    #[error("the time limit has passed, but {waiting}")]
-    TimeLimit { waiting: String },
+    #[error("the run has reached its limit of time or of cycles, and {waiting}")]
+    Limit { waiting: String },
 }
 
 /// A rule of PCIe or of the MAC, broken by a card.

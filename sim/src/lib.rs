@@ -1,6 +1,7 @@
 //! The Verilated Viaduct card, with models of its host and network.
 //!
-//! A [`Cluster`] is the hardware alone: cards, PCIe hosts and links under one clock.
+//! A [`Cluster`] is the hardware alone: cards, PCIe hosts and links under one clock. [`Stepped`]
+//! adds agents and programs, in one process and under one seed.
 //! `docs/simulation.md` describes the models and the rules that they check.
 //!
 //! This crate is internal to Viaduct: its interface may change in any release.
@@ -14,6 +15,8 @@ mod memory;
 mod model;
 mod node;
 mod pcie;
+mod setup;
+mod stepped;
 mod stream;
 mod time;
 
@@ -22,5 +25,6 @@ pub use config::{Config, Description, HostModel, parse_window};
 pub use error::{Error, Failure, Violation};
 pub use ethernet::Frame;
 pub use memory::{Memory, ProcessMemory};
-pub use node::NodeAddress;
 pub use pcie::{INTERRUPT_WINDOW, Mapping};
+pub use setup::NodeAddress;
+pub use stepped::{Channel, Context, Report, Stepped, Task};

@@ -40,3 +40,43 @@ impl Memory for ProcessMemory {
         self.0.write_all_at(tail, last_dword)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::process::{Command, Stdio};
+    use viaduct_driver::memory::DmaBuffer;
+
+    fn memory_of(process: u32) -> ProcessMemory {
+        let path = format!("/proc/{process}/mem");
+        let file = File::options().read(true).write(true).open(path);
+        ProcessMemory::new(file.unwrap().into())
+    }
+
+    #[test]
+    fn a_write_of_any_alignment_lands_whole_and_alone() {
+        let (memory, buffer) = (memory_of(std::process::id()), DmaBuffer::new(32).unwrap());
+        for (offset, length) in (0..8).flat_map(|offset| (0..12).map(move |n| (offset, n))) {
+            buffer.write(0, &[0; 32]);
+            let mut expected = [0; 32];
+            expected[offset..][..length].fill(7);
+            let address = buffer.address() + offset as u64;
+            memory.write(address, &[7; 12][..length]).unwrap();
+            assert_eq!(buffer.read(0, 32), expected);
+            let mut read = [9; 32];
+            memory.read(buffer.address(), &mut read).unwrap();
+            assert_eq!(read, expected);
+        }
+    }
+
+    #[test]
+    fn an_unmapped_page_and_a_dead_process_give_errors() {
+        let mut child = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
+        let dead = memory_of(child.id());
+        child.wait().unwrap();
+        for memory in [memory_of(std::process::id()), dead] {
+            assert!(memory.read(0, &mut [0; 8]).is_err());
+            assert!(memory.write(0, &[0; 8]).is_err());
+        }
+    }
+}

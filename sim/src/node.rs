@@ -7,34 +7,12 @@ use crate::ethernet::Network;
 use crate::model::{Model, Ports};
 use crate::pcie::Host;
 use crate::time::{CYCLE, NEVER, Picoseconds};
-use std::net::Ipv4Addr;
 
 const RESET_CYCLES: usize = 16;
 
 /// A card is left alone after this many idle cycles with nothing on its ports, and woken this
 /// many before its next timer. That covers the registers between its blocks and `idle`.
 const QUIET_CYCLES: u32 = 16;
-
-/// How a node is known on the network.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct NodeAddress {
-    pub name: String,
-    /// A locally administered address, as a number whose top byte goes first on the wire.
-    pub mac: u64,
-    pub ip: Ipv4Addr,
-}
-
-impl NodeAddress {
-    /// Node 0 is `node0`, at 10.0.0.1 and 02:00:0a:00:00:01; the others count up from there.
-    pub fn of(node: usize) -> Self {
-        let ip = Ipv4Addr::new(10, 0, 0, 1).to_bits() + node as u32;
-        Self {
-            name: format!("node{node}"),
-            mac: 0x02 << 40 | u64::from(ip),
-            ip: ip.into(),
-        }
-    }
-}
 
 pub(crate) struct Node {
     index: usize,

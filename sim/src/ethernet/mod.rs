@@ -2,6 +2,8 @@
 
 mod mac;
 mod switch;
+#[cfg(test)]
+mod tests;
 
 use crate::debug::Event;
 use crate::error::Violation;

@@ -7,6 +7,8 @@ mod iommu;
 mod packets;
 mod reads;
 mod registers;
+#[cfg(test)]
+mod tests;
 
 pub use iommu::Mapping;
 

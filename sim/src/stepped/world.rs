@@ -1,0 +1,161 @@
+//! All that is not a task: the cluster, each node's agent, and the agents' clients.
+
+use super::device::Card;
+use super::lock;
+use crate::{Cluster, Error, Failure};
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+use viaduct_abi::commands::reserved::AGENT_PAGE;
+use viaduct_abi::registers::bar;
+use viaduct_driver::protocol::{Message, Request};
+use viaduct_driver::{Agent, Page};
+
+/// The time of something that never happens.
+pub(super) const NEVER_NS: u64 = u64::MAX;
+
+/// A time on the clock of the agent and the library, in nanoseconds.
+pub(super) fn nanoseconds(time: Option<Duration>) -> u64 {
+    time.map_or(NEVER_NS, |time| {
+        time.as_nanos().try_into().unwrap_or(NEVER_NS)
+    })
+}
+
+/// An open NIC handle.
+#[derive(Clone, Copy)]
+pub(super) struct ClientId {
+    pub node: usize,
+    pub page: Page,
+}
+
+#[derive(Default)]
+struct Client {
+    /// See [`viaduct_driver::Runtime`].
+    events: u64,
+    inbox: VecDeque<Message>,
+}
+
+struct Software {
+    agent: Agent<Card>,
+    agent_deadline_ns: u64,
+    /// By page.
+    clients: Vec<Client>,
+    /// Counts the events of all clients.
+    events: u64,
+    /// The cluster's count of arrivals, as of the last [`World::deliver`].
+    arrivals: u64,
+}
+
+impl Software {
+    fn count_event(&mut self, page: usize) {
+        self.clients[page].events += 1;
+        self.events += 1;
+    }
+
+    /// Calls the agent, and then does what must follow any call.
+    fn call<T>(&mut self, call: impl FnOnce(&mut Agent<Card>) -> T) -> T {
+        let result = call(&mut self.agent);
+        while let Some((page, message)) = self.agent.take_message() {
+            self.clients[usize::from(page.0)].inbox.push_back(message);
+            self.count_event(page.0.into());
+        }
+        self.agent_deadline_ns = nanoseconds(self.agent.deadline());
+        result
+    }
+}
+
+pub(super) struct World {
+    /// Each agent's [`Card`] has a share, so no call of an agent is made with this locked.
+    cluster: Arc<Mutex<Cluster>>,
+    nodes: Vec<Software>,
+}
+
+impl World {
+    pub fn new(cluster: Cluster) -> Result<Self, Error> {
+        let count = cluster.config().nodes;
+        let mut world = Self {
+            cluster: Arc::new(Mutex::new(cluster)),
+            nodes: Vec::new(),
+        };
+        for node in 0..count {
+            let cluster = world.cluster.clone();
+            let config = world.cluster().agent_config(node);
+            let agent = Agent::new(Card { cluster, node }, config);
+            // A broken rule is the cause of whatever the agent made of it.
+            world.cluster().run_until(0)?;
+            let agent = agent.map_err(|error| {
+                let reason = error.to_string();
+                world.cluster().error(Failure::Agent { node, reason })
+            })?;
+            world.nodes.push(Software {
+                agent_deadline_ns: nanoseconds(agent.deadline()),
+                agent,
+                clients: (0..bar::PAGES).map(|_| Client::default()).collect(),
+                events: 0,
+                arrivals: 0,
+            });
+        }
+        Ok(world)
+    }
+
+    pub fn cluster(&self) -> MutexGuard<'_, Cluster> {
+        lock(&self.cluster)
+    }
+
+    /// Hands on the interrupts that have arrived, and runs the agents that are due.
+    pub fn deliver(&mut self) {
+        for (node, software) in self.nodes.iter_mut().enumerate() {
+            let mut cluster = lock(&self.cluster);
+            let (now, mut vectors) = (cluster.now_ns(), cluster.take_interrupts(node));
+            software.arrivals = cluster.arrivals(node);
+            drop(cluster);
+            if vectors & 1 << AGENT_PAGE != 0 || software.agent_deadline_ns <= now {
+                software.call(Agent::poll);
+            }
+            vectors &= !(1 << AGENT_PAGE);
+            while vectors != 0 {
+                software.count_event(vectors.trailing_zeros() as usize);
+                vectors &= vectors - 1;
+            }
+        }
+    }
+
+    /// When the first agent's timer is due.
+    pub fn agent_deadline_ns(&self) -> u64 {
+        let deadlines = self.nodes.iter().map(|node| node.agent_deadline_ns);
+        deadlines.min().unwrap_or(NEVER_NS)
+    }
+
+    /// Grows whenever something changes that a task on `node` could poll for.
+    pub fn activity(&self, node: usize) -> u64 {
+        self.nodes[node].events + self.nodes[node].arrivals
+    }
+
+    pub fn connect(&mut self, node: usize) -> Option<ClientId> {
+        let page = self.nodes[node].call(Agent::connect)?;
+        Some(ClientId { node, page })
+    }
+
+    pub fn disconnect(&mut self, client: ClientId) {
+        let software = &mut self.nodes[client.node];
+        software.call(|agent| agent.disconnect(client.page));
+        software.clients[usize::from(client.page.0)].inbox.clear();
+    }
+
+    pub fn request(&mut self, client: ClientId, request: Request) {
+        self.nodes[client.node].call(|agent| agent.request(client.page, request));
+    }
+
+    pub fn take_message(&mut self, client: ClientId) -> Option<Message> {
+        let clients = &mut self.nodes[client.node].clients;
+        clients[usize::from(client.page.0)].inbox.pop_front()
+    }
+
+    pub fn events(&self, client: ClientId) -> u64 {
+        self.nodes[client.node].clients[usize::from(client.page.0)].events
+    }
+
+    pub fn count_event(&mut self, client: ClientId) {
+        self.nodes[client.node].count_event(client.page.0.into());
+    }
+}
