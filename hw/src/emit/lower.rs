@@ -130,6 +130,15 @@ pub(super) fn constant(name: &str) -> Option<u64> {
         .map(|(_, value)| *value)
 }
 
+/// rust-hdl works out a subscript itself, and knows no constants.
+fn resolve_subscript(name: &mut String) {
+    if let (Some(open), Some(close)) = (name.find('['), name.find(']'))
+        && let Some(value) = constant(&name[open + 1..close])
+    {
+        name.replace_range(open + 1..close, &value.to_string());
+    }
+}
+
 struct Rewriter<'a> {
     module: &'a Module,
     /// The constants that the module's code names.
@@ -207,6 +216,7 @@ impl Rewriter<'_> {
         match expression {
             Expression::Signal(name) => {
                 name.retain(|character| !character.is_whitespace());
+                resolve_subscript(name);
                 if let Some(value) = constant(name) {
                     self.constants.insert(name.clone(), value);
                 } else if let Some(slice) = self.nested_field(name) {

@@ -1,0 +1,243 @@
+//! The top level, which joins the blocks.
+
+mod lull;
+
+use viaduct_abi::counters::counter;
+
+use self::lull::Lull;
+use crate::bundles::formats::WorkEntry;
+use crate::bundles::*;
+use crate::completion::CompletionWriter;
+use crate::control::Control;
+use crate::dma::Dma;
+use crate::net::Network;
+use crate::pcie::Target;
+use crate::prelude::*;
+use crate::receive::ReceivePath;
+use crate::send::SendPath;
+use crate::tpt::Tpt;
+
+/// The sizes of the card's tables. Each is a power of two.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Sizes {
+    pub vis: usize,
+    pub regions: usize,
+    pub cqs: usize,
+}
+
+/// The whole card, between the PCIe block's four streams and the MAC's two.
+#[derive(LogicBlock)]
+pub struct Card {
+    /// 250 MHz. Its `reset` is synchronous and active high.
+    pub clock: Signal<In, Clock>,
+    /// Requests from the host.
+    pub cq: AxisIn<16, 183>,
+    /// The card's answers to them.
+    pub cc: AxisOut<16, 81>,
+    /// Requests to the host.
+    pub rq: AxisOut<16, 137>,
+    /// The host's answers to them, straddled.
+    pub rc: AxisIn<16, 161>,
+    pub cfg: PcieConfig,
+    pub tx: AxisOut<64, 1>,
+    pub rx: MacIn,
+    pub link_up: Signal<In, Bit>,
+    /// Nothing but time will change until an input does, or until `sleep` cycles have passed.
+    pub idle: Signal<Out, Bit>,
+    /// Cycles until the next timer is due; all ones if none runs.
+    pub sleep: Signal<Out, Bits<32>>,
+    /// Cycles that a simulator left out before this one, while the card was idle. A board ties
+    /// this to zero.
+    pub skipped: Signal<In, Bits<32>>,
+    target: Target,
+    control: Control,
+    send: SendPath,
+    receive: ReceivePath,
+    completion: CompletionWriter,
+    tpt: Tpt,
+    dma: Dma,
+    net: Network,
+    lull: Lull,
+}
+
+impl Card {
+    pub fn new(sizes: Sizes) -> Self {
+        Self {
+            control: Control::new(sizes),
+            send: SendPath::new(sizes.vis),
+            receive: ReceivePath::new(sizes.vis),
+            completion: CompletionWriter::new(sizes.cqs),
+            tpt: Tpt::new(sizes.regions),
+            clock: Default::default(),
+            cq: Default::default(),
+            cc: Default::default(),
+            rq: Default::default(),
+            rc: Default::default(),
+            cfg: Default::default(),
+            tx: Default::default(),
+            rx: Default::default(),
+            link_up: Default::default(),
+            idle: Default::default(),
+            sleep: Default::default(),
+            skipped: Default::default(),
+            target: Default::default(),
+            dma: Default::default(),
+            net: Default::default(),
+            lull: Default::default(),
+        }
+    }
+}
+
+impl Logic for Card {
+    #[hdl_gen]
+    fn update(&mut self) {
+        clock!(self, clock, target, control, send, receive);
+        clock!(self, clock, completion, tpt, dma, net, lull);
+
+        // The outer ports.
+        AxisIn::<16, 183>::link(&mut self.cq, &mut self.target.cq);
+        AxisOut::<16, 81>::link(&mut self.cc, &mut self.target.cc);
+        AxisOut::<16, 137>::link(&mut self.rq, &mut self.dma.rq);
+        AxisIn::<16, 161>::link(&mut self.rc, &mut self.dma.rc);
+        PcieConfig::link(&mut self.cfg, &mut self.dma.cfg);
+        PcieConfig::link(&mut self.cfg, &mut self.control.cfg);
+        AxisOut::<64, 1>::link(&mut self.tx, &mut self.net.tx);
+        MacIn::link(&mut self.rx, &mut self.net.rx);
+        self.net.link_up.next = self.link_up.val();
+        self.control.link_up.next = self.link_up.val();
+
+        // Registers and doorbells.
+        Source::<RegisterAccess>::join(&mut self.target.access, &mut self.control.access);
+        Source::<Bits<64>>::join(&mut self.control.reply, &mut self.target.reply);
+        Source::<Doorbell>::join(&mut self.control.doorbells, &mut self.send.doorbells);
+        Source::<WorkEntry>::join(&mut self.control.pushed, &mut self.send.pushed);
+        self.net.station.next = self.control.station.val();
+        self.net.vi_count.next = self.control.vi_count.val();
+
+        // Commands.
+        self.send.order.next = self.control.order.val();
+        self.send.launch.next = self.control.launch.val();
+        self.control.send_drained.next = self.send.drained.val();
+        self.receive.order.next = self.control.order.val();
+        self.receive.launch.next = self.control.launch.val();
+        self.control.receive_drained.next = self.receive.drained.val();
+        self.dma.fence.next = self.control.fence.val();
+        self.control.fenced.next = self.dma.fenced.val();
+        RegionClient::join(&mut self.control.regions, &mut self.tpt.regions);
+        AnswerClient::join(&mut self.control.answers, &mut self.completion.answers);
+
+        // Packets out.
+        Source::<Fragment>::join(&mut self.send.fragments, &mut self.net.fragments[0]);
+        Source::<Fragment>::join(&mut self.receive.fragments, &mut self.net.fragments[1]);
+        Source::<Acknowledgement>::join(
+            &mut self.receive.acknowledgements,
+            &mut self.net.acknowledgements,
+        );
+        self.send.departure.next = self.net.departure.val();
+        self.receive.departure.next = self.net.departure.val();
+
+        // Packets in.
+        Source::<Incoming>::join(&mut self.net.requests, &mut self.receive.requests);
+        Source::<Incoming>::join(&mut self.net.responses, &mut self.send.responses);
+        self.dma.fill.next = self.net.fill.val();
+        self.net.released.next = self.dma.released.val();
+        self.send.released.next = self.dma.released.val();
+        self.receive.released.next = self.dma.released.val();
+
+        // Translation and protection.
+        TptClient::join(&mut self.send.gather_tpt, &mut self.tpt.clients[0]);
+        TptClient::join(&mut self.send.response_tpt, &mut self.tpt.clients[1]);
+        TptClient::join(&mut self.receive.scatter_tpt, &mut self.tpt.clients[2]);
+        TptClient::join(&mut self.receive.read_tpt, &mut self.tpt.clients[3]);
+        TptClient::join(&mut self.completion.tpt, &mut self.tpt.clients[4]);
+
+        // DMA. The last reader is the one for payloads.
+        ReadClient::join(&mut self.send.ring_dma, &mut self.dma.readers[0]);
+        ReadClient::join(&mut self.send.segment_dma, &mut self.dma.readers[1]);
+        ReadClient::join(&mut self.receive.ring_dma, &mut self.dma.readers[2]);
+        ReadClient::join(&mut self.receive.segment_dma, &mut self.dma.readers[3]);
+        ReadClient::join(&mut self.net.dma, &mut self.dma.readers[4]);
+        Source::<WriteRequest>::join(&mut self.send.writes, &mut self.dma.writers[0]);
+        Source::<WriteRequest>::join(&mut self.receive.writes, &mut self.dma.writers[1]);
+        Source::<WriteRequest>::join(&mut self.completion.writes, &mut self.dma.writers[2]);
+        Source::<WriteRequest>::join(&mut self.control.writes, &mut self.dma.writers[3]);
+
+        // Completions.
+        Source::<Completion>::join(
+            &mut self.send.completions,
+            &mut self.completion.completions[0],
+        );
+        Source::<Completion>::join(
+            &mut self.receive.completions,
+            &mut self.completion.completions[1],
+        );
+        Source::<Completion>::join(
+            &mut self.receive.faults,
+            &mut self.completion.completions[2],
+        );
+        self.control.news.next = self.completion.news.val();
+
+        // Time.
+        self.control.skipped.next = self.skipped.val();
+        self.send.now.next = self.control.now.val();
+        self.sleep.next = self.send.sleep.val();
+        self.lull.disturbed.next = self.skipped.val().any()
+            || self.cq.tvalid.val()
+            || self.rx.tvalid.val()
+            || !(self.target.idle.val()
+                && self.control.idle.val()
+                && self.send.idle.val()
+                && self.receive.idle.val()
+                && self.completion.idle.val()
+                && self.tpt.idle.val()
+                && self.dma.idle.val()
+                && self.net.idle.val());
+        self.idle.next = self.lull.idle.val();
+
+        // Counters.
+        self.control.events[counter::TX_BYTES].next = self.net.tx_bytes.val();
+        self.control.events[counter::RX_BYTES].next = self.net.rx_bytes.val();
+        self.control.events[counter::TX_FRAMES].next =
+            bit_cast::<8, 1>(self.net.tx_frames.val().into());
+        self.control.events[counter::RX_FRAMES].next =
+            bit_cast::<8, 1>(self.net.rx_frames.val().into());
+        self.control.events[counter::RX_BAD_FCS].next =
+            bit_cast::<8, 1>(self.net.rx_bad_fcs.val().into());
+        self.control.events[counter::RX_BAD_ICRC].next =
+            bit_cast::<8, 1>(self.net.rx_bad_icrc.val().into());
+        self.control.events[counter::RX_BAD_HEADER].next =
+            bit_cast::<8, 1>(self.net.rx_bad_header.val().into());
+        self.control.events[counter::RX_NOT_OURS].next =
+            bit_cast::<8, 1>(self.net.rx_not_ours.val().into());
+        self.control.events[counter::RX_OVERFLOW].next =
+            bit_cast::<8, 1>(self.net.rx_overflow.val().into());
+        self.control.events[counter::RX_NO_CONNECTION].next =
+            bit_cast::<8, 1>(self.net.rx_no_connection.val().into())
+                + bit_cast::<8, 1>(self.send.rx_no_connection.val().into())
+                + bit_cast::<8, 1>(self.receive.rx_no_connection.val().into());
+        self.control.events[counter::RX_DUPLICATE].next =
+            bit_cast::<8, 1>(self.receive.rx_duplicate.val().into());
+        self.control.events[counter::RX_OUT_OF_ORDER].next =
+            bit_cast::<8, 1>(self.receive.rx_out_of_order.val().into());
+        self.control.events[counter::RX_NO_RECEIVE].next =
+            bit_cast::<8, 1>(self.receive.rx_no_receive.val().into());
+        self.control.events[counter::RESENDS].next =
+            bit_cast::<8, 1>(self.send.resends.val().into());
+        self.control.events[counter::TIMEOUTS].next =
+            bit_cast::<8, 1>(self.send.timeouts.val().into());
+        self.control.events[counter::PUSHES].next = bit_cast::<8, 1>(self.send.pushes.val().into());
+        self.control.events[counter::DOORBELLS].next =
+            bit_cast::<8, 1>(self.control.doorbells_rung.val().into());
+        self.control.events[counter::DOORBELLS_IGNORED].next =
+            bit_cast::<8, 1>(self.control.doorbells_ignored.val().into())
+                + bit_cast::<8, 1>(self.send.doorbells_ignored.val().into());
+        self.control.events[counter::PROTECTION_FAULTS].next =
+            bit_cast::<8, 1>(self.tpt.protection_faults.val().into());
+        self.control.events[counter::DMA_READ_ERRORS].next =
+            bit_cast::<8, 1>(self.dma.dma_read_errors.val().into());
+        self.control.events[counter::COMPLETIONS].next =
+            bit_cast::<8, 1>(self.completion.completed.val().into());
+        self.control.events[counter::INTERRUPTS].next =
+            bit_cast::<8, 1>(self.control.interrupts.val().into());
+    }
+}
