@@ -5,6 +5,7 @@ mod control;
 mod dma;
 mod emit;
 mod harness;
+mod net;
 mod pcie_target;
 mod prim;
 mod tpt;
