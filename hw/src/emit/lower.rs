@@ -8,7 +8,7 @@ use ast::{
 };
 use rust_hdl_core::prelude::*;
 
-use super::Module;
+use super::{Module, split};
 use crate::bundles::tuning;
 
 /// Prints `block`, of which `top` is the tree.
@@ -18,7 +18,7 @@ pub(super) fn print(top: &Module, block: &dyn Block) -> String {
         unvisited: vec![top],
     };
     block.accept(&top.name, &mut printer);
-    printer.defines.defines()
+    split::separate(&printer.defines.defines())
 }
 
 /// Passes a visit on to rust-hdl's printer, with rewritten code and the signals that it needs.
@@ -43,6 +43,7 @@ impl Probe for Printer<'_> {
         let mut code = module.code.clone();
         if let Verilog::Combinatorial(statements) = &mut code {
             rewriter.block(statements);
+            *statements = split::split(module, statements);
         }
         self.defines
             .visit_start_scope(name, &Rewritten { _code: code });

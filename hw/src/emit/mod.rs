@@ -7,10 +7,13 @@
 //! - Constants of `viaduct-abi` and of [`crate::bundles::tuning`], written as `group::NAME`.
 //! - Fields of fields, and bits of fields: `x.val().a.b`, `x.next.a.b`, `x.val().a.get_bit(3)`.
 //! - [`ZERO`], for any type.
+//!
+//! Then `split` parts each module's one process into many, which simulate much faster.
 
 pub mod lint;
 mod lower;
 mod module;
+mod split;
 
 pub use module::{Module, Net};
 
