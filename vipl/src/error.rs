@@ -1,0 +1,106 @@
+//! Why a call failed.
+
+use viaduct_driver::protocol::Refusal;
+use viaduct_driver::runtime::Gone;
+
+pub(crate) type Result<T> = std::result::Result<T, Error>;
+
+/// Why a call failed.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The card could not be opened. The text says how to mend that.
+    #[error("{0}")]
+    Open(String),
+    /// The card's agent has gone, and with it everything made through this NIC handle.
+    #[error("{Gone}")]
+    AgentGone,
+    /// An argument is wrong, or names something that no longer exists.
+    #[error("invalid parameter: {0}")]
+    InvalidParameter(&'static str),
+    /// The VI is not idle, or still holds descriptors.
+    #[error("the VI is busy; disconnect it, and to destroy it take all its descriptors back")]
+    InvalidState,
+    /// The level is not offered, or is not the peer's.
+    #[error("wrong reliability level; use Reliable Delivery at both ends")]
+    InvalidReliability,
+    /// The VI's longest message is out of range, or is not the peer's.
+    #[error("wrong maximum transfer size; use one that the card allows, and the same at both ends")]
+    InvalidTransferSize,
+    /// The protection tag is not one of this NIC handle's.
+    #[error("unknown protection tag; create one through the same NIC handle")]
+    InvalidTag,
+    /// A table of the card is full.
+    #[error("the card has no more of these; free some first")]
+    Exhausted,
+    /// Something still depends on the object.
+    #[error("still in use; first destroy the VIs and regions that depend on it")]
+    InUse,
+    /// Memory could not be allocated or pinned.
+    #[error("cannot pin memory ({0}); raise the locked-memory limit with `ulimit -l`")]
+    Pin(String),
+    /// The work queue holds as many descriptors as it can.
+    #[error("the work queue is full; take finished descriptors from it first")]
+    QueueFull,
+    /// The work queue holds no descriptor.
+    #[error("the work queue is empty; post a descriptor first")]
+    QueueEmpty,
+    /// A work queue that feeds a completion queue cannot be waited on.
+    #[error("this work queue feeds a completion queue; wait on that")]
+    QueueFeedsCq,
+    /// Entries were lost. Their descriptors are finished, and still in their work queues.
+    #[error("the completion queue overflowed; poll its work queues, and create a larger one")]
+    CqOverflow,
+    /// A descriptor finished with an error, and has been taken from its queue.
+    #[error("the descriptor at {address:#x} failed with status {status:#x}; see `raw::status`")]
+    Descriptor {
+        /// Where it lies.
+        address: usize,
+        /// Its [`status`](crate::raw::status) bits.
+        status: u32,
+    },
+    /// The time ran out, or the requester of a connection gave up.
+    #[error("timed out")]
+    Timeout,
+    /// The peer refused the connection.
+    #[error("the peer refused the connection")]
+    Rejected,
+    /// Nobody on that host waits on the discriminator.
+    #[error("nobody waits on that discriminator; try again once the peer does")]
+    NoMatch,
+    /// The host does not answer.
+    #[error("the host does not answer; check its address, and that its agent runs")]
+    Unreachable,
+    /// The name service does not know the host.
+    #[error("unknown host; use a name such as node0, or a dotted address")]
+    UnknownHost,
+}
+
+impl Error {
+    pub(crate) const CLOSED: Self = Self::InvalidParameter("the object is closed or destroyed");
+
+    pub(crate) fn gone(_: Gone) -> Self {
+        Self::AgentGone
+    }
+
+    pub(crate) fn pin(cause: std::io::Error) -> Self {
+        Self::Pin(cause.to_string())
+    }
+
+    pub(crate) fn refused(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::Invalid => Self::InvalidParameter("no such object, or a value out of range"),
+            Refusal::InvalidTag => Self::InvalidTag,
+            Refusal::InvalidReliability => Self::InvalidReliability,
+            Refusal::InvalidTransferSize => Self::InvalidTransferSize,
+            Refusal::InvalidState => Self::InvalidState,
+            Refusal::Exhausted => Self::Exhausted,
+            Refusal::InUse => Self::InUse,
+            Refusal::TimedOut => Self::Timeout,
+            Refusal::Rejected => Self::Rejected,
+            Refusal::NoMatch => Self::NoMatch,
+            Refusal::Unreachable => Self::Unreachable,
+            Refusal::UnknownHost => Self::UnknownHost,
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! Client/server connection.
+
+use std::fmt;
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use viaduct_driver::protocol::{Answer, Call, ConnectionId, MAX_DISCRIMINATOR_BYTES, Start};
+
+use super::session::{Session, answer};
+use super::{Nic, Vi, ViAttributes, ViState};
+use crate::error::{Error, Result};
+
+/// A requester, which waits until it is accepted or rejected, or its own time runs out.
+#[must_use]
+#[non_exhaustive]
+pub struct ConnectionRequest {
+    /// Where it is.
+    pub host: Ipv4Addr,
+    /// Its own discriminator.
+    pub discriminator: Vec<u8>,
+    /// The attributes of its VI, without the tag.
+    pub attributes: ViAttributes,
+    session: Arc<Session>,
+    id: ConnectionId,
+}
+
+impl Nic {
+    /// Waits for one request that seeks `discriminator`.
+    ///
+    /// There is no backlog: a request that comes while nobody waits gets [`Error::NoMatch`].
+    pub fn connect_wait(
+        &self,
+        discriminator: &[u8],
+        timeout: Option<Duration>,
+    ) -> Result<ConnectionRequest> {
+        let id = self.session.begin(Call::Listen(checked(discriminator)?))?;
+        Ok(answer!(
+            self.session.finish(id, timeout)?,
+            Answer::Incoming { connection, host, discriminator, service } => ConnectionRequest {
+                host,
+                discriminator,
+                attributes: ViAttributes::of_peer(service),
+                session: self.session.clone(),
+                id: connection,
+            }
+        ))
+    }
+}
+
+impl ConnectionRequest {
+    /// Connects an idle VI to the requester. On return both ends can receive.
+    ///
+    /// If the VI's attributes do not match, the requester is not told, and the request can still
+    /// be accepted or rejected.
+    pub fn accept(&self, vi: &Vi) -> Result<()> {
+        if !Arc::ptr_eq(&self.session, &vi.0.session) {
+            return Err(Error::InvalidParameter("the VI is another NIC handle's"));
+        }
+        vi.establish(None, |start| Call::Accept(self.id, start))
+            .map(drop)
+    }
+
+    /// Refuses the requester, which gets [`Error::Rejected`].
+    pub fn reject(&self) -> Result<()> {
+        self.session.call(Call::Reject(self.id)).map(drop)
+    }
+}
+
+impl fmt::Debug for ConnectionRequest {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            formatter,
+            "ConnectionRequest({}, {:?})",
+            self.host, self.discriminator
+        )
+    }
+}
+
+impl Vi {
+    /// Connects an idle VI to whoever waits on `host` for the discriminator `sought`, and tells
+    /// them the discriminator `own`. Gives the attributes of their VI.
+    ///
+    /// On return both ends can receive. After a failure the VI is idle, and keeps its receives.
+    pub fn connect(
+        &self,
+        own: &[u8],
+        host: Ipv4Addr,
+        sought: &[u8],
+        timeout: Option<Duration>,
+    ) -> Result<ViAttributes> {
+        if timeout.is_some_and(|timeout| timeout.is_zero()) {
+            return Err(Error::InvalidParameter(
+                "a request needs a time-out above zero",
+            ));
+        }
+        let (own, sought) = (checked(own)?, checked(sought)?);
+        let call = |start| Call::Connect {
+            start,
+            own,
+            host,
+            sought,
+        };
+        let answer = self.establish(timeout, call)?;
+        Ok(answer!(answer, Answer::Connected(service) => ViAttributes::of_peer(service)))
+    }
+
+    /// Makes the VI idle, whatever its state, and flushes the descriptors that are not finished.
+    ///
+    /// Afterwards neither the card nor the library touches them or their buffers. They stay in
+    /// their queues until they are taken back.
+    pub fn disconnect(&self) -> Result<()> {
+        let session = &self.0.session;
+        let id = {
+            let mut work = self.work()?;
+            let id = session.begin(Call::Disconnect(self.0.number))?;
+            work.disconnecting += 1;
+            id
+        };
+        let outcome = session.finish(id, None);
+        let mut work = self.work()?;
+        work.disconnecting -= 1;
+        outcome.map(|_| self.stopped(&mut work, ViState::Idle))
+    }
+
+    fn establish(
+        &self,
+        timeout: Option<Duration>,
+        call: impl FnOnce(Start) -> Call,
+    ) -> Result<Answer> {
+        let session = &self.0.session;
+        // Requests are sent under the VI's lock, so the agent sees them in the order that the VI does.
+        let id = {
+            let mut work = self.work()?;
+            work.check_idle()?;
+            let queues = work.queues.each_ref();
+            let [send_index, receive_index] =
+                queues.map(|queue| queue.first_waiting(&session.regions()));
+            let id = session.begin(call(Start {
+                vi: self.0.number,
+                send_index,
+                receive_index,
+            }))?;
+            work.state = ViState::ConnectPending;
+            work.attempt = Some(id);
+            id
+        };
+        let outcome = session.finish(id, timeout);
+        let mut work = self.work()?;
+        // Otherwise the connection has already broken, or another thread has disconnected it.
+        if work.attempt.take_if(|attempt| *attempt == id).is_some() {
+            work.state = match outcome {
+                Ok(_) => ViState::Connected,
+                Err(_) => ViState::Idle,
+            };
+        }
+        outcome
+    }
+}
+
+fn checked(discriminator: &[u8]) -> Result<Vec<u8>> {
+    match discriminator.len() {
+        ..=MAX_DISCRIMINATOR_BYTES => Ok(discriminator.to_vec()),
+        _ => Err(Error::InvalidParameter(
+            "the discriminator is longer than the card allows",
+        )),
+    }
+}

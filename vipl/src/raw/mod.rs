@@ -1,0 +1,57 @@
+//! VIPL's objects, one for one. The caller owns every buffer and descriptor, so registering and
+//! posting are `unsafe`.
+//!
+//! All objects can be shared between threads. [`Vi`] and [`Cq`] are handles: a clone names the
+//! same object, which lasts until it is destroyed or its [`Nic`] is dropped. A time-out of `None`
+//! never runs out.
+//!
+//! ```no_run
+//! use vipl::raw::{Descriptor, MemoryAttributes, Nic, Segment, ViAttributes};
+//!
+//! static GREETING: &[u8] = b"hello";
+//!
+//! let nic = Nic::open("/dev/via_eth0")?;
+//! let vi = nic.create_vi(&ViAttributes::default(), None, None)?;
+//! vi.connect(b"", nic.host_by_name("node1")?, b"greeter", None)?;
+//!
+//! let plain = MemoryAttributes::default();
+//! // SAFETY: the text is static, and the descriptor is never freed.
+//! unsafe {
+//!     let text = nic.register(GREETING.as_ptr(), GREETING.len(), &plain)?;
+//!     let send = Descriptor::send(&[Segment::new(GREETING.as_ptr(), text, 5)]);
+//!     let send: *mut Descriptor = Box::into_raw(Box::new(send));
+//!     let handle = nic.register(send.cast(), size_of::<Descriptor>(), &plain)?;
+//!     vi.post_send(send, handle)?;
+//! }
+//! vi.send_wait(None)?;
+//! # Ok::<(), vipl::Error>(())
+//! ```
+
+mod access;
+mod attributes;
+mod connect;
+mod cq;
+mod descriptor;
+mod entry;
+mod memory;
+mod nic;
+mod queue;
+mod regions;
+mod session;
+mod transfer;
+mod vi;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use attributes::{MemoryAttributes, NicAttributes, Reliability, Tag, ViAttributes};
+pub use connect::ConnectionRequest;
+pub use cq::{Completion, Cq};
+pub use descriptor::{Descriptor, MemoryHandle, Segment, control, status};
+pub use nic::Nic;
+pub use vi::{Queue, Vi, ViId, ViState, ViStatus};
+
+/// No code of the caller's runs under a lock, so a poisoned one still guards sound data.
+#[inline]
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

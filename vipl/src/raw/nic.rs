@@ -1,0 +1,147 @@
+//! Opening a card, its protection tags and its name service.
+
+use std::fmt;
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use viaduct_abi::queues::limit;
+use viaduct_driver::protocol::{Answer, Call, MAX_DISCRIMINATOR_BYTES, MAX_HOST_NAME_BYTES};
+use viaduct_driver::runtime;
+
+use super::session::{Session, answer};
+use super::{NicAttributes, Tag, lock, queue};
+use crate::error::{Error, Result};
+
+/// An open card. Dropping it disconnects, deregisters and destroys all that was made through it.
+pub struct Nic {
+    pub(super) session: Arc<Session>,
+    attributes: NicAttributes,
+    default_tag: Tag,
+    /// Whether `create_tag` has handed the default tag out.
+    default_tag_taken: AtomicBool,
+}
+
+impl Nic {
+    /// Opens the card that the environment variable `VIADUCT_NIC` names.
+    ///
+    /// `name` is any that VIPL programs use: `/dev/via_eth0` to `/dev/via_eth7`, `/dev/via_lo`,
+    /// `/etc/via_lo`, `/dev/clanvi0`, `nic0` or `VINIC0`. They all mean that one card.
+    pub fn open(name: &str) -> Result<Self> {
+        if !is_device_name(name) {
+            return Err(Error::InvalidParameter(
+                "unknown device name; use /dev/via_eth0",
+            ));
+        }
+        let runtime = runtime::open().map_err(|error| Error::Open(error.to_string()))?;
+        let session = Session::new(runtime);
+        let card = answer!(session.call(Call::Describe)?, Answer::Card(card) => card);
+        let default_tag = answer!(session.call(Call::CreateTag)?, Answer::Tag(tag) => Tag(tag));
+        let attributes = NicAttributes {
+            hardware_version: card.version,
+            address: card.address,
+            mtu: card.mtu,
+            max_transfer: limit::MESSAGE_BYTES,
+            max_discriminator: MAX_DISCRIMINATOR_BYTES,
+            max_registered_bytes: card.mappable_bytes,
+            max_regions: card.regions as usize,
+            max_vis: card.vis as usize,
+            max_descriptors: queue::DEPTH,
+            max_segments: limit::SEGMENTS as usize,
+            max_cqs: card.cqs as usize,
+            max_cq_entries: 1 << limit::LOG_CQ_DEPTH,
+            max_tags: card.tags as usize,
+        };
+        Ok(Self {
+            session: Arc::new(session),
+            attributes,
+            default_tag,
+            default_tag_taken: AtomicBool::new(false),
+        })
+    }
+
+    /// What the card is, and its limits.
+    pub fn attributes(&self) -> &NicAttributes {
+        &self.attributes
+    }
+
+    /// Reads the clock that time-outs count. It has no fixed origin. In a stepped simulation it
+    /// gives simulated time.
+    pub fn now(&self) -> Duration {
+        self.session.runtime.now()
+    }
+
+    /// Makes a protection tag.
+    ///
+    /// The first is the default tag, since some programs give a tag to their regions but not to
+    /// their VIs, or the other way round.
+    pub fn create_tag(&self) -> Result<Tag> {
+        if !self.default_tag_taken.swap(true, Ordering::AcqRel) {
+            return Ok(self.default_tag);
+        }
+        Ok(answer!(self.session.call(Call::CreateTag)?, Answer::Tag(tag) => Tag(tag)))
+    }
+
+    /// Frees a tag that no VI or region carries.
+    pub fn destroy_tag(&self, tag: Tag) -> Result<()> {
+        if tag != self.default_tag {
+            return self.session.call(Call::DestroyTag(tag.0)).map(drop);
+        }
+        let in_a_vi = lock(&self.session.vis).values().any(|vi| vi.0.tag == tag);
+        if in_a_vi || self.session.regions().any_carries(tag) {
+            return Err(Error::InUse);
+        }
+        let was_taken = self.default_tag_taken.swap(false, Ordering::AcqRel);
+        was_taken.then_some(()).ok_or(Error::CLOSED)
+    }
+
+    pub(super) fn tag_or_default(&self, tag: Option<Tag>) -> Tag {
+        tag.unwrap_or(self.default_tag)
+    }
+
+    /// Finds the address of a host, given its name or a dotted address.
+    pub fn host_by_name(&self, name: &str) -> Result<Ipv4Addr> {
+        if name.len() > MAX_HOST_NAME_BYTES {
+            return Err(Error::UnknownHost);
+        }
+        let host = self.session.call(Call::HostByName(name.to_owned()))?;
+        Ok(answer!(host, Answer::Host(_, address) => address))
+    }
+
+    /// Finds the name of a host.
+    pub fn host_by_address(&self, address: Ipv4Addr) -> Result<String> {
+        let host = self.session.call(Call::HostByAddress(address))?;
+        Ok(answer!(host, Answer::Host(name, _) => name))
+    }
+
+    /// Does what dropping does, while other threads may still be blocked in calls.
+    pub(crate) fn close(&self) {
+        self.session.close();
+    }
+}
+
+impl Drop for Nic {
+    fn drop(&mut self) {
+        self.close();
+    }
+}
+
+impl fmt::Debug for Nic {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Nic({})", self.attributes.address)
+    }
+}
+
+fn is_device_name(name: &str) -> bool {
+    let unit = name.strip_prefix("/dev/via_eth").map(str::as_bytes);
+    matches!(unit, Some([b'0'..=b'7']))
+        || [
+            "/dev/via_lo",
+            "/etc/via_lo",
+            "/dev/clanvi0",
+            "nic0",
+            "VINIC0",
+        ]
+        .contains(&name)
+}

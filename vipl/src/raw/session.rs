@@ -1,0 +1,238 @@
+//! What all the objects of one NIC handle share: the channel to the agent, and the ways to wait.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::time::Duration;
+
+use viaduct_abi::doorbells::doorbell;
+use viaduct_abi::{Iova, ViNumber};
+use viaduct_driver::memory::DmaBuffer;
+use viaduct_driver::protocol::{Answer, Call, Message, Refusal, Request, RequestId};
+use viaduct_driver::{Mapping, Runtime};
+
+use super::regions::Regions;
+use super::{Vi, lock};
+use crate::error::{Error, Result};
+
+/// A blocking call polls this long before it sleeps: about what a sleep and a wake-up cost.
+const SPIN: Duration = Duration::from_micros(20);
+
+/// Gives the contents of the answer that a call must have had.
+macro_rules! answer {
+    ($answer:expr, $pattern:pat => $contents:expr) => {
+        match $answer {
+            $pattern => $contents,
+            other => unreachable!("the agent answered {other:?}"),
+        }
+    };
+}
+pub(super) use answer;
+
+/// Locks are taken in the order `replies`, `vis`, a VI's own, `regions`, a completion queue's own.
+/// None is held while the runtime waits or pauses.
+pub(super) struct Session {
+    pub runtime: Box<dyn Runtime>,
+    /// Held while an entry is pushed, as a doorbell page carries one push at a time.
+    pub push: Mutex<()>,
+    pub vis: Mutex<BTreeMap<ViNumber, Vi>>,
+    regions: RwLock<Regions>,
+    /// Replies that their callers have not collected yet.
+    replies: Mutex<BTreeMap<RequestId, std::result::Result<Answer, Refusal>>>,
+    requests: AtomicU64,
+    /// The runtime's count of events when the agent's messages were last taken.
+    handled: AtomicU64,
+    closed: AtomicBool,
+}
+
+impl Session {
+    pub fn new(runtime: Box<dyn Runtime>) -> Self {
+        Self {
+            handled: AtomicU64::new(runtime.events()),
+            runtime,
+            push: Mutex::default(),
+            vis: Mutex::default(),
+            regions: RwLock::default(),
+            replies: Mutex::default(),
+            requests: AtomicU64::new(0),
+            closed: AtomicBool::new(false),
+        }
+    }
+
+    #[inline]
+    pub fn regions(&self) -> RwLockReadGuard<'_, Regions> {
+        self.regions.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn regions_mut(&self) -> RwLockWriteGuard<'_, Regions> {
+        self.regions.write().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Asks the agent, and waits for its answer.
+    pub fn call(&self, call: Call) -> Result<Answer> {
+        self.finish(self.begin(call)?, None)
+    }
+
+    /// Sends a request without waiting.
+    pub fn begin(&self, call: Call) -> Result<RequestId> {
+        self.check_open()?;
+        self.send(call)
+    }
+
+    fn send(&self, call: Call) -> Result<RequestId> {
+        let id = RequestId(self.requests.fetch_add(1, Ordering::Relaxed));
+        self.runtime
+            .send(Request { id, call })
+            .map_err(Error::gone)?;
+        Ok(id)
+    }
+
+    /// Waits for a reply. Once the time is out it cancels the request, and takes what comes of that.
+    pub fn finish(&self, id: RequestId, timeout: Option<Duration>) -> Result<Answer> {
+        let mut deadline = timeout.and_then(|timeout| self.runtime.now().checked_add(timeout));
+        loop {
+            let seen = self.runtime.events();
+            let alive = self.take_messages();
+            if let Some(reply) = lock(&self.replies).remove(&id) {
+                return reply.map_err(Error::refused);
+            }
+            alive?;
+            if deadline.take_if(|due| self.runtime.now() >= *due).is_none() {
+                self.runtime.wait(seen, deadline);
+                continue;
+            }
+            self.runtime.pause();
+            // Either way, the reply that counts is the one to the request itself.
+            let _ = self.call(Call::Cancel(id));
+        }
+    }
+
+    /// Acts on all that the agent has said. If it has said nothing, this makes no system call.
+    #[inline]
+    pub fn take_messages(&self) -> Result<()> {
+        match self.runtime.events() {
+            events if events == self.handled.load(Ordering::Acquire) => Ok(()),
+            events => self.take_messages_up_to(events),
+        }
+    }
+
+    #[cold]
+    fn take_messages_up_to(&self, events: u64) -> Result<()> {
+        let mut replies = lock(&self.replies);
+        while let Some(message) = self.runtime.receive().map_err(Error::gone)? {
+            match message {
+                Message::Reply(id, reply) => drop(replies.insert(id, reply)),
+                Message::Broken(vi, _) => lock(&self.vis).get(&vi).into_iter().for_each(Vi::fail),
+            }
+        }
+        self.handled.store(events, Ordering::Release);
+        Ok(())
+    }
+
+    /// Tries once. A try that finds nothing is when a process that never waits hears from the agent.
+    #[inline]
+    pub fn poll<T>(&self, attempt: impl FnOnce() -> Result<Option<T>>) -> Result<Option<T>> {
+        let outcome = attempt();
+        if matches!(outcome, Ok(None) | Err(Error::QueueEmpty)) {
+            self.check_open()?;
+            self.runtime.pause();
+            self.take_messages()?;
+        }
+        outcome
+    }
+
+    /// Tries until `attempt` finds something: at first without a break, then after each interrupt.
+    pub fn block<T>(
+        &self,
+        timeout: Option<Duration>,
+        mut attempt: impl FnMut() -> Result<Option<T>>,
+    ) -> Result<T> {
+        if let Some(found) = self.poll(&mut attempt)? {
+            return Ok(found);
+        }
+        let start = self.runtime.now();
+        let deadline = timeout.and_then(|timeout| start.checked_add(timeout));
+        loop {
+            let seen = self.runtime.events();
+            let alive = self.take_messages().and_then(|()| self.check_open());
+            if let Some(found) = attempt()? {
+                return Ok(found);
+            }
+            alive?;
+            let now = self.runtime.now();
+            if deadline.is_some_and(|due| now >= due) {
+                return Err(Error::Timeout);
+            } else if now < start + SPIN {
+                self.runtime.pause();
+            } else {
+                self.runtime.write_doorbell(doorbell::ARM, &[0]);
+                self.runtime.wait(seen, deadline);
+            }
+        }
+    }
+
+    /// Maps pages at IOVAs that it reserves, and hands the first of those to `use_them`. If that
+    /// fails, the reservation is released.
+    ///
+    /// # Safety
+    /// The pages must stay allocated for as long as the card has a reason to touch them.
+    pub unsafe fn map<T>(
+        &self,
+        mut mapping: Mapping,
+        use_them: impl FnOnce(Iova) -> Result<T>,
+    ) -> Result<(Iova, T)> {
+        let iova =
+            answer!(self.call(Call::Reserve(mapping.bytes))?, Answer::Reserved(iova) => iova);
+        mapping.iova = iova;
+        // SAFETY: the caller vouches for the pages.
+        let mapped = unsafe { self.runtime.map(mapping) }.map_err(Error::pin);
+        match mapped.and_then(|()| use_them(iova)) {
+            Ok(made) => Ok((iova, made)),
+            Err(error) => self.release(iova).and(Err(error)),
+        }
+    }
+
+    pub fn release(&self, iova: Iova) -> Result<()> {
+        self.call(Call::Release(iova)).map(drop)
+    }
+
+    /// Allocates rings, and makes the VI or completion queue that `call` describes for their IOVA.
+    pub fn create(&self, bytes: usize, call: impl FnOnce(Iova) -> Call) -> Result<(Rings, Answer)> {
+        let memory = DmaBuffer::new(bytes).map_err(Error::pin)?;
+        let mapping = memory.mapping(Iova::default());
+        // SAFETY: the card touches rings only for a running VI. A VI owns its rings and a share of
+        // its completion queues', and `vis` keeps it until it has been stopped.
+        let (iova, answer) = unsafe { self.map(mapping, |iova| self.call(call(iova))) }?;
+        Ok((Rings { memory, iova }, answer))
+    }
+
+    /// Frees everything on the card, and touches no descriptor.
+    pub fn close(&self) {
+        if self.closed.swap(true, Ordering::AcqRel) {
+            return;
+        }
+        let vis = std::mem::take(&mut *lock(&self.vis));
+        vis.values().for_each(Vi::abandon);
+        *self.regions_mut() = Regions::default();
+        self.runtime.wake();
+        // This fails only if the agent has gone, and then nothing is left to free.
+        let _ = self.send(Call::Close).and_then(|id| self.finish(id, None));
+        // Only now may the rings go.
+        drop(vis);
+    }
+
+    #[inline]
+    fn check_open(&self) -> Result<()> {
+        match self.closed.load(Ordering::Acquire) {
+            false => Ok(()),
+            true => Err(Error::CLOSED),
+        }
+    }
+}
+
+/// The mapped memory of a VI or a completion queue.
+#[derive(Debug)]
+pub(super) struct Rings {
+    pub memory: DmaBuffer,
+    pub iova: Iova,
+}

@@ -1,0 +1,232 @@
+//! A VI: its making, its state and its end.
+
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use viaduct_abi::{Iova, ViNumber};
+use viaduct_driver::memory::WorkRing;
+use viaduct_driver::protocol::{Answer, Call, QueueSpec, RequestId, RingSpec, ViSpec};
+
+use super::queue::{LOG_DEPTH, WorkQueue};
+use super::session::{Rings, Session, answer};
+use super::{Completion, Cq, Nic, Tag, ViAttributes, lock};
+use crate::error::{Error, Result};
+
+const RING_BYTES: usize = WorkRing::bytes(LOG_DEPTH);
+
+/// One of a VI's two work queues.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Queue {
+    /// Sends, RDMA Writes and RDMA Reads.
+    Send,
+    /// Receives.
+    Receive,
+}
+
+/// Tells apart the VIs that a card has at one time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ViId(pub(super) ViNumber);
+
+/// The states of a VI.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ViState {
+    /// It holds receives, and flushes sends.
+    Idle,
+    /// It carries out its work.
+    Connected,
+    /// As `Idle`, while a connection is being made.
+    ConnectPending,
+    /// A fault or the peer ended its connection. It flushes all work until it is disconnected.
+    Error,
+}
+
+/// A VI at one moment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ViStatus {
+    /// Its state.
+    pub state: ViState,
+    /// What it was made with.
+    pub attributes: ViAttributes,
+    /// The descriptors in its send queue, finished or not.
+    pub sends: usize,
+    /// The descriptors in its receive queue, finished or not.
+    pub receives: usize,
+}
+
+/// A virtual interface: one end of a connection, with a send queue and a receive queue.
+#[derive(Clone)]
+pub struct Vi(pub(super) Arc<Shared>);
+
+pub(super) struct Shared {
+    pub session: Arc<Session>,
+    pub number: ViNumber,
+    /// The tag in force, whether or not `attributes` names it.
+    pub tag: Tag,
+    attributes: ViAttributes,
+    pub rings: Rings,
+    /// Indexed by [`Queue`].
+    pub cqs: [Option<Cq>; 2],
+    work: Mutex<Work>,
+}
+
+/// All that changes in a VI.
+#[derive(Debug)]
+pub(super) struct Work {
+    pub state: ViState,
+    /// Indexed by [`Queue`].
+    pub queues: [WorkQueue; 2],
+    /// The request that has made it `ConnectPending`.
+    pub attempt: Option<RequestId>,
+    /// The threads that are disconnecting it.
+    pub disconnecting: usize,
+    destroyed: bool,
+}
+
+impl Work {
+    pub fn check_idle(&self) -> Result<()> {
+        let idle = self.state == ViState::Idle && self.disconnecting == 0;
+        idle.then_some(()).ok_or(Error::InvalidState)
+    }
+}
+
+impl Nic {
+    /// Makes an idle VI. Each of its work queues may feed a completion queue.
+    pub fn create_vi(
+        &self,
+        attributes: &ViAttributes,
+        send_cq: Option<&Cq>,
+        receive_cq: Option<&Cq>,
+    ) -> Result<Vi> {
+        let number_of = |cq: Option<&Cq>| cq.map(|cq| cq.number_in(&self.session)).transpose();
+        let cq_numbers = [number_of(send_cq)?, number_of(receive_cq)?];
+        let tag = self.tag_or_default(attributes.tag);
+        let (rings, answer) = self.session.create(2 * RING_BYTES, |Iova(start)| {
+            let [send, receive] = [0, 1].map(|index| QueueSpec {
+                ring: RingSpec {
+                    iova: Iova(start + (index * RING_BYTES) as u64),
+                    log_depth: LOG_DEPTH,
+                },
+                cq: cq_numbers[index],
+            });
+            Call::CreateVi(ViSpec {
+                send,
+                receive,
+                tag: tag.0,
+                service: attributes.service(),
+            })
+        })?;
+        let number = answer!(answer, Answer::Vi(number) => number);
+        let vi = Vi(Arc::new(Shared {
+            session: self.session.clone(),
+            number,
+            tag,
+            attributes: *attributes,
+            rings,
+            cqs: [send_cq.cloned(), receive_cq.cloned()],
+            work: Mutex::new(Work {
+                state: ViState::Idle,
+                queues: [0, RING_BYTES].map(WorkQueue::new),
+                attempt: None,
+                disconnecting: 0,
+                destroyed: false,
+            }),
+        }));
+        lock(&self.session.vis).insert(number, vi.clone());
+        Ok(vi)
+    }
+}
+
+impl Vi {
+    /// What a [`Completion`] calls this VI.
+    pub fn id(&self) -> ViId {
+        ViId(self.0.number)
+    }
+
+    /// Its state, its attributes and how full its queues are.
+    pub fn query(&self) -> Result<ViStatus> {
+        // A program may spin on this until its peer disconnects, so it counts as an empty poll.
+        self.0.session.poll(|| Ok(None::<()>))?;
+        let work = self.work()?;
+        let [sends, receives] = work.queues.each_ref().map(|queue| queue.posted.len());
+        Ok(ViStatus {
+            state: work.state,
+            attributes: self.0.attributes,
+            sends,
+            receives,
+        })
+    }
+
+    /// Frees a VI that is idle and holds no descriptor. Its entries in completion queues go too.
+    pub fn destroy(&self) -> Result<()> {
+        {
+            let mut work = self.work()?;
+            work.check_idle()?;
+            if work.queues.iter().any(|queue| !queue.posted.is_empty()) {
+                return Err(Error::InvalidState);
+            }
+            work.destroyed = true;
+        }
+        let Shared {
+            session, number, ..
+        } = &*self.0;
+        // Every trace of the number goes before the agent can give it to another VI.
+        lock(&session.vis).remove(number);
+        self.0
+            .cqs
+            .iter()
+            .flatten()
+            .for_each(|cq| cq.forget(self.id()));
+        session.call(Call::DestroyVi(*number))?;
+        session.release(self.0.rings.iova)
+    }
+
+    #[inline]
+    pub(super) fn work(&self) -> Result<MutexGuard<'_, Work>> {
+        let work = lock(&self.0.work);
+        match work.destroyed {
+            false => Ok(work),
+            true => Err(Error::CLOSED),
+        }
+    }
+
+    /// Enters the Error state, now that the agent has stopped the VI.
+    pub(super) fn fail(&self) {
+        if let Ok(mut work) = self.work() {
+            self.stopped(&mut work, ViState::Error);
+        }
+    }
+
+    /// Makes every later call fail, as the NIC handle is closing.
+    pub(super) fn abandon(&self) {
+        lock(&self.0.work).destroyed = true;
+    }
+
+    /// Flushes both queues of a VI that the card has stopped.
+    pub(super) fn stopped(&self, work: &mut Work, state: ViState) {
+        work.state = state;
+        work.attempt = None;
+        let regions = self.0.session.regions();
+        for queue in [Queue::Send, Queue::Receive] {
+            self.report_flushed(queue, work.queues[queue as usize].flush(&regions));
+        }
+    }
+
+    /// Does for flushed descriptors what the card does for others: CQ entries, then a wake-up.
+    pub(super) fn report_flushed(&self, queue: Queue, count: usize) {
+        if count == 0 {
+            return;
+        }
+        if let Some(cq) = &self.0.cqs[queue as usize] {
+            let vi = self.id();
+            cq.add(Completion { vi, queue }, count);
+        }
+        self.0.session.runtime.wake();
+    }
+}
+
+impl fmt::Debug for Vi {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Vi({})", self.0.number.0)
+    }
+}
