@@ -4,6 +4,8 @@
 //! `vipl.h` and `libvipl`. Start either kind with `viaduct run -n 2 -- PROGRAM`.
 
 mod error;
+#[doc(hidden)]
+pub mod ffi;
 pub mod raw;
 
 pub use error::Error;

@@ -66,7 +66,7 @@ impl Vi {
     }
 
     #[inline]
-    pub(crate) unsafe fn post(
+    unsafe fn post(
         &self,
         which: Queue,
         descriptor: *mut Descriptor,
@@ -118,11 +118,11 @@ impl Vi {
     }
 
     #[inline]
-    pub(crate) fn done(&self, queue: Queue) -> Result<Option<*mut Descriptor>> {
+    fn done(&self, queue: Queue) -> Result<Option<*mut Descriptor>> {
         self.0.session.poll(|| self.take(queue))
     }
 
-    pub(crate) fn wait(&self, queue: Queue, timeout: Option<Duration>) -> Result<*mut Descriptor> {
+    fn wait(&self, queue: Queue, timeout: Option<Duration>) -> Result<*mut Descriptor> {
         if self.0.cqs[queue as usize].is_some() {
             return Err(Error::QueueFeedsCq);
         }

@@ -1,0 +1,409 @@
+/*
+ * vipl.h: the VI Provider Library of the Viaduct RDMA card. For C89 and later, and for C++.
+ *
+ * Every call is thread-safe, and gives VIP_INVALID_PARAMETER for a handle that is NULL, stale or
+ * of the wrong kind. Time-outs are in milliseconds. A call marked "not supported" gives
+ * VIP_ERROR_NOT_SUPPORTED and does nothing.
+ */
+#ifndef VIPL_H
+#define VIPL_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Programs use these to mark their own parameters. */
+#ifndef IN
+#define IN
+#endif
+#ifndef OUT
+#define OUT
+#endif
+
+/* ---- Base types ---- */
+
+typedef void *VIP_PVOID;
+typedef int VIP_BOOLEAN;
+typedef char VIP_CHAR;
+typedef unsigned char VIP_UCHAR;
+typedef short VIP_SHORT;
+typedef unsigned short VIP_USHORT;
+typedef long VIP_LONG;
+typedef unsigned long VIP_ULONG;
+typedef uint8_t VIP_UINT8;
+typedef uint16_t VIP_UINT16;
+typedef uint32_t VIP_UINT32;
+typedef uint64_t VIP_UINT64;
+
+#define VIP_FALSE 0
+#define VIP_TRUE 1
+
+/* A time-out that never runs out. ~0UL means the same. */
+#define VIP_INFINITE 0xFFFFFFFFUL
+
+typedef VIP_PVOID VIP_NIC_HANDLE;
+typedef VIP_PVOID VIP_VI_HANDLE;
+typedef VIP_PVOID VIP_CQ_HANDLE;
+typedef VIP_PVOID VIP_CONN_HANDLE;
+typedef VIP_PVOID VIP_EVENT_HANDLE;
+/* In attributes, NULL stands for the NIC handle's default tag. */
+typedef VIP_PVOID VIP_PROTECTION_HANDLE;
+/* Never 0 or 0xFFFFFFFF. It can be sent to a peer, for RDMA. */
+typedef VIP_UINT32 VIP_MEM_HANDLE;
+/* Always 0. */
+typedef VIP_PVOID VIP_QOS;
+
+typedef enum {
+    VIP_SUCCESS = 0,
+    VIP_NOT_DONE = 1,
+    VIP_INVALID_PARAMETER = 2,
+    VIP_ERROR_RESOURCE = 3,
+    VIP_TIMEOUT = 4,
+    VIP_REJECT = 5,
+    VIP_INVALID_RELIABILITY_LEVEL = 6,
+    VIP_INVALID_MTU = 7,
+    VIP_INVALID_QOS = 8,
+    VIP_INVALID_PTAG = 9,
+    VIP_INVALID_RDMAREAD = 10,
+    VIP_DESCRIPTOR_ERROR = 11,
+    VIP_INVALID_STATE = 12,
+    VIP_ERROR_NAMESERVICE = 13,
+    VIP_NO_MATCH = 14,
+    VIP_NOT_REACHABLE = 15,
+    VIP_ERROR_NOT_SUPPORTED = 16
+} VIP_RETURN;
+
+/* ---- Descriptors ---- */
+
+#define VIP_DESCRIPTOR_ALIGNMENT 64
+
+/* Control */
+#define VIP_CONTROL_OP_SENDRECV 0x0000
+#define VIP_CONTROL_OP_RDMAWRITE 0x0001
+#define VIP_CONTROL_OP_RDMAREAD 0x0002
+#define VIP_CONTROL_OP_RESERVED 0x0003
+#define VIP_CONTROL_OP_MASK 0x0003
+#define VIP_CONTROL_IMMEDIATE 0x0004
+#define VIP_CONTROL_QFENCE 0x0008
+#define VIP_CONTROL_RESERVED 0xFFF0
+
+/* Status */
+#define VIP_STATUS_DONE 0x00000001
+#define VIP_STATUS_FORMAT_ERROR 0x00000002
+#define VIP_STATUS_PROTECTION_ERROR 0x00000004
+#define VIP_STATUS_LENGTH_ERROR 0x00000008
+#define VIP_STATUS_PARTIAL_ERROR 0x00000010
+#define VIP_STATUS_DESC_FLUSHED_ERROR 0x00000020
+#define VIP_STATUS_TRANSPORT_ERROR 0x00000040
+#define VIP_STATUS_RDMA_PROT_ERROR 0x00000080
+#define VIP_STATUS_REMOTE_DESC_ERROR 0x00000100
+#define VIP_STATUS_ERROR_MASK 0x000001FE
+#define VIP_STATUS_OP_SEND 0x00000000
+#define VIP_STATUS_OP_RECEIVE 0x00010000
+#define VIP_STATUS_OP_RDMA_WRITE 0x00020000
+#define VIP_STATUS_OP_REMOTE_RDMA_WRITE 0x00030000
+#define VIP_STATUS_OP_RDMA_READ 0x00040000
+#define VIP_STATUS_OP_MASK 0x00070000
+#define VIP_STATUS_IMMEDIATE 0x00080000
+#define VIP_STATUS_RESERVED 0xFFF0FE00
+
+struct _VIP_DESCRIPTOR;
+
+typedef union {
+    VIP_UINT64 AddressBits;
+    VIP_PVOID Address;
+    struct _VIP_DESCRIPTOR *Descriptor;
+} VIP_PVOID64;
+
+typedef struct {
+    VIP_PVOID64 Next;          /* Neither read nor written. */
+    VIP_MEM_HANDLE NextHandle; /* Likewise. */
+    VIP_UINT16 SegCount;       /* The segments that follow, an address segment included. */
+    VIP_UINT16 Control;
+    VIP_UINT32 Reserved; /* Must be 0. */
+    VIP_UINT32 ImmediateData;
+    VIP_UINT32 Length; /* The total of the data segments; after a receive, the bytes that came. */
+    VIP_UINT32 Status; /* Cleared by posting. Poll it only through a volatile pointer. */
+} VIP_CONTROL_SEGMENT;
+
+/* The first segment of an RDMA descriptor: a place in the peer's memory. */
+typedef struct {
+    VIP_PVOID64 Data;
+    VIP_MEM_HANDLE Handle;
+    VIP_UINT32 Reserved; /* Must be 0. */
+} VIP_ADDRESS_SEGMENT;
+
+typedef struct {
+    VIP_PVOID64 Data;
+    VIP_MEM_HANDLE Handle;
+    VIP_UINT32 Length;
+} VIP_DATA_SEGMENT;
+
+typedef union {
+    VIP_ADDRESS_SEGMENT Remote;
+    VIP_DATA_SEGMENT Local;
+} VIP_DESCRIPTOR_SEGMENT;
+
+/* C89 has no unnamed unions, but GCC and Clang allow them there if asked. */
+#ifdef __GNUC__
+#define VIP_EXTENSION __extension__
+#else
+#define VIP_EXTENSION
+#endif
+
+/*
+ * A descriptor is aligned to 64 bytes, and lies in a registered region that has its VI's tag.
+ * Segments after the second go on past the end of the struct. Programs spell the members in two
+ * ways, so both are here.
+ */
+VIP_EXTENSION typedef struct _VIP_DESCRIPTOR {
+    union {
+        VIP_CONTROL_SEGMENT CS;
+        VIP_CONTROL_SEGMENT Control;
+    };
+    union {
+        VIP_DESCRIPTOR_SEGMENT DS[2];
+        VIP_DATA_SEGMENT Data[2];
+    };
+} VIP_DESCRIPTOR;
+
+#undef VIP_EXTENSION
+
+/* ---- Attributes and addresses ---- */
+
+/* One of these bits, or in VIP_NIC_ATTRIBUTES a mask of them. */
+typedef VIP_USHORT VIP_RELIABILITY_LEVEL;
+#define VIP_SERVICE_UNRELIABLE 1
+#define VIP_SERVICE_RELIABLE_DELIVERY 2
+#define VIP_SERVICE_RELIABLE_RECEPTION 4
+
+typedef enum {
+    VIP_STATE_IDLE = 0,
+    VIP_STATE_CONNECTED = 1,
+    VIP_STATE_CONNECT_PENDING = 2,
+    VIP_STATE_ERROR = 3
+} VIP_VI_STATE;
+
+/*
+ * The host's bytes, and straight after them the discriminator's. Allocate room for
+ * NicAddressLen + MaxDiscriminatorLen of them. A host is six bytes: its IPv4 address and two zeros.
+ */
+typedef struct {
+    VIP_UINT16 HostAddressLen;
+    VIP_UINT16 DiscriminatorLen;
+    VIP_UINT8 HostAddress[1];
+} VIP_NET_ADDRESS;
+
+typedef struct {
+    VIP_RELIABILITY_LEVEL ReliabilityLevel; /* Must be the same at both ends. */
+    VIP_ULONG MaxTransferSize;              /* Likewise. */
+    VIP_QOS QoS;
+    VIP_PROTECTION_HANDLE Ptag;
+    VIP_BOOLEAN EnableRdmaWrite; /* What the peer may do through this VI. */
+    VIP_BOOLEAN EnableRdmaRead;
+} VIP_VI_ATTRIBUTES;
+
+typedef struct {
+    VIP_PROTECTION_HANDLE Ptag;
+    VIP_BOOLEAN EnableRdmaWrite; /* What a peer may do to this region. */
+    VIP_BOOLEAN EnableRdmaRead;
+} VIP_MEM_ATTRIBUTES;
+
+typedef struct {
+    VIP_CHAR Name[64];
+    VIP_ULONG HardwareVersion;
+    VIP_ULONG ProviderVersion;
+    VIP_UINT16 NicAddressLen;
+    const VIP_UINT8 *LocalNicAddress; /* Good until the NIC handle is closed. */
+    VIP_BOOLEAN ThreadSafe;
+    VIP_UINT16 MaxDiscriminatorLen;
+    VIP_ULONG MaxRegisterBytes;
+    VIP_ULONG MaxRegisterRegions;
+    VIP_ULONG MaxRegisterBlockBytes;
+    VIP_ULONG MaxVI;
+    VIP_ULONG MaxDescriptorsPerQueue;
+    VIP_ULONG MaxSegmentsPerDesc;
+    VIP_ULONG MaxCQ;
+    VIP_ULONG MaxCQEntries;
+    VIP_ULONG MaxTransferSize;
+    VIP_ULONG NativeMTU;
+    VIP_ULONG MaxPtags;
+    VIP_RELIABILITY_LEVEL ReliabilityLevelSupport;
+    VIP_RELIABILITY_LEVEL RDMAReadSupport;
+} VIP_NIC_ATTRIBUTES;
+
+#define VIP_SMI_AUTODISCOVERY ((VIP_ULONG)1)
+
+typedef struct {
+    VIP_ULONG NumberOfHops;
+    VIP_NET_ADDRESS **ADAddrArray;
+    VIP_ULONG NumAdAddrs;
+} VIP_AUTODISCOVERY_LIST;
+
+/* ---- Asynchronous errors and notification ---- */
+
+typedef enum {
+    VIP_RESOURCE_NIC = 0,
+    VIP_RESOURCE_VI = 1,
+    VIP_RESOURCE_CQ = 2,
+    VIP_RESOURCE_DESCRIPTOR = 3
+} VIP_RESOURCE_CODE;
+
+typedef enum {
+    VIP_ERROR_POST_DESC = 0,
+    VIP_ERROR_CONN_LOST = 1,
+    VIP_ERROR_RECVQ_EMPTY = 2,
+    VIP_ERROR_VI_OVERRUN = 3,
+    VIP_ERROR_RDMAW_PROT = 4,
+    VIP_ERROR_RDMAW_DATA = 5,
+    VIP_ERROR_RDMAW_ABORT = 6,
+    VIP_ERROR_RDMAR_PROT = 7,
+    VIP_ERROR_COMP_PROT = 8,
+    VIP_ERROR_RDMA_TRANSPORT = 9,
+    VIP_ERROR_CATASTROPHIC = 10
+} VIP_ERROR_CODE;
+
+typedef struct {
+    VIP_NIC_HANDLE NicHandle;
+    VIP_VI_HANDLE ViHandle;
+    VIP_CQ_HANDLE CQHandle;
+    VIP_DESCRIPTOR *DescriptorPtr;
+    VIP_ULONG OpCode;
+    VIP_RESOURCE_CODE ResourceCode;
+    VIP_ERROR_CODE ErrorCode;
+} VIP_ERROR_DESCRIPTOR;
+
+typedef void (*VIP_VI_CALLBACK)(VIP_PVOID context, VIP_NIC_HANDLE nic, VIP_VI_HANDLE vi,
+                                VIP_DESCRIPTOR *descriptor);
+typedef void (*VIP_CQ_CALLBACK)(VIP_PVOID context, VIP_NIC_HANDLE nic, VIP_VI_HANDLE vi,
+                                VIP_BOOLEAN is_receive);
+typedef void (*VIP_ERROR_HANDLER)(VIP_PVOID context, VIP_ERROR_DESCRIPTOR *error);
+
+/* ---- The card ---- */
+
+/*
+ * Opens the card that the environment variable VIADUCT_NIC names. The name may be /dev/via_eth0 to
+ * /dev/via_eth7, /dev/via_lo, /etc/via_lo, /dev/clanvi0, nic0 or VINIC0.
+ */
+VIP_RETURN VipOpenNic(const VIP_CHAR *name, VIP_NIC_HANDLE *nic);
+/* Frees all that was made through the handle, as the end of the process does. */
+VIP_RETURN VipCloseNic(VIP_NIC_HANDLE nic);
+VIP_RETURN VipQueryNic(VIP_NIC_HANDLE nic, VIP_NIC_ATTRIBUTES *attributes);
+/* Not supported. */
+VIP_RETURN VipQuerySystemManagementInfo(VIP_NIC_HANDLE nic, VIP_ULONG type, VIP_PVOID info);
+/* Not supported. */
+VIP_RETURN VipErrorCallback(VIP_NIC_HANDLE nic, VIP_PVOID context, VIP_ERROR_HANDLER handler);
+
+/* ---- Memory ---- */
+
+/* The first tag of a NIC handle is its default tag. */
+VIP_RETURN VipCreatePtag(VIP_NIC_HANDLE nic, VIP_PROTECTION_HANDLE *tag);
+/* VIP_ERROR_RESOURCE while a VI or a region carries the tag. */
+VIP_RETURN VipDestroyPtag(VIP_NIC_HANDLE nic, VIP_PROTECTION_HANDLE tag);
+/* Takes any mapped memory, at any alignment. NULL attributes mean the default tag and no RDMA. */
+VIP_RETURN VipRegisterMem(VIP_NIC_HANDLE nic, VIP_PVOID address, VIP_ULONG length,
+                          VIP_MEM_ATTRIBUTES *attributes, VIP_MEM_HANDLE *handle);
+/* Once this returns, the card touches the region no more. */
+VIP_RETURN VipDeregisterMem(VIP_NIC_HANDLE nic, VIP_PVOID address, VIP_MEM_HANDLE handle);
+VIP_RETURN VipQueryMem(VIP_NIC_HANDLE nic, VIP_PVOID address, VIP_MEM_HANDLE handle,
+                       VIP_MEM_ATTRIBUTES *attributes);
+/* Not supported. */
+VIP_RETURN VipSetMemAttributes(VIP_NIC_HANDLE nic, VIP_PVOID address, VIP_MEM_HANDLE handle,
+                               VIP_MEM_ATTRIBUTES *attributes);
+
+/* ---- VIs ---- */
+
+/* The level must be Reliable Delivery. Either completion queue may be NULL. */
+VIP_RETURN VipCreateVi(VIP_NIC_HANDLE nic, VIP_VI_ATTRIBUTES *attributes, VIP_CQ_HANDLE send_cq,
+                       VIP_CQ_HANDLE receive_cq, VIP_VI_HANDLE *vi);
+/* VIP_INVALID_STATE unless the VI is idle and both its queues are empty. */
+VIP_RETURN VipDestroyVi(VIP_VI_HANDLE vi);
+VIP_RETURN VipQueryVi(VIP_VI_HANDLE vi, VIP_VI_STATE *state, VIP_VI_ATTRIBUTES *attributes,
+                      VIP_BOOLEAN *send_queue_empty, VIP_BOOLEAN *receive_queue_empty);
+/* Not supported. */
+VIP_RETURN VipSetViAttributes(VIP_VI_HANDLE vi, VIP_VI_ATTRIBUTES *attributes);
+
+/* ---- Connections ---- */
+
+/* Waits for one request that seeks the local discriminator. There is no backlog. */
+VIP_RETURN VipConnectWait(VIP_NIC_HANDLE nic, VIP_NET_ADDRESS *local, VIP_ULONG timeout,
+                          VIP_NET_ADDRESS *remote, VIP_VI_ATTRIBUTES *remote_attributes,
+                          VIP_CONN_HANDLE *request);
+/* If the VI's attributes do not match, the request can still be accepted or rejected. */
+VIP_RETURN VipConnectAccept(VIP_CONN_HANDLE request, VIP_VI_HANDLE vi);
+VIP_RETURN VipConnectReject(VIP_CONN_HANDLE request);
+/* VIP_NO_MATCH at once if nobody waits on the remote discriminator; the caller may try again. */
+VIP_RETURN VipConnectRequest(VIP_VI_HANDLE vi, VIP_NET_ADDRESS *local, VIP_NET_ADDRESS *remote,
+                             VIP_ULONG timeout, VIP_VI_ATTRIBUTES *remote_attributes);
+/* Makes the VI idle, and flushes its unfinished descriptors. They stay queued until taken back. */
+VIP_RETURN VipDisconnect(VIP_VI_HANDLE vi);
+/* Not supported. */
+VIP_RETURN VipConnectPeerRequest(VIP_VI_HANDLE vi, VIP_NET_ADDRESS *local, VIP_NET_ADDRESS *remote,
+                                 VIP_ULONG timeout);
+/* Not supported. */
+VIP_RETURN VipConnectPeerDone(VIP_VI_HANDLE vi, VIP_VI_ATTRIBUTES *remote_attributes);
+/* Not supported. */
+VIP_RETURN VipConnectPeerWait(VIP_VI_HANDLE vi, VIP_VI_ATTRIBUTES *remote_attributes);
+
+/* ---- Work queues ---- */
+
+/*
+ * The handle is that of the region which holds the descriptor. A descriptor in the wrong place
+ * gives VIP_INVALID_PARAMETER, and a full queue VIP_ERROR_RESOURCE. Other faults show in Status.
+ */
+VIP_RETURN VipPostSend(VIP_VI_HANDLE vi, VIP_DESCRIPTOR *descriptor, VIP_MEM_HANDLE handle);
+VIP_RETURN VipPostRecv(VIP_VI_HANDLE vi, VIP_DESCRIPTOR *descriptor, VIP_MEM_HANDLE handle);
+/*
+ * Take back the oldest descriptor if it is finished. VIP_DESCRIPTOR_ERROR comes with a descriptor
+ * that failed, or with NULL if the queue is empty.
+ */
+VIP_RETURN VipSendDone(VIP_VI_HANDLE vi, VIP_DESCRIPTOR **descriptor);
+VIP_RETURN VipRecvDone(VIP_VI_HANDLE vi, VIP_DESCRIPTOR **descriptor);
+/* The same, but they wait. VIP_ERROR_RESOURCE if the queue feeds a completion queue. */
+VIP_RETURN VipSendWait(VIP_VI_HANDLE vi, VIP_ULONG timeout, VIP_DESCRIPTOR **descriptor);
+VIP_RETURN VipRecvWait(VIP_VI_HANDLE vi, VIP_ULONG timeout, VIP_DESCRIPTOR **descriptor);
+/* Not supported. */
+VIP_RETURN VipSendNotify(VIP_VI_HANDLE vi, VIP_PVOID context, VIP_VI_CALLBACK handler);
+/* Not supported. */
+VIP_RETURN VipRecvNotify(VIP_VI_HANDLE vi, VIP_PVOID context, VIP_VI_CALLBACK handler);
+
+/* ---- Completion queues ---- */
+
+VIP_RETURN VipCreateCQ(VIP_NIC_HANDLE nic, VIP_ULONG entries, VIP_CQ_HANDLE *cq);
+/* VIP_ERROR_RESOURCE while a work queue feeds it. */
+VIP_RETURN VipDestroyCQ(VIP_CQ_HANDLE cq);
+/*
+ * Name a work queue that has one more finished descriptor, for VipSendDone or VipRecvDone. If the
+ * queue has overflowed they give VIP_ERROR_RESOURCE once; the descriptors are still in their queues.
+ */
+VIP_RETURN VipCQDone(VIP_CQ_HANDLE cq, VIP_VI_HANDLE *vi, VIP_BOOLEAN *is_receive);
+VIP_RETURN VipCQWait(VIP_CQ_HANDLE cq, VIP_ULONG timeout, VIP_VI_HANDLE *vi,
+                     VIP_BOOLEAN *is_receive);
+/* Not supported. */
+VIP_RETURN VipResizeCQ(VIP_CQ_HANDLE cq, VIP_ULONG entries);
+/* Not supported. */
+VIP_RETURN VipCQNotify(VIP_CQ_HANDLE cq, VIP_PVOID context, VIP_CQ_CALLBACK handler);
+
+/* ---- The name service ---- */
+
+/* The service runs from VipOpenNic on, so this matters only after VipNSShutdown. */
+VIP_RETURN VipNSInit(VIP_NIC_HANDLE nic, VIP_PVOID info);
+/* Takes a name such as node0, or a dotted address. Writes only the host's bytes and their length. */
+VIP_RETURN VipNSGetHostByName(VIP_NIC_HANDLE nic, VIP_CHAR *name, VIP_NET_ADDRESS *address,
+                              VIP_ULONG index);
+/*
+ * On entry *length is the size of the buffer; on return, the length of the name without its NUL.
+ * A buffer that is too small gives VIP_INVALID_PARAMETER, and the size needed in *length.
+ */
+VIP_RETURN VipNSGetHostByAddr(VIP_NIC_HANDLE nic, VIP_NET_ADDRESS *address, VIP_CHAR *name,
+                              VIP_ULONG *length);
+VIP_RETURN VipNSShutdown(VIP_NIC_HANDLE nic);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* VIPL_H */

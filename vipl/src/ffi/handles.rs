@@ -1,0 +1,219 @@
+//! The table behind C's handles.
+//!
+//! A handle is a slot of the table and a serial number, not an address. So one that is stale, made
+//! up or of the wrong kind is simply not found.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+
+use super::address::HostBytes;
+use super::{Handle, Result, Return};
+use crate::raw::{ConnectionRequest, Cq, Nic, Tag, Vi, ViId};
+
+/// What C knows of a NIC handle, beyond the [`Nic`].
+pub(super) struct OpenNic {
+    pub nic: Nic,
+    pub name: String,
+    /// What `LocalNicAddress` points to.
+    pub address: HostBytes,
+    pub name_service_running: AtomicBool,
+}
+
+#[derive(Clone)]
+pub(super) enum Object {
+    Nic(Arc<OpenNic>),
+    Vi(Vi),
+    Cq(Cq),
+    Tag(Tag),
+    Request(Arc<ConnectionRequest>),
+}
+
+/// What the core calls an object that a call must give back to C as a handle.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Name {
+    Vi(ViId),
+    Tag(Tag),
+}
+
+struct Entry {
+    handle: Handle,
+    /// The NIC handle that it was made through; null for a NIC handle.
+    owner: Handle,
+    object: Object,
+}
+
+struct Table {
+    slots: Vec<Option<Entry>>,
+    free: Vec<usize>,
+    serial: u32,
+    by_name: BTreeMap<(Handle, Name), Handle>,
+}
+
+/// No call into the core is made, and no object is dropped, while this is locked: both can wait.
+static TABLE: RwLock<Table> = RwLock::new(Table {
+    slots: Vec::new(),
+    free: Vec::new(),
+    serial: 0,
+    by_name: BTreeMap::new(),
+});
+
+#[inline]
+fn table() -> RwLockReadGuard<'static, Table> {
+    TABLE.read().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn table_mut() -> RwLockWriteGuard<'static, Table> {
+    TABLE.write().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Entry {
+    fn name(&self) -> Option<(Handle, Name)> {
+        match &self.object {
+            Object::Vi(vi) => Some((self.owner, Name::Vi(vi.id()))),
+            Object::Tag(tag) => Some((self.owner, Name::Tag(*tag))),
+            _ => None,
+        }
+    }
+}
+
+impl Table {
+    #[inline]
+    fn get(&self, handle: Handle) -> Option<&Entry> {
+        let entry = self.slots.get(handle.slot())?.as_ref();
+        entry.filter(|entry| entry.handle == handle)
+    }
+
+    fn remove(&mut self, handle: Handle) -> Option<Entry> {
+        let entry = self
+            .slots
+            .get_mut(handle.slot())?
+            .take_if(|entry| entry.handle == handle)?;
+        self.free.push(handle.slot());
+        // Another thread may have been given the same name already.
+        if let Some(name) = entry.name()
+            && self.by_name.get(&name) == Some(&handle)
+        {
+            self.by_name.remove(&name);
+        }
+        Some(entry)
+    }
+}
+
+impl Handle {
+    #[inline]
+    fn slot(self) -> usize {
+        self.0 as u32 as usize
+    }
+
+    /// Enters an object that was made through the NIC handle `owner`, unless that has been closed.
+    pub(super) fn new(owner: Handle, object: Object) -> Result<Self> {
+        let mut table = table_mut();
+        if owner != Self::NULL && table.get(owner).is_none() {
+            return Err(Return::InvalidParameter);
+        }
+        let slot = table.free.pop().unwrap_or(table.slots.len());
+        if slot == table.slots.len() {
+            table.slots.push(None);
+        }
+        table.serial = table.serial % u32::MAX + 1;
+        let handle = Self((table.serial as usize) << u32::BITS | slot);
+        let entry = Entry {
+            handle,
+            owner,
+            object,
+        };
+        table
+            .by_name
+            .extend(entry.name().map(|name| (name, handle)));
+        table.slots[slot] = Some(entry);
+        Ok(handle)
+    }
+
+    /// Makes the handle stale.
+    pub(super) fn forget(self) {
+        let entry = table_mut().remove(self);
+        drop(entry);
+    }
+
+    /// Makes a NIC handle stale, and all that were made through it.
+    pub(super) fn forget_with_children(self) {
+        let mut table = table_mut();
+        let entries = table.slots.iter().flatten();
+        let family = entries.filter(|entry| entry.handle == self || entry.owner == self);
+        let family: Vec<_> = family.map(|entry| entry.handle).collect();
+        let entries: Vec<_> = family.into_iter().map(|each| table.remove(each)).collect();
+        drop(table);
+        drop(entries);
+    }
+
+    /// The handle of something that was made through this NIC handle.
+    #[inline]
+    pub(super) fn child(self, name: Name) -> Option<Self> {
+        table().by_name.get(&(self, name)).copied()
+    }
+
+    #[inline]
+    fn find<T>(self, pick: impl FnOnce(&Entry) -> Option<T>) -> Result<T> {
+        table()
+            .get(self)
+            .and_then(pick)
+            .ok_or(Return::InvalidParameter)
+    }
+
+    /// The NIC handle that this one was made through.
+    #[inline]
+    pub(super) fn owner(self) -> Result<Self> {
+        self.find(|entry| Some(entry.owner))
+    }
+
+    pub(super) fn nic(self) -> Result<Arc<OpenNic>> {
+        self.find(|entry| match &entry.object {
+            Object::Nic(nic) => Some(nic.clone()),
+            _ => None,
+        })
+    }
+
+    #[inline]
+    pub(super) fn vi(self) -> Result<Vi> {
+        self.find(|entry| match &entry.object {
+            Object::Vi(vi) => Some(vi.clone()),
+            _ => None,
+        })
+    }
+
+    #[inline]
+    pub(super) fn cq(self) -> Result<Cq> {
+        self.find(|entry| match &entry.object {
+            Object::Cq(cq) => Some(cq.clone()),
+            _ => None,
+        })
+    }
+
+    pub(super) fn request(self) -> Result<Arc<ConnectionRequest>> {
+        self.find(|entry| match &entry.object {
+            Object::Request(request) => Some(request.clone()),
+            _ => None,
+        })
+    }
+
+    /// The tag, if it was made through the NIC handle `owner`.
+    pub(super) fn tag(self, owner: Handle) -> Result<Tag> {
+        self.find(|entry| match entry.object {
+            Object::Tag(tag) if entry.owner == owner => Some(tag),
+            _ => None,
+        })
+    }
+
+    /// Reads the `Ptag` of an attribute struct.
+    pub(super) fn optional_tag(self, owner: Handle) -> Result<Option<Tag>> {
+        let tag = (self != Self::NULL).then(|| self.tag(owner));
+        tag.transpose().map_err(|_| Return::InvalidPtag)
+    }
+
+    /// The `Ptag` for an attribute struct, given the NIC handle.
+    pub(super) fn of_tag(owner: Handle, tag: Option<Tag>) -> Self {
+        tag.and_then(|tag| owner.child(Name::Tag(tag)))
+            .unwrap_or(Self::NULL)
+    }
+}

@@ -1,0 +1,111 @@
+//! The C ABI, which `vipl.h` declares and documents. It is visible to Rust only for tests.
+//!
+//! # Safety
+//! Every pointer that a call takes is null, or valid for what `vipl.h` says that the call does
+//! with it. Handles are never dereferenced, so any value is safe.
+
+#![allow(non_snake_case, clippy::missing_safety_doc)]
+
+mod address;
+mod connections;
+mod handles;
+mod memory;
+mod names;
+mod nic;
+mod queues;
+mod types;
+mod unsupported;
+mod vi;
+
+use std::ffi::c_ulong;
+use std::io::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr::NonNull;
+use std::time::Duration;
+
+pub use connections::*;
+pub use memory::*;
+pub use names::*;
+pub use nic::*;
+pub use queues::*;
+pub use types::*;
+pub use unsupported::*;
+pub use vi::*;
+
+use crate::Error;
+
+type Result<T> = std::result::Result<T, Return>;
+
+/// Runs the body of a call. A panic, which prints its own message, stops here.
+#[inline]
+fn call(body: impl FnOnce() -> Result<()>) -> Return {
+    match catch_unwind(AssertUnwindSafe(body)) {
+        Ok(Ok(())) => Return::Success,
+        Ok(Err(code)) => code,
+        Err(_) => Return::ErrorResource,
+    }
+}
+
+impl From<Error> for Return {
+    fn from(error: Error) -> Self {
+        match error {
+            // The mend for these lies outside the program, and a code alone cannot name it.
+            Error::Open(_) | Error::Pin(_) => {
+                let _ = writeln!(std::io::stderr(), "vipl: {error}");
+                Self::ErrorResource
+            }
+            Error::AgentGone
+            | Error::Exhausted
+            | Error::InUse
+            | Error::QueueFull
+            | Error::QueueFeedsCq
+            | Error::CqOverflow => Self::ErrorResource,
+            Error::InvalidParameter(_) => Self::InvalidParameter,
+            Error::InvalidState => Self::InvalidState,
+            Error::InvalidReliability => Self::InvalidReliabilityLevel,
+            Error::InvalidTransferSize => Self::InvalidMtu,
+            Error::InvalidTag => Self::InvalidPtag,
+            Error::QueueEmpty | Error::Descriptor { .. } => Self::DescriptorError,
+            Error::Timeout => Self::Timeout,
+            Error::Rejected => Self::Reject,
+            Error::NoMatch => Self::NoMatch,
+            Error::Unreachable => Self::NotReachable,
+            Error::UnknownHost => Self::ErrorNameService,
+        }
+    }
+}
+
+/// Where a call puts a result. It is checked before the call does anything, and never read.
+struct Output<T>(NonNull<T>);
+
+impl<T> Output<T> {
+    /// # Safety
+    /// The pointer is null, or can be written until the call returns.
+    #[inline]
+    unsafe fn new(pointer: *mut T) -> Result<Self> {
+        NonNull::new(pointer)
+            .map(Self)
+            .ok_or(Return::InvalidParameter)
+    }
+
+    #[inline]
+    fn set(&self, value: T) {
+        // SAFETY: `new` was promised this.
+        unsafe { self.0.write_unaligned(value) }
+    }
+}
+
+/// Copies an argument in.
+///
+/// # Safety
+/// The pointer is null, or can be read.
+unsafe fn input<T>(pointer: *const T) -> Result<T> {
+    let pointer = NonNull::new(pointer.cast_mut()).ok_or(Return::InvalidParameter)?;
+    // SAFETY: the caller vouches for it.
+    Ok(unsafe { pointer.read_unaligned() })
+}
+
+fn timeout_of(milliseconds: c_ulong) -> Option<Duration> {
+    let infinite = milliseconds == INFINITE || milliseconds == c_ulong::MAX;
+    (!infinite).then(|| Duration::from_millis(milliseconds))
+}
