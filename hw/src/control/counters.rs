@@ -8,7 +8,9 @@ use crate::prelude::*;
 /// The sweep passes this many places in at most twice as many cycles, in which a counter gains
 /// less than 2^15.
 const PLACES: usize = 64;
-const _: () = assert!(COUNT <= PLACES);
+
+// The last places give the first sweep's results time to reach the RAM.
+const _: () = assert!(COUNT + 2 <= PLACES);
 
 /// A counter's low bits as they are now, and its whole value as it was last stored.
 #[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
@@ -24,8 +26,8 @@ struct Sample {
 ///
 /// A sweep visits each counter well before its low bits can come round again. So they have
 /// wrapped since the last visit just if they are below those that were stored then. A read is a
-/// visit out of turn: it counts all events before its own cycle, and `value` shows the result
-/// just two cycles later. `address` must hold still until then.
+/// visit out of turn: it counts all events up to its own cycle, and `value` shows the result just
+/// three cycles later. No other read may come meanwhile.
 #[derive(LogicBlock, Default)]
 pub(super) struct Counters {
     pub clock: Signal<In, Clock>,
@@ -38,11 +40,16 @@ pub(super) struct Counters {
     cursor: Reg<Bits<6>>,
     /// The sweep has stored every counter since reset.
     swept: Reg<Bit>,
+    visited: Reg<Bits<6>>,
+    /// The latest read was of one of the sweep's places.
+    wanted: Reg<Bit>,
     sample: Reg<Sample>,
     fetched: DataReg<Bits<64>>,
     offset: Signal<Local, Bits<19>>,
-    visited: Signal<Local, Bits<6>>,
     amount: Signal<Local, Bits<8>>,
+    /// A counter's low bits if it is being visited, or else zero.
+    picked: Signal<Local, Bits<16>>,
+    low: Signal<Local, Bits<16>>,
     high: Signal<Local, Bits<48>>,
     total: Signal<Local, Bits<64>>,
 }
@@ -51,35 +58,41 @@ impl Logic for Counters {
     #[hdl_gen]
     fn update(&mut self) {
         clock!(self, clock, totals);
-        dff_setup!(self, clock, cursor, swept, sample, fetched);
+        dff_setup!(self, clock, cursor, swept, visited, wanted, sample, fetched);
         self.value.next = self.fetched.q.val();
 
         self.offset.next = self.address.val() ^ bar::COUNTERS.to_bits::<19>();
         if self.read.val() {
-            self.visited.next = self.offset.val().get_bits::<6>(3);
+            self.visited.d.next = self.offset.val().get_bits::<6>(3);
+            self.wanted.d.next = !self.offset.val().get_bits::<10>(9).any();
         } else {
-            self.visited.next = self.cursor.q.val();
+            self.visited.d.next = self.cursor.q.val();
             self.cursor.d.next = self.cursor.q.val() + 1;
             if self.cursor.q.val().all() {
                 self.swept.d.next = true;
             }
         }
 
-        self.totals.read_address.next = self.visited.val();
+        self.totals.read_address.next = self.visited.q.val();
         self.sample.d.next = ZERO.val();
-        self.sample.d.next.index = self.visited.val();
+        self.sample.d.next.index = self.visited.q.val();
         if self.swept.q.val() {
             self.sample.d.next.stored = self.totals.read_data.val();
         }
+        // An OR of all the counters is much shallower than a chain of choices between them.
+        self.low.next = 0.into();
         for i in 0..COUNT {
             self.lows[i].clock.next = self.clock.val();
             self.amount.next = self.events[i].val();
             self.lows[i].d.next = self.lows[i].q.val() + bit_cast::<16, 8>(self.amount.val());
-            if self.visited.val().index() == i {
+            self.picked.next = 0.into();
+            if self.visited.q.val().index() == i {
                 self.sample.d.next.valid = true;
-                self.sample.d.next.low = self.lows[i].q.val();
+                self.picked.next = self.lows[i].q.val();
             }
+            self.low.next = self.low.val() | self.picked.val();
         }
+        self.sample.d.next.low = self.low.val();
 
         self.high.next = self.sample.q.val().stored.get_bits::<48>(16);
         if self.sample.q.val().low < self.sample.q.val().stored.get_bits::<16>(0) {
@@ -92,7 +105,7 @@ impl Logic for Counters {
         self.totals.write_data.next = self.total.val();
 
         self.fetched.d.next = 0.into();
-        if self.sample.q.val().valid && !self.offset.val().get_bits::<10>(9).any() {
+        if self.sample.q.val().valid && self.wanted.q.val() {
             self.fetched.d.next = self.total.val();
         }
     }

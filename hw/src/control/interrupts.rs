@@ -149,7 +149,7 @@ impl Logic for Interrupts {
         self.armed.d.next = (self.armed.q.val() & !self.firing.val()) | self.fresh_arm.val();
         self.pending.d.next = (self.pending.q.val() & !self.served.val()) | self.firing.val();
 
-        // This stays high for the three cycles from the news or the arming to the search.
+        // For three cycles after the news or the arming, this does not yet show the interrupt.
         self.idle.next = self.sending.q.val() == Sending::FindGroup && !self.was_sent.q.val();
     }
 }

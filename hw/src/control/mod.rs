@@ -202,8 +202,8 @@ impl Logic for Control {
         RegionClient::link(&mut self.regions, &mut self.sequencer.regions);
         AnswerClient::link(&mut self.answers, &mut self.sequencer.answers);
 
-        self.counters.address.next = self.held.q.val().address;
-        self.counters.read.next = self.reading.q.val() == Reading::Asked;
+        self.counters.address.next = self.access.data.val().address;
+        self.counters.read.next = self.take.val() && !self.access.data.val().write;
         for i in 0..COUNT {
             self.counters.events[i].next = self.events[i].val();
         }

@@ -90,7 +90,7 @@ impl Logic for Tpt {
         self.entries.read_address.next = 0.into();
         for i in 0..CLIENTS {
             self.offered.next = self.clients[i].lookup.val();
-            self.arbiter.sinks[i].data.next = self.offered.val();
+            self.arbiter.sinks[i].data.next = self.clients[i].lookup.val();
             self.arbiter.sinks[i].valid.next =
                 self.clients[i].lookup_valid.val() && !self.regions.update_valid.val();
             self.clients[i].lookup_ready.next = self.arbiter.sinks[i].ready.val();
