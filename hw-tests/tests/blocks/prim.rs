@@ -215,3 +215,21 @@ fn table_takes_a_job_every_two_cycles() {
     // One cycle of reset, and two until the first job appears.
     assert_eq!(run_table_jobs(100, 0.0, 0.0), 1 + 2 + 2 * 99);
 }
+
+#[test]
+fn quick_fifo_holds_32_items_in_order_and_offers_each_from_the_next_cycle() {
+    let model = Model::new(QuickFifo::<Bits<16>>::default);
+    for (pause, stall) in STALLS {
+        let mut bench = Bench::of(&model);
+        let sink = bench.driver("sink", pause);
+        let source = bench.monitor("source", stall).steady();
+        (0..300).for_each(|item| sink.push(item));
+        bench.run_until(10_000, |bench| {
+            let held = 300 - sink.len() - source.len();
+            assert_eq!(bench.flag("source_valid"), held > 0);
+            assert_eq!(bench.flag("sink_ready"), held < 32);
+            source.len() == 300
+        });
+        assert!(source.take().iter().map(|item| item.get("")).eq(0..300));
+    }
+}
