@@ -12,6 +12,8 @@ mod port;
 mod resources;
 mod space;
 mod start;
+#[cfg(test)]
+mod tests;
 mod wire;
 
 use std::collections::{BTreeMap, VecDeque};

@@ -2,6 +2,8 @@
 
 pub(super) mod arp;
 pub(super) mod cm;
+#[cfg(test)]
+mod tests;
 pub(super) mod via;
 
 use std::net::Ipv4Addr;

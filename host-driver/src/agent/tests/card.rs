@@ -1,0 +1,227 @@
+//! A stand-in for the card's command and raw frame queues, which checks the rules of their use.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::ops::Range;
+use std::time::Duration;
+
+use viaduct_abi::Iova;
+use viaduct_abi::commands::{Command, CqSetup, ViSetup, command, reserved};
+use viaduct_abi::doorbells::{Ring, page_offset};
+use viaduct_abi::queues::{CompletionEntry, WorkEntry, kind};
+use viaduct_abi::registers::{identity, register};
+use viaduct_abi::via::{DataSegment, descriptor, status};
+
+use crate::{Device, Mapping};
+
+/// 16 VIs, 16 regions and 4 completion queues.
+const CAPACITY: u64 = 0x02_0404;
+
+#[derive(Debug)]
+pub struct MockCard {
+    pub registers: BTreeMap<u32, u64>,
+    pub now: Duration,
+    /// While this is set, the card answers no command.
+    pub stalled: bool,
+    pub running: BTreeMap<u16, ViSetup>,
+    pub regions: BTreeSet<u16>,
+    pub unmapped: Vec<Iova>,
+    mappings: Vec<Mapping>,
+    command: Option<Command>,
+    /// The slots used, of VIs, regions and completion queues.
+    used: [u16; 3],
+    events: Option<CqSetup>,
+    sequence: u32,
+    /// The raw send queue's producer, and the next entry of each raw queue.
+    producer: u16,
+    sent: u16,
+    received: u16,
+}
+
+impl MockCard {
+    pub fn new() -> Self {
+        Self {
+            registers: BTreeMap::from([
+                (register::MAGIC, identity::MAGIC),
+                (register::VERSION, identity::VERSION),
+                (register::CAPACITY, CAPACITY),
+            ]),
+            now: Duration::ZERO,
+            stalled: false,
+            running: BTreeMap::new(),
+            regions: BTreeSet::new(),
+            unmapped: Vec::new(),
+            mappings: Vec::new(),
+            command: None,
+            used: [0; 3],
+            events: None,
+            sequence: 0,
+            producer: 0,
+            sent: 0,
+            received: 0,
+        }
+    }
+
+    /// Carries out the command that is waiting. Returns whether there was one.
+    pub fn answer(&mut self) -> bool {
+        let Some(Command {
+            operation, index, ..
+        }) = self.command.take_if(|_| !self.stalled)
+        else {
+            return false;
+        };
+        let words = self
+            .registers
+            .range(register::ARGUMENT..register::ARGUMENT + 64);
+        let argument: Vec<u8> = words.flat_map(|(_, word)| word.to_le_bytes()).collect();
+        let used = &mut self.used[usize::from(operation - 1) / 2];
+        assert!(index <= *used, "command {operation} skips to slot {index}");
+        *used = (*used).max(index + 1);
+        match operation {
+            command::START_VI => {
+                let setup = ViSetup::split(&argument).unwrap().0;
+                assert!(
+                    self.running.insert(index, setup).is_none(),
+                    "VI {index} runs already"
+                );
+            }
+            command::STOP_VI => drop(self.running.remove(&index)),
+            command::SET_REGION => assert!(self.regions.insert(index)),
+            command::CLEAR_REGION => assert!(self.regions.remove(&index)),
+            _ => drop(
+                self.events
+                    .get_or_insert(CqSetup::split(&argument).unwrap().0),
+            ),
+        }
+        self.report(index, kind::COMMAND_DONE, 0);
+        true
+    }
+
+    /// Adds an entry to the agent's completion queue.
+    pub fn report(&mut self, vi: u16, kind: u8, fault: u8) {
+        let events = self
+            .events
+            .expect("the first command sets up the agent's queue");
+        let slot = u64::from(self.sequence) % (1 << events.log_depth);
+        self.sequence += 1;
+        let sequence = self.sequence;
+        let entry = CompletionEntry {
+            vi,
+            kind,
+            fault,
+            sequence,
+        };
+        self.put(self.address_of(events.ring) + slot * 8, &entry.to_bytes());
+    }
+
+    /// Takes the next frame that the agent has rung for.
+    pub fn transmit(&mut self) -> Option<Vec<u8>> {
+        if self.sent == self.producer {
+            return None;
+        }
+        let raw = self.running[&reserved::RAW_VI];
+        let (entry, buffer) = self
+            .entry(raw.send_ring, raw.log_send_depth, self.sent)
+            .unwrap();
+        self.sent = self.sent.wrapping_add(1);
+        self.complete(&entry, entry.length);
+        Some(self.get(buffer.address, buffer.length as usize))
+    }
+
+    pub fn deliver(&mut self, frame: &[u8]) {
+        let raw = self.running[&reserved::RAW_VI];
+        if let Some((entry, buffer)) =
+            self.entry(raw.receive_ring, raw.log_receive_depth, self.received)
+        {
+            assert!(frame.len() <= buffer.length as usize);
+            self.received = self.received.wrapping_add(1);
+            self.put(buffer.address, frame);
+            self.complete(&entry, frame.len() as u32);
+        }
+    }
+
+    fn entry(&self, ring: u64, log_depth: u8, index: u16) -> Option<(WorkEntry, DataSegment)> {
+        let address = self.address_of(ring) + u64::from(index) % (1 << log_depth) * 64;
+        let (entry, _) = WorkEntry::split(&self.get(address, 64))?;
+        let buffer = DataSegment::from_bytes(&entry.data.to_le_bytes());
+        (entry.phase == WorkEntry::phase_at(index, log_depth)).then_some((entry, buffer))
+    }
+
+    fn complete(&self, entry: &WorkEntry, length: u32) {
+        let words = [length, status::DONE].map(u32::to_le_bytes);
+        self.put(
+            entry.descriptor + u64::from(descriptor::STATUS) - 4,
+            words.as_flattened(),
+        );
+    }
+
+    fn address_of(&self, iova: u64) -> u64 {
+        let holds = |mapping: &&Mapping| iova.wrapping_sub(mapping.iova.0) < mapping.bytes;
+        let mapping = self
+            .mappings
+            .iter()
+            .find(holds)
+            .expect("the IOVA is mapped");
+        mapping.address + (iova - mapping.iova.0)
+    }
+
+    fn checked(&self, address: u64, length: usize) -> *mut u8 {
+        let holds = |mapping: &Mapping| {
+            mapping.address <= address && address + length as u64 <= mapping.address + mapping.bytes
+        };
+        assert!(self.mappings.iter().any(holds), "the range is mapped");
+        address as *mut u8
+    }
+
+    fn get(&self, address: u64, length: usize) -> Vec<u8> {
+        // SAFETY: the range is mapped, so it is allocated, and the agent is not running.
+        unsafe { std::slice::from_raw_parts(self.checked(address, length), length) }.to_vec()
+    }
+
+    fn put(&self, address: u64, bytes: &[u8]) {
+        // SAFETY: as in `get`.
+        unsafe {
+            self.checked(address, bytes.len())
+                .copy_from(bytes.as_ptr(), bytes.len())
+        }
+    }
+}
+
+impl Device for MockCard {
+    fn read(&mut self, offset: u32) -> u64 {
+        self.registers[&offset]
+    }
+
+    fn write(&mut self, offset: u32, value: u64) {
+        if (register::COMMAND..register::ARGUMENT + 64).contains(&offset) {
+            assert_eq!(self.command, None, "a command is running");
+        }
+        if offset == register::COMMAND {
+            self.command = Some(Command::from_bytes(&value.to_le_bytes()));
+        } else if offset == page_offset(reserved::AGENT_PAGE) {
+            assert!(
+                self.running.contains_key(&reserved::RAW_VI),
+                "the ring would be ignored"
+            );
+            self.producer = Ring::from_bytes(&value.to_le_bytes()).producer;
+        }
+        self.registers.insert(offset, value);
+    }
+
+    fn now(&mut self) -> Duration {
+        self.now
+    }
+
+    fn iova_ranges(&self) -> Vec<Range<u64>> {
+        vec![0..1 << 30, 1 << 32..1 << 39]
+    }
+
+    unsafe fn map(&mut self, mapping: Mapping) -> io::Result<()> {
+        self.mappings.push(mapping);
+        Ok(())
+    }
+
+    fn unmap(&mut self, iova: Iova, _bytes: u64) {
+        self.unmapped.push(iova);
+    }
+}
