@@ -2,13 +2,14 @@
 //!
 //! rust-hdl prints an expression almost token for token. But Rust wraps each result at the width
 //! of its type, while Verilog works at the width of the widest operand, and its literals have 32
-//! bits. [`expression`] follows both readings and reports where they part.
+//! bits. The lint follows both readings and reports where they part.
 //!
 //! The syntax tree does not show `.index()` or `.to_bits()`. So a sum of indices is taken for a sum
 //! of `Bits`, and a `.to_bits()` that narrows goes unseen. Nor does it show `..=`, which loses its
 //! last turn: the tests look for that in the source.
 
 mod expression;
+mod shape;
 mod text;
 
 use std::fmt;
@@ -150,7 +151,7 @@ impl<'a> Linter<'a> {
                 }
             }
             Statement::Match(selection) => {
-                self.require_exact(&selection.test, expression::INTEGER_WIDTH);
+                self.require_exact(&selection.test, shape::INTEGER_WIDTH);
                 for case in &selection.cases {
                     self.block(&case.block, true);
                 }
