@@ -132,8 +132,11 @@ impl Config {
         self.trace = self.trace.or(variable("VIADUCT_TRACE").map(Into::into));
         self.log = self.log.or(variable("VIADUCT_LOG").map(Into::into));
         if let (None, Some(seed)) = (self.seed, text("VIADUCT_SEED")) {
-            let refusal = |_| refuse("VIADUCT_SEED", &seed, "a whole number");
-            self.seed = Some(seed.trim().parse().map_err(refusal)?);
+            let refusal = |_| refuse("VIADUCT_SEED", &seed, "a whole number, or `random`");
+            self.seed = Some(match seed.trim() {
+                "random" => fastrand::u64(..),
+                number => number.parse().map_err(refusal)?,
+            });
         }
         if let (None, Some(window)) = (&self.trace_window, text("VIADUCT_TRACE_WINDOW")) {
             self.trace_window = Some(parse_window(&window)?);
@@ -246,7 +249,7 @@ mod tests {
         let message = |config, variables| resolve(config, variables).unwrap_err().to_string();
         assert_eq!(
             message(Config::default(), &[("VIADUCT_SEED", "x")]),
-            "VIADUCT_SEED cannot be \"x\"; give a whole number"
+            "VIADUCT_SEED cannot be \"x\"; give a whole number, or `random`"
         );
         let config = Config {
             mtu: 1500,

@@ -1,0 +1,3 @@
+//! Tests of whole cards, through the library, in stepped simulation.
+
+mod simulator;
