@@ -88,7 +88,7 @@ class Netlist:
         """The register bit or the memory that a cell is part of."""
         if FLIP_FLOP.fullmatch(cell.kind) or cell.kind.startswith("SRL"):
             return self._names.get(cell.outputs["Q"][0], cell.name)
-        return re.sub(r"(\.\d+)+$", "", cell.name)
+        return re.sub(r"\[\d+\]|(\.\d+)+$", "", cell.name)
 
     def deepest_paths(self) -> list[Path]:
         """The deepest path into each register, memory and output, the deepest of all first."""
