@@ -12,6 +12,7 @@
 //! This crate is internal to Viaduct: its interface may change in any release.
 
 pub mod agent;
+pub mod channel;
 mod device;
 pub mod memory;
 pub mod protocol;

@@ -1,0 +1,141 @@
+//! The agent's end of the socket. Nothing here waits, so no client can hold up another.
+
+use std::collections::VecDeque;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::Path;
+
+use rustix::event::{PollFd, PollFlags};
+use rustix::net::{self, SocketFlags};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{Channel, Unshared, encode, socket, with_address};
+
+/// Connections that may wait to be accepted. Further clients wait to connect.
+const BACKLOG: i32 = 128;
+
+/// The socket that a card's clients connect to.
+#[derive(Debug)]
+pub struct Listener(Unshared);
+
+impl Listener {
+    /// Makes the socket at `path`, which may be of any length. The caller removes it.
+    pub fn bind(path: &Path) -> io::Result<Self> {
+        let socket = socket(SocketFlags::NONBLOCK)?;
+        with_address(path, |address| net::bind(&socket, address))?;
+        net::listen(&socket, BACKLOG)?;
+        Ok(Self(socket))
+    }
+
+    /// What to poll for before [`accept`](Self::accept).
+    pub fn interest(&self) -> PollFd<'_> {
+        PollFd::new(&self.0, PollFlags::IN)
+    }
+
+    /// Takes a connection, unless none is waiting or it is another user's.
+    pub fn accept(&self) -> io::Result<Option<Peer>> {
+        let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
+        let accepted = unless_blocked(Unshared::open(|| net::accept_with(&self.0, flags)))?;
+        let channel = accepted.map(Channel).filter(|new| new.check_user().is_ok());
+        Ok(channel.map(|channel| Peer {
+            channel,
+            unsent: VecDeque::new(),
+        }))
+    }
+}
+
+/// A client, as its agent sees it. Any error means that the client has gone or talks nonsense.
+#[derive(Debug)]
+pub struct Peer {
+    channel: Channel,
+    /// What the socket had no room for. A client is not heard while there is any, which bounds it.
+    unsent: VecDeque<Vec<u8>>,
+}
+
+impl Peer {
+    /// What to poll for before [`receive`](Self::receive).
+    pub fn interest(&self) -> PollFd<'_> {
+        let wanted = match self.unsent.is_empty() {
+            true => PollFlags::IN,
+            false => PollFlags::OUT,
+        };
+        PollFd::new(&self.channel, wanted)
+    }
+
+    /// Sends a message, now or when there is room.
+    pub fn send(&mut self, message: &impl Serialize) -> io::Result<()> {
+        self.unsent.push_back(encode(message)?);
+        self.flush()
+    }
+
+    /// Takes the client's next message, and the descriptor that came with it.
+    pub fn receive<T: DeserializeOwned>(&mut self) -> io::Result<Option<(T, Option<OwnedFd>)>> {
+        self.flush()?;
+        match self.unsent.is_empty() {
+            true => unless_blocked(self.channel.receive()),
+            false => Ok(None),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        while let Some(packet) = self.unsent.front()
+            && unless_blocked(self.channel.send_packet(packet, None))?.is_some()
+        {
+            self.unsent.pop_front();
+        }
+        Ok(())
+    }
+}
+
+fn unless_blocked<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    fn pair(directory: &Path) -> (Channel, Peer) {
+        let path = directory.join("card");
+        let listener = Listener::bind(&path).unwrap();
+        let client = Channel::connect(&path, Duration::from_secs(60)).unwrap();
+        (client, listener.accept().unwrap().unwrap())
+    }
+
+    #[test]
+    fn a_client_that_does_not_read_is_not_heard_and_loses_nothing() {
+        let directory = tempfile::tempdir().unwrap();
+        let (client, mut peer) = pair(directory.path());
+        let mut sent = 0_u32;
+        while peer.unsent.len() < 10 {
+            peer.send(&sent).unwrap();
+            sent += 1;
+        }
+        client.send(&7_u32, None).unwrap();
+        assert!(peer.receive::<u32>().unwrap().is_none());
+
+        let mut heard = Vec::new();
+        for expected in 0..sent {
+            assert_eq!(client.receive::<u32>().unwrap().0, expected);
+            heard.extend(peer.receive::<u32>().unwrap().map(|(number, _)| number));
+        }
+        assert_eq!(heard, [7]);
+    }
+
+    #[test]
+    fn nonsense_and_a_closed_socket_are_errors() {
+        let directory = tempfile::tempdir().unwrap();
+        let (client, mut peer) = pair(directory.path());
+        client.send_packet(&[0xFF; 20], None).unwrap();
+        drop(client);
+        let mut error = || peer.receive::<u32>().unwrap_err().kind();
+        assert_eq!(error(), io::ErrorKind::InvalidData);
+        assert_eq!(error(), io::ErrorKind::UnexpectedEof);
+    }
+}
