@@ -1,8 +1,8 @@
 //! The `viaduct` command.
 
+mod launch;
 mod report;
 mod rtl;
-#[allow(dead_code)]
 mod simulation;
 
 use std::process::ExitCode;
@@ -19,6 +19,11 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Start simulated nodes, and a program once on each; fails if any copy fails
+    #[command(override_usage = "viaduct run [OPTIONS] -- PROGRAM [ARGS]...")]
+    Run(launch::RunOptions),
+    /// Start simulated nodes, print each one's VIADUCT_NIC, and run until Ctrl-C
+    Sim(launch::ClusterOptions),
     /// Write the card as Verilog, for use in another design
     Rtl(rtl::Options),
 }
@@ -29,6 +34,8 @@ fn main() -> ExitCode {
         Err(error) => return report::usage(&error),
     };
     let outcome = match command {
+        Command::Run(options) => launch::run(&options),
+        Command::Sim(options) => launch::sim(&options),
         Command::Rtl(options) => rtl::run(&options),
     };
     outcome.map_or_else(|error| report::failure(&error), |()| ExitCode::SUCCESS)

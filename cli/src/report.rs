@@ -11,10 +11,29 @@ use crate::Arguments;
 /// The exit code for a command line that cannot be parsed.
 const USAGE: u8 = 2;
 
+/// A failure with an exit code of its own. That of any other is 1.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Exit {
+    code: u8,
+    message: String,
+}
+
+impl Exit {
+    pub fn new(code: u8, message: impl Into<String>) -> Self {
+        let message = message.into();
+        Self { code, message }
+    }
+
+    pub fn code_of(error: &anyhow::Error) -> u8 {
+        error.downcast_ref().map_or(1, |exit: &Self| exit.code)
+    }
+}
+
 /// Reports the failure of a command.
 pub fn failure(error: &anyhow::Error) -> ExitCode {
     say(&format!("{error:#}"));
-    ExitCode::FAILURE
+    Exit::code_of(error).into()
 }
 
 /// Reports a command line that cannot be parsed, or prints the help or version that it asks for.

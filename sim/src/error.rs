@@ -16,6 +16,12 @@ pub enum Error {
     /// A capture, a log or waves could not be written.
     #[error("cannot write {path:?}: {reason}; name a file that you can write")]
     Output { path: PathBuf, reason: String },
+    /// A free-running cluster could not listen for processes, or take one more.
+    #[error(
+        "cannot serve {path:?}: {reason}; \
+         raise `ulimit -n`, or set TMPDIR to a directory that can hold sockets"
+    )]
+    Socket { path: PathBuf, reason: String },
     /// The run went wrong, and will do so again with the same seed.
     #[error("at {time_ns} ns, {failure}; replay with VIADUCT_SEED={seed}")]
     Failed {

@@ -1,7 +1,8 @@
 //! The Verilated Viaduct card, with models of its host and network.
 //!
 //! A [`Cluster`] is the hardware alone: cards, PCIe hosts and links under one clock. [`Stepped`]
-//! adds agents and programs, in one process and under one seed.
+//! adds agents and programs, in one process and under one seed. [`FreeRunning`] adds agents, and
+//! sockets that real processes attach to.
 //! `docs/simulation.md` describes the models and the rules that they check.
 //!
 //! This crate is internal to Viaduct: its interface may change in any release.
@@ -11,6 +12,7 @@ mod config;
 mod debug;
 mod error;
 mod ethernet;
+mod free;
 mod memory;
 mod model;
 mod node;
@@ -19,11 +21,13 @@ mod setup;
 mod stepped;
 mod stream;
 mod time;
+mod world;
 
 pub use cluster::Cluster;
 pub use config::{Config, Description, HostModel, parse_window};
 pub use error::{Error, Failure, Violation};
 pub use ethernet::Frame;
+pub use free::FreeRunning;
 pub use memory::{Memory, ProcessMemory};
 pub use pcie::{INTERRUPT_WINDOW, Mapping};
 pub use setup::NodeAddress;

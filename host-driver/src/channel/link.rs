@@ -49,7 +49,8 @@ impl Link {
             changed: Condvar::new(),
         });
         let (thread, share) = (thread::Builder::new(), shared.clone());
-        let reader = with_signals_blocked(|| thread.name("vipl-link".into()).spawn(move || share.read()))?;
+        let reader =
+            with_signals_blocked(|| thread.name("vipl-link".into()).spawn(move || share.read()))?;
         Ok(Self {
             shared,
             reader: Some(reader),

@@ -61,7 +61,11 @@ impl Channel {
 
     pub fn set_patience(&self, patience: Option<Duration>) -> io::Result<()> {
         sockopt::set_socket_timeout(&self.0, Timeout::Send, patience)?;
-        Ok(sockopt::set_socket_timeout(&self.0, Timeout::Recv, patience)?)
+        Ok(sockopt::set_socket_timeout(
+            &self.0,
+            Timeout::Recv,
+            patience,
+        )?)
     }
 
     pub fn send(&self, message: &impl Serialize, descriptor: Option<BorrowedFd>) -> io::Result<()> {
@@ -100,7 +104,10 @@ impl Channel {
     }
 
     fn check_user(&self) -> io::Result<()> {
-        let (other, own) = (sockopt::socket_peercred(&self.0)?.uid, rustix::process::geteuid());
+        let (other, own) = (
+            sockopt::socket_peercred(&self.0)?.uid,
+            rustix::process::geteuid(),
+        );
         if other == own || other.is_root() || own.is_root() {
             return Ok(());
         }

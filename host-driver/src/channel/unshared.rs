@@ -33,7 +33,8 @@ impl Unshared {
     pub fn open(open: impl FnOnce() -> rustix::io::Result<OwnedFd>) -> io::Result<Self> {
         static REGISTERED: OnceLock<i32> = OnceLock::new();
         // SAFETY: the handlers neither allocate nor unwind, and the child's only closes and unlocks.
-        let register = || unsafe { libc::pthread_atfork(Some(before), Some(after), Some(in_child)) };
+        let register =
+            || unsafe { libc::pthread_atfork(Some(before), Some(after), Some(in_child)) };
         match *REGISTERED.get_or_init(register) {
             0 => {}
             code => return Err(io::Error::from_raw_os_error(code)),

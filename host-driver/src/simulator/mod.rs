@@ -63,7 +63,8 @@ pub(crate) fn connect(name: &OsStr) -> Result<Box<dyn Runtime>, OpenError> {
 fn greet(channel: &Channel) -> io::Result<Welcome> {
     let (path, flags) = ("/proc/self/mem", OFlags::RDWR | OFlags::CLOEXEC);
     let memory = Unshared::open(|| rustix::fs::open(path, flags, Mode::empty()));
-    let memory = memory.map_err(|error| io::Error::other(format!("cannot open {path}: {error}")))?;
+    let memory =
+        memory.map_err(|error| io::Error::other(format!("cannot open {path}: {error}")))?;
     let release = RELEASE.into();
     channel.send(&Hello { release }, Some(memory.as_fd()))?;
     Ok(channel.receive()?.0)

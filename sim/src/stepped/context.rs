@@ -2,9 +2,9 @@
 
 use super::runtime::SteppedRuntime;
 use super::scheduler::{Scheduler, Stopped, Wait};
-use super::world::NEVER_NS;
 use super::{Body, lock};
 use crate::Cluster;
+use crate::world::NEVER_NS;
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};

@@ -5,16 +5,15 @@
 //! a switch of threads only when the next task to run is another one.
 
 mod context;
-mod device;
 mod runtime;
 mod scheduler;
-mod world;
 
 pub use context::{Channel, Context};
 
+use crate::world::{World, lock};
 use crate::{Cluster, Config, Error};
 use scheduler::Scheduler;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 /// Room for programs that keep buffers on their stack, as on a process's main thread.
 const STACK_BYTES: usize = 8 << 20;
@@ -38,7 +37,7 @@ type Body<'a> = Box<dyn FnOnce(&Context) + Send + 'a>;
 /// # Ok::<(), viaduct_sim::Error>(())
 /// ```
 pub struct Stepped<'a> {
-    world: world::World,
+    world: World,
     /// Each task's node and code.
     tasks: Vec<(usize, Body<'a>)>,
 }
@@ -69,7 +68,7 @@ impl<'a> Stepped<'a> {
     /// Resets the cards and starts their agents.
     pub fn new(config: Config) -> Result<Self, Error> {
         Ok(Self {
-            world: world::World::new(Cluster::new(config)?)?,
+            world: World::new(Cluster::new(config)?)?,
             tasks: Vec::new(),
         })
     }
@@ -137,9 +136,4 @@ impl<'a> Stepped<'a> {
         });
         scheduler.finish()
     }
-}
-
-/// A panic ends the run and is reported, so the lock that it poisoned is still good for that.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

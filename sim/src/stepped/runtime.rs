@@ -1,8 +1,8 @@
 //! What stands behind a NIC handle in a stepped run.
 
-use super::device::map_local;
 use super::scheduler::{Scheduler, State, Wait};
-use super::world::{ClientId, nanoseconds};
+use crate::world::map_local;
+use crate::world::{ClientId, nanoseconds};
 use std::io;
 use std::sync::{Arc, MutexGuard};
 use std::time::Duration;

@@ -1,7 +1,7 @@
 //! Decides which task runs, and runs the simulation when none can.
 
-use super::world::{ClientId, NEVER_NS, World};
 use super::{Report, lock};
+use crate::world::{ClientId, NEVER_NS, World};
 use crate::{Error, Failure};
 use std::cell::Cell;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};

@@ -1,10 +1,13 @@
-//! All that is not a task: the cluster, each node's agent, and the agents' clients.
+//! All that is not a program, in either mode: the cluster, each node's agent, and the agents' clients.
 
-use super::device::Card;
-use super::lock;
+mod device;
+
+pub(crate) use device::map_local;
+
 use crate::{Cluster, Error, Failure};
+use device::Card;
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use viaduct_abi::commands::reserved::AGENT_PAGE;
 use viaduct_abi::registers::bar;
@@ -12,18 +15,23 @@ use viaduct_driver::protocol::{Message, Request};
 use viaduct_driver::{Agent, Page};
 
 /// The time of something that never happens.
-pub(super) const NEVER_NS: u64 = u64::MAX;
+pub(crate) const NEVER_NS: u64 = u64::MAX;
 
 /// A time on the clock of the agent and the library, in nanoseconds.
-pub(super) fn nanoseconds(time: Option<Duration>) -> u64 {
+pub(crate) fn nanoseconds(time: Option<Duration>) -> u64 {
     time.map_or(NEVER_NS, |time| {
         time.as_nanos().try_into().unwrap_or(NEVER_NS)
     })
 }
 
+/// A panic ends the run and is reported, so the lock that it poisoned is still good for that.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 /// An open NIC handle.
 #[derive(Clone, Copy)]
-pub(super) struct ClientId {
+pub(crate) struct ClientId {
     pub node: usize,
     pub page: Page,
 }
@@ -64,7 +72,7 @@ impl Software {
     }
 }
 
-pub(super) struct World {
+pub(crate) struct World {
     /// Each agent's [`Card`] has a share, so no call of an agent is made with this locked.
     cluster: Arc<Mutex<Cluster>>,
     nodes: Vec<Software>,

@@ -31,7 +31,7 @@ impl Memory for LocalMemory {
 ///
 /// # Safety
 /// The memory must allow the access, and stay allocated while the card has a reason to touch it.
-pub(super) unsafe fn map_local(
+pub(crate) unsafe fn map_local(
     cluster: &mut Cluster,
     node: usize,
     mapping: viaduct_driver::Mapping,
@@ -46,7 +46,7 @@ pub(super) unsafe fn map_local(
     cluster.map(node, mapping)
 }
 
-pub(super) struct Card {
+pub(crate) struct Card {
     pub cluster: Arc<Mutex<Cluster>>,
     pub node: usize,
 }

@@ -1,0 +1,149 @@
+//! `viaduct run` and `viaduct sim`: a free-running cluster, with programs or without.
+//!
+//! This process is the simulator. A second one, the [`Keeper`], is the parent of the programs.
+
+mod keeper;
+mod ranks;
+mod signals;
+mod tree;
+
+use std::ffi::OsString;
+use std::fs::Permissions;
+use std::io::{self, IsTerminal, Write};
+use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{self, PathBuf};
+
+use anyhow::{Context, Result, anyhow};
+use tempfile::TempDir;
+use viaduct_sim::FreeRunning;
+
+use crate::report::Exit;
+use crate::simulation;
+use keeper::Keeper;
+use signals::Signals;
+
+#[derive(clap::Args)]
+pub struct ClusterOptions {
+    /// The number of nodes: two are joined back to back, more by a switch
+    #[arg(short, long, value_name = "N", default_value_t = 2)]
+    #[arg(value_parser = nodes, allow_negative_numbers = true)]
+    nodes: usize,
+    /// Make VIPL time-outs, which count wall-clock time, last N times as long
+    #[arg(long, value_name = "N", default_value_t = 1.0)]
+    #[arg(value_parser = time_scale, allow_negative_numbers = true)]
+    time_scale: f64,
+    #[command(flatten)]
+    simulation: simulation::Options,
+}
+
+#[derive(clap::Args)]
+pub struct RunOptions {
+    /// The program and its arguments; each copy gets VIADUCT_RANK, VIADUCT_SIZE and VIADUCT_NIC
+    #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+    #[command(flatten)]
+    cluster: ClusterOptions,
+}
+
+/// Runs a program once on each node, until all copies have succeeded or one has failed.
+pub fn run(options: &RunOptions) -> Result<()> {
+    let mut launch = Launch::new(&options.cluster, &options.command)?;
+    let (signals, keeper) = (&launch.signals, &mut launch.keeper);
+    let simulator = &mut launch.simulator;
+    let simulated = simulator.run_until_readable(&[signals.as_fd(), keeper.as_fd()]);
+    // The cards go on while the programs are stopped, for those that close down in good order.
+    keeper.stop();
+    let simulated = simulated.and_then(|()| simulator.run_until_readable(&[keeper.as_fd()]));
+    let recorded = launch.simulator.finish();
+    let outcome = launch.keeper.outcome();
+
+    // Causes come before their effects: Ctrl-C reaches the programs too, and they fail with the card.
+    simulated?;
+    if let Some(signal) = launch.signals.take() {
+        let message = format!("stopped by {signal}, and so were the programs");
+        return Err(Exit::new(signal.exit_code(), message).into());
+    }
+    outcome?;
+    Ok(recorded?)
+}
+
+/// Prints where the cards are, and runs until it is told to stop.
+pub fn sim(options: &ClusterOptions) -> Result<()> {
+    let mut launch = Launch::new(options, &[])?;
+    let mut lines = Vec::new();
+    for nic in &launch.nics {
+        lines.extend([b"VIADUCT_NIC=", nic.as_os_str().as_bytes(), b"\n"].concat());
+    }
+    let printed = io::stdout().write_all(&lines);
+    printed.context("cannot print the values of VIADUCT_NIC; redirect the output to a file")?;
+    if io::stdout().is_terminal() {
+        println!(
+            "Start each program with one of these in its environment. Ctrl-C stops the cards."
+        );
+    }
+    (launch.simulator).run_until_readable(&[launch.signals.as_fd()])?;
+    Ok(launch.simulator.finish()?)
+}
+
+/// A cluster that is ready for its programs. The fields are dropped in this order.
+struct Launch {
+    simulator: FreeRunning,
+    keeper: Keeper,
+    signals: Signals,
+    /// By node.
+    nics: Vec<PathBuf>,
+    _directory: TempDir,
+}
+
+impl Launch {
+    /// Starts the cluster and then `command` on each node, unless it is empty.
+    fn new(options: &ClusterOptions, command: &[OsString]) -> Result<Self> {
+        let config = options.simulation.config(options.nodes)?;
+        let directory = private_directory()?;
+        let nics = (0..config.nodes).map(|node| FreeRunning::socket(directory.path(), node));
+        let nics: Vec<_> = nics.collect();
+        let mut keeper = Keeper::fork(command, &nics, directory.path())?;
+        // This can wait on a named pipe, so until it is done Ctrl-C has its usual effect.
+        let simulator = FreeRunning::new(config, directory.path(), options.time_scale)?;
+        let signals = Signals::stop_requests().context("cannot catch signals")?;
+        keeper.start()?;
+        Ok(Self {
+            simulator,
+            keeper,
+            signals,
+            nics,
+            _directory: directory,
+        })
+    }
+}
+
+fn private_directory() -> Result<TempDir> {
+    let parent = std::env::var_os("TMPDIR").filter(|parent| !parent.is_empty());
+    let parent = parent.unwrap_or("/tmp".into());
+    let mut builder = tempfile::Builder::new();
+    builder
+        .prefix("viaduct-")
+        .permissions(Permissions::from_mode(0o700));
+    // The programs may change their directory.
+    let made = path::absolute(&parent).and_then(|parent| builder.tempdir_in(parent));
+    made.map_err(|error| {
+        let reason = error.kind();
+        anyhow!(
+            "cannot make a directory in {parent:?}: {reason}; set TMPDIR to one that you can write"
+        )
+    })
+}
+
+fn nodes(text: &str) -> Result<usize, &'static str> {
+    text.parse().or(Err("give 1 to 254"))
+}
+
+fn time_scale(text: &str) -> Result<f64, &'static str> {
+    let scale = text
+        .parse()
+        .ok()
+        .filter(|scale| (1e-3..=1e6).contains(scale));
+    scale.ok_or("give a number from 0.001 to 1000000")
+}

@@ -1,0 +1,125 @@
+//! The copies of the user's program: how they start, and what their ends mean.
+
+use std::ffi::{OsStr, OsString};
+use std::io::{self, ErrorKind};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use rustix::process::{self, Pid, WaitOptions, WaitStatus};
+
+use super::signals::{Mask, Signal};
+use crate::report::Exit;
+
+/// Programs that spin on memory make no call in which they could yield, so they run at a lower
+/// priority than the simulator that they wait for.
+const NICENESS: i32 = 5;
+
+/// The exit codes that a shell gives when it cannot run a program, or cannot find it.
+const NOT_RUNNABLE: u8 = 126;
+const NOT_FOUND: u8 = 127;
+
+/// By rank, the copies that are still running.
+pub struct Ranks(Vec<Option<Pid>>);
+
+impl Ranks {
+    /// Starts `command`, unless it is empty, once for each NIC, with the signals of `mask` blocked.
+    pub fn start(command: &[OsString], nics: &[PathBuf], mask: Mask) -> Result<Self, Exit> {
+        let Some((program, arguments)) = command.split_first() else {
+            return Ok(Self(Vec::new()));
+        };
+        let start = |(rank, nic): (usize, &PathBuf)| {
+            let mut command = Command::new(program);
+            command
+                .args(arguments)
+                .env("VIADUCT_RANK", rank.to_string())
+                .env("VIADUCT_SIZE", nics.len().to_string())
+                .env("VIADUCT_NIC", nic);
+            if rank != 0 {
+                command.stdin(Stdio::null());
+            }
+            // SAFETY: `prepare` only makes system calls.
+            unsafe { command.pre_exec(move || prepare(mask)) };
+            let child = command
+                .spawn()
+                .map_err(|error| unstartable(program, &error))?;
+            Ok(Some(Pid::from_child(&child)))
+        };
+        let ranks = nics.iter().enumerate().map(start);
+        Ok(Self(ranks.collect::<Result<_, Exit>>()?))
+    }
+
+    /// Reaps the children that have ended. Says whether all copies have, and fails if one did.
+    pub fn have_succeeded(&mut self) -> Result<bool, Exit> {
+        let mut failures = Vec::new();
+        while let Ok(Some((child, status))) = process::wait(WaitOptions::NOHANG) {
+            if let Some(rank) = self.0.iter().position(|copy| *copy == Some(child)) {
+                self.0[rank] = None;
+                failures.extend((status.exit_status() != Some(0)).then_some((rank, status)));
+            }
+        }
+        // Of several at once, one that crashed is more likely the cause than one that gave up.
+        let first = failures.iter().min_by_key(|(_, status)| status.exited());
+        match first {
+            Some(&(rank, status)) => Err(failure(rank, status)),
+            None => Ok(self.0.iter().all(Option::is_none)),
+        }
+    }
+}
+
+/// Runs in each copy, before it executes the program.
+fn prepare(mask: Mask) -> io::Result<()> {
+    mask.restore();
+    // The priority only speeds things up, and a sandbox may forbid it.
+    let _ = process::nice(NICENESS);
+    let signal = Some(process::Signal::KILL);
+    Ok(process::set_parent_process_death_signal(signal)?)
+}
+
+fn failure(rank: usize, status: WaitStatus) -> Exit {
+    match status.terminating_signal().map(Signal) {
+        Some(signal) => Exit::new(
+            signal.exit_code(),
+            format!("rank {rank} was killed by {signal}"),
+        ),
+        None => {
+            let code = status.exit_status().unwrap_or(1) as u8;
+            Exit::new(code, format!("rank {rank} exited with code {code}"))
+        }
+    }
+}
+
+fn unstartable(program: &OsStr, error: &io::Error) -> Exit {
+    let (path, searched) = (Path::new(program), !program.as_bytes().contains(&b'/'));
+    let (code, advice) = match error.kind() {
+        ErrorKind::NotFound if searched && path.is_file() => {
+            let here = Path::new(".").join(path);
+            (NOT_FOUND, format!("it is not in PATH; write {here:?}"))
+        }
+        ErrorKind::NotFound if searched => (
+            NOT_FOUND,
+            "it is not in PATH; install it, or give its path".into(),
+        ),
+        ErrorKind::NotFound if path.is_file() => (
+            NOT_RUNNABLE,
+            "its interpreter is missing; install that, or mend the #! line".into(),
+        ),
+        ErrorKind::NotFound | ErrorKind::NotADirectory => (
+            NOT_FOUND,
+            "there is no such file; build it, or mend the path".into(),
+        ),
+        ErrorKind::PermissionDenied if path.is_dir() => {
+            (NOT_RUNNABLE, "it is a directory; name a program".into())
+        }
+        ErrorKind::PermissionDenied => (
+            NOT_RUNNABLE,
+            "it is not executable; allow that with chmod +x".into(),
+        ),
+        _ => (
+            NOT_RUNNABLE,
+            format!("{error}; check that it runs on its own"),
+        ),
+    };
+    Exit::new(code, format!("cannot run {program:?}: {advice}"))
+}

@@ -1,0 +1,152 @@
+//! Free-running mode: a cluster and its agents, with a socket for each node that real processes
+//! attach to. One thread does it all, and sleeps while the cluster is idle.
+
+mod process;
+mod rest;
+
+use crate::world::{NEVER_NS, World};
+use crate::{Cluster, Config, Error, NodeAddress};
+use process::Process;
+use rest::Rest;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+use viaduct_driver::channel::Listener;
+
+/// A busy cluster runs for this long between two looks at its sockets. That is less than a
+/// doorbell takes to reach the card, and still enough that the looks cost little.
+const SLICE_NS: u64 = 128;
+
+/// A cluster that processes attach to. They find that their agent has gone once it is dropped.
+pub struct FreeRunning {
+    world: World,
+    directory: PathBuf,
+    time_scale: f64,
+    /// By node.
+    listeners: Vec<Listener>,
+    processes: Vec<Process>,
+    /// Set while the cluster is idle.
+    rest: Option<Rest>,
+}
+
+impl FreeRunning {
+    /// Starts the cluster, and makes its sockets in `directory`, which the caller removes.
+    ///
+    /// A second of a VIPL time-out lasts `time_scale` seconds of wall-clock time.
+    pub fn new(config: Config, directory: &Path, time_scale: f64) -> Result<Self, Error> {
+        let nodes = 0..config.nodes;
+        let world = World::new(Cluster::new(config)?)?;
+        let listeners = nodes.map(|node| Listener::bind(&Self::socket(directory, node)));
+        let listeners = listeners.collect::<io::Result<_>>();
+        Ok(Self {
+            world,
+            directory: directory.to_owned(),
+            time_scale,
+            listeners: listeners.map_err(|error| unserved(directory, &error))?,
+            processes: Vec::new(),
+            rest: None,
+        })
+    }
+
+    /// The value of `VIADUCT_NIC` that opens the card of `node`.
+    pub fn socket(directory: &Path, node: usize) -> PathBuf {
+        directory.join(NodeAddress::of(node).name)
+    }
+
+    /// Runs until one of `watched` can be read or has closed, or until a card breaks a rule.
+    pub fn run_until_readable(&mut self, watched: &[BorrowedFd]) -> Result<(), Error> {
+        loop {
+            let due_ns = self.plan();
+            let sleep = match &self.rest {
+                Some(rest) => rest.wait_for(due_ns, Instant::now()),
+                None => Some(Duration::ZERO),
+            };
+            let ready = self.look(watched, sleep)?;
+            let (watched, ready) = ready.split_at(watched.len());
+            if watched.contains(&true) {
+                return Ok(());
+            }
+            // Time catches up first, so that what woke the cluster happens at the present.
+            self.advance(due_ns)?;
+
+            let (callers, speakers) = ready.split_at(self.listeners.len());
+            self.serve(speakers);
+            for node in (0..callers.len()).filter(|node| callers[*node]) {
+                let peer = self.listeners[node].accept();
+                let peer = peer.map_err(|error| unserved(&self.directory, &error))?;
+                self.processes
+                    .extend(peer.map(|peer| Process::new(node, peer)));
+            }
+        }
+    }
+
+    /// Completes the capture, the log and the waves.
+    pub fn finish(self) -> Result<(), Error> {
+        self.world.cluster().finish()
+    }
+
+    /// Notes whether the cluster is idle, and returns when it next has something to do.
+    fn plan(&mut self) -> u64 {
+        let cluster = self.world.cluster();
+        let card_ns = cluster.next_event_ns().unwrap_or(NEVER_NS);
+        let due_ns = card_ns.min(self.world.agent_deadline_ns());
+        if !cluster.is_idle() || due_ns <= cluster.now_ns() {
+            self.rest = None;
+        } else if self.rest.is_none() {
+            self.rest = Some(Rest::new(cluster.now_ns(), Instant::now()));
+        }
+        due_ns
+    }
+
+    /// Says which are ready of `watched`, the listeners and the processes, in that order.
+    fn look(&self, watched: &[BorrowedFd], sleep: Option<Duration>) -> Result<Vec<bool>, Error> {
+        let watched = watched.iter().map(|one| PollFd::new(one, PollFlags::IN));
+        let listeners = self.listeners.iter().map(Listener::interest);
+        let processes = self.processes.iter().map(Process::interest);
+        let mut all: Vec<_> = watched.chain(listeners).chain(processes).collect();
+        let sleep = sleep.and_then(|sleep| Timespec::try_from(sleep).ok());
+        match poll(&mut all, sleep.as_ref()) {
+            Ok(_) | Err(Errno::INTR) => {
+                Ok(all.iter().map(|one| !one.revents().is_empty()).collect())
+            }
+            Err(error) => Err(unserved(&self.directory, &error.into())),
+        }
+    }
+
+    fn advance(&mut self, due_ns: u64) -> Result<(), Error> {
+        let end_ns = match &self.rest {
+            Some(rest) => rest.time_ns(Instant::now()).min(due_ns),
+            None => self.world.cluster().now_ns() + SLICE_NS,
+        };
+        self.world.cluster().run_until(end_ns)?;
+        self.world.deliver();
+        Ok(())
+    }
+
+    /// Hears the processes that have spoken, tells all their news, and reclaims those that have gone.
+    fn serve(&mut self, speakers: &[bool]) {
+        let (world, mut speakers) = (&mut self.world, speakers.iter());
+        self.processes.retain_mut(|process| {
+            let spoke = speakers.next() == Some(&true);
+            let lives = !spoke || process.hear(world, self.time_scale).is_ok();
+            if !lives {
+                process.leave(world);
+            }
+            lives
+        });
+        for process in &mut self.processes {
+            // A socket that has closed is readable, so the next turn reclaims its process.
+            let _ = process.tell(world);
+        }
+    }
+}
+
+fn unserved(directory: &Path, error: &io::Error) -> Error {
+    Error::Socket {
+        path: directory.to_owned(),
+        reason: error.to_string(),
+    }
+}

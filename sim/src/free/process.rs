@@ -1,0 +1,151 @@
+//! One NIC handle of a real process, from its greeting to its end.
+
+use super::SLICE_NS;
+use crate::pcie::REGISTER_SPACING_NS;
+use crate::world::{ClientId, World};
+use crate::{Mapping, ProcessMemory};
+use rustix::event::PollFd;
+use std::io::{self, ErrorKind};
+use std::sync::Arc;
+use viaduct_abi::doorbells::page_offset;
+use viaduct_abi::registers::bar;
+use viaduct_driver::channel::{Notice, Peer};
+use viaduct_driver::simulator::wire::{Action, Hello, RELEASE, Welcome};
+
+/// The most that one process is heard for, before the others and the cards get their turn.
+const ACTIONS_PER_TURN: usize = 64;
+
+pub(super) struct Process {
+    node: usize,
+    peer: Peer,
+    /// Set once it has been admitted.
+    handle: Option<Handle>,
+}
+
+struct Handle {
+    client: ClientId,
+    memory: Arc<ProcessMemory>,
+    /// The client's count of events, as far as the process has been told.
+    told: u64,
+    /// When its last doorbell write has left the CPU. As a full write buffer stalls a real CPU,
+    /// it is not heard while that is far off.
+    writing_until_ns: u64,
+}
+
+impl Process {
+    pub fn new(node: usize, peer: Peer) -> Self {
+        Self {
+            node,
+            peer,
+            handle: None,
+        }
+    }
+
+    pub fn interest(&self) -> PollFd<'_> {
+        self.peer.interest()
+    }
+
+    /// Does what the process asks. Fails if it has gone, is turned away or breaks the protocol.
+    pub fn hear(&mut self, world: &mut World, time_scale: f64) -> io::Result<()> {
+        let Some(handle) = &mut self.handle else {
+            return self.admit(world, time_scale);
+        };
+        let horizon_ns = world.cluster().now_ns() + SLICE_NS;
+        for _ in 0..ACTIONS_PER_TURN {
+            if handle.writing_until_ns > horizon_ns {
+                break;
+            }
+            match self.peer.receive()? {
+                Some((action, _)) => handle.act(world, action)?,
+                None => break,
+            }
+        }
+        Ok(())
+    }
+
+    /// Passes on the agent's messages and the card's interrupts.
+    pub fn tell(&mut self, world: &mut World) -> io::Result<()> {
+        let Some(handle) = &mut self.handle else {
+            return Ok(());
+        };
+        while let Some(message) = world.take_message(handle.client) {
+            handle.told += 1;
+            self.peer.send(&Notice::Message(message))?;
+        }
+        let events = world.events(handle.client);
+        match std::mem::replace(&mut handle.told, events) == events {
+            true => Ok(()),
+            false => self.peer.send(&Notice::Interrupt),
+        }
+    }
+
+    /// Has the agent reclaim all that the process held.
+    pub fn leave(&mut self, world: &mut World) {
+        if let Some(handle) = self.handle.take() {
+            world.disconnect(handle.client);
+        }
+    }
+
+    fn admit(&mut self, world: &mut World, time_scale: f64) -> io::Result<()> {
+        let Some((Hello { release }, memory)) = self.peer.receive()? else {
+            return Ok(());
+        };
+        if release != RELEASE {
+            return self.refuse(&Welcome::OtherRelease(RELEASE.into()));
+        }
+        let memory = memory.ok_or(ErrorKind::InvalidData)?;
+        let Some(client) = world.connect(self.node) else {
+            return self.refuse(&Welcome::NoPage);
+        };
+        self.handle = Some(Handle {
+            client,
+            memory: Arc::new(ProcessMemory::new(memory)),
+            told: world.events(client),
+            writing_until_ns: 0,
+        });
+        self.peer.send(&Welcome::Admitted { time_scale })
+    }
+
+    fn refuse(&mut self, reason: &Welcome) -> io::Result<()> {
+        self.peer.send(reason)?;
+        Err(ErrorKind::ConnectionRefused.into())
+    }
+}
+
+impl Handle {
+    fn act(&mut self, world: &mut World, action: Action) -> io::Result<()> {
+        match action {
+            Action::Doorbell { offset, words } => self.ring(world, offset, &words),
+            Action::Map(mapping) => {
+                let mapping = Mapping {
+                    iova: mapping.iova,
+                    bytes: mapping.bytes,
+                    memory: self.memory.clone(),
+                    address: mapping.address,
+                    writable: mapping.writable,
+                };
+                world.cluster().map(self.client.node, mapping)
+            }
+            Action::Request(request) => {
+                world.request(self.client, request);
+                Ok(())
+            }
+        }
+    }
+
+    fn ring(&mut self, world: &World, offset: u32, words: &[u64]) -> io::Result<()> {
+        // On a real card the process has no other page mapped.
+        let end = u64::from(offset) + 8 * words.len() as u64;
+        if !offset.is_multiple_of(8) || end > bar::PAGE_BYTES.into() {
+            return Err(ErrorKind::InvalidData.into());
+        }
+        let mut cluster = world.cluster();
+        let offsets = (page_offset(self.client.page.0) + offset..).step_by(8);
+        for (offset, word) in offsets.zip(words) {
+            cluster.write_register(self.client.node, offset, *word);
+        }
+        let start_ns = self.writing_until_ns.max(cluster.now_ns());
+        self.writing_until_ns = start_ns + REGISTER_SPACING_NS * words.len() as u64;
+        Ok(())
+    }
+}

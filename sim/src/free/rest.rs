@@ -1,0 +1,54 @@
+//! How time passes in an idle cluster: not at all at first, and then as on the wall clock.
+//!
+//! So a program's prompt reaction costs no simulated time, and yet timers run out.
+
+use crate::world::{NEVER_NS, nanoseconds};
+use std::time::{Duration, Instant};
+
+const HOLD: Duration = Duration::from_millis(20);
+
+/// One spell of idleness.
+pub(super) struct Rest {
+    start_ns: u64,
+    /// When time starts to pass again.
+    thaw: Instant,
+}
+
+impl Rest {
+    pub fn new(start_ns: u64, wall: Instant) -> Self {
+        Self {
+            start_ns,
+            thaw: wall + HOLD,
+        }
+    }
+
+    /// The simulated time at `wall`.
+    pub fn time_ns(&self, wall: Instant) -> u64 {
+        self.start_ns + nanoseconds(Some(wall.saturating_duration_since(self.thaw)))
+    }
+
+    /// How long from `wall` it is until the simulated time is `due_ns`, unless that is never.
+    pub fn wait_for(&self, due_ns: u64, wall: Instant) -> Option<Duration> {
+        let ahead = Duration::from_nanos(due_ns.saturating_sub(self.start_ns));
+        (due_ns != NEVER_NS).then(|| (self.thaw + ahead).saturating_duration_since(wall))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn time_holds_for_twenty_milliseconds_and_then_follows_the_wall() {
+        let start = Instant::now();
+        let after = |milliseconds| start + Duration::from_millis(milliseconds);
+        let rest = Rest::new(5000, start);
+        assert_eq!(rest.time_ns(after(19)), 5000);
+        assert_eq!(rest.time_ns(after(23)), 3_005_000);
+
+        let wait = |due_ns, wall| rest.wait_for(due_ns, wall).map(|wait| wait.as_micros());
+        assert_eq!(wait(70_000, after(5)), Some(15_065));
+        assert_eq!(wait(70_000, after(21)), Some(0));
+        assert_eq!(wait(NEVER_NS, after(5)), None);
+    }
+}
