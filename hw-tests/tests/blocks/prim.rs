@@ -233,3 +233,22 @@ fn quick_fifo_holds_32_items_in_order_and_offers_each_from_the_next_cycle() {
         assert!(source.take().iter().map(|item| item.get("")).eq(0..300));
     }
 }
+
+#[test]
+fn a_tally_shows_whether_fewer_things_have_ended_than_begun() {
+    let (mut bench, mut rng) = (Bench::new(Tally::default), rng());
+    let (mut under_way, mut most) = (0, 0);
+    for rising in [0.5, 0.9, 0.1, 0.5] {
+        for _ in 0..600 {
+            let ends = under_way > 0 && rng.f64() > rising;
+            let begins = (under_way < 255 || ends) && rng.f64() < rising;
+            bench.set("begins", begins);
+            bench.set("ends", ends);
+            assert_eq!(bench.flag("any"), under_way > 0);
+            bench.tick();
+            under_way += i32::from(begins) - i32::from(ends);
+            most = most.max(under_way);
+        }
+    }
+    assert_eq!(most, 255);
+}

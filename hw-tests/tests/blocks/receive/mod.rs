@@ -1,0 +1,23 @@
+//! `receive::ReceivePath`.
+
+mod commands;
+mod exchange;
+mod faults;
+mod messages;
+mod rig;
+mod sequence;
+
+use viaduct_abi::commands::ViSetup;
+
+use self::rig::Rig;
+use crate::neighbours::Pace;
+
+const VI: u16 = 2;
+const OTHER_VI: u16 = 3;
+
+/// A path with `VI` started.
+fn one_vi(pace: Pace, adjust: impl FnOnce(&mut ViSetup)) -> Rig {
+    let mut rig = Rig::new(pace);
+    rig.start(VI, adjust);
+    rig
+}

@@ -1,0 +1,25 @@
+//! `send::SendPath`.
+
+mod commands;
+mod faults;
+mod messages;
+mod peer;
+mod recovery;
+mod rig;
+mod sharing;
+mod work;
+
+use viaduct_abi::commands::ViSetup;
+
+use self::rig::Rig;
+use crate::neighbours::Pace;
+
+const VI: u16 = 2;
+const OTHER_VI: u16 = 3;
+
+/// A path with `VI` started.
+fn one_vi(pace: Pace, adjust: impl FnOnce(&mut ViSetup)) -> Rig {
+    let mut rig = Rig::new(pace);
+    rig.start(VI, adjust);
+    rig
+}

@@ -1,0 +1,136 @@
+//! The responder at the other end of a connection, by the rules of the protocol.
+
+use std::collections::{HashMap, VecDeque};
+
+use viaduct_abi::commands::ViSetup;
+use viaduct_abi::wire::{Aeth, syndrome};
+use viaduct_hw::bundles::Operation;
+
+use crate::neighbours::{Frame, cut, psn_after};
+
+/// What the peer's memory holds in a range.
+pub fn remote_bytes(address: u64, length: u32) -> Vec<u8> {
+    let byte = |address: u64| (address.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 56) as u8;
+    (address..address + u64::from(length)).map(byte).collect()
+}
+
+/// Acknowledges only when asked to, and fails the test if the requester breaks a rule.
+pub struct Peer {
+    mtu: u32,
+    expected: u32,
+    gap_reported: bool,
+    /// The message that has begun and not ended.
+    partial: Option<Frame>,
+    /// The request that each PSN belongs to.
+    history: HashMap<u32, Frame>,
+    /// The Sends and Writes that have arrived, each as one oversized frame.
+    pub messages: VecDeque<Frame>,
+    /// It answers this PSN with this NAK, and is silent from then on.
+    pub refusal: Option<(u32, u8)>,
+    failed: bool,
+}
+
+impl Peer {
+    pub fn new(setup: &ViSetup) -> Self {
+        Self {
+            mtu: 1 << setup.log_mtu,
+            expected: setup.send_psn,
+            gap_reported: false,
+            partial: None,
+            history: HashMap::new(),
+            messages: VecDeque::new(),
+            refusal: None,
+            failed: false,
+        }
+    }
+
+    pub fn answer(&mut self, request: &Frame) -> Vec<Frame> {
+        let acknowledge = |psn, syndrome| vec![Frame::acknowledge(request.vi, psn, syndrome, 0)];
+        let reads = request.operation == Operation::ReadRequest;
+        if self.failed {
+            return vec![];
+        }
+        if let Some(original) = self.history.get(&request.psn) {
+            self.check_repeat(original, request);
+            return match reads {
+                true => self.read(request),
+                false => acknowledge(psn_after(self.expected, -1), syndrome::ACK),
+            };
+        }
+        if request.psn != self.expected {
+            assert!(psn_after(request.psn, -(self.expected as i32)) < 1 << 23);
+            return match std::mem::replace(&mut self.gap_reported, true) {
+                true => vec![],
+                false => acknowledge(self.expected, syndrome::SEQUENCE_ERROR),
+            };
+        }
+        if let Some((psn, syndrome)) = self.refusal.filter(|(psn, _)| *psn == request.psn) {
+            self.failed = true;
+            return acknowledge(psn, syndrome);
+        }
+
+        self.gap_reported = false;
+        assert_eq!(request.first, self.partial.is_none(), "{request:?}");
+        let responses = match reads {
+            true => self.read(request),
+            false => self.place(request),
+        };
+        for _ in 0..responses.len().max(1) {
+            self.history.insert(self.expected, request.clone());
+            self.expected = psn_after(self.expected, 1);
+        }
+        responses
+    }
+
+    /// A request comes again as it was, but a Read may ask for only its tail.
+    fn check_repeat(&self, original: &Frame, repeat: &Frame) {
+        let mut expected = Frame {
+            psn: repeat.psn,
+            ack_request: repeat.ack_request,
+            ..original.clone()
+        };
+        if let Some(reth) = &mut expected.reth {
+            let received = psn_after(repeat.psn, -(original.psn as i32)) * self.mtu;
+            reth.address += u64::from(received);
+            reth.length -= received;
+        }
+        assert_eq!(*repeat, expected);
+    }
+
+    fn read(&self, request: &Frame) -> Vec<Frame> {
+        assert!(request.last && request.payload.is_empty() && request.immediate.is_none());
+        let reth = request.reth.unwrap();
+        let whole = Frame {
+            aeth: Some(Aeth {
+                syndrome: syndrome::ACK,
+                msn: 0,
+            }),
+            payload: remote_bytes(reth.address, reth.length),
+            ..Frame::new(request.vi, Operation::ReadResponse, request.psn)
+        };
+        cut(&whole, self.mtu)
+    }
+
+    fn place(&mut self, request: &Frame) -> Vec<Frame> {
+        let length = request.payload.len() as u32;
+        match request.last {
+            true => {
+                assert!(length <= self.mtu && (request.first || length > 0) && request.ack_request)
+            }
+            false => assert!(length == self.mtu && request.immediate.is_none()),
+        }
+        let mut message = self.partial.take().unwrap_or(Frame {
+            reth: request.reth,
+            ..Frame::new(request.vi, request.operation, 0)
+        });
+        assert_eq!(message.operation, request.operation);
+        message.payload.extend(&request.payload);
+        message.immediate = request.immediate;
+        match request.last {
+            true => self.messages.push_back(message),
+            false => self.partial = Some(message),
+        }
+        let ack = Frame::acknowledge(request.vi, request.psn, syndrome::ACK, 0);
+        request.ack_request.then_some(ack).into_iter().collect()
+    }
+}
