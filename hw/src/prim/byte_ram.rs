@@ -44,20 +44,25 @@ impl Logic for ByteRam {
         self.read_data.connect();
     }
 
-    // The write is blocking, which is safe because it follows the only read of `rows`. For 64
-    // non-blocking writes, Verilator would clear and test 64 flags in every cycle.
+    // Each dword has a memory of its own, because Yosys takes minutes over 64 write ports of the
+    // full width. The writes are blocking, which is safe because they follow the memory's only
+    // read. For non-blocking ones, Verilator would clear and test 64 flags in every cycle.
     fn hdl(&self) -> Verilog {
         let (last_row, top_address) = (self._depth - 1, clog2(self._depth) - 1);
         Verilog::Custom(format!(
-            "(* no_rw_check *) reg [511:0] rows [0:{last_row}];
-integer lane;
-always @(posedge clock) begin
-    if (read) read_data <= rows[read_address[{top_address}:0]];
-    /* verilator lint_off BLKSEQ */
-    if (write) for (lane = 0; lane < 64; lane = lane + 1)
-        if (lanes[lane]) rows[write_address[{top_address}:0]][8*lane +: 8] = write_data[8*lane +: 8];
-    /* verilator lint_on BLKSEQ */
-end"
+            "genvar dword;
+generate for (dword = 0; dword < 16; dword = dword + 1) begin : column
+    (* no_rw_check *) reg [31:0] rows [0:{last_row}];
+    integer lane;
+    always @(posedge clock) begin
+        if (read) read_data[32*dword +: 32] <= rows[read_address[{top_address}:0]];
+        /* verilator lint_off BLKSEQ */
+        if (write) for (lane = 0; lane < 4; lane = lane + 1)
+            if (lanes[4*dword + lane])
+                rows[write_address[{top_address}:0]][8*lane +: 8] = write_data[32*dword + 8*lane +: 8];
+        /* verilator lint_on BLKSEQ */
+    end
+end endgenerate"
         ))
     }
 }
