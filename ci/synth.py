@@ -26,12 +26,12 @@ SMALL_MEMORY_BITS = 64
 
 SYNTH = "synth_xilinx -family xcup -flatten -nowidelut -nodsp -uram -noiopad -noclkbuf"
 
-# Yosys's own ABC script lets every path grow as deep as the deepest, which hides the paths at fault.
+# Yosys's ABC script lets every path grow as deep as the deepest, which hides the paths at fault.
 # So a second mapping follows it, in which `if -t` makes each path as shallow as it can.
 FIRST_MAPPING = "strash;&get,-n;&fraig,-x;&put;dc2;strash;dch,-f;if;mfs2"
 MAP_LUTS = f"abc -luts 2:2,3,6:5 -script +{FIRST_MAPPING};strash;dch,-f;if,-t"
 
-# The LUTs that each kind of distributed RAM takes, from AMD's UG574. Others take 8.
+# The LUTs that each kind of distributed RAM takes. Others take 8.
 LUTS_IN_RAM = {
     "SRL16E": 1,
     "SRLC32E": 1,
