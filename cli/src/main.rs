@@ -1,5 +1,6 @@
 //! The `viaduct` command.
 
+mod bench;
 mod launch;
 mod report;
 mod rtl;
@@ -24,6 +25,8 @@ enum Command {
     Run(launch::RunOptions),
     /// Start simulated nodes, print each one's VIADUCT_NIC, and run until Ctrl-C
     Sim(launch::ClusterOptions),
+    /// Measure two simulated cards, or the simulator itself
+    Bench(bench::Options),
     /// Write the card as Verilog, for use in another design
     Rtl(rtl::Options),
 }
@@ -36,6 +39,7 @@ fn main() -> ExitCode {
     let outcome = match command {
         Command::Run(options) => launch::run(&options),
         Command::Sim(options) => launch::sim(&options),
+        Command::Bench(options) => bench::run(&options),
         Command::Rtl(options) => rtl::run(&options),
     };
     outcome.map_or_else(|error| report::failure(&error), |()| ExitCode::SUCCESS)

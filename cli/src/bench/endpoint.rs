@@ -1,0 +1,283 @@
+//! One end of a benchmark's connection, made with nothing but `vipl`.
+//!
+//! Besides the messages of its load, an endpoint carries signals, which are empty Sends. The two
+//! share one receive queue, so a program must expect them in the order in which they will come.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use vipl::Error;
+use vipl::raw::{Descriptor, MemoryAttributes, MemoryHandle, Nic, Queue, Vi, ViAttributes};
+
+use super::load::Load;
+use super::memory::Region;
+
+const DISCRIMINATOR: &[u8] = b"viaduct bench";
+
+/// The longest that any one step may take.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// Where the two greetings lie. Each is the address and the handle of its sender's `incoming`.
+const OWN_GREETING: Range<usize> = 0..12;
+const PEER_GREETING: Range<usize> = 64..76;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role<'a> {
+    Client { server: &'a str },
+    Server,
+}
+
+/// A region of the peer's.
+#[derive(Clone, Copy)]
+pub struct Target {
+    address: u64,
+    handle: MemoryHandle,
+}
+
+/// The descriptors of one work queue, which are used in turn.
+struct Descriptors {
+    region: Region,
+    posted: usize,
+    taken: usize,
+}
+
+pub struct Endpoint {
+    /// It comes first, so that it is dropped, and the card stopped, before any region is freed.
+    nic: Nic,
+    vi: Vi,
+    pub load: Load,
+    /// Indexed by [`Queue`].
+    descriptors: [Descriptors; 2],
+    greetings: Region,
+    outgoing: Region,
+    incoming: Region,
+    /// What `incoming` must hold in the end.
+    expected: Vec<u8>,
+}
+
+impl Endpoint {
+    /// Connects to the peer. `prepare` may change the bytes that are to be sent.
+    pub fn open(role: Role, load: Load, prepare: impl FnOnce(&mut [u8])) -> Result<Self> {
+        let is_server = role == Role::Server;
+        let [mut outgoing, expected] = [is_server, !is_server].map(|side| pattern(side, load));
+        prepare(&mut outgoing);
+        // So each byte that is never written is wrong.
+        let incoming: Vec<u8> = expected.iter().map(|byte| !byte).collect();
+
+        let nic = Nic::open("/dev/via_eth0")?;
+        let region = |contents: &[u8], remote_write| {
+            let attributes = MemoryAttributes {
+                remote_write,
+                ..MemoryAttributes::default()
+            };
+            // SAFETY: nothing is posted until the endpoint owns the region, and drops it last.
+            unsafe { Region::new(&nic, contents, attributes) }
+        };
+        let blank = vec![0; nic.attributes().max_descriptors * size_of::<Descriptor>()];
+        let descriptors = [region(&blank, false)?, region(&blank, false)?];
+        let incoming = region(&incoming, true)?;
+        let start = incoming.segment(0..0);
+        let mut greetings = [
+            &start.address.to_le_bytes()[..],
+            &start.handle.0.to_le_bytes(),
+        ]
+        .concat();
+        greetings.resize(PEER_GREETING.end, 0);
+        let attributes = ViAttributes {
+            remote_write: true,
+            ..ViAttributes::default()
+        };
+        let mut endpoint = Self {
+            vi: nic.create_vi(&attributes, None, None)?,
+            load,
+            descriptors: descriptors.map(|region| Descriptors {
+                region,
+                posted: 0,
+                taken: 0,
+            }),
+            greetings: region(&greetings, false)?,
+            outgoing: region(&outgoing, false)?,
+            incoming,
+            expected,
+            nic,
+        };
+        let greeting = endpoint.greetings.segment(PEER_GREETING);
+        endpoint.post(Queue::Receive, Descriptor::receive(&[greeting]))?;
+        endpoint.connect(role).context("cannot connect")?;
+        Ok(endpoint)
+    }
+
+    fn connect(&self, role: Role) -> Result<(), Error> {
+        let Role::Client { server } = role else {
+            let request = self.nic.connect_wait(DISCRIMINATOR, Some(PATIENCE))?;
+            return request.accept(&self.vi);
+        };
+        let (host, deadline) = (self.nic.host_by_name(server)?, self.now() + PATIENCE);
+        loop {
+            match self.vi.connect(b"", host, DISCRIMINATOR, Some(PATIENCE)) {
+                Err(Error::NoMatch) if self.now() < deadline => {}
+                outcome => return outcome.map(drop),
+            }
+        }
+    }
+
+    pub fn now(&self) -> Duration {
+        self.nic.now()
+    }
+
+    /// The descriptors that a work queue can hold.
+    fn depth(&self) -> usize {
+        self.nic.attributes().max_descriptors
+    }
+
+    /// Tells the peer that the first receives are posted, and waits to be told the same.
+    pub fn greet(&mut self) -> Result<Target> {
+        let greeting = self.greetings.segment(OWN_GREETING);
+        self.post(Queue::Send, Descriptor::send(&[greeting]))?;
+        self.await_length(PEER_GREETING.len())?;
+        self.finish_sends()?;
+        // SAFETY: the only receive that names these bytes is done.
+        let (address, handle) = unsafe { self.greetings.read(PEER_GREETING) }.split_at(8);
+        Ok(Target {
+            address: u64::from_le_bytes(address.try_into()?),
+            handle: MemoryHandle(u32::from_le_bytes(handle.try_into()?)),
+        })
+    }
+
+    pub fn send(&mut self, message: usize) -> Result<()> {
+        let buffer = self.outgoing.segment(self.load.place(message));
+        self.post(Queue::Send, Descriptor::send(&[buffer]))
+    }
+
+    /// Posts an RDMA Write for each message, and then a signal, which lands after all of them.
+    pub fn write_all(&mut self, target: Target) -> Result<()> {
+        for message in 0..self.load.messages {
+            let place = self.load.place(message);
+            let address = target.address.wrapping_add(place.start as u64);
+            let buffer = self.outgoing.segment(place);
+            let write = Descriptor::rdma_write(address, target.handle, &[buffer]);
+            self.post(Queue::Send, write)?;
+        }
+        self.signal()
+    }
+
+    pub fn signal(&mut self) -> Result<()> {
+        self.post(Queue::Send, Descriptor::send(&[]))
+    }
+
+    pub fn expect_message(&mut self, message: usize) -> Result<()> {
+        let buffer = self.incoming.segment(self.load.place(message));
+        self.post(Queue::Receive, Descriptor::receive(&[buffer]))
+    }
+
+    pub fn expect_signals(&mut self, count: usize) -> Result<()> {
+        (0..count).try_for_each(|_| self.post(Queue::Receive, Descriptor::receive(&[])))
+    }
+
+    /// Polls until the next message is Done.
+    pub fn await_message(&mut self) -> Result<()> {
+        self.await_length(self.load.size)
+    }
+
+    /// Polls until the next signal is Done.
+    pub fn await_signal(&mut self) -> Result<()> {
+        self.await_length(0)
+    }
+
+    /// Waits for the next signal by interrupt.
+    pub fn sleep_until_signal(&mut self) -> Result<()> {
+        let outcome = self.vi.receive_wait(Some(PATIENCE));
+        outcome.context("a receive did not succeed")?;
+        self.descriptors[Queue::Receive as usize].taken += 1;
+        Ok(())
+    }
+
+    /// Polls until all that was posted to the send queue is Done.
+    pub fn finish_sends(&mut self) -> Result<()> {
+        while self.outstanding(Queue::Send) > 0 {
+            self.take(Queue::Send)?;
+        }
+        Ok(())
+    }
+
+    /// Fails unless these messages, which must have arrived, are what the peer had to send.
+    pub fn check(&self, messages: Range<usize>) -> Result<()> {
+        let size = self.load.size;
+        let place = messages.start * size..messages.end * size;
+        // SAFETY: each message has a place of its own, to which nothing is sent again.
+        let actual = unsafe { self.incoming.read(place.clone()) };
+        let mut bytes = place.clone().zip(actual.iter().zip(&self.expected[place]));
+        if let Some((at, (actual, expected))) = bytes.find(|(_, (left, right))| left != right) {
+            let (message, byte) = (at / size, at % size);
+            bail!("byte {byte} of message {message} arrived as {actual:#04x}, not {expected:#04x}");
+        }
+        Ok(())
+    }
+
+    fn await_length(&mut self, expected: usize) -> Result<()> {
+        let actual = self.take(Queue::Receive)?.length as usize;
+        ensure!(
+            actual == expected,
+            "a message of {expected} bytes arrived with {actual}"
+        );
+        Ok(())
+    }
+
+    fn outstanding(&self, queue: Queue) -> usize {
+        let descriptors = &self.descriptors[queue as usize];
+        descriptors.posted - descriptors.taken
+    }
+
+    /// Posts a descriptor. In a full send queue, it first waits for the oldest.
+    fn post(&mut self, queue: Queue, descriptor: Descriptor) -> Result<()> {
+        let depth = self.depth();
+        if self.outstanding(queue) == depth {
+            ensure!(queue == Queue::Send, Error::QueueFull);
+            self.take(queue)?;
+        }
+        let Descriptors { region, posted, .. } = &mut self.descriptors[queue as usize];
+        let start = *posted % depth * size_of::<Descriptor>();
+        let slot = region.pointer(&(start..start + size_of::<Descriptor>()));
+        let slot = slot.cast::<Descriptor>();
+        // SAFETY: the slot is aligned, and its last descriptor has been taken back. It and the
+        // buffers outlive the NIC handle, and a buffer is read only after its message has arrived.
+        unsafe {
+            slot.write(descriptor);
+            match queue {
+                Queue::Send => self.vi.post_send(slot, region.handle)?,
+                Queue::Receive => self.vi.post_receive(slot, region.handle)?,
+            }
+        }
+        *posted += 1;
+        Ok(())
+    }
+
+    /// Polls for the oldest descriptor of a queue.
+    fn take(&mut self, queue: Queue) -> Result<Descriptor> {
+        let mut deadline = None;
+        loop {
+            let done = match queue {
+                Queue::Send => self.vi.send_done().context("a send did not succeed"),
+                Queue::Receive => self.vi.receive_done().context("a receive did not succeed"),
+            };
+            if let Some(descriptor) = done? {
+                self.descriptors[queue as usize].taken += 1;
+                // SAFETY: it is one of the slots, and the card has finished with it.
+                return Ok(unsafe { descriptor.read() });
+            }
+            let now = self.now();
+            ensure!(
+                now < *deadline.get_or_insert(now + PATIENCE),
+                "the {queue:?} queue finished nothing for {PATIENCE:?}"
+            );
+        }
+    }
+}
+
+/// The bytes that one side sends. They are random, so a message in the wrong place shows.
+fn pattern(of_server: bool, load: Load) -> Vec<u8> {
+    let mut bytes = vec![0; load.bytes()];
+    fastrand::Rng::with_seed(of_server.into()).fill(&mut bytes);
+    bytes
+}

@@ -1,0 +1,116 @@
+//! `viaduct bench`: measurements of two simulated cards.
+//!
+//! A benchmark is a client and a server that meet only through their cards.
+//! `docs/performance.md` gives the method of each.
+
+mod bandwidth;
+mod endpoint;
+mod latency;
+mod load;
+mod memory;
+mod output;
+mod pair;
+mod plot;
+mod rate;
+mod simulator;
+#[cfg(test)]
+mod tests;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::Value;
+use viaduct_sim::Context;
+
+use crate::simulation;
+use endpoint::Endpoint;
+use load::Load;
+use output::Report;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// What to measure
+    #[arg(value_name = "NAME")]
+    name: Name,
+    /// The bytes in a message, such as 8, 64K or 1MiB [default: a sweep, headline first]
+    #[arg(long, value_name = "BYTES", value_parser = load::parse_size)]
+    #[arg(allow_negative_numbers = true)]
+    size: Option<usize>,
+    /// Print one JSON object in place of the table
+    #[arg(long)]
+    json: bool,
+    /// Also draw the results against message size, as SVG
+    #[arg(long, value_name = "FILE")]
+    plot: Option<PathBuf>,
+    #[command(flatten)]
+    simulation: simulation::Options,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Name {
+    /// Half a ping-pong of Sends, in ns
+    Latency,
+    /// Payload of RDMA Writes in one direction, in Gb/s
+    Bandwidth,
+    /// Sends on one VI, in millions a second
+    Rate,
+    /// The simulator's own speed under full load, in card-cycles a second
+    Simulator,
+}
+
+struct Benchmark {
+    name: &'static str,
+    /// What is measured, in a few words.
+    method: &'static str,
+    unit: &'static str,
+    /// The decimal places of its figures in a table.
+    decimals: usize,
+    /// Message sizes, of which the first is the headline.
+    sweep: &'static [usize],
+    load: fn(size: usize) -> Load,
+    client: Client,
+    server: fn(&mut Endpoint) -> Result<()>,
+}
+
+/// The side that starts the traffic and holds the clock.
+enum Client {
+    /// It uses nothing but `vipl`.
+    Portable(fn(&mut Endpoint) -> Result<Measurement>),
+    /// It watches the simulator too.
+    Simulated(fn(&mut Endpoint, &Context) -> Result<Measurement>),
+}
+
+/// The figure for one message size.
+struct Measurement {
+    value: f64,
+    /// Further columns, by their names.
+    details: Vec<(&'static str, Value)>,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let benchmark = match options.name {
+        Name::Latency => &latency::BENCHMARK,
+        Name::Bandwidth => &bandwidth::BENCHMARK,
+        Name::Rate => &rate::BENCHMARK,
+        Name::Simulator => &simulator::BENCHMARK,
+    };
+    let sizes = match &options.size {
+        Some(size) => std::slice::from_ref(size),
+        None => benchmark.sweep,
+    };
+    let loads: Vec<_> = sizes.iter().copied().map(benchmark.load).collect();
+    let config = options.simulation.config(2)?;
+    let model = config.describe();
+    let measurements = pair::run(config, benchmark, &loads, |_| ())?;
+    let report = Report {
+        benchmark,
+        model,
+        rows: loads.into_iter().zip(measurements).collect(),
+    };
+    output::print(&match options.json {
+        true => report.json(),
+        false => report.table(),
+    })?;
+    let plot = options.plot.as_deref();
+    plot.map_or(Ok(()), |file| plot::write(&report, file))
+}

@@ -1,0 +1,100 @@
+//! Results as a table, and as JSON.
+
+use std::io::{self, ErrorKind, Write};
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+use viaduct_sim::{Description, HostModel};
+
+use super::load::{Load, format_size};
+use super::{Benchmark, Measurement};
+
+pub struct Report<'a> {
+    pub benchmark: &'a Benchmark,
+    pub model: Description,
+    pub rows: Vec<(Load, Measurement)>,
+}
+
+impl Report<'_> {
+    pub fn title(&self) -> String {
+        format!("{}: {}", self.benchmark.name, self.benchmark.method)
+    }
+
+    /// What the figures were measured on.
+    pub fn conditions(&self) -> String {
+        let Description {
+            board, mtu, seed, ..
+        } = self.model;
+        let host = match self.model.host {
+            HostModel::REFERENCE => "reference",
+            _ => "hostile",
+        };
+        format!("two simulated {board} cards, {host} host, MTU {mtu}, seed {seed}")
+    }
+
+    pub fn json(&self) -> String {
+        let row = |(load, measurement): &(Load, Measurement)| {
+            let common: [(_, Value); 4] = [
+                ("size", load.size.into()),
+                ("messages", load.messages.into()),
+                ("value", measurement.value.into()),
+                ("unit", self.benchmark.unit.into()),
+            ];
+            let columns = common.into_iter().chain(measurement.details.clone());
+            columns.collect::<Value>()
+        };
+        let object = json!({
+            "benchmark": self.benchmark.name,
+            "model": self.model,
+            "results": self.rows.iter().map(row).collect::<Value>(),
+        });
+        format!("{object:#}\n")
+    }
+
+    pub fn table(&self) -> String {
+        let Benchmark { unit, decimals, .. } = *self.benchmark;
+        let mut headings = ["size", unit, "messages"].map(String::from).to_vec();
+        let details = self.rows.iter().take(1).flat_map(|(_, row)| &row.details);
+        headings.extend(details.map(|(name, _)| name.to_string()));
+        let mut lines = vec![headings];
+        for (load, Measurement { value, details }) in &self.rows {
+            let mut cells = vec![
+                format_size(load.size),
+                format!("{value:.decimals$}"),
+                load.messages.to_string(),
+            ];
+            cells.extend(details.iter().map(|(_, value)| match value.as_f64() {
+                Some(fraction) if value.is_f64() => format!("{fraction:.2}"),
+                _ => value.to_string(),
+            }));
+            lines.push(cells);
+        }
+        format!(
+            "{} ({})\n{}",
+            self.title(),
+            self.conditions(),
+            align(&lines)
+        )
+    }
+}
+
+/// Sets lines of cells in columns, flush right.
+fn align(lines: &[Vec<String>]) -> String {
+    let width = |column: usize| lines.iter().map(|cells| cells[column].len()).max();
+    let mut text = String::new();
+    for cells in lines {
+        for (column, cell) in cells.iter().enumerate() {
+            text += &format!("  {cell:>0$}", width(column).unwrap_or(0));
+        }
+        text.push('\n');
+    }
+    text
+}
+
+/// Writes to standard output. A reader that has seen enough and gone is not a failure.
+pub fn print(text: &str) -> Result<()> {
+    match io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome.context("cannot print the results"),
+    }
+}

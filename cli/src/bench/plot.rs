@@ -1,0 +1,62 @@
+//! Results against message size, as SVG.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Result, anyhow};
+use plotters::prelude::*;
+
+use super::load::format_size;
+use super::output::Report;
+
+const PIXELS: (u32, u32) = (720, 420);
+const FONT: &str = "sans-serif";
+const INK: RGBColor = RGBColor(0x1f, 0x5f, 0xa8);
+
+pub fn write(report: &Report, file: &Path) -> Result<()> {
+    fs::write(file, draw(report)?)
+        .map_err(|error| anyhow!("cannot write {file:?}: {error}; give --plot another file"))
+}
+
+fn draw(report: &Report) -> Result<String> {
+    // Sizes go by their logarithm, so the axis has whole numbers at the powers of two.
+    let rows = report.rows.iter();
+    let mut points: Vec<_> = rows
+        .map(|(load, row)| ((load.size as f64).log2(), row.value))
+        .collect();
+    points.sort_by(|left, right| left.0.total_cmp(&right.0));
+    let (mut left, mut right, mut top) = (f64::MAX, 0.0_f64, 0.0_f64);
+    for &(x, y) in &points {
+        (left, right, top) = (left.min(x), right.max(x), top.max(y));
+    }
+    let powers = left.floor() - 0.5..right.ceil() + 0.5;
+
+    let mut svg = String::new();
+    {
+        let area = SVGBackend::with_string(&mut svg, PIXELS).into_drawing_area();
+        area.fill(&WHITE)?;
+        let area = area.margin(10, 10, 10, 20);
+        let area = area.titled(&report.title(), (FONT, 22))?;
+        let mut chart = ChartBuilder::on(&area)
+            .caption(report.conditions(), (FONT, 15))
+            .x_label_area_size(45)
+            .y_label_area_size(70)
+            .build_cartesian_2d(powers, 0.0..top * 1.1)?;
+        chart
+            .configure_mesh()
+            .max_light_lines(0)
+            .x_desc("message size")
+            .x_label_formatter(&|power| match power.fract() == 0.0 {
+                true => format_size(1 << *power as u32),
+                false => String::new(),
+            })
+            .y_desc(report.benchmark.unit)
+            .label_style((FONT, 13))
+            .draw()?;
+        chart.draw_series(LineSeries::new(points.clone(), INK.stroke_width(2)))?;
+        let marks = points.iter();
+        chart.draw_series(marks.map(|point| Circle::new(*point, 4, INK.filled())))?;
+        area.present()?;
+    }
+    Ok(svg)
+}

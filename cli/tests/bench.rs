@@ -1,0 +1,165 @@
+//! `viaduct bench`, as a user runs it.
+//!
+//! Simulated figures are exact, so they are held between a target and what physics allows. No
+//! test depends on wall-clock speed.
+
+use std::fs;
+use std::io;
+use std::process::Command;
+
+use serde_json::Value;
+
+/// A register write, two MACs and a DMA write: 300 + 2 × 100 + 300.
+const FLOOR_NS: f64 = 800.0;
+
+/// What a packet takes of the wire besides its payload: preamble and gap, Ethernet header and FCS,
+/// IPv4, UDP, BTH and ICRC.
+const PACKET_OVERHEAD: f64 = (20 + 18 + 20 + 8 + 12 + 4) as f64;
+
+/// The Gb/s of payload in packets of this size, on a wire of 100 Gb/s. It is 98.0 for 4,096 bytes.
+fn ceiling_gbps(payload: f64) -> f64 {
+    100.0 * payload / (payload + PACKET_OVERHEAD)
+}
+
+fn bench(arguments: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_viaduct"));
+    command.arg("bench").args(arguments.split(' '));
+    command
+}
+
+fn printed(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    let complaint = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.success(), "{complaint}");
+    assert_eq!(complaint, "");
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// The one line of a command that fails.
+fn complaint(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    let message = String::from_utf8(output.stderr).unwrap();
+    assert!(!output.status.success());
+    assert_eq!(message.lines().count(), 1, "{message}");
+    message
+}
+
+fn json(arguments: &str) -> Value {
+    serde_json::from_str(&printed(bench(arguments).arg("--json"))).unwrap()
+}
+
+fn number(row: &Value, key: &str) -> f64 {
+    row[key].as_f64().unwrap()
+}
+
+/// The only row of a report, which must be in `unit`.
+fn only_row(arguments: &str, unit: &str) -> Value {
+    let report = json(arguments);
+    assert_eq!(report["results"].as_array().unwrap().len(), 1);
+    assert_eq!(report["results"][0]["unit"], unit);
+    report["results"][0].clone()
+}
+
+#[test]
+fn a_small_send_crosses_within_two_microseconds() {
+    let row = only_row("latency --size 8", "ns");
+    let [least, mean, most] = ["min_ns", "value", "max_ns"].map(|key| number(&row, key));
+    assert!(FLOOR_NS <= least && mean <= 2000.0, "{row}");
+    assert!(least <= mean.ceil() && mean <= most, "{row}");
+}
+
+#[test]
+fn large_writes_reach_90_gbps() {
+    let row = only_row("bandwidth --size 64K", "Gb/s");
+    assert_eq!(row["size"], 65_536);
+    assert!((90.0..=98.0).contains(&number(&row, "value")), "{row}");
+}
+
+#[test]
+fn small_sends_reach_20_million_a_second() {
+    let row = only_row("rate --size 8", "M/s");
+    let ceiling = 1000.0 * ceiling_gbps(8.0) / 64.0;
+    assert!((20.0..=ceiling).contains(&number(&row, "value")), "{row}");
+}
+
+#[test]
+fn the_simulator_is_timed_with_both_cards_busy() {
+    let row = only_row("simulator", "card-cycles/s");
+    let load = number(&row, "inbound_gbps");
+    assert!((80.0..=98.0).contains(&load), "{row}");
+    // Two cards, at 4 ns a cycle, for as long as the data took, and no start-up.
+    let elapsed_ns = 8.0 * number(&row, "size") * number(&row, "messages") / load;
+    let clocked = number(&row, "card_cycles") / (2.0 * elapsed_ns / 4.0);
+    assert!((0.99..=1.001).contains(&clocked), "{row}");
+    assert!(number(&row, "value") > 0.0 && number(&row, "per_cpu_second") > 0.0);
+}
+
+#[test]
+fn a_sweep_starts_with_the_headline_and_never_beats_the_wire() {
+    let report = json("latency");
+    let keys: Vec<_> = report.as_object().unwrap().keys().collect();
+    assert_eq!(keys, ["benchmark", "model", "results"]);
+    assert_eq!(report["benchmark"], "latency");
+    assert_eq!(report["model"]["simulated"], true);
+    let rows = report["results"].as_array().unwrap();
+    assert!(rows.len() > 1);
+    assert_eq!(rows[0], only_row("latency --size 8", "ns"));
+    for row in rows {
+        let floor = FLOOR_NS + 8.0 * number(row, "size") / 100.0;
+        assert!(number(row, "min_ns") >= floor, "{row}");
+    }
+}
+
+#[test]
+fn simulation_options_are_in_force_and_reported() {
+    let report = json("bandwidth --size 63 --hostile --mtu 256 --seed 9");
+    let model = &report["model"];
+    let reported = ["max_payload", "mtu", "seed"].map(|key| number(model, key));
+    assert_eq!(reported, [128.0, 256.0, 9.0]);
+    assert!(number(&report["results"][0], "value") <= ceiling_gbps(63.0));
+
+    let scratch = tempfile::tempdir().unwrap();
+    let capture = scratch.path().join("ping pong.pcap");
+    let mut command = bench("latency --size 256K --mtu 1024 --json --pcap");
+    let report: Value = serde_json::from_str(&printed(command.arg(&capture))).unwrap();
+    let bits = 8.0 * 262_144.0;
+    assert!(number(&report["results"][0], "value") >= FLOOR_NS + bits / ceiling_gbps(1024.0));
+    assert!(fs::metadata(capture).unwrap().len() > 2 * 262_144);
+}
+
+#[test]
+fn the_table_and_the_plot_say_that_they_are_simulated() {
+    let scratch = tempfile::tempdir().unwrap();
+    let file = scratch.path().join("my plot.svg");
+    let table = printed(bench("latency --size 16KiB --plot").arg(&file));
+    let lines: Vec<_> = table.lines().collect();
+    assert_eq!(lines.len(), 3, "{table}");
+    assert!(lines[0].contains("simulated") && lines[2].contains("16 KiB"));
+    let plot = fs::read_to_string(file).unwrap();
+    for part in ["<svg", "simulated", "16 KiB", "<circle"] {
+        assert!(plot.contains(part), "{part} is not in {plot}");
+    }
+}
+
+#[test]
+fn a_closed_pipe_is_not_a_failure() {
+    let (reader, writer) = io::pipe().unwrap();
+    drop(reader);
+    printed(bench("latency --size 8").stdout(writer));
+}
+
+#[test]
+fn bad_input_gets_one_line_that_says_how_to_mend_it() {
+    let overflows = ["18446744073709551616", "17592186044417M"];
+    let others = ["0", "-1", "16777217", "17M", "1.5K", "64KB", "K", "", "8\n"];
+    for size in overflows.into_iter().chain(others) {
+        let message = complaint(bench("rate --size").arg(size));
+        assert!(message.contains("from 1 to 16 MiB"), "{message}");
+    }
+    let message = complaint(&mut bench("speed"));
+    assert!(message.contains("latency, bandwidth, rate, simulator"));
+
+    let folder = tempfile::tempdir().unwrap();
+    let message = complaint(bench("latency --size 8 --plot").arg(folder.path()));
+    assert!(message.contains("give --plot another file"), "{message}");
+}
