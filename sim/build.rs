@@ -51,7 +51,9 @@ fn build() -> Result<()> {
     })?;
 
     println!("cargo::rustc-link-search=native={}", out.display());
-    for library in ["static=viaduct_model", "static=verilated", "z", "stdc++"] {
+    let own = ["static=viaduct_model", "static=verilated", "stdc++"];
+    let system = tools.libraries.iter().map(|library| library.name);
+    for library in own.into_iter().chain(system) {
         println!("cargo::rustc-link-lib={library}");
     }
     println!("cargo::rustc-env=VIADUCT_BOARD={}", U50.name);

@@ -18,7 +18,28 @@ pub struct Unit {
     pub optimised: bool,
 }
 
+/// A system library that compresses waves.
+pub struct Library {
+    /// As the linker knows it.
+    pub name: &'static str,
+    header: &'static str,
+    package: &'static str,
+}
+
+const ZLIB: Library = Library {
+    name: "z",
+    header: "zlib.h",
+    package: "zlib1g-dev",
+};
+const LZ4: Library = Library {
+    name: "lz4",
+    header: "lz4.h",
+    package: "liblz4-dev",
+};
+
 pub struct Tools {
+    /// Those that this Verilator's output needs.
+    pub libraries: Vec<Library>,
     verilator_root: PathBuf,
     identity: String,
 }
@@ -37,20 +58,27 @@ impl Tools {
         if version.starts_with("Verilator 4") {
             return Err(format!("{version} is too old; install 5.006 or later").into());
         }
-        let verilator_root = ask(&["--getenv", "VERILATOR_ROOT"])?.into();
+        let verilator_root: PathBuf = ask(&["--getenv", "VERILATOR_ROOT"])?.into();
 
         let no_compiler = || missing("a C++ compiler", "g++");
         let compiler = compiler().try_get_compiler().map_err(|_| no_compiler())?;
         let compiler_version =
             output_of(compiler.to_command().arg("--version")).map_err(|_| no_compiler())?;
-        let probe = out.join("probe.cpp");
-        fs::write(&probe, "#include <zlib.h>\n")?;
-        output_of(compiler.to_command().arg("-E").arg(probe))
-            .map_err(|_| missing("zlib, which compresses waves,", "zlib1g-dev"))?;
+        // Later versions of Verilator have another writer of FST, which carries no LZ4 of its own.
+        let needs_lz4 = verilator_root.join("include/fstcpp").exists();
+        let libraries = [Some(ZLIB), needs_lz4.then_some(LZ4)];
+        let libraries: Vec<_> = libraries.into_iter().flatten().collect();
+        for library in &libraries {
+            let probe = out.join("probe.cpp");
+            fs::write(&probe, format!("#include <{}>\n", library.header))?;
+            output_of(compiler.to_command().arg("-E").arg(probe))
+                .map_err(|_| missing(library.header, library.package))?;
+        }
 
         let target = std::env::var("TARGET")?;
         let flags = compiler.args();
         Ok(Self {
+            libraries,
             verilator_root,
             identity: format!("{version} {compiler_version} {target} {flags:?}"),
         })
