@@ -52,62 +52,73 @@ fn number(row: &Value, key: &str) -> f64 {
     row[key].as_f64().unwrap()
 }
 
-/// The only row of a report, which must be in `unit`.
-fn only_row(arguments: &str, unit: &str) -> Value {
-    let report = json(arguments);
-    assert_eq!(report["results"].as_array().unwrap().len(), 1);
-    assert_eq!(report["results"][0]["unit"], unit);
-    report["results"][0].clone()
+/// The rows of a report, which must be in `unit`.
+fn rows(arguments: &str, unit: &str) -> Vec<Value> {
+    let rows = json(arguments)["results"].as_array().unwrap().clone();
+    assert!(rows.iter().all(|row| row["unit"] == unit), "{rows:?}");
+    rows
 }
 
 #[test]
-fn a_small_send_crosses_within_two_microseconds() {
-    let row = only_row("latency --size 8", "ns");
-    let [least, mean, most] = ["min_ns", "value", "max_ns"].map(|key| number(&row, key));
-    assert!(FLOOR_NS <= least && mean <= 2000.0, "{row}");
-    assert!(least <= mean.ceil() && mean <= most, "{row}");
+fn a_small_send_crosses_within_2_microseconds_and_none_beats_the_floor() {
+    let rows = rows("latency", "ns");
+    assert_eq!(rows[0]["size"], 8);
+    assert!(number(&rows[0], "value") <= 2000.0, "{}", rows[0]);
+    for row in &rows {
+        let [least, mean, most] = ["min_ns", "value", "max_ns"].map(|key| number(row, key));
+        assert!(least <= mean.ceil() && mean <= most, "{row}");
+        assert!(
+            least >= FLOOR_NS + 8.0 * number(row, "size") / 100.0,
+            "{row}"
+        );
+    }
 }
 
 #[test]
-fn large_writes_reach_90_gbps() {
-    let row = only_row("bandwidth --size 64K", "Gb/s");
-    assert_eq!(row["size"], 65_536);
-    assert!((90.0..=98.0).contains(&number(&row, "value")), "{row}");
+fn large_writes_reach_90_gbps_and_none_beats_the_wire() {
+    let rows = rows("bandwidth", "Gb/s");
+    assert_eq!(rows[0]["size"], 65_536);
+    assert!(number(&rows[0], "value") >= 90.0, "{}", rows[0]);
+    for row in &rows {
+        let ceiling = ceiling_gbps(number(row, "size").min(4096.0));
+        assert!(number(row, "value") <= ceiling.min(98.0), "{row}");
+    }
 }
 
 #[test]
-fn small_sends_reach_20_million_a_second() {
-    let row = only_row("rate --size 8", "M/s");
-    let ceiling = 1000.0 * ceiling_gbps(8.0) / 64.0;
-    assert!((20.0..=ceiling).contains(&number(&row, "value")), "{row}");
+fn small_sends_reach_20_million_a_second_and_none_beats_the_wire() {
+    let rows = rows("rate", "M/s");
+    assert_eq!(rows[0]["size"], 8);
+    assert!(number(&rows[0], "value") >= 20.0, "{}", rows[0]);
+    for row in &rows {
+        let size = number(row, "size");
+        let gbps = 8.0 * size * number(row, "value") / 1000.0;
+        assert!(gbps <= ceiling_gbps(size), "{row}");
+    }
 }
 
 #[test]
 fn the_simulator_is_timed_with_both_cards_busy() {
-    let row = only_row("simulator", "card-cycles/s");
-    let load = number(&row, "inbound_gbps");
+    let row = &rows("simulator", "card-cycles/s")[0];
+    let load = number(row, "inbound_gbps");
     assert!((80.0..=98.0).contains(&load), "{row}");
     // Two cards, at 4 ns a cycle, for as long as the data took, and no start-up.
-    let elapsed_ns = 8.0 * number(&row, "size") * number(&row, "messages") / load;
-    let clocked = number(&row, "card_cycles") / (2.0 * elapsed_ns / 4.0);
+    let elapsed_ns = 8.0 * number(row, "size") * number(row, "messages") / load;
+    let clocked = number(row, "card_cycles") / (2.0 * elapsed_ns / 4.0);
     assert!((0.99..=1.001).contains(&clocked), "{row}");
-    assert!(number(&row, "value") > 0.0 && number(&row, "per_cpu_second") > 0.0);
+    assert!(number(row, "value") > 0.0 && number(row, "per_cpu_second") > 0.0);
 }
 
 #[test]
-fn a_sweep_starts_with_the_headline_and_never_beats_the_wire() {
-    let report = json("latency");
+fn one_size_gives_one_object_with_the_same_row_as_the_sweep() {
+    let report = json("latency --size 8");
     let keys: Vec<_> = report.as_object().unwrap().keys().collect();
     assert_eq!(keys, ["benchmark", "model", "results"]);
     assert_eq!(report["benchmark"], "latency");
     assert_eq!(report["model"]["simulated"], true);
-    let rows = report["results"].as_array().unwrap();
-    assert!(rows.len() > 1);
-    assert_eq!(rows[0], only_row("latency --size 8", "ns"));
-    for row in rows {
-        let floor = FLOOR_NS + 8.0 * number(row, "size") / 100.0;
-        assert!(number(row, "min_ns") >= floor, "{row}");
-    }
+    let sweep = rows("latency", "ns");
+    assert!(sweep.len() > 1);
+    assert_eq!(report["results"].as_array().unwrap()[..], sweep[..1]);
 }
 
 #[test]

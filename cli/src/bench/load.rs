@@ -51,7 +51,7 @@ pub fn parse_size(text: &str) -> Result<usize, String> {
     let most = ViAttributes::default().max_transfer as usize;
     let digits = text.bytes().take_while(u8::is_ascii_digit).count();
     let (number, suffix) = text.split_at(digits);
-    let scale = match suffix.trim_start().to_ascii_lowercase().as_str() {
+    let scale = match suffix.trim_start_matches(' ').to_ascii_lowercase().as_str() {
         "" | "b" => Some(1),
         "k" | "kib" => Some(KIB),
         "m" | "mib" => Some(MIB),

@@ -101,7 +101,7 @@ pub fn run(options: &Options) -> Result<()> {
     let loads: Vec<_> = sizes.iter().copied().map(benchmark.load).collect();
     let config = options.simulation.config(2)?;
     let model = config.describe();
-    let measurements = pair::run(config, benchmark, &loads, |_| ())?;
+    let measurements = pair::run(config, benchmark, &loads, |_, _| ())?;
     let report = Report {
         benchmark,
         model,

@@ -13,30 +13,29 @@ const CLIENT: usize = 0;
 const SERVER: usize = 1;
 
 /// Measures each load on a connection of its own. They share one run, so that one capture or log
-/// holds them all. `prepare` gets the bytes that the client is about to send.
+/// holds them all. `prepare` gets the bytes that each side is about to send.
 pub fn run(
     config: Config,
     benchmark: &Benchmark,
     loads: &[Load],
-    prepare: fn(&mut [u8]),
+    prepare: fn(Role, &mut [u8]),
 ) -> Result<Vec<Measurement>> {
     let seed = config.describe().seed;
     let sides = Sides {
         loads,
+        prepare,
         first_failure: OnceLock::new(),
     };
     let mut run = Stepped::new(config)?;
     let client = run.spawn(CLIENT, |context| {
         let server = &NodeAddress::of(SERVER).name;
         let role = Role::Client { server };
-        sides.run(role, prepare, |endpoint| match benchmark.client {
+        sides.run(role, |endpoint| match benchmark.client {
             Client::Portable(client) => client(endpoint),
             Client::Simulated(client) => client(endpoint, context),
         })
     });
-    run.spawn(SERVER, |_| {
-        sides.run(Role::Server, |_| (), benchmark.server)
-    });
+    run.spawn(SERVER, |_| sides.run(Role::Server, benchmark.server));
     let outcome = run.run();
     if let Some(failure) = sides.first_failure.get() {
         bail!("{failure}; replay with --seed {seed} --log FILE");
@@ -47,18 +46,14 @@ pub fn run(
 
 struct Sides<'a> {
     loads: &'a [Load],
+    prepare: fn(Role, &mut [u8]),
     /// A side that fails closes its connection, and so fails the other side too.
     first_failure: OnceLock<String>,
 }
 
 impl Sides<'_> {
     /// Runs one side's program for each load, up to the first failure.
-    fn run<T>(
-        &self,
-        role: Role,
-        prepare: fn(&mut [u8]),
-        program: impl Fn(&mut Endpoint) -> Result<T>,
-    ) -> Vec<T> {
+    fn run<T>(&self, role: Role, program: impl Fn(&mut Endpoint) -> Result<T>) -> Vec<T> {
         let side = match role {
             Role::Client { .. } => "client",
             Role::Server => "server",
@@ -69,6 +64,7 @@ impl Sides<'_> {
                 let failure = || format!("the {side} failed with messages of {size}: {error:#}");
                 self.first_failure.get_or_init(failure);
             };
+            let prepare = |bytes: &mut [u8]| (self.prepare)(role, bytes);
             let mut endpoint = Endpoint::open(role, *load, prepare).map_err(fail).ok()?;
             program(&mut endpoint).map_err(fail).ok()
         };

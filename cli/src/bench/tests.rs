@@ -2,26 +2,42 @@
 
 use viaduct_sim::Config;
 
+use super::endpoint::Role;
 use super::load::{Load, parse_size};
-use super::{bandwidth, latency, pair, rate, simulator};
+use super::{Benchmark, bandwidth, latency, pair, rate, simulator};
 
-#[test]
-fn one_wrong_bit_at_the_very_end_fails_each_benchmark() {
+/// Checks that `finder` fails a run in which `spoil` flips the very last bit of three messages.
+fn assert_found(benchmark: &Benchmark, finder: &str, spoil: fn(Role, &mut [u8])) {
     let load = Load {
         size: 100,
         messages: 3,
     };
+    let outcome = pair::run(Config::default(), benchmark, &[load], spoil);
+    let message = outcome.map(drop).unwrap_err().to_string();
+    let expected = format!("the {finder} failed with messages of 100 B: byte 99 of message 2 ");
+    assert!(message.starts_with(&expected), "{message}");
+}
+
+#[test]
+fn each_server_finds_one_wrong_bit() {
     for benchmark in [
         latency::BENCHMARK,
         bandwidth::BENCHMARK,
         rate::BENCHMARK,
         simulator::BENCHMARK,
     ] {
-        let run = |prepare| pair::run(Config::default(), &benchmark, &[load], prepare).map(drop);
-        run(|_| ()).unwrap();
-        let message = run(|bytes| bytes[299] ^= 1).unwrap_err().to_string();
-        let expected = "the server failed with messages of 100 B: byte 99 of message 2 arrived as";
-        assert!(message.starts_with(expected), "{message}");
+        assert_found(&benchmark, "server", |role, bytes| {
+            bytes[299] ^= u8::from(role != Role::Server);
+        });
+    }
+}
+
+#[test]
+fn each_client_that_is_sent_data_finds_one_wrong_bit() {
+    for benchmark in [latency::BENCHMARK, simulator::BENCHMARK] {
+        assert_found(&benchmark, "client", |role, bytes| {
+            bytes[299] ^= u8::from(role == Role::Server);
+        });
     }
 }
 
