@@ -325,7 +325,7 @@ impl Logic for Completer {
                         && self.length.val() != self.mtu.val())
                 {
                     self.errors.d.next = status::TRANSPORT_ERROR.to_bits();
-                } else if self.holds_payload.q.val() {
+                } else if self.holds_payload.q.val() && !self.oldest.val().probe {
                     self.placer.start.next = true;
                     self.holds_payload.d.next = false;
                     self.state.d.next = State::Place;
@@ -348,12 +348,17 @@ impl Logic for Completer {
                     self.progress.next = true;
                     self.replies.sink.valid.next = true;
                     self.contexts.d.next.placed = 0.into();
-                    self.contexts.d.next.cursor.offset =
-                        self.vi.val().cursor.offset + bit_cast::<25, _>(self.oldest.val().length);
+                    if self.oldest.val().probe {
+                        self.contexts.d.next.cursor.probed = true;
+                    } else {
+                        self.contexts.d.next.cursor.offset = self.vi.val().cursor.offset
+                            + bit_cast::<25, _>(self.oldest.val().length);
+                    }
                     if self.oldest.val().last || self.errors.q.val().any() {
                         self.completion.sink.valid.next = true;
                         self.contexts.d.next.cursor.index = self.vi.val().cursor.index + 1;
                         self.contexts.d.next.cursor.offset = 0.into();
+                        self.contexts.d.next.cursor.probed = false;
                     }
                     if self.covered.q.val().any() {
                         self.covered.d.next = self.covered.q.val() - 1;

@@ -52,6 +52,8 @@ pub struct Cursor {
     pub index: Bits<16>,
     /// Bytes of that entry's message that come before.
     pub offset: Bits<25>,
+    /// That entry's [probe](Record::probe) comes before.
+    pub probed: Bit,
     pub psn: Bits<24>,
     /// Flips at each resend, so that work from before it can be told apart.
     pub epoch: Bit,
@@ -68,6 +70,9 @@ pub struct Record {
     pub missing: Bit,
     /// The entry has no more packets.
     pub last: Bit,
+    /// A Read that takes several requests begins with one for its last byte, which is thrown away.
+    /// So if its range ends outside the peer's region, it fails before any data has landed.
+    pub probe: Bit,
     /// Bytes sent, or asked for.
     pub length: Bits<15>,
     /// What it takes of the VI's window.

@@ -29,6 +29,7 @@ enum State {
     /// A Read request asks for no more than its first piece can take.
     Target,
     CountResponses,
+    Probe,
     /// The packet needs nothing from host memory.
     Emit,
     Finish,
@@ -67,6 +68,7 @@ pub struct Packetizer {
     ends_interval: DataReg<Bit>,
     errors: DataReg<Bits<9>>,
     psn_count: DataReg<Bits<7>>,
+    probing: DataReg<Bit>,
     operation: Signal<Local, Bits<2>>,
     reads: Signal<Local, Bit>,
     immediate_flag: Signal<Local, Bits<16>>,
@@ -93,7 +95,7 @@ impl Logic for Packetizer {
             length,
             last
         );
-        dff_setup!(self, clock, ends_interval, errors, psn_count);
+        dff_setup!(self, clock, ends_interval, errors, psn_count, probing);
         TptClient::link(&mut self.tpt, &mut self.walker.tpt);
         ReadClient::link(&mut self.dma, &mut self.walker.dma);
         self.operation.next = self.work.val().entry.control.get_bits::<2>(0);
@@ -194,6 +196,7 @@ impl Logic for Packetizer {
         self.record.next.errors = self.errors.q.val();
         self.record.next.missing = self.work.val().missing;
         self.record.next.last = self.last.q.val() || self.errors.q.val().any();
+        self.record.next.probe = self.probing.q.val();
         self.record.next.length = self.length.q.val();
         self.record.next.weight = self.length.q.val();
         if self.length.q.val() < tuning::MIN_PACKET_WEIGHT.to_bits() {
@@ -229,6 +232,11 @@ impl Logic for Packetizer {
                         self.most.d.next = bits::<15>(1) << self.connection.val().log_mtu;
                     }
                     self.psn_count.d.next = 1.into();
+                    self.probing.d.next = self.reads.val()
+                        && !self.cursor.val().probed
+                        && self.work.val().entry.length.any()
+                        && (self.work.val().entry.length > tuning::READ_CHUNK_BYTES.to_bits()
+                            || self.work.val().entry.segments > 1);
                     self.state.d.next = State::Size;
                 }
             }
@@ -250,6 +258,9 @@ impl Logic for Packetizer {
                     self.state.d.next = State::Finish;
                 } else if self.work.val().entry.inline {
                     self.state.d.next = State::Emit;
+                } else if self.probing.q.val() {
+                    self.remaining.d.next = self.remaining.q.val() - 1;
+                    self.state.d.next = State::Probe;
                 } else if self.reads.val() {
                     self.state.d.next = State::Target;
                 } else {
@@ -283,6 +294,13 @@ impl Logic for Packetizer {
                         self.length_less_one.val() >> self.connection.val().log_mtu,
                     ) + 1;
                 }
+                self.state.d.next = State::Emit;
+            }
+            State::Probe => {
+                self.remote_address.d.next =
+                    self.remote_address.q.val() + bit_cast::<64, _>(self.remaining.q.val());
+                self.length.d.next = 1.into();
+                self.last.d.next = false;
                 self.state.d.next = State::Emit;
             }
             State::Emit => {

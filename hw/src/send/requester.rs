@@ -198,12 +198,17 @@ impl Logic for Requester {
                     && self.work.data.val().vi != reserved::RAW_VI.to_bits();
                 self.contexts.d.next.cursor.psn =
                     self.vi.val().cursor.psn + bit_cast::<24, _>(self.packetizer.psns.val());
-                self.contexts.d.next.cursor.offset =
-                    self.vi.val().cursor.offset + bit_cast::<25, _>(self.record.val().length);
+                if self.record.val().probe {
+                    self.contexts.d.next.cursor.probed = true;
+                } else {
+                    self.contexts.d.next.cursor.offset =
+                        self.vi.val().cursor.offset + bit_cast::<25, _>(self.record.val().length);
+                }
                 if self.record.val().last {
                     self.work.ready.next = true;
                     self.contexts.d.next.cursor.index = self.vi.val().cursor.index + 1;
                     self.contexts.d.next.cursor.offset = 0.into();
+                    self.contexts.d.next.cursor.probed = false;
                 }
             } else {
                 self.work.ready.next = true;
