@@ -2,7 +2,9 @@
 
 use viaduct_abi::counters::counter;
 use viaduct_sim::Config;
-use vipl::raw::{Descriptor, MemoryAttributes, MemoryHandle, Nic, Segment, ViAttributes, ViState, status};
+use vipl::raw::{
+    Descriptor, MemoryAttributes, MemoryHandle, Nic, Segment, ViAttributes, ViState, status,
+};
 
 use super::pair::{Buffer, GUARD, OPEN, OPERATIONS, Operation, Pair, hostile, success};
 
@@ -14,7 +16,13 @@ type Spoiler = fn(&Nic, usize) -> (Buffer, Segment);
 const SPOILERS: [(&str, Spoiler); 7] = [
     ("unknown handle", |nic, length| {
         let buffer = Buffer::new(nic, SIZE, &OPEN);
-        (buffer, Segment { handle: MemoryHandle(0x0001_3FFF), ..buffer.segment(0, length) })
+        (
+            buffer,
+            Segment {
+                handle: MemoryHandle(0x0001_3FFF),
+                ..buffer.segment(0, length)
+            },
+        )
     }),
     ("stale handle", |nic, length| {
         let buffer = Buffer::new(nic, SIZE, &OPEN);
@@ -25,7 +33,13 @@ const SPOILERS: [(&str, Spoiler); 7] = [
     }),
     ("a byte before the start", |nic, length| {
         let buffer = Buffer::new(nic, SIZE, &OPEN);
-        (buffer, Segment { address: buffer.address - 1, ..buffer.segment(0, length) })
+        (
+            buffer,
+            Segment {
+                address: buffer.address - 1,
+                ..buffer.segment(0, length)
+            },
+        )
     }),
     ("a byte past the end", |nic, length| {
         let buffer = Buffer::new(nic, SIZE, &OPEN);
@@ -33,7 +47,13 @@ const SPOILERS: [(&str, Spoiler); 7] = [
     }),
     ("an address that wraps", |nic, length| {
         let buffer = Buffer::new(nic, SIZE, &OPEN);
-        (buffer, Segment { address: u64::MAX - 3, ..buffer.segment(0, length) })
+        (
+            buffer,
+            Segment {
+                address: u64::MAX - 3,
+                ..buffer.segment(0, length)
+            },
+        )
     }),
     ("an address 4 GiB too high", |nic, length| {
         let buffer = Buffer::new(nic, SIZE, &OPEN);
@@ -48,12 +68,21 @@ const SPOILERS: [(&str, Spoiler); 7] = [
 ];
 
 /// Runs `test` once for each spoiler, operation and length, each time on a connection of its own.
-fn each_case(lengths: &[usize], test: impl Fn(&Pair, usize, Spoiler, Operation, usize) + Send + Sync) {
-    let attributes = ViAttributes { remote_write: true, remote_read: true, ..ViAttributes::default() };
+fn each_case(
+    lengths: &[usize],
+    test: impl Fn(&Pair, usize, Spoiler, Operation, usize) + Send + Sync,
+) {
+    let attributes = ViAttributes {
+        remote_write: true,
+        remote_read: true,
+        ..ViAttributes::default()
+    };
     let links = vec![attributes; OPERATIONS.len() * lengths.len()];
     for (name, spoiler) in SPOILERS {
         Pair::run_with(Config::default(), &links, |pair| {
-            let cases = OPERATIONS.iter().flat_map(|it| lengths.iter().map(move |length| (it, length)));
+            let cases = OPERATIONS
+                .iter()
+                .flat_map(|it| lengths.iter().map(move |length| (it, length)));
             for (link, (operation, length)) in cases.enumerate() {
                 println!("{name}: {operation:?} of {length} bytes");
                 test(pair, link, spoiler, *operation, *length);
@@ -79,10 +108,16 @@ fn a_bad_local_segment_is_a_protection_error() {
         source.write(0, &[1; SIZE]);
         let faults = pair.context.counter(0, counter::PROTECTION_FAULTS);
         pair.post(link, operation, from, to);
-        assert_eq!(pair.links[link].0.sent().status, success(operation) | status::PROTECTION_ERROR);
+        assert_eq!(
+            pair.links[link].0.sent().status,
+            success(operation) | status::PROTECTION_ERROR
+        );
         pair.context.sleep_ns(10_000);
         assert!(target.is_untouched());
-        assert_eq!(pair.context.counter(0, counter::PROTECTION_FAULTS), faults + 1);
+        assert_eq!(
+            pair.context.counter(0, counter::PROTECTION_FAULTS),
+            faults + 1
+        );
     });
 }
 
@@ -118,8 +153,17 @@ fn a_long_operation_that_ends_a_byte_too_far_moves_nothing() {
             let length = 100_000;
             let (source, target) = pair.buffers(operation, length);
             source.write(0, &vec![1; length]);
-            let (from, to) = if operation == Operation::Write { (0, 1) } else { (1, 0) };
-            pair.post(0, operation, source.segment(from, length), target.segment(to, length));
+            let (from, to) = if operation == Operation::Write {
+                (0, 1)
+            } else {
+                (1, 0)
+            };
+            pair.post(
+                0,
+                operation,
+                source.segment(from, length),
+                target.segment(to, length),
+            );
             let error = pair.near().sent().status & status::ERROR_MASK;
             assert_eq!(error, status::RDMA_PROTECTION_ERROR);
             pair.context.sleep_ns(20_000);
@@ -133,9 +177,20 @@ fn a_bad_segment_late_in_a_list_sends_nothing() {
     Pair::run(Config::default(), |pair| {
         let (source, target) = pair.buffers(Operation::Write, 30_000);
         source.write(0, &[1; 30_000]);
-        let pieces = [source.segment(0, 9000), source.segment(0, 9000), source.segment(29_999, 2)];
-        pair.near().post_send(Descriptor::<4>::rdma_write(target.address, target.handle, &pieces));
-        assert_eq!(pair.near().sent().status, success(Operation::Write) | status::PROTECTION_ERROR);
+        let pieces = [
+            source.segment(0, 9000),
+            source.segment(0, 9000),
+            source.segment(29_999, 2),
+        ];
+        pair.near().post_send(Descriptor::<4>::rdma_write(
+            target.address,
+            target.handle,
+            &pieces,
+        ));
+        assert_eq!(
+            pair.near().sent().status,
+            success(Operation::Write) | status::PROTECTION_ERROR
+        );
         pair.context.sleep_ns(20_000);
         assert!(target.is_untouched());
     });
@@ -151,13 +206,25 @@ fn rdma_needs_the_right_of_both_the_vi_and_the_region() {
                 _ => (true, given),
             };
             let (remote_write, remote_read) = rights(by_vi);
-            let vi = ViAttributes { remote_write, remote_read, ..ViAttributes::default() };
+            let vi = ViAttributes {
+                remote_write,
+                remote_read,
+                ..ViAttributes::default()
+            };
             let (remote_write, remote_read) = rights(by_region);
-            let region = MemoryAttributes { tag: None, remote_write, remote_read };
+            let region = MemoryAttributes {
+                tag: None,
+                remote_write,
+                remote_read,
+            };
             Pair::run_with(Config::default(), &[vi], |pair| {
                 let near = Buffer::new(pair.near_nic, SIZE, &OPEN);
                 let far = Buffer::new(pair.far_nic, SIZE, &region);
-                let (source, target) = if operation == Operation::Write { (near, far) } else { (far, near) };
+                let (source, target) = if operation == Operation::Write {
+                    (near, far)
+                } else {
+                    (far, near)
+                };
                 source.write(0, &[1; SIZE]);
                 pair.post(0, operation, source.segment(0, 100), target.segment(0, 100));
                 let expected = success(operation) | status::RDMA_PROTECTION_ERROR;
@@ -177,7 +244,12 @@ fn no_byte_moves_once_deregistration_has_returned() {
             Pair::run(hostile(), |pair| {
                 let (source, target) = pair.buffers(operation, length);
                 source.write(0, &vec![1; length]);
-                pair.post(0, operation, source.segment(0, length), target.segment(0, length));
+                pair.post(
+                    0,
+                    operation,
+                    source.segment(0, length),
+                    target.segment(0, length),
+                );
                 pair.context.sleep_ns(pair.random().u64(5_000..15_000));
                 let buffer = if at_target { target } else { source };
                 let is_near = at_target == (operation == Operation::Read);
@@ -187,7 +259,11 @@ fn no_byte_moves_once_deregistration_has_returned() {
                 let landed = target.read(0, length);
                 assert_ne!(pair.near().sent().status & status::ERROR_MASK, 0);
                 pair.context.sleep_ns(50_000);
-                assert_eq!((landed[0], landed[length - 1]), (1, GUARD), "it was under way");
+                assert_eq!(
+                    (landed[0], landed[length - 1]),
+                    (1, GUARD),
+                    "it was under way"
+                );
                 assert!(!at_target || target.read(0, length) == landed);
             });
         }

@@ -46,7 +46,11 @@ fn a_damaged_frame_is_dropped_counted_and_sent_again() {
 #[test]
 fn each_packet_of_an_exchange_can_be_lost() {
     Pair::run(Config::default(), |pair| {
-        let frames = || (0..2).map(|node| pair.context.counter(node, counter::TX_FRAMES)).sum::<u64>();
+        let frames = || {
+            (0..2)
+                .map(|node| pair.context.counter(node, counter::TX_FRAMES))
+                .sum::<u64>()
+        };
         for operation in OPERATIONS {
             pair.context.sleep_ns(20_000);
             let before = frames();
@@ -63,25 +67,43 @@ fn each_packet_of_an_exchange_can_be_lost() {
 
 #[test]
 fn mixed_traffic_survives_random_loss() {
-    Pair::run_with(Config { mtu: 1024, ..Config::default() }, &links(4), |pair| {
-        pair.context.sleep_ns(20_000);
-        let mut random = pair.random();
-        pair.context.with_cluster(|cluster| {
-            cluster.intercept(move |_, frame| Vec::from_iter((random.u8(..50) > 0).then_some(frame)));
-        });
-        mixed_traffic(pair, 30);
-        assert!(pair.context.counter(0, counter::RESENDS) > 0);
-    });
+    Pair::run_with(
+        Config {
+            mtu: 1024,
+            ..Config::default()
+        },
+        &links(4),
+        |pair| {
+            pair.context.sleep_ns(20_000);
+            let mut random = pair.random();
+            pair.context.with_cluster(|cluster| {
+                cluster.intercept(move |_, frame| {
+                    Vec::from_iter((random.u8(..50) > 0).then_some(frame))
+                });
+            });
+            mixed_traffic(pair, 30);
+            assert!(pair.context.counter(0, counter::RESENDS) > 0);
+        },
+    );
 }
 
 #[test]
 fn a_cut_cable_ends_in_a_transport_error() {
     Pair::run(Config::default(), |pair| {
         pair.context.sleep_ns(20_000);
-        pair.context.with_cluster(|cluster| cluster.intercept(|_, _| Vec::new()));
+        pair.context
+            .with_cluster(|cluster| cluster.intercept(|_, _| Vec::new()));
         let (source, target) = pair.buffers(Operation::Send, 8);
-        pair.post(0, Operation::Send, source.segment(0, 8), target.segment(0, 8));
-        assert_eq!(pair.near().sent().status, status::DONE | status::TRANSPORT_ERROR);
+        pair.post(
+            0,
+            Operation::Send,
+            source.segment(0, 8),
+            target.segment(0, 8),
+        );
+        assert_eq!(
+            pair.near().sent().status,
+            status::DONE | status::TRANSPORT_ERROR
+        );
         assert_eq!(pair.context.counter(0, counter::RESENDS), 7);
         pair.context.sleep_ns(20_000);
         assert_eq!(pair.near().vi.query().unwrap().state, ViState::Error);

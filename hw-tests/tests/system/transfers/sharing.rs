@@ -6,7 +6,14 @@ use vipl::raw::{Descriptor, ViAttributes, control};
 use super::pair::{OPERATIONS, Operation, Pair, hostile, random_bytes, success};
 
 pub fn links(count: usize) -> Vec<ViAttributes> {
-    vec![ViAttributes { remote_write: true, remote_read: true, ..ViAttributes::default() }; count]
+    vec![
+        ViAttributes {
+            remote_write: true,
+            remote_read: true,
+            ..ViAttributes::default()
+        };
+        count
+    ]
 }
 
 /// Posts `rounds` random operations on every link at once, and checks them all.
@@ -19,16 +26,27 @@ pub fn mixed_traffic(pair: &Pair, rounds: usize) {
     for number in 0..count {
         let (link, kind) = (number % pair.links.len(), random.usize(..3));
         let longest = [20, 300, 300, SLOT][random.usize(..4)];
-        let data = random_bytes(&mut random, fastrand::Rng::with_seed(number as u64).usize(..longest));
+        let data = random_bytes(
+            &mut random,
+            fastrand::Rng::with_seed(number as u64).usize(..longest),
+        );
         let (source, target) = buffers[kind];
         let (start, length) = (number * SLOT, data.len());
         source.write(start, &data);
-        pair.post(link, OPERATIONS[kind], source.segment(start, length), target.segment(start, length));
+        pair.post(
+            link,
+            OPERATIONS[kind],
+            source.segment(start, length),
+            target.segment(start, length),
+        );
         posted.push((link, OPERATIONS[kind], target, start, data));
     }
     for (link, operation, target, start, data) in posted {
         pair.finish(link, operation);
-        assert!(target.read(start, data.len()) == data, "{operation:?} on link {link}");
+        assert!(
+            target.read(start, data.len()) == data,
+            "{operation:?} on link {link}"
+        );
     }
 }
 
@@ -44,7 +62,12 @@ fn a_long_message_does_not_hold_up_another_vi() {
             // The long one takes 85 µs.
             let (source, target) = pair.buffers(operation, 1 << 20);
             let (from, to) = pair.buffers(Operation::Read, 8);
-            pair.post(0, operation, source.segment(0, 1 << 20), target.segment(0, 1 << 20));
+            pair.post(
+                0,
+                operation,
+                source.segment(0, 1 << 20),
+                target.segment(0, 1 << 20),
+            );
             pair.context.sleep_ns(10_000);
             let start = pair.context.now_ns();
             pair.post(1, Operation::Read, from.segment(0, 8), to.segment(0, 8));
@@ -59,10 +82,17 @@ fn a_long_message_does_not_hold_up_another_vi() {
 fn a_vi_whose_peer_is_silent_does_not_hold_up_another() {
     Pair::run_with(Config::default(), &links(2), |pair| {
         pair.context.with_cluster(|cluster| {
-            cluster.intercept(|_, frame: Frame| Vec::from_iter(Some(frame).filter(|it| it.bytes.len() < 1000)));
+            cluster.intercept(|_, frame: Frame| {
+                Vec::from_iter(Some(frame).filter(|it| it.bytes.len() < 1000))
+            });
         });
         let (source, target) = pair.buffers(Operation::Write, 1 << 20);
-        pair.post(0, Operation::Write, source.segment(0, 1 << 20), target.segment(0, 1 << 20));
+        pair.post(
+            0,
+            Operation::Write,
+            source.segment(0, 1 << 20),
+            target.segment(0, 1 << 20),
+        );
         pair.context.sleep_ns(20_000);
         let start = pair.context.now_ns();
         pair.copy(1, Operation::Send, 100);
@@ -80,8 +110,18 @@ fn a_read_sees_the_write_before_it() {
         for _ in 0..8 {
             let data = random_bytes(&mut random, 20_000);
             source.write(0, &data);
-            pair.post(0, Operation::Write, source.segment(0, 20_000), far.segment(0, 20_000));
-            pair.post(0, Operation::Read, far.segment(19_900, 100), back.segment(0, 100));
+            pair.post(
+                0,
+                Operation::Write,
+                source.segment(0, 20_000),
+                far.segment(0, 20_000),
+            );
+            pair.post(
+                0,
+                Operation::Read,
+                far.segment(19_900, 100),
+                back.segment(0, 100),
+            );
             assert_eq!(pair.near().sent().status, success(Operation::Write));
             pair.finish(0, Operation::Read);
             assert_eq!(back.read(0, 100), data[19_900..]);
@@ -99,8 +139,14 @@ fn a_fenced_send_carries_what_the_read_before_it_fetched() {
         for length in [100, 8, 4000, 16] {
             let data = random_bytes(&mut random, 20_000);
             far.write(0, &data);
-            pair.post(0, Operation::Read, far.segment(0, 20_000), near.segment(0, 20_000));
-            pair.far().post_receive::<2>(Descriptor::receive(&[target.segment(0, length)]));
+            pair.post(
+                0,
+                Operation::Read,
+                far.segment(0, 20_000),
+                near.segment(0, 20_000),
+            );
+            pair.far()
+                .post_receive::<2>(Descriptor::receive(&[target.segment(0, length)]));
             let mut send = Descriptor::<2>::send(&[near.segment(20_000 - length, length)]);
             send.control |= control::FENCE;
             pair.near().post_send(send);

@@ -20,7 +20,11 @@ struct Case {
 
 impl Case {
     fn anywhere(length: usize, random: &mut fastrand::Rng) -> Self {
-        Self { length, source_offset: random.usize(..4096), target_offset: random.usize(..4096) }
+        Self {
+            length,
+            source_offset: random.usize(..4096),
+            target_offset: random.usize(..4096),
+        }
     }
 
     fn room(&self) -> usize {
@@ -47,7 +51,10 @@ fn sweep(pair: &Pair, operation: Operation, mut cases: &[Case]) {
             source.write(from, &data);
             // The last Write of a batch announces all before it.
             let immediate = (batch.len() % 2 == 1).then(|| random.u32(..));
-            let (from, into) = (source.segment(from, case.length), target.segment(to, case.length));
+            let (from, into) = (
+                source.segment(from, case.length),
+                target.segment(to, case.length),
+            );
             let descriptor: Descriptor = match operation {
                 Operation::Send => Descriptor::send(&[from]),
                 Operation::Write => Descriptor::rdma_write(into.address, into.handle, &[from]),
@@ -60,7 +67,8 @@ fn sweep(pair: &Pair, operation: Operation, mut cases: &[Case]) {
                 }
                 _ => {}
             }
-            pair.near().post_send(immediate.map_or(descriptor, |it| descriptor.with_immediate(it)));
+            pair.near()
+                .post_send(immediate.map_or(descriptor, |it| descriptor.with_immediate(it)));
             batch.push((*case, to, data, immediate));
             start += case.room();
             cases = rest;
@@ -71,7 +79,10 @@ fn sweep(pair: &Pair, operation: Operation, mut cases: &[Case]) {
 
         let check = |(case, to, data, _): &(Case, usize, Vec<u8>, _)| {
             let expected = [&[GUARD; MARGIN][..], data, &[GUARD; MARGIN]].concat();
-            assert!(target.read(to - MARGIN, expected.len()) == expected, "{operation:?} {case:?}");
+            assert!(
+                target.read(to - MARGIN, expected.len()) == expected,
+                "{operation:?} {case:?}"
+            );
             target.write(*to, &vec![GUARD; data.len()]);
         };
         let mut unannounced = Vec::new();
@@ -91,7 +102,11 @@ fn sweep(pair: &Pair, operation: Operation, mut cases: &[Case]) {
             };
             let receive = pair.far().received();
             let flag = immediate.map_or(0, |_| status::IMMEDIATE);
-            assert_eq!(receive.status, status::DONE | kind | flag, "{operation:?} {case:?}");
+            assert_eq!(
+                receive.status,
+                status::DONE | kind | flag,
+                "{operation:?} {case:?}"
+            );
             assert_eq!(receive.length as usize, case.length);
             assert_eq!(immediate.map(|_| receive.immediate), *immediate);
             unannounced.drain(..).chain([item]).for_each(check);
@@ -105,7 +120,10 @@ fn sweep(pair: &Pair, operation: Operation, mut cases: &[Case]) {
         }
         assert_eq!(pair.near().sent().status, success(Operation::Send));
     }
-    assert!(target.is_untouched(), "a {operation:?} wrote outside its target");
+    assert!(
+        target.is_untouched(),
+        "a {operation:?} wrote outside its target"
+    );
 }
 
 fn sweep_all(config: Config, cases: impl Fn(&mut fastrand::Rng) -> Vec<Case> + Send + Sync) {
@@ -135,7 +153,9 @@ fn offset_pairs(random: &mut fastrand::Rng) -> Vec<Case> {
 fn lengths(random: &mut fastrand::Rng) -> Vec<Case> {
     let edges = (9..=20).flat_map(|power| [(1 << power) - 1, 1 << power, (1 << power) + 1]);
     let lengths = (0..=300).chain(edges).filter(|length| *length <= 1 << 20);
-    lengths.map(|length| Case::anywhere(length, random)).collect()
+    lengths
+        .map(|length| Case::anywhere(length, random))
+        .collect()
 }
 
 #[test]
@@ -164,7 +184,9 @@ fn lengths_around_multiples_of_every_mtu_work() {
         sweep_all(Config { mtu, ..hostile() }, |random| {
             let multiples = [1, 2, 3, 5, 17].map(|packets| packets * mtu as usize);
             let lengths = multiples.into_iter().flat_map(|it| [it - 1, it, it + 1]);
-            lengths.map(|length| Case::anywhere(length, random)).collect()
+            lengths
+                .map(|length| Case::anywhere(length, random))
+                .collect()
         });
     }
 }
@@ -180,9 +202,17 @@ fn every_payload_and_read_request_size_works() {
                 extended_tags: step % 2 == 1,
                 ..HostModel::HOSTILE
             };
-            sweep_all(Config { host, ..Config::default() }, |random| {
-                [127, 1025, 4096, 9000].map(|length| Case::anywhere(length, random)).to_vec()
-            });
+            sweep_all(
+                Config {
+                    host,
+                    ..Config::default()
+                },
+                |random| {
+                    [127, 1025, 4096, 9000]
+                        .map(|length| Case::anywhere(length, random))
+                        .to_vec()
+                },
+            );
         }
     }
 }
@@ -195,7 +225,12 @@ fn buffers_may_end_where_their_mappings_do() {
             for length in [1, 3, 17, 63, 65, 4097, 8192] {
                 let (data, start) = (random_bytes(&mut pair.random(), length), 8192 - length);
                 source.write(start, &data);
-                pair.post(0, operation, source.segment(start, length), target.segment(start, length));
+                pair.post(
+                    0,
+                    operation,
+                    source.segment(start, length),
+                    target.segment(start, length),
+                );
                 pair.finish(0, operation);
                 assert!(target.read(start, length + 64) == [&data[..], &[GUARD; 64]].concat());
             }
