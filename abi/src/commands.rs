@@ -11,7 +11,7 @@
 constants! {
     /// The operations.
     pub mod command {
-        /// Takes a [`ViSetup`](super::ViSetup), and lets the VI send and receive.
+        /// Takes a [`ViSetup`](super::ViSetup), and starts a VI that is stopped or unused.
         START_VI: u8 = 1;
         /// Stops the VI. Once it is answered, the card touches no memory for that VI.
         STOP_VI: u8 = 2;

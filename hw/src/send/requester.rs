@@ -63,12 +63,17 @@ pub struct Requester {
     latest_vi: Reg<Bits<16>>,
     /// The weight that the latest VI has sent in this turn, until that reaches the quantum.
     spent: Reg<Bits<16>>,
+    /// Cycles for which the entry on offer has sent nothing. When they are all ones, the VI gives
+    /// way even to nobody, so that the card can fall idle.
+    waited: Reg<Bits<10>>,
     job: Signal<Local, Job>,
     vi: Signal<Local, Context>,
     record: Signal<Local, Record>,
     fence: Signal<Local, Bits<16>>,
     blocked: Signal<Local, Bit>,
     had_quantum: Signal<Local, Bit>,
+    within_interval: Signal<Local, Bits<25>>,
+    turn_over: Signal<Local, Bit>,
 }
 
 impl Requester {
@@ -85,6 +90,7 @@ impl Logic for Requester {
     fn update(&mut self) {
         clock!(self, clock, packetizer, reposition, issue);
         dff_setup!(self, clock, contexts, admitted, sending, latest_vi, spent);
+        dff_setup!(self, clock, waited);
         Source::<Reposition>::link(&mut self.repositions, &mut self.reposition.source);
         Source::<Issued>::link(&mut self.issued, &mut self.issue.source);
         Source::<Fragment>::link(&mut self.fragments, &mut self.packetizer.fragments);
@@ -116,6 +122,10 @@ impl Logic for Requester {
                 && self.vi.val().cursor.offset == 0
                 && (self.vi.val().in_flight.any() || self.placing.val()));
         self.had_quantum.next = self.spent.q.val() >= tuning::QUANTUM_BYTES.to_bits();
+        // A turn ends with a packet that asks for an ACK, or its time-out would run in the line.
+        self.within_interval.next =
+            self.vi.val().cursor.offset & (tuning::ACK_INTERVAL_BYTES.to_bits::<25>() - 1);
+        self.turn_over.next = self.had_quantum.val() && self.within_interval.val() == 0;
 
         self.packetizer.start.next = false;
         self.packetizer.work.next = self.work.data.val();
@@ -164,8 +174,8 @@ impl Logic for Requester {
                 || self.work.data.val().index != self.vi.val().cursor.index
             {
                 self.work.ready.next = true;
-            } else if self.contended.val()
-                && (self.blocked.val() || self.had_quantum.val() || !self.room.val())
+            } else if (self.contended.val() || self.waited.q.val().all())
+                && (self.blocked.val() || self.turn_over.val() || !self.room.val())
             {
                 if self.reposition.sink.ready.val() {
                     self.work.ready.next = true;
@@ -227,6 +237,11 @@ impl Logic for Requester {
                         self.order.val().setup.max_transfer.get_bits::<25>(0);
                 }
             }
+        }
+        if !self.work.valid.val() || self.sending.q.val() {
+            self.waited.d.next = 0.into();
+        } else if !self.waited.q.val().all() {
+            self.waited.d.next = self.waited.q.val() + 1;
         }
         if self.contexts.active.val() && self.job.val().work && self.contexts.done.val() {
             self.admitted.d.next = false;

@@ -28,6 +28,15 @@ fn check_fails(rig: &mut Rig, bad: Work, errors: u32) {
     assert_eq!(rig.finished.len(), 2);
 }
 
+/// A Read may have probed the end of its range, which moves no data.
+#[track_caller]
+fn check_only_the_first_send_left(rig: &Rig) {
+    let probes = |frame: &Frame| {
+        frame.operation == Operation::ReadRequest && frame.reth.unwrap().length == 1
+    };
+    assert!(rig.sent[1..].iter().all(probes), "{:?}", rig.sent);
+}
+
 #[test]
 fn a_malformed_entry_fails_in_its_turn_and_nothing_is_sent_from_it_on() {
     type Flaw = fn(&mut WorkEntry);
@@ -57,7 +66,7 @@ fn a_malformed_entry_fails_in_its_turn_and_nothing_is_sent_from_it_on() {
         let mut bad = rig.work(VI, control, lengths);
         flaw(&mut bad.entry);
         check_fails(&mut rig, bad, errors);
-        assert_eq!(rig.sent.len(), 1);
+        check_only_the_first_send_left(&rig);
     }
 }
 
@@ -81,7 +90,7 @@ fn a_buffer_without_the_right_fails_before_any_packet_of_its_message() {
             let rights = &mut rig.host.area(bad.segments.last().unwrap().handle).rights;
             rights.retain(|other| *other != right);
             check_fails(&mut rig, bad, status::PROTECTION_ERROR);
-            assert_eq!(rig.sent.len(), 1);
+            check_only_the_first_send_left(&rig);
         }
     }
 }
@@ -142,6 +151,18 @@ fn each_fatal_nak_fails_its_entry_and_acknowledges_those_before() {
         let bad = rig.work(VI, operation, &[600]);
         check_fails(&mut rig, bad, errors);
         assert_eq!(rig.events.count("resends"), 0);
+    }
+}
+
+#[test]
+fn a_read_that_ends_outside_the_peers_region_lands_no_data() {
+    for lengths in [&[600][..], &[300, 300], &[40_000]] {
+        let mut rig = one_vi(Pace::Erratic, |_| ());
+        let bad = rig.work(VI, READ, lengths);
+        let before = rig.host.gather(&bad.segments);
+        rig.vi(VI).peer.region_end = bad.entry.remote_address + u64::from(bad.entry.length) - 1;
+        check_fails(&mut rig, bad.clone(), status::RDMA_PROTECTION_ERROR);
+        assert!(rig.host.gather(&bad.segments) == before);
     }
 }
 

@@ -27,6 +27,8 @@ pub struct Peer {
     pub messages: VecDeque<Frame>,
     /// It answers this PSN with this NAK, and is silent from then on.
     pub refusal: Option<(u32, u8)>,
+    /// Likewise for a request that reaches beyond this address.
+    pub region_end: u64,
     failed: bool,
 }
 
@@ -40,6 +42,7 @@ impl Peer {
             history: HashMap::new(),
             messages: VecDeque::new(),
             refusal: None,
+            region_end: u64::MAX,
             failed: false,
         }
     }
@@ -67,6 +70,10 @@ impl Peer {
         if let Some((psn, syndrome)) = self.refusal.filter(|(psn, _)| *psn == request.psn) {
             self.failed = true;
             return acknowledge(psn, syndrome);
+        }
+        if (request.reth).is_some_and(|it| it.address + u64::from(it.length) > self.region_end) {
+            self.failed = true;
+            return acknowledge(request.psn, syndrome::ACCESS_ERROR);
         }
 
         self.gap_reported = false;

@@ -23,7 +23,7 @@ fn lose(rig: &mut Rig, numbers: Vec<usize>) {
     });
 }
 
-/// Posts an exchange of 18 frames: 9 requests, 3 ACKs and 6 Read responses.
+/// Posts an exchange of 20 frames: 10 requests, 3 ACKs and 7 Read responses. One pair is a probe.
 fn post_exchange(rig: &mut Rig) {
     rig.post(VI, SEND | control::IMMEDIATE, &[600]);
     rig.post(VI, READ, &[700]);
@@ -35,20 +35,20 @@ fn post_exchange(rig: &mut Rig) {
 #[test]
 fn an_exchange_survives_the_loss_of_each_of_its_frames() {
     let mut rig = one_vi(Pace::Erratic, |_| ());
-    for lost in 0..18 {
+    for lost in 0..20 {
         lose(&mut rig, vec![lost]);
         post_exchange(&mut rig);
         rig.succeed();
     }
-    assert_eq!(rig.finished.len(), 18 * 5);
+    assert_eq!(rig.finished.len(), 20 * 5);
     // A later answer makes up for two of the ACKs.
-    assert!(rig.events.count("resends") >= 16);
+    assert!(rig.events.count("resends") >= 18);
 }
 
 #[test]
 fn an_exchange_survives_further_losses_while_it_recovers() {
     let (mut rig, mut rng) = (one_vi(Pace::Brisk, |_| ()), rng());
-    for first in 0..18 {
+    for first in 0..20 {
         lose(
             &mut rig,
             vec![first, first + rng.usize(1..8), first + rng.usize(8..20)],
@@ -56,7 +56,7 @@ fn an_exchange_survives_further_losses_while_it_recovers() {
         post_exchange(&mut rig);
         rig.succeed();
     }
-    assert_eq!(rig.finished.len(), 18 * 5);
+    assert_eq!(rig.finished.len(), 20 * 5);
 }
 
 #[test]

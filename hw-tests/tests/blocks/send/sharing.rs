@@ -42,7 +42,9 @@ fn a_long_read_asks_for_one_window_in_chunks() {
             .iter()
             .all(|length| *length <= tuning::READ_CHUNK_BYTES)
     );
-    assert_eq!(asked.iter().sum::<u32>(), tuning::WINDOW_BYTES);
+    // A probe of the last byte goes first.
+    assert_eq!(asked[0], 1);
+    assert_eq!(asked[1..].iter().sum::<u32>(), tuning::WINDOW_BYTES);
 }
 
 #[test]
@@ -138,4 +140,37 @@ fn more_open_windows_than_there_are_records_lose_nothing() {
         (rig.finished.len(), rig.events.count("resends")),
         (vis.len() - 1, 0)
     );
+}
+
+/// Otherwise its time-out would run while it waits for its next turn.
+#[test]
+fn a_vi_that_gives_way_has_asked_for_an_ack() {
+    let mut rig = Rig::new(Pace::Brisk);
+    (2..5).for_each(|vi| rig.start(vi, |setup| setup.log_mtu = 10));
+    for vi in 2..5 {
+        for length in [1024, 3 * tuning::QUANTUM_BYTES] {
+            let work = rig.work(vi, SEND, &[length]);
+            rig.enqueue(work);
+        }
+        rig.ring(rig.doorbell(vi));
+    }
+    rig.succeed();
+    for turn in rig.sent.chunk_by(|one, next| one.vi == next.vi) {
+        assert!(turn.last().unwrap().ack_request, "{turn:?}");
+    }
+}
+
+/// The simulator skips time only while the card is idle.
+#[test]
+fn the_path_falls_idle_while_a_closed_window_or_a_fence_waits_for_a_silent_peer() {
+    for (first, second) in [(2 * tuning::WINDOW_BYTES, SEND), (8, SEND | control::FENCE)] {
+        let mut rig = one_vi(Pace::Brisk, |setup| setup.log_mtu = 12);
+        rig.loses = Box::new(|_| true);
+        rig.post(VI, READ, &[first]);
+        rig.post(VI, second, &[8]);
+        rig.run(u64::from(tuning::TICK_CYCLES) / 4);
+        assert!(rig.bench.flag("idle"));
+        rig.loses = Box::new(|_| false);
+        rig.succeed();
+    }
 }

@@ -15,7 +15,11 @@ pub const PATIENCE: Option<Duration> = Some(Duration::from_millis(100));
 /// What memory holds where nothing should have been written.
 pub const GUARD: u8 = 0xA5;
 
-pub const OPEN: MemoryAttributes = MemoryAttributes { tag: None, remote_write: true, remote_read: true };
+pub const OPEN: MemoryAttributes = MemoryAttributes {
+    tag: None,
+    remote_write: true,
+    remote_read: true,
+};
 
 const DESCRIPTOR_BYTES: usize = 1 << 18;
 const PAGE: usize = 4096;
@@ -30,7 +34,10 @@ pub enum Operation {
 pub const OPERATIONS: [Operation; 3] = [Operation::Send, Operation::Write, Operation::Read];
 
 pub fn hostile() -> Config {
-    Config { host: HostModel::HOSTILE, ..Config::default() }
+    Config {
+        host: HostModel::HOSTILE,
+        ..Config::default()
+    }
 }
 
 pub fn random_bytes(random: &mut fastrand::Rng, length: usize) -> Vec<u8> {
@@ -53,7 +60,11 @@ impl Buffer {
         let address = (memory.as_mut_ptr() as u64).next_multiple_of(PAGE as u64);
         // SAFETY: the memory is leaked, and is reached only through raw pointers.
         let handle = unsafe { nic.register(address as _, length, attributes) }.unwrap();
-        Self { address, length, handle }
+        Self {
+            address,
+            length,
+            handle,
+        }
     }
 
     pub fn at(&self, offset: usize) -> u64 {
@@ -79,7 +90,9 @@ impl Buffer {
 
     /// Whether the region and the page after it are as they began.
     pub fn is_untouched(&self) -> bool {
-        self.read(0, self.length + PAGE).iter().all(|byte| *byte == GUARD)
+        self.read(0, self.length + PAGE)
+            .iter()
+            .all(|byte| *byte == GUARD)
     }
 }
 
@@ -102,7 +115,9 @@ impl End {
     /// Copies a descriptor into the next free place of a ring.
     fn store<const N: usize>(&self, descriptor: Descriptor<N>) -> *mut Descriptor {
         let size = size_of_val(&descriptor);
-        let place = Some(self.used.get()).filter(|used| used + size <= DESCRIPTOR_BYTES).unwrap_or(0);
+        let place = Some(self.used.get())
+            .filter(|used| used + size <= DESCRIPTOR_BYTES)
+            .unwrap_or(0);
         self.used.set(place + size);
         let pointer = self.descriptors.at(place) as *mut Descriptor<N>;
         // SAFETY: the place is aligned and within the region, and no test has so much posted that
@@ -113,12 +128,20 @@ impl End {
 
     pub fn post_send<const N: usize>(&self, descriptor: Descriptor<N>) {
         // SAFETY: descriptors and buffers are leaked.
-        unsafe { self.vi.post_send(self.store(descriptor), self.descriptors.handle) }.unwrap();
+        unsafe {
+            self.vi
+                .post_send(self.store(descriptor), self.descriptors.handle)
+        }
+        .unwrap();
     }
 
     pub fn post_receive<const N: usize>(&self, descriptor: Descriptor<N>) {
         // SAFETY: descriptors and buffers are leaked.
-        unsafe { self.vi.post_receive(self.store(descriptor), self.descriptors.handle) }.unwrap();
+        unsafe {
+            self.vi
+                .post_receive(self.store(descriptor), self.descriptors.handle)
+        }
+        .unwrap();
     }
 
     /// The oldest send, however it ends.
@@ -164,7 +187,11 @@ pub struct Pair<'a> {
 impl Pair<'_> {
     /// Runs `test` with one connection that allows RDMA.
     pub fn run<T: Send>(config: Config, test: impl FnOnce(&Pair) -> T + Send) -> T {
-        let attributes = ViAttributes { remote_write: true, remote_read: true, ..ViAttributes::default() };
+        let attributes = ViAttributes {
+            remote_write: true,
+            remote_read: true,
+            ..ViAttributes::default()
+        };
         Self::run_with(config, &[attributes], test)
     }
 
@@ -181,7 +208,10 @@ impl Pair<'_> {
             let ends: Vec<_> = attributes.iter().map(|it| End::new(&nic, it)).collect();
             context.barrier();
             for end in &ends {
-                nic.connect_wait(b"pair", PATIENCE).unwrap().accept(&end.vi).unwrap();
+                nic.connect_wait(b"pair", PATIENCE)
+                    .unwrap()
+                    .accept(&end.vi)
+                    .unwrap();
             }
             handover.send(context, (nic, ends));
         });
@@ -196,7 +226,12 @@ impl Pair<'_> {
             }
             let (far_nic, far_ends) = handover.receive(context);
             let links = ends.into_iter().zip(far_ends).collect();
-            test(&Pair { context, near_nic, far_nic: &far_nic, links })
+            test(&Pair {
+                context,
+                near_nic,
+                far_nic: &far_nic,
+                links,
+            })
         });
         run.run().unwrap_or_else(|error| panic!("{error}"));
         task.result()
@@ -218,7 +253,11 @@ impl Pair<'_> {
     pub fn buffers(&self, operation: Operation, length: usize) -> (Buffer, Buffer) {
         let near = Buffer::new(self.near_nic, length, &OPEN);
         let far = Buffer::new(self.far_nic, length, &OPEN);
-        if operation == Operation::Read { (far, near) } else { (near, far) }
+        if operation == Operation::Read {
+            (far, near)
+        } else {
+            (near, far)
+        }
     }
 
     /// Posts what `operation` needs to copy `from` to `to` over a link. A Write carries no
@@ -252,8 +291,16 @@ impl Pair<'_> {
         let (from, to) = self.buffers(operation, length.max(1));
         let data = random_bytes(&mut self.random(), length);
         from.write(0, &data);
-        self.post(link, operation, from.segment(0, length), to.segment(0, length));
+        self.post(
+            link,
+            operation,
+            from.segment(0, length),
+            to.segment(0, length),
+        );
         self.finish(link, operation);
-        assert!(to.read(0, length) == data, "{operation:?} of {length} bytes");
+        assert!(
+            to.read(0, length) == data,
+            "{operation:?} of {length} bytes"
+        );
     }
 }
