@@ -39,7 +39,7 @@ pub(super) enum Wait {
     /// For the event count of a NIC handle to differ from this.
     Event(ClientId, u64),
     /// For [`State::news`] of its node to differ from this.
-    Poll(u64),
+    Poll(usize, u64),
     /// For [`State::signals`] to differ from this. The text says why.
     Signal(u64, &'static str),
 }
@@ -89,7 +89,7 @@ impl State {
                 Wait::Start => true,
                 Wait::Sleep => false,
                 Wait::Event(client, seen) => self.world.events(client) != seen,
-                Wait::Poll(seen) => self.news(task.node) != seen,
+                Wait::Poll(node, seen) => self.news(node) != seen,
                 Wait::Signal(seen, _) => self.signals != seen,
             };
             happened || deadline <= now
@@ -139,7 +139,7 @@ impl State {
                 Wait::Start => "has not started",
                 Wait::Sleep => "sleeps",
                 Wait::Event(..) => "waits for its card or its agent",
-                Wait::Poll(_) => "polls",
+                Wait::Poll(..) => "polls",
                 Wait::Signal(_, what) => what,
             };
             Some(format!("task {index} on node{} {what}", task.node))
@@ -207,7 +207,7 @@ impl Scheduler {
             drop(state);
             return self.fail_task(task, String::new());
         }
-        if !matches!(wait, Wait::Poll(_)) {
+        if !matches!(wait, Wait::Poll(..)) {
             state.tasks[task].polling_since = None;
         }
         state.tasks[task].wait = Some((wait, deadline));
@@ -223,7 +223,7 @@ impl Scheduler {
         let streak = task.polling_since.filter(|(_, seen)| *seen == news);
         let (since, _) = *task.polling_since.insert(streak.unwrap_or((now, news)));
         let pause = ((now - since) / PAUSE_DIVISOR).clamp(PAUSE_NS, LONGEST_PAUSE_NS);
-        self.block(state, Wait::Poll(news), now + pause);
+        self.block(state, Wait::Poll(node, news), now + pause);
     }
 
     /// Fails the run, and unwinds the task that calls this.

@@ -99,7 +99,9 @@ impl Posted {
         };
         if locals == 1 {
             let local = segment(remotes);
-            let outgoing = matches!(operation, status::OP_SEND | status::OP_RDMA_WRITE);
+            // A fenced payload may be what an earlier Read has yet to fetch.
+            let outgoing = matches!(operation, status::OP_SEND | status::OP_RDMA_WRITE)
+                && flags & control::FENCE == 0;
             // SAFETY: the caller vouches for the buffer.
             let payload =
                 (outgoing && local.length == length).then(|| unsafe { copy(regions, tag, local) });
