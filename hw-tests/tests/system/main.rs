@@ -1,4 +1,5 @@
 //! Tests of whole cards, through the library, in stepped simulation.
 
+mod library;
 mod simulator;
 mod transfers;
