@@ -46,9 +46,10 @@ pub fn usage(error: &clap::Error) -> ExitCode {
     let text = text.trim_start_matches("error: ");
     let ends = ["\n\nUsage:", "\n\nFor more information"];
     let end = ends.iter().filter_map(|end| text.rfind(end)).min();
-    let paragraphs = text[..end.unwrap_or(text.len())].split("\n\n");
-    let joined = paragraphs.map(|text| text.lines().map(str::trim).collect::<Vec<_>>().join(" "));
-    let complaint = joined.collect::<Vec<_>>().join("; ");
+    let lines = text[..end.unwrap_or(text.len())].lines().map(str::trim);
+    // The tip to pass an unknown option as a value would make it the program's name.
+    let lines = lines.filter(|line| !line.is_empty() && !line.starts_with("tip: to pass"));
+    let complaint = lines.collect::<Vec<_>>().join(" ").replace(" tip: ", "; ");
     say(&format!("{complaint}; see `{} --help`", command_in_use()));
     ExitCode::from(USAGE)
 }

@@ -1,0 +1,103 @@
+//! The C examples, between real processes and through the RTL.
+
+use std::fs;
+
+use crate::scratch::Scratch;
+
+/// `filecopy` writes this much in one message.
+const PIECE: usize = 256 << 10;
+
+fn random_file(scratch: &Scratch, name: &str, length: usize) -> Vec<u8> {
+    let mut bytes = vec![0; length];
+    fastrand::Rng::with_seed(length as u64).fill(&mut bytes);
+    fs::write(scratch.path(name), &bytes).unwrap();
+    bytes
+}
+
+#[test]
+fn pingpong_runs_and_calls_its_time_wall_clock() {
+    let scratch = Scratch::new();
+    scratch.build("examples/pingpong.c");
+    let output = scratch.viaduct(&["run", "-n", "2", "--", "./pingpong"]);
+    let output = output.succeeds();
+    assert!(output.starts_with("100 round trips with node1"), "{output}");
+    assert!(output.contains("wall-clock"), "{output}");
+    scratch.assert_clean();
+}
+
+#[test]
+fn filecopy_copies_files_of_any_size() {
+    let scratch = Scratch::new();
+    scratch.build("examples/filecopy.c");
+    // Downwards, so that each copy replaces a longer file.
+    for length in [4 * PIECE + 1, PIECE, 4097, 1, 0] {
+        let bytes = random_file(&scratch, "the original", length);
+        let job = scratch.viaduct(&["run", "--", "./filecopy", "the original", "-copy"]);
+        assert!(job.succeeds().contains(&format!("Copied {length} bytes")));
+        assert!(
+            fs::read(scratch.path("-copy")).unwrap() == bytes,
+            "{length}"
+        );
+    }
+}
+
+#[test]
+fn filecopy_works_on_the_hostile_host() {
+    let scratch = Scratch::new();
+    scratch.build("examples/filecopy.c");
+    let bytes = random_file(&scratch, "a", PIECE + 12_345);
+    let line = "run --hostile --seed 9 --mtu 1024 --board u50 -- ./filecopy a b";
+    let arguments: Vec<_> = line.split(' ').collect();
+    scratch.viaduct(&arguments).succeeds();
+    assert!(fs::read(scratch.path("b")).unwrap() == bytes);
+}
+
+#[test]
+fn three_nodes_copy_round_a_ring_through_the_switch() {
+    let scratch = Scratch::new();
+    scratch.build("examples/filecopy.c");
+    let files = [0, 1, 2].map(|rank| random_file(&scratch, &format!("from{rank}"), 50_000 + rank));
+    let script = "./filecopy --listen at$VIADUCT_RANK &
+        ./filecopy --peer node$(((VIADUCT_RANK + 1) % 3)) from$VIADUCT_RANK && wait $!";
+    scratch.script("3", script).succeeds();
+    for (name, bytes) in ["at1", "at2", "at0"].into_iter().zip(files) {
+        assert!(fs::read(scratch.path(name)).unwrap() == bytes, "{name}");
+    }
+}
+
+#[test]
+fn a_requester_tries_again_until_its_peer_listens() {
+    let scratch = Scratch::new();
+    scratch.build("examples/filecopy.c");
+    let bytes = random_file(&scratch, "a", 100);
+    // The receiver starts once the sender has been refused, and sleeps before its next try.
+    let script = r#"if [ $VIADUCT_RANK = 0 ]; then echo $$ > sender; else
+        until grep -qs nanosleep "/proc/$(cat sender 2>&-)/wchan"; do sleep 0.02; done
+        fi; exec ./filecopy a b"#;
+    scratch.script("2", script).succeeds();
+    assert_eq!(fs::read(scratch.path("b")).unwrap(), bytes);
+}
+
+#[test]
+fn the_examples_say_what_is_wrong_and_spoil_no_file() {
+    let scratch = Scratch::new();
+    scratch.build("examples/filecopy.c");
+    scratch.build("examples/pingpong.c");
+    let bytes = random_file(&scratch, "kept", 100);
+    for (line, message) in [
+        ("./filecopy missing kept", "cannot read missing"),
+        ("./filecopy tmp kept", "cannot read tmp"),
+        ("./filecopy kept ./kept", "are one file"),
+        ("./filecopy kept no/copy", "cannot write no/copy"),
+        ("./filecopy kept /dev/full", "cannot write /dev/full"),
+        ("./filecopy kept", "filecopy SOURCE DESTINATION"),
+        ("-n 1 ./pingpong", "viaduct run -n 2"),
+        ("./pingpong --peer node9", "there is no host \"node9\""),
+    ] {
+        let arguments: Vec<_> = ["run"].into_iter().chain(line.split(' ')).collect();
+        let ended = scratch.viaduct(&arguments).end();
+        assert_eq!(ended.code, Some(1), "{ended:?}");
+        assert!(ended.errors.contains(message), "{ended:?}");
+        assert_eq!(fs::read(scratch.path("kept")).unwrap(), bytes);
+    }
+}
