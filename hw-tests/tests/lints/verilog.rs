@@ -18,8 +18,6 @@ const VERILATOR_WAIVERS: &[&str] = &[
     "VARHIDDEN",
     // A parent need not read every output or field of its children.
     "UNUSEDSIGNAL",
-    // Raised whenever a parent feeds a child and reads it back. Yosys finds the real loops.
-    "UNOPTFLAT",
 ];
 
 /// Runs `command` beside `card.v`. If it fails, returns what it printed.
