@@ -115,9 +115,10 @@ static void print_length_of_time_out(void)
     printf("%.0f\n", (end.tv_sec - start.tv_sec) * 1e3 + (end.tv_nsec - start.tv_nsec) / 1e6);
 }
 
+/* The agent frees a dead process's handles in its own time, so there may be none yet. */
 static void hoard(void)
 {
-    int handles = 1;
+    int handles = 0;
     while (VipOpenNic("nic0", &nic) == VIP_SUCCESS)
         handles++;
     printf("%d\n", handles);
@@ -151,7 +152,10 @@ int main(int argc, char **argv)
         return descriptors != atoi(argv[2]);
 
     setvbuf(stdout, NULL, _IOLBF, 0);
-    EXPECT(argc == 2 && VipOpenNic("nic0", &nic) == VIP_SUCCESS);
+    EXPECT(argc == 2);
+    if (!strcmp(argv[1], "hoard"))
+        hoard();
+    EXPECT(VipOpenNic("nic0", &nic) == VIP_SUCCESS);
     if (!strcmp(argv[1], "register"))
         registration();
     else if (!strcmp(argv[1], "fork"))
@@ -160,8 +164,6 @@ int main(int argc, char **argv)
         blocked_signal();
     else if (!strcmp(argv[1], "wait-10-ms"))
         print_length_of_time_out();
-    else if (!strcmp(argv[1], "hoard"))
-        hoard();
     else
         outlive_the_simulator(argv[1]);
     return 0;
