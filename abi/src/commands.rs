@@ -21,6 +21,27 @@ constants! {
         CLEAR_REGION: u8 = 4;
         /// Takes a [`CqSetup`](super::CqSetup). The queue's next entry has sequence number 1.
         SET_CQ: u8 = 5;
+        /// Takes a [`ViSetup`](super::ViSetup), of which a used VI adopts only `tag`,
+        /// `remote_write` and `remote_read`.
+        UPDATE_VI: u8 = 6;
+        /// Changes nothing in a used VI, but leaves its [`ViSnapshot`](super::ViSnapshot).
+        INSPECT_VI: u8 = 7;
+        /// Takes a [`ViSetup`](super::ViSetup), and completes the Sends and Writes of a used VI
+        /// that come before `send_psn`, as an ACK would.
+        ACKNOWLEDGE_VI: u8 = 8;
+    }
+}
+
+constants! {
+    /// VIA's reliability levels, as the card knows them.
+    pub mod level {
+        /// RC. A packet is acknowledged once it has been accepted.
+        DELIVERY: u8 = 0;
+        /// RC. A packet is acknowledged once its data is in host memory.
+        RECEPTION: u8 = 1;
+        /// UC. A send completes once it has left, an error fails only its own descriptor, and a
+        /// Read is a format error. A message that loses a packet leaves its receive for the next.
+        UNRELIABLE: u8 = 2;
     }
 }
 
@@ -93,9 +114,55 @@ record! {
         retry_limit: u8 = 4,
         /// The longest message, in bytes.
         max_transfer: u32 = 32,
-        /// The first ACK time-out is 2 to this power, times 65.5 µs. Each retry doubles it.
+        /// The first ACK time-out is 2 to this power, times 65.5 µs. Each retry doubles it, up to
+        /// seven times.
         log_timeout: u8 = 4,
-        reserved: u128 = 92,
+        /// One of [`level`].
+        level: u8 = 2,
+        reserved: u128 = 90,
+    }
+}
+
+record! {
+    /// A VI's state, as the latest command that named it found it. See
+    /// [`register::SNAPSHOT`](crate::registers::register::SNAPSHOT). Entries count modulo 2^16.
+    pub struct ViSnapshot: little_endian, vi_snapshot_layout {
+        /// Send entries that doorbells have announced.
+        posted: u16 = 16,
+        /// Send entries whose last packet has been sent.
+        sent: u16 = 16,
+        /// Send entries that have completed.
+        completed: u16 = 16,
+        /// Receive entries that messages have taken.
+        received: u16 = 16,
+        /// The PSN of the next packet to send.
+        send_psn: u32 = 24,
+        /// The PSN of the oldest packet that is not acknowledged.
+        unacknowledged_psn: u32 = 24,
+        /// The send window, in KiB.
+        window_kib: u8 = 8,
+        /// Resends since the last progress.
+        retries: u8 = 4,
+        /// The VI is running, and no send has failed.
+        sending: bool = 1,
+        /// An entry has failed, and waits for those before it.
+        halted: bool = 1,
+        /// It waits for an ACK, because its window is closed or its next entry has a fence.
+        parked: bool = 1,
+        reserved_0: bool = 1,
+        /// Every Send and Write before this PSN has been carried out. A peer may take it for an ACK.
+        receive_psn: u32 = 24,
+        /// Packets sent and not acknowledged.
+        in_flight: u8 = 8,
+        /// The VI is running, and no incoming request has failed.
+        receiving: bool = 1,
+        /// A message has begun to arrive and not ended.
+        in_message: bool = 1,
+        /// That message is a Write.
+        in_write: bool = 1,
+        /// A packet is missing, and the peer has been told.
+        gap: bool = 1,
+        reserved_1: u32 = 28,
     }
 }
 

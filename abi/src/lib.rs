@@ -21,6 +21,7 @@ pub use ids::{Iova, MemoryHandle, Psn, ViNumber};
 /// Every group of constants, so that the RTL can name them.
 pub const CONSTANT_GROUPS: &[ConstantGroup] = &[
     commands::command::GROUP,
+    commands::level::GROUP,
     commands::reserved::GROUP,
     counters::counter::GROUP,
     doorbells::doorbell::GROUP,

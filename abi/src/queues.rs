@@ -106,6 +106,10 @@ constants! {
 
 constants! {
     /// Why a VI can work no more.
+    ///
+    /// An unreliable VI stops only for [`fault::COMPLETION_PROTECTION`] and [`fault::RING`], and
+    /// never reports [`fault::DESCRIPTOR`]. The others are mere warnings there. So that a peer cannot
+    /// flood the agent, it gives one and then no more until a command names the VI.
     pub mod fault {
         NONE: u8 = 0;
         /// A descriptor completed with an error, which its `Status` gives.
@@ -122,5 +126,11 @@ constants! {
         COMPLETION_PROTECTION: u8 = 6;
         /// A ring could not be read, or a doorbell announced an entry that was not there.
         RING: u8 = 7;
+        /// The packets of an incoming RDMA Write did not add up to its length.
+        RDMA_WRITE_CORRUPT: u8 = 8;
+        /// Unreliable VIs: an incoming RDMA Write lost a packet after part of it had been placed.
+        RDMA_WRITE_ABORTED: u8 = 9;
+        /// A packet of an incoming RDMA Write or Read broke the protocol's rules.
+        RDMA_TRANSPORT: u8 = 10;
     }
 }

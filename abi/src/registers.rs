@@ -45,6 +45,9 @@ constants! {
         COMMAND: u32 = 0x40;
         /// Write only: eight registers that hold the next command's argument.
         ARGUMENT: u32 = 0x80;
+        /// Read only: three registers that hold a [`ViSnapshot`](crate::commands::ViSnapshot), from
+        /// the answer to a command that names a VI until the next command.
+        SNAPSHOT: u32 = 0xC0;
     }
 }
 

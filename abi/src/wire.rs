@@ -73,6 +73,8 @@ constants! {
         ATOMIC_ACKNOWLEDGE: u8 = 0x12;
         /// Opcodes below this belong to the reliable connected service.
         RELIABLE_END: u8 = 0x20;
+        /// Added to the opcode of a Send or Write, it gives that of the unreliable connected service.
+        UNRELIABLE: u8 = 0x20;
         DATAGRAM_SEND: u8 = 0x64;
     }
 }
