@@ -50,7 +50,8 @@ constants! {
     pub mod reserved {
         /// The VI of the raw frame queues. Each of its Sends leaves as one Ethernet frame, and each
         /// frame for this card that is not for a VI fills one of its receives, or is dropped if
-        /// none is posted. An error fails that descriptor alone. VI 0 is never started.
+        /// none is posted. Its level must be unreliable, and it gives no warnings. VI 0 is never
+        /// started.
         RAW_VI: u16 = 1;
         /// The first VI that a process can have.
         FIRST_USER_VI: u16 = 2;

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use viaduct_abi::commands::{Region, ViSetup, reserved};
+use viaduct_abi::commands::{Region, ViSetup, level, reserved};
 use viaduct_abi::doorbells::{Ring, doorbell, page_offset};
 use viaduct_abi::queues::{WorkEntry, limit};
 use viaduct_abi::via::{DataSegment, descriptor, status};
@@ -79,6 +79,7 @@ impl Port {
             page: reserved::AGENT_PAGE,
             log_mtu: limit::RAW_SEND_BYTES.ilog2() as u8,
             max_transfer: limit::FRAME_BYTES,
+            level: level::UNRELIABLE,
             ..ViSetup::default()
         };
         (region, vi)

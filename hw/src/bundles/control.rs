@@ -28,9 +28,12 @@ pub struct Doorbell {
 
 /// The command that is running. It holds still until the command has been answered.
 ///
-/// A command that starts or stops a VI, or clears a region, sends a token down the send path and
-/// another down the receive path. Each stage acts on it in its turn, so when both come out, all
-/// earlier work has been handed to the DMA engines.
+/// A command that names a VI, or clears a region, sends a token down the send path and another
+/// down the receive path. Each stage acts on it in its turn, so when both come out, all earlier
+/// work has been handed to the DMA engines.
+///
+/// Each stage also notes what the token found, in its own fields of a `ViSnapshot`. It leaves the
+/// others zero, so that the parts can be joined with `|`.
 #[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
 pub struct Order {
     pub command: Command,
@@ -43,6 +46,10 @@ pub struct Order {
     pub stop: Bit,
     /// The VI then takes up `setup`.
     pub start: Bit,
+    /// The VI takes up the tag and the rights of `setup`. Also set with `start`.
+    pub update: Bit,
+    /// The peer has carried out the Sends and Writes before `setup.send_psn`.
+    pub acknowledge: Bit,
     pub setup: ViSetup,
 }
 

@@ -48,6 +48,7 @@ viaduct_abi::data_segment_layout!(bundle);
 viaduct_abi::region_layout!(bundle);
 viaduct_abi::ring_layout!(bundle);
 viaduct_abi::vi_setup_layout!(bundle);
+viaduct_abi::vi_snapshot_layout!(bundle);
 viaduct_abi::work_entry_layout!(bundle);
 
 viaduct_abi::aeth_layout!(bundle);

@@ -18,9 +18,16 @@ pub use tables::*;
 viaduct_abi::constants! {
     /// Sizes that shape the card's speed, and that software need not know.
     pub mod tuning {
-        /// Bytes that a VI may have sent or asked for and not had acknowledged. It is half of the
-        /// peer's receive buffer.
+        /// The most bytes that a VI may have sent or asked for and not had acknowledged. It is half
+        /// of the peer's receive buffer.
         WINDOW_BYTES: u32 = 64 * 1024;
+        /// Each resend halves the window, down to this. It holds enough packets for a loss to show
+        /// as a gap, and always one that asks for an ACK.
+        MIN_WINDOW_BYTES: u32 = 16 * 1024;
+        /// The window regrows by the bytes acknowledged, shifted right by this.
+        WINDOW_GROWTH_SHIFT: u32 = 4;
+        /// The times that retries double the time-out.
+        MAX_DOUBLINGS: u32 = 7;
         /// A packet takes at least this much of the window, which bounds a VI's packets in flight.
         MIN_PACKET_WEIGHT: u32 = 512;
         /// A long message asks for an ACK each time that it passes a multiple of this.

@@ -23,6 +23,8 @@ pub struct Packet {
     /// The VI on this card.
     pub vi: Bits<16>,
     pub operation: Operation,
+    /// Of the unreliable connected service: a Send or a Write, or else a raw frame.
+    pub unreliable: Bit,
     /// The message starts here. Set with `last` for Read requests, ACKs and raw frames.
     pub first: Bit,
     /// The message ends here.
@@ -95,7 +97,8 @@ pub struct Fragment {
     pub outgoing: Outgoing,
     pub function: Bits<4>,
     pub iova: Bits<64>,
-    /// 0 for the one fragment of an empty or inline packet.
+    /// 0 for the one fragment of an empty or inline packet. But an ACK may have one byte, which is
+    /// read and not sent: it then leaves only once all earlier writes have reached the host.
     pub length: Bits<13>,
     /// The packet has no more fragments.
     pub last: Bit,

@@ -121,6 +121,7 @@ impl Logic for Card {
         self.receive.order.next = self.control.order.val();
         self.receive.launch.next = self.control.launch.val();
         self.control.receive_drained.next = self.receive.drained.val();
+        self.control.snapshot.next = self.send.snapshot.val() | self.receive.snapshot.val();
         self.dma.fence.next = self.control.fence.val();
         self.control.fenced.next = self.dma.fenced.val();
         RegionClient::join(&mut self.control.regions, &mut self.tpt.regions);

@@ -57,6 +57,8 @@ pub struct Control {
     pub doorbells: Source<Doorbell>,
     pub pushed: Source<WorkEntry>,
     pub order: Signal<Out, Order>,
+    /// What the latest tokens found: a packed `ViSnapshot`.
+    pub snapshot: Signal<In, Bits<192>>,
     /// Starts both tokens. This and the four signals below are high for one cycle.
     pub launch: Signal<Out, Bit>,
     pub send_drained: Signal<In, Bit>,
@@ -106,6 +108,7 @@ impl Control {
             doorbells: Source::default(),
             pushed: Source::default(),
             order: Signal::default(),
+            snapshot: Signal::default(),
             launch: Signal::default(),
             send_drained: Signal::default(),
             receive_drained: Signal::default(),
@@ -179,6 +182,7 @@ impl Logic for Control {
         self.registers.read.next = self.reading.q.val() == Reading::Asked;
         self.registers.now.next = self.timebase.now.val();
         self.registers.link_up.next = self.link_up.val();
+        self.registers.snapshot.next = self.snapshot.val();
         self.station.next = self.registers.station.val();
 
         // Doorbells are on the path of every message, so they do not wait for `held`.

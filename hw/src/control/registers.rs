@@ -1,4 +1,4 @@
-//! The registers that say what the card is, and hold its addresses.
+//! The registers that say what the card is, hold its addresses, and show a VI's state.
 
 use viaduct_abi::registers::{Capacity, identity, register};
 
@@ -23,6 +23,7 @@ pub(super) struct Registers {
     pub value: Signal<Out, Bits<64>>,
     pub now: Signal<In, Bits<64>>,
     pub link_up: Signal<In, Bit>,
+    pub snapshot: Signal<In, Bits<192>>,
     pub station: Signal<Out, Station>,
     capacity: Constant<Bits<64>>,
     scratch: Reg<Halves>,
@@ -50,6 +51,7 @@ impl Registers {
             value: Signal::default(),
             now: Signal::default(),
             link_up: Signal::default(),
+            snapshot: Signal::default(),
             station: Signal::default(),
             capacity: Constant::new(u64::from_le_bytes(capacity.to_bytes()).into()),
             scratch: Reg::default(),
@@ -111,6 +113,12 @@ impl Logic for Registers {
                 self.fetched.d.next = bit_cast::<64, 48>(self.mac.val());
             } else if self.address.val() == register::IP_ADDRESS.to_bits() {
                 self.fetched.d.next = bit_cast::<64, 32>(self.ip.q.val());
+            } else if self.address.val() == register::SNAPSHOT.to_bits() {
+                self.fetched.d.next = self.snapshot.val().get_bits::<64>(0);
+            } else if self.address.val() == (register::SNAPSHOT.to_bits::<19>() | 8) {
+                self.fetched.d.next = self.snapshot.val().get_bits::<64>(64);
+            } else if self.address.val() == (register::SNAPSHOT.to_bits::<19>() | 16) {
+                self.fetched.d.next = self.snapshot.val().get_bits::<64>(128);
             } else {
                 self.fetched.d.next = 0.into();
             }

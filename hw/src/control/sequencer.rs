@@ -27,6 +27,8 @@ struct Tokens {
     fresh: Bit,
     stop: Bit,
     start: Bit,
+    update: Bit,
+    acknowledge: Bit,
 }
 
 /// Holds the command and argument registers, and runs one command at a time.
@@ -64,6 +66,7 @@ pub(super) struct Sequencer {
     fencing: Reg<Bit>,
     updating: Reg<Bit>,
     operation: Signal<Local, Bits<8>>,
+    names_region: Signal<Local, Bit>,
 }
 
 impl Sequencer {
@@ -97,6 +100,7 @@ impl Sequencer {
             fencing: Reg::default(),
             updating: Reg::default(),
             operation: Signal::default(),
+            names_region: Signal::default(),
         }
     }
 }
@@ -109,6 +113,8 @@ impl Logic for Sequencer {
         dff_setup!(self, clock, vis_used, launching, send_out, receive_out);
         dff_setup!(self, clock, fencing, updating);
         self.operation.next = self.running.q.val().operation;
+        self.names_region.next = self.operation.val() == command::SET_REGION.to_bits()
+            || self.operation.val() == command::CLEAR_REGION.to_bits();
         self.idle.next = self.phase.q.val() == Phase::Idle;
         self.vi_count.next = self.vis_used.q.val();
         self.launch.next = self.launching.q.val();
@@ -120,6 +126,8 @@ impl Logic for Sequencer {
         self.order.next.fresh = self.tokens.q.val().fresh;
         self.order.next.stop = self.tokens.q.val().stop;
         self.order.next.start = self.tokens.q.val().start;
+        self.order.next.update = self.tokens.q.val().update;
+        self.order.next.acknowledge = self.tokens.q.val().acknowledge;
         self.order.next.setup = self.argument.q.val().into();
 
         self.regions.update_valid.next = self.updating.q.val();
@@ -170,10 +178,13 @@ impl Logic for Sequencer {
             Phase::Check => {
                 self.tokens.d.next = ZERO.val();
                 self.tokens.d.next.start = self.operation.val() == command::START_VI.to_bits();
-                if self.operation.val() == command::START_VI.to_bits()
-                    || self.operation.val() == command::STOP_VI.to_bits()
-                {
-                    self.tokens.d.next.stop = true;
+                self.tokens.d.next.stop = self.operation.val() == command::START_VI.to_bits()
+                    || self.operation.val() == command::STOP_VI.to_bits();
+                self.tokens.d.next.update = self.operation.val() == command::START_VI.to_bits()
+                    || self.operation.val() == command::UPDATE_VI.to_bits();
+                self.tokens.d.next.acknowledge =
+                    self.operation.val() == command::ACKNOWLEDGE_VI.to_bits();
+                if !self.names_region.val() {
                     self.tokens.d.next.vi = self.running.q.val().index;
                 }
                 self.send_out.d.next = false;
@@ -190,7 +201,7 @@ impl Logic for Sequencer {
                 } else if self.operation.val() == command::SET_CQ.to_bits() {
                     self.set_cq.d.next = true;
                     self.phase.d.next = Phase::Answer;
-                } else if self.tokens.q.val().stop {
+                } else if !self.names_region.val() {
                     self.launching.d.next = true;
                     self.phase.d.next = Phase::Drain;
                 } else {

@@ -1,6 +1,6 @@
 //! Decides whether a command may run.
 
-use viaduct_abi::commands::{command, reserved};
+use viaduct_abi::commands::{command, level, reserved};
 use viaduct_abi::queues::limit;
 
 use crate::bundles::formats::{Command, CqSetup, Region, ViSetup};
@@ -19,6 +19,7 @@ pub(super) struct Used {
 #[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
 struct InRange {
     vi: Bit,
+    used_vi: Bit,
     vi_setup: Bit,
     region_slot: Bit,
     region: Bit,
@@ -81,6 +82,8 @@ impl Logic for Vetting {
         if self.check.val() {
             self.in_range.d.next.vi =
                 self.index.val() <= self.used.val().vis && self.index.val() < self.vis.val();
+            self.in_range.d.next.used_vi =
+                self.index.val().any() && self.index.val() < self.used.val().vis;
             self.in_range.d.next.region_slot = self.index.val() <= self.used.val().regions
                 && self.index.val() < self.regions.val();
             self.in_range.d.next.cq =
@@ -91,6 +94,9 @@ impl Logic for Vetting {
                 && !self.vi_setup.val().receive_ring.get_bits::<6>(0).any()
                 && self.vi_setup.val().log_send_depth <= limit::LOG_WORK_DEPTH.to_bits::<4>()
                 && self.vi_setup.val().log_receive_depth <= limit::LOG_WORK_DEPTH.to_bits::<4>()
+                && (self.vi_setup.val().level == level::UNRELIABLE.to_bits()
+                    || (self.vi_setup.val().level <= level::RECEPTION.to_bits::<2>()
+                        && self.index.val() != reserved::RAW_VI.to_bits()))
                 && self.vi_setup.val().log_mtu >= 8
                 && self.vi_setup.val().log_mtu <= 12
                 && self.vi_setup.val().max_transfer <= limit::MESSAGE_BYTES.to_bits::<32>()
@@ -108,6 +114,11 @@ impl Logic for Vetting {
             self.acceptable.next = self.in_range.q.val().vi && self.in_range.q.val().vi_setup;
         } else if self.command.val().operation == command::STOP_VI.to_bits() {
             self.acceptable.next = self.in_range.q.val().vi;
+        } else if self.command.val().operation == command::UPDATE_VI.to_bits()
+            || self.command.val().operation == command::INSPECT_VI.to_bits()
+            || self.command.val().operation == command::ACKNOWLEDGE_VI.to_bits()
+        {
+            self.acceptable.next = self.in_range.q.val().used_vi;
         } else if self.command.val().operation == command::SET_REGION.to_bits() {
             self.acceptable.next =
                 self.in_range.q.val().region_slot && self.in_range.q.val().region;

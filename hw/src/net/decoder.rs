@@ -84,6 +84,7 @@ impl Logic for Decoder {
                 self.result.d.next.offset = 0.into();
                 self.result.d.next.packet.vi = reserved::RAW_VI.to_bits();
                 self.result.d.next.packet.operation = Operation::Raw;
+                self.result.d.next.packet.unreliable = true;
                 self.result.d.next.packet.first = true;
                 self.result.d.next.packet.last = true;
                 self.result.d.next.packet.has_immediate = false;
@@ -94,6 +95,7 @@ impl Logic for Decoder {
                 self.result.d.next.packet.vi =
                     self.base.val().bth.destination_qpn.get_bits::<16>(0);
                 self.result.d.next.packet.operation = self.shape.val().kind.operation;
+                self.result.d.next.packet.unreliable = self.shape.val().kind.unreliable;
                 self.result.d.next.packet.first = self.shape.val().kind.first;
                 self.result.d.next.packet.last = self.shape.val().kind.last;
                 self.result.d.next.packet.has_immediate = self.shape.val().kind.has_immediate;

@@ -75,6 +75,7 @@ impl Logic for Intake {
         }
         self.packet.next = self.fragment.val().outgoing.packet;
         self.shapes.key.next.operation = self.packet.val().operation;
+        self.shapes.key.next.unreliable = self.packet.val().unreliable;
         self.shapes.key.next.first = self.packet.val().first;
         self.shapes.key.next.last = self.packet.val().last;
         self.shapes.key.next.has_immediate = self.packet.val().has_immediate;

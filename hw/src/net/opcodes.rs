@@ -9,6 +9,7 @@ use crate::prelude::*;
 #[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
 pub struct Kind {
     pub operation: Operation,
+    pub unreliable: Bit,
     pub first: Bit,
     pub last: Bit,
     pub has_immediate: Bit,
@@ -37,8 +38,8 @@ enum Place {
     Only,
 }
 
-/// The opcodes that the card sends, and whether each has immediate data.
-const OFFERED: [(u8, Operation, Place, bool); 18] = {
+/// The reliable opcodes that the card sends, and whether each has immediate data.
+const RELIABLE: [(u8, Operation, Place, bool); 18] = {
     use Operation::*;
     use Place::*;
     [
@@ -63,6 +64,17 @@ const OFFERED: [(u8, Operation, Place, bool); 18] = {
     ]
 };
 
+/// The opcodes that the card sends: each Send and Write has an unreliable twin.
+fn offered() -> impl Iterator<Item = (u8, Operation, Place, bool)> {
+    let twins = RELIABLE
+        .into_iter()
+        .filter(|(_, operation, ..)| matches!(operation, Operation::Send | Operation::Write))
+        .map(|(code, operation, place, has_immediate)| {
+            (code + opcode::UNRELIABLE, operation, place, has_immediate)
+        });
+    RELIABLE.into_iter().chain(twins)
+}
+
 impl Shape {
     fn new((code, operation, place, has_immediate): (u8, Operation, Place, bool)) -> Self {
         let first = matches!(place, Place::First | Place::Only);
@@ -80,6 +92,7 @@ impl Shape {
             opcode: code.to_bits(),
             kind: Kind {
                 operation,
+                unreliable: code >= opcode::UNRELIABLE,
                 first,
                 last,
                 has_immediate,
@@ -93,7 +106,7 @@ impl Shape {
 
     /// The shape of an opcode that the card takes.
     pub fn of(code: u8) -> Option<Self> {
-        let offered = OFFERED.into_iter().find(|(known, ..)| *known == code);
+        let offered = offered().find(|(known, ..)| *known == code);
         let only = |operation| Some((code, operation, Place::Only, false));
         let entry = offered.or(match code {
             opcode::DATAGRAM_SEND => only(Operation::Raw),
@@ -115,7 +128,7 @@ impl Mapping for ByKind {
     type Value = Shape;
 
     fn entries() -> impl Iterator<Item = (Kind, Shape)> {
-        let shapes = OFFERED.into_iter().map(Shape::new);
+        let shapes = offered().map(Shape::new);
         shapes.map(|shape| (shape.kind, shape))
     }
 }

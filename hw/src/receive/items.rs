@@ -33,6 +33,10 @@ pub struct Arrival {
     pub takes_entry: Bit,
     pub index: Bits<16>,
     pub phase: Bit,
+    /// It shows that the unreliable Write in progress will never end.
+    pub cuts_write: Bit,
+    /// The IOVA of the VI's receive ring.
+    pub ring: Bits<64>,
 }
 
 /// Tells the sequencer that entry `index` was not there, so that the next message tries it again.
@@ -46,7 +50,11 @@ pub struct Rewind {
 #[derive(LogicState, Clone, Copy, Debug, PartialEq)]
 pub enum Answer {
     Acknowledge,
+    /// An ACK or NAK that first reads `address`, which pushes all earlier writes into host memory.
+    AcknowledgeFlushed,
     Read,
+    /// A Read that came before. It may have been answered long ago, so a refusal is no fault.
+    ReadAgain,
     Token,
 }
 
@@ -68,7 +76,11 @@ pub struct Reply {
 #[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
 pub struct Inbound {
     pub running: Bit,
+    /// One of `viaduct_abi::commands::level`.
+    pub level: Bits<2>,
     pub epoch: Bit,
+    /// Unreliable VIs: the agent has had a warning since its last command.
+    pub warned: Bit,
     pub owner: Owner,
     pub route: Route,
     pub log_mtu: Bits<4>,
@@ -76,10 +88,14 @@ pub struct Inbound {
     pub remote_read: Bit,
     /// Requests finished.
     pub msn: Bits<24>,
+    /// The PSN after the latest packet that was placed.
+    pub psn: Bits<24>,
     /// Where the message in progress goes: a receive's segments, or the range of a Write.
     pub buffers: Buffers,
     /// Bytes of it that have been placed.
     pub offset: Bits<32>,
+    /// What became of its latest packet. Unless that is good, the rest ends likewise.
+    pub ending: Ending,
     /// The number of its latest reply that queued for the responder.
     pub ticket: Bits<16>,
 }
@@ -89,7 +105,7 @@ pub struct Inbound {
 pub enum Ending {
     /// It was dealt with as its verdict says.
     Good,
-    /// Its VI has stopped, failed or been rewound.
+    /// Its VI has stopped or failed, or its message has missed its receive.
     Dropped,
     NoReceive,
     RingUnreadable,
@@ -98,5 +114,7 @@ pub enum Ending {
     ReceiveTooShort,
     /// A Read or Write lacks a right, or its range is not registered.
     AccessRefused,
+    /// The packets of a Write do not add up to its length.
+    WriteCorrupt,
     Invalid,
 }

@@ -6,6 +6,7 @@
 //!                '-------------'
 //! ```
 
+mod examiner;
 mod items;
 mod outbox;
 mod receiver;
@@ -31,6 +32,7 @@ pub struct ReceivePath {
     /// High for one cycle when the token has passed the responder and all replies from before it
     /// have left the transmit buffer.
     pub drained: Signal<Out, Bit>,
+    pub snapshot: Signal<Out, Bits<192>>,
     pub requests: Sink<Incoming>,
     pub acknowledgements: Source<Acknowledgement>,
     pub fragments: Source<Fragment>,
@@ -102,6 +104,7 @@ impl Logic for ReceivePath {
         Source::<Completion>::link(&mut self.faults, &mut self.responder.completions);
         TptClient::link(&mut self.read_tpt, &mut self.responder.tpt);
 
+        self.snapshot.next = self.sequencer.snapshot.val() | self.receiver.snapshot.val();
         self.drained.next =
             self.departure.val().report == Report::Responder && self.departure.val().vi == 0;
         self.rx_no_connection.next = self.sequencer.rx_no_connection.val();

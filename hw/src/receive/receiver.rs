@@ -1,11 +1,11 @@
 //! Carries out request packets: places Sends and Writes, and admits Reads.
 
-use viaduct_abi::queues::limit;
-use viaduct_abi::via::control;
+use viaduct_abi::commands::level;
 
+use super::examiner::Examiner;
 use super::items::{Arrival, Ending, Inbound, Reply, Rewind, Verdict};
 use super::reporter::Reporter;
-use crate::bundles::formats::WorkEntry;
+use crate::bundles::formats::{ViSnapshot, WorkEntry};
 use crate::bundles::*;
 use crate::prelude::*;
 use crate::segments::{Outcome, Piece, Walker};
@@ -22,12 +22,14 @@ enum State {
 /// Takes one packet at a time, in order: eight cycles for one that touches a single segment.
 ///
 /// A packet's writes reach the write engine before its completion is offered or its ACK is sent,
-/// and a Read is passed on only when all earlier writes have left that engine. After a fault the
-/// VI drops all packets, but the raw frame queue loses only that frame.
+/// and a Read, or a reply at Reliable Reception, is passed on only when all earlier writes have
+/// left that engine. After a fault a reliable VI drops all packets, and an unreliable one the rest
+/// of that message.
 #[derive(LogicBlock, Default)]
 pub struct Receiver {
     pub clock: Signal<In, Clock>,
     pub order: Signal<In, Order>,
+    pub snapshot: Signal<Out, Bits<192>>,
     pub arrivals: Sink<Arrival>,
     pub rows: Sink<Row>,
     pub rewinds: Source<Rewind>,
@@ -43,6 +45,7 @@ pub struct Receiver {
     pub rx_no_receive: Signal<Out, Bit>,
     pub idle: Signal<Out, Bit>,
     contexts: Table<Arrival, Inbound>,
+    examiner: Examiner,
     walker: Walker,
     reporter: Reporter,
     /// Payloads that the write engine has taken and not yet sent.
@@ -53,6 +56,7 @@ pub struct Receiver {
     source: DataReg<Bits<17>>,
     /// The message's length so far, with this packet.
     received: DataReg<Bits<32>>,
+    found: DataReg<ViSnapshot>,
     job: Signal<Local, Arrival>,
     packet: Signal<Local, Packet>,
     vi: Signal<Local, Inbound>,
@@ -60,7 +64,7 @@ pub struct Receiver {
     piece: Signal<Local, Piece>,
     is_read: Signal<Local, Bit>,
     is_write: Signal<Local, Bit>,
-    outlook: Signal<Local, Ending>,
+    follows_writes: Signal<Local, Bit>,
 }
 
 impl Receiver {
@@ -76,7 +80,10 @@ impl Logic for Receiver {
     #[hdl_gen]
     fn update(&mut self) {
         clock!(self, clock, walker, reporter, unsent);
-        dff_setup!(self, clock, contexts, state, ending, source, received);
+        dff_setup!(
+            self, clock, contexts, state, ending, source, received, found
+        );
+        self.snapshot.next = self.found.q.val().into();
         Sink::<Arrival>::link(&mut self.arrivals, &mut self.contexts.sink);
         Source::<Rewind>::link(&mut self.rewinds, &mut self.reporter.rewinds);
         Source::<Completion>::link(&mut self.completions, &mut self.reporter.completions);
@@ -135,52 +142,27 @@ impl Logic for Receiver {
         self.reporter.arrival.next = self.job.val();
         self.reporter.vi.next = self.vi.val();
         self.reporter.ending.next = self.ending.q.val();
-        self.reporter.report.next =
-            self.state.q.val() == State::Finish && !(self.is_read.val() && self.unsent.any.val());
+        self.follows_writes.next = self.is_read.val()
+            || (self.vi.val().level == level::RECEPTION.to_bits() && self.reporter.answers.val());
+        self.reporter.report.next = self.state.q.val() == State::Finish
+            && !(self.follows_writes.val() && self.unsent.any.val());
         self.rx_no_receive.next = false;
         self.rows.ready.next = false;
         self.contexts.done.next = false;
 
-        self.outlook.next = Ending::Good;
-        if self.job.val().verdict == Verdict::Token {
-            self.outlook.next = Ending::Good;
-        } else if !self.vi.val().running
-            || self.job.val().epoch != self.vi.val().epoch
-            || self.job.val().verdict == Verdict::Ignore
-        {
-            self.outlook.next = Ending::Dropped;
-        } else if self.job.val().verdict == Verdict::Invalid {
-            self.outlook.next = Ending::Invalid;
-        } else if (self.job.val().verdict != Verdict::Gap
-            && self.is_read.val()
-            && !self.vi.val().remote_read)
-            || (self.job.val().verdict == Verdict::Accept
-                && self.is_write.val()
-                && !self.vi.val().remote_write)
-        {
-            self.outlook.next = Ending::AccessRefused;
-        } else if self.job.val().takes_entry {
-            if self.rows.data.val().failed {
-                self.outlook.next = Ending::RingUnreadable;
-            } else if self.entry.val().phase != self.job.val().phase {
-                self.outlook.next = Ending::NoReceive;
-            } else if self.entry.val().malformed
-                || self.entry.val().segments > limit::SEGMENTS.to_bits()
-                || self.entry.val().control.get_bits::<2>(0) != control::OP_SEND_RECEIVE.to_bits()
-            {
-                self.outlook.next = Ending::ReceiveMalformed;
-            }
-        }
+        self.examiner.arrival.next = self.job.val();
+        self.examiner.vi.next = self.vi.val();
+        self.examiner.row.next = self.rows.data.val();
 
         match self.state.q.val() {
             State::Begin => {
                 self.source.d.next = self.job.val().offset;
-                self.ending.d.next = self.outlook.val();
+                self.ending.d.next = self.examiner.ending.val();
                 if self.contexts.active.val()
                     && (self.rows.valid.val() || !self.job.val().takes_entry)
                 {
                     self.rows.ready.next = self.job.val().takes_entry;
-                    if self.outlook.val() == Ending::Good
+                    if self.examiner.ending.val() == Ending::Good
                         && self.job.val().verdict == Verdict::Accept
                     {
                         self.state.d.next = State::Place;
@@ -228,15 +210,18 @@ impl Logic for Receiver {
                         } else if self.piece.val().outcome == Outcome::WrongLength {
                             self.ending.d.next = Ending::ReceiveTooShort;
                             if self.is_write.val() {
-                                self.ending.d.next = Ending::Invalid;
+                                self.ending.d.next = Ending::WriteCorrupt;
                             }
                         } else if self.is_write.val()
                             && self.packet.val().last
                             && self.received.q.val() != self.vi.val().buffers.only.length
                         {
-                            self.ending.d.next = Ending::Invalid;
+                            self.ending.d.next = Ending::WriteCorrupt;
                         } else {
                             self.contexts.d.next.offset = self.received.q.val();
+                            if !self.is_read.val() {
+                                self.contexts.d.next.psn = self.packet.val().psn + 1;
+                            }
                             if self.packet.val().last {
                                 self.contexts.d.next.msn = self.vi.val().msn + 1;
                             }
@@ -258,23 +243,37 @@ impl Logic for Receiver {
                     if self.reporter.answers.val() {
                         self.contexts.d.next.ticket = self.next_ticket.val();
                     }
+                    self.contexts.d.next.warned = self.vi.val().warned || self.reporter.warns.val();
+                    if self.job.val().verdict == Verdict::Accept {
+                        self.contexts.d.next.ending = self.ending.q.val();
+                    }
                     if self.ending.q.val() == Ending::NoReceive {
                         self.contexts.d.next.epoch = !self.vi.val().epoch;
+                        self.contexts.d.next.ending = Ending::Dropped;
                     }
-                    self.rx_no_receive.next = self.ending.q.val() == Ending::NoReceive
-                        || (self.job.val().takes_entry
-                            && self.job.val().epoch != self.vi.val().epoch);
+                    self.rx_no_receive.next =
+                        self.ending.q.val() == Ending::NoReceive || self.examiner.stale.val();
+                    if self.job.val().verdict == Verdict::Token {
+                        self.contexts.d.next.warned = false;
+                        self.found.d.next = ZERO.val();
+                        self.found.d.next.receiving = self.vi.val().running;
+                        self.found.d.next.receive_psn = self.vi.val().psn;
+                    }
                     if self.job.val().verdict == Verdict::Token && self.order.val().stop {
                         self.contexts.d.next = ZERO.val();
                         self.contexts.d.next.running = self.order.val().start;
+                        self.contexts.d.next.level = self.order.val().setup.level;
+                        self.contexts.d.next.psn = self.order.val().setup.receive_psn;
                         self.contexts.d.next.owner.function = self.order.val().function;
                         self.contexts.d.next.owner.page = self.order.val().setup.page;
-                        self.contexts.d.next.owner.tag = self.order.val().setup.tag;
                         self.contexts.d.next.owner.cq = self.order.val().setup.receive_cq;
                         self.contexts.d.next.route.mac = self.order.val().setup.peer_mac;
                         self.contexts.d.next.route.ip = self.order.val().setup.peer_ip;
                         self.contexts.d.next.route.qpn = self.order.val().setup.peer_qpn;
                         self.contexts.d.next.log_mtu = self.order.val().setup.log_mtu;
+                    }
+                    if self.job.val().verdict == Verdict::Token && self.order.val().update {
+                        self.contexts.d.next.owner.tag = self.order.val().setup.tag;
                         self.contexts.d.next.remote_write = self.order.val().setup.remote_write;
                         self.contexts.d.next.remote_read = self.order.val().setup.remote_read;
                     }

@@ -1,5 +1,6 @@
 //! Tells the application, the agent and the peer what became of a packet.
 
+use viaduct_abi::commands::level;
 use viaduct_abi::queues::fault;
 use viaduct_abi::via::status;
 use viaduct_abi::wire::syndrome;
@@ -22,6 +23,8 @@ pub struct Reporter {
     pub reported: Signal<Out, Bit>,
     /// The VI can work no more.
     pub fails: Signal<Out, Bit>,
+    /// The VI is unreliable and goes on, but the agent hears of a fault.
+    pub warns: Signal<Out, Bit>,
     /// The peer gets a reply.
     pub answers: Signal<Out, Bit>,
     pub completions: Source<Completion>,
@@ -35,7 +38,11 @@ pub struct Reporter {
     completion: Signal<Local, Completion>,
     reply: Signal<Local, Reply>,
     errors: Signal<Local, Bits<20>>,
-    raw: Signal<Local, Bit>,
+    fault: Signal<Local, Bits<8>>,
+    reads: Signal<Local, Bit>,
+    writes: Signal<Local, Bit>,
+    /// The packet is the last of a message that has a receive.
+    uses_receive: Signal<Local, Bit>,
     token: Signal<Local, Bit>,
 }
 
@@ -47,7 +54,10 @@ impl Logic for Reporter {
         Source::<Rewind>::link(&mut self.rewinds, &mut self.rewind_stage.source);
         self.idle.next = self.completion_stage.sink.ready.val();
         self.packet.next = self.arrival.val().packet;
-        self.raw.next = self.packet.val().operation == Operation::Raw;
+        self.reads.next = self.packet.val().operation == Operation::ReadRequest;
+        self.writes.next = self.packet.val().operation == Operation::Write;
+        self.uses_receive.next =
+            self.packet.val().last && (!self.writes.val() || self.packet.val().has_immediate);
         self.token.next = self.arrival.val().verdict == Verdict::Token;
 
         self.completion.next = ZERO.val();
@@ -69,6 +79,7 @@ impl Logic for Reporter {
         self.reply.next.handle = self.packet.val().remote_handle;
         self.reply.next.length = self.packet.val().remote_length;
         self.errors.next = 0.into();
+        self.fault.next = fault::NONE.to_bits();
         self.answers.next = true;
 
         match self.ending.val() {
@@ -78,21 +89,22 @@ impl Logic for Reporter {
                     self.reply.next.answer = Answer::Token;
                 } else if self.arrival.val().verdict == Verdict::Gap {
                     self.reply.next.header.syndrome = syndrome::SEQUENCE_ERROR.to_bits();
-                } else if self.packet.val().operation == Operation::ReadRequest {
-                    self.reply.next.answer = Answer::Read;
+                } else if self.reads.val() {
+                    self.reply.next.answer = Answer::ReadAgain;
+                    if self.arrival.val().verdict == Verdict::Accept {
+                        self.reply.next.answer = Answer::Read;
+                    }
                 } else if self.arrival.val().verdict == Verdict::Accept {
                     self.answers.next = self.packet.val().ack_request;
-                    self.completion.next.has_descriptor = self.packet.val().last
-                        && (self.packet.val().operation != Operation::Write
-                            || self.packet.val().has_immediate);
+                    self.completion.next.has_descriptor = self.uses_receive.val();
                 }
             }
             Ending::Dropped => self.answers.next = false,
             Ending::NoReceive => {
-                self.completion.next.fault = fault::RECEIVE_QUEUE_EMPTY.to_bits();
+                self.fault.next = fault::RECEIVE_QUEUE_EMPTY.to_bits();
                 self.reply.next.header.syndrome = syndrome::NOT_READY.to_bits();
             }
-            Ending::RingUnreadable => self.completion.next.fault = fault::RING.to_bits(),
+            Ending::RingUnreadable => self.fault.next = fault::RING.to_bits(),
             Ending::ReceiveMalformed => self.errors.next = status::FORMAT_ERROR.to_bits(),
             Ending::ReceiveRefused => self.errors.next = status::PROTECTION_ERROR.to_bits(),
             Ending::ReceiveTooShort => {
@@ -100,32 +112,61 @@ impl Logic for Reporter {
                 self.reply.next.header.syndrome = syndrome::INVALID_REQUEST.to_bits();
             }
             Ending::AccessRefused => {
-                self.completion.next.fault = fault::RDMA_WRITE_PROTECTION.to_bits();
-                if self.packet.val().operation == Operation::ReadRequest {
-                    self.completion.next.fault = fault::RDMA_READ_PROTECTION.to_bits();
-                }
                 self.reply.next.header.syndrome = syndrome::ACCESS_ERROR.to_bits();
+                if !self.reads.val() {
+                    self.fault.next = fault::RDMA_WRITE_PROTECTION.to_bits();
+                    self.errors.next = status::RDMA_PROTECTION_ERROR.to_bits();
+                } else if self.arrival.val().verdict == Verdict::Accept {
+                    self.fault.next = fault::RDMA_READ_PROTECTION.to_bits();
+                }
+            }
+            Ending::WriteCorrupt => {
+                self.reply.next.header.syndrome = syndrome::INVALID_REQUEST.to_bits();
+                self.fault.next = fault::RDMA_WRITE_CORRUPT.to_bits();
+                self.errors.next = status::TRANSPORT_ERROR.to_bits();
             }
             _ => {
-                self.completion.next.fault = fault::INVALID_REQUEST.to_bits();
                 self.reply.next.header.syndrome = syndrome::INVALID_REQUEST.to_bits();
+                self.fault.next = fault::INVALID_REQUEST.to_bits();
+                if self.reads.val() || self.writes.val() {
+                    self.fault.next = fault::RDMA_TRANSPORT.to_bits();
+                }
             }
         }
-        if self.errors.val().any() {
-            self.completion.next.has_descriptor = true;
-            self.completion.next.fault = fault::DESCRIPTOR.to_bits();
+        if self.reply.val().answer == Answer::Acknowledge
+            && self.vi.val().level == level::RECEPTION.to_bits()
+        {
+            self.reply.next.answer = Answer::AcknowledgeFlushed;
+            self.reply.next.address = self.arrival.val().ring;
         }
-        if self.raw.val() && !self.token.val() {
+
+        self.warns.next = false;
+        if self.vi.val().level == level::UNRELIABLE.to_bits() && !self.token.val() {
+            // Until its last packet, a message may yet be cut short and leave its receive.
+            self.completion.next.has_descriptor = self.uses_receive.val()
+                && (self.ending.val() == Ending::Good || self.errors.val().any());
             self.answers.next = false;
-            if self.ending.val() != Ending::RingUnreadable {
-                self.completion.next.fault = fault::NONE.to_bits();
+            if self.fault.val() == 0 && self.arrival.val().cuts_write && self.vi.val().running {
+                self.fault.next = fault::RDMA_WRITE_ABORTED.to_bits();
             }
+            self.fails.next = self.ending.val() == Ending::RingUnreadable;
+            self.warns.next = self.fault.val().any()
+                && !self.vi.val().warned
+                && self.packet.val().operation != Operation::Raw;
+        } else {
+            if self.errors.val().any() && self.fault.val() == 0 {
+                self.completion.next.has_descriptor = true;
+                self.fault.next = fault::DESCRIPTOR.to_bits();
+            }
+            self.fails.next = self.fault.val().any();
         }
-        self.fails.next = self.completion.val().fault.any();
+        if self.fails.val() || self.warns.val() {
+            self.completion.next.fault = self.fault.val();
+        }
 
         self.completion.next.status =
             self.errors.val() | status::DONE.to_bits() | status::OP_RECEIVE.to_bits();
-        if self.packet.val().operation == Operation::Write {
+        if self.writes.val() {
             self.completion.next.status =
                 self.errors.val() | status::DONE.to_bits() | status::OP_REMOTE_RDMA_WRITE.to_bits();
         }
@@ -140,8 +181,8 @@ impl Logic for Reporter {
             && self.rewind_stage.sink.ready.val()
             && self.replies.ready.val();
         self.completion_stage.sink.data.next = self.completion.val();
-        self.completion_stage.sink.valid.next =
-            self.reported.val() && (self.completion.val().has_descriptor || self.fails.val());
+        self.completion_stage.sink.valid.next = self.reported.val()
+            && (self.completion.val().has_descriptor || self.completion.val().fault.any());
         self.replies.data.next = self.reply.val();
         self.replies.valid.next = self.reported.val() && self.answers.val();
         self.rewind_stage.sink.data.next.vi = self.packet.val().vi;

@@ -1,4 +1,4 @@
-//! Answers RDMA Reads.
+//! Answers RDMA Reads, and sends the ACKs that cannot hurry.
 
 use viaduct_abi::queues::fault;
 use viaduct_abi::wire::syndrome;
@@ -13,7 +13,7 @@ enum State {
     Size,
     LookUp,
     AwaitTranslation,
-    /// Tells the agent that the TPT has refused the rest of the Read.
+    /// The TPT has refused the rest of the Read.
     Fail,
     Emit,
 }
@@ -39,6 +39,7 @@ pub struct Responder {
     length: DataReg<Bits<13>>,
     iova: DataReg<Bits<64>>,
     mtu: Signal<Local, Bits<13>>,
+    reads: Signal<Local, Bit>,
     packet: Signal<Local, Packet>,
 }
 
@@ -47,6 +48,8 @@ impl Logic for Responder {
     fn update(&mut self) {
         dff_setup!(self, clock, state, reply, first, last, length, iova);
         self.replies.ready.next = self.state.q.val() == State::Idle;
+        self.reads.next = self.reply.q.val().answer == Answer::Read
+            || self.reply.q.val().answer == Answer::ReadAgain;
         self.mtu.next = bits::<13>(1) << self.reply.q.val().log_mtu;
 
         self.tpt.lookup_valid.next = self.state.q.val() == State::LookUp;
@@ -57,7 +60,8 @@ impl Logic for Responder {
         self.tpt.lookup.next.address = self.reply.q.val().address;
         self.tpt.lookup.next.length = self.reply.q.val().length;
 
-        self.completions.valid.next = self.state.q.val() == State::Fail;
+        self.completions.valid.next =
+            self.state.q.val() == State::Fail && self.reply.q.val().answer == Answer::Read;
         self.completions.data.next = ZERO.val();
         self.completions.data.next.vi = self.reply.q.val().header.vi;
         self.completions.data.next.owner.function = self.reply.q.val().function;
@@ -66,7 +70,7 @@ impl Logic for Responder {
         self.packet.next = ZERO.val();
         self.packet.next.vi = self.reply.q.val().header.vi;
         self.packet.next.operation = Operation::Acknowledge;
-        if self.reply.q.val().answer == Answer::Read {
+        if self.reads.val() {
             self.packet.next.operation = Operation::ReadResponse;
         }
         self.packet.next.first = self.first.q.val();
@@ -85,6 +89,9 @@ impl Logic for Responder {
         self.fragments.data.next.function = self.reply.q.val().function;
         self.fragments.data.next.iova = self.iova.q.val();
         self.fragments.data.next.length = self.length.q.val();
+        if self.reply.q.val().answer == Answer::AcknowledgeFlushed {
+            self.fragments.data.next.length = 1.into();
+        }
         self.fragments.data.next.last = true;
         self.fragments.data.next.cancelled = self.reply.q.val().answer == Answer::Token;
 
@@ -99,15 +106,14 @@ impl Logic for Responder {
             State::Size => {
                 self.last.d.next = true;
                 self.length.d.next = 0.into();
+                self.iova.d.next = self.reply.q.val().address;
                 self.state.d.next = State::Emit;
                 if self.reply.q.val().answer == Answer::Token {
                     self.reply.d.next.header.vi = 0.into();
                     if !self.hurried.val() {
                         self.state.d.next = State::Size;
                     }
-                } else if self.reply.q.val().answer == Answer::Read
-                    && self.reply.q.val().length.any()
-                {
+                } else if self.reads.val() && self.reply.q.val().length.any() {
                     self.length.d.next = self.reply.q.val().length.get_bits::<13>(0);
                     if self.reply.q.val().length > bit_cast::<32, _>(self.mtu.val()) {
                         self.last.d.next = false;
@@ -131,10 +137,10 @@ impl Logic for Responder {
                 }
             }
             State::Fail => {
-                self.reply.d.next.answer = Answer::Acknowledge;
                 self.reply.d.next.header.syndrome = syndrome::ACCESS_ERROR.to_bits();
                 self.first.d.next = true;
-                if self.completions.ready.val() {
+                if self.completions.ready.val() || !self.completions.valid.val() {
+                    self.reply.d.next.answer = Answer::Acknowledge;
                     self.state.d.next = State::Size;
                 }
             }

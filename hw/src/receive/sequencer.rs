@@ -1,6 +1,9 @@
 //! Checks the order of request packets, and starts the fetch of the receive entries they need.
 
+use viaduct_abi::commands::level;
+
 use super::items::{Arrival, Rewind, Verdict};
+use crate::bundles::formats::ViSnapshot;
 use crate::bundles::*;
 use crate::prelude::*;
 
@@ -22,6 +25,7 @@ struct Job {
 #[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
 struct Context {
     running: Bit,
+    unreliable: Bit,
     /// Flips at each rewind, so that the receiver can drop what was sequenced before it.
     epoch: Bit,
     function: Bits<4>,
@@ -36,7 +40,8 @@ struct Context {
     in_write: Bit,
     ring: Bits<64>,
     log_depth: Bits<4>,
-    /// The next receive entry.
+    /// The receive entry of the next message. A message uses it up only with its last packet, so
+    /// one that is cut short leaves it for the next.
     index: Bits<16>,
 }
 
@@ -44,11 +49,15 @@ struct Context {
 ///
 /// So the fetches of up to 56 packets overlap, and each is issued after its packet came: a receive
 /// posted before that is always found. It never waits for the receiver while it holds a context.
+///
+/// An unreliable VI asks for nothing again. It drops the rest of a message that has lost a packet,
+/// and goes on with the next first packet, whatever lies between.
 #[derive(LogicBlock, Default)]
 pub struct Sequencer {
     pub clock: Signal<In, Clock>,
     pub order: Signal<In, Order>,
     pub launch: Signal<In, Bit>,
+    pub snapshot: Signal<Out, Bits<192>>,
     pub requests: Sink<Incoming>,
     pub rewinds: Sink<Rewind>,
     pub arrivals: Source<Arrival>,
@@ -70,6 +79,7 @@ pub struct Sequencer {
     /// The PSNs that it uses, less one.
     extra_psns: DataReg<Bits<24>>,
     slot: DataReg<Bits<16>>,
+    found: DataReg<ViSnapshot>,
     job: Signal<Local, Job>,
     vi: Signal<Local, Context>,
     packet: Signal<Local, Packet>,
@@ -78,6 +88,10 @@ pub struct Sequencer {
     mtu: Signal<Local, Bits<13>>,
     read_length_less_one: Signal<Local, Bits<32>>,
     writes: Signal<Local, Bit>,
+    /// The packet may start a message, wherever the one before it has got to.
+    starts_afresh: Signal<Local, Bit>,
+    /// The message in progress, if there is one, will never end.
+    abandons: Signal<Local, Bit>,
 }
 
 impl Sequencer {
@@ -103,7 +117,8 @@ impl Logic for Sequencer {
             lead,
             well_formed
         );
-        dff_setup!(self, clock, extra_psns, slot);
+        dff_setup!(self, clock, extra_psns, slot, found);
+        self.snapshot.next = self.found.q.val().into();
         Source::<Arrival>::link(&mut self.arrivals, &mut self.waiting.source);
         Source::<RowRequest>::link(&mut self.fetches, &mut self.fetch.source);
         self.idle.next = self.contexts.idle.val() && self.waiting.count.val() == 0;
@@ -138,6 +153,7 @@ impl Logic for Sequencer {
         self.vi.next = self.contexts.q.val();
         self.packet.next = self.job.val().incoming.packet;
         self.writes.next = self.packet.val().operation == Operation::Write;
+        self.starts_afresh.next = self.vi.val().unreliable && self.packet.val().first;
         self.mtu.next = bits::<13>(1) << self.vi.val().log_mtu;
         self.read_length_less_one.next = self.packet.val().remote_length - 1;
         self.fetch.sink.data.next.function = self.vi.val().function;
@@ -152,6 +168,8 @@ impl Logic for Sequencer {
         self.arrival.next.takes_entry = false;
         self.arrival.next.index = self.vi.val().index;
         self.arrival.next.phase = !self.vi.val().index.get_bit(self.vi.val().log_depth.index());
+        self.arrival.next.ring = self.vi.val().ring;
+        self.abandons.next = false;
         self.rx_no_connection.next = false;
         self.rx_duplicate.next = false;
         self.rx_out_of_order.next = false;
@@ -162,6 +180,7 @@ impl Logic for Sequencer {
             self.slot.d.next =
                 self.vi.val().index & ((bits::<16>(1) << self.vi.val().log_depth) - 1);
             self.connected.d.next = self.vi.val().running
+                && self.packet.val().unreliable == self.vi.val().unreliable
                 && (self.packet.val().operation == Operation::Raw
                     || self.job.val().incoming.source_ip == self.vi.val().peer_ip);
             self.lead.d.next = self.packet.val().psn - self.vi.val().psn;
@@ -173,7 +192,8 @@ impl Logic for Sequencer {
                     bit_cast::<24, _>(self.read_length_less_one.val() >> self.vi.val().log_mtu);
             }
             self.well_formed.d.next = self.packet.val().operation != Operation::Unsupported
-                && self.packet.val().first != self.vi.val().in_message
+                && (self.packet.val().first != self.vi.val().in_message
+                    || self.starts_afresh.val())
                 && (self.packet.val().first || self.writes.val() == self.vi.val().in_write)
                 && (self.packet.val().first || self.packet.val().length.any())
                 && (self.packet.val().length == self.mtu.val()
@@ -184,9 +204,16 @@ impl Logic for Sequencer {
             self.measured.d.next = false;
             if self.job.val().reason == Reason::Token {
                 self.arrival.next.verdict = Verdict::Token;
+                self.found.d.next = ZERO.val();
+                self.found.d.next.received = self.vi.val().index;
+                self.found.d.next.in_message = self.vi.val().in_message;
+                self.found.d.next.in_write = self.vi.val().in_message && self.vi.val().in_write;
+                self.found.d.next.gap = self.vi.val().gap_reported;
                 if self.order.val().stop {
                     self.contexts.d.next = ZERO.val();
                     self.contexts.d.next.running = self.order.val().start;
+                    self.contexts.d.next.unreliable =
+                        self.order.val().setup.level == level::UNRELIABLE.to_bits();
                     self.contexts.d.next.function = self.order.val().function;
                     self.contexts.d.next.peer_ip = self.order.val().setup.peer_ip;
                     self.contexts.d.next.log_mtu = self.order.val().setup.log_mtu;
@@ -198,18 +225,29 @@ impl Logic for Sequencer {
             } else if self.job.val().reason == Reason::Rewind {
                 self.contexts.d.next.index = self.job.val().index;
                 self.contexts.d.next.epoch = !self.vi.val().epoch;
+                // A Send in progress has missed its receive too, and must not use one up.
+                self.abandons.next = !self.vi.val().in_write;
             } else if !self.connected.q.val() {
                 self.rx_no_connection.next = true;
             } else if self.packet.val().operation == Operation::Raw {
                 self.arrival.next.verdict = Verdict::Accept;
                 self.arrival.next.takes_entry = true;
+                self.contexts.d.next.index = self.vi.val().index + 1;
             } else if self.lead.q.val().get_bit(23) {
                 self.rx_duplicate.next = true;
-                self.arrival.next.verdict = Verdict::Duplicate;
+                if !self.vi.val().unreliable {
+                    self.arrival.next.verdict = Verdict::Duplicate;
+                }
                 if self.packet.val().operation != Operation::ReadRequest {
                     self.arrival.next.packet.psn = self.vi.val().psn - 1;
                 }
-            } else if self.lead.q.val().any() {
+            } else if self.vi.val().unreliable
+                && !self.packet.val().first
+                && (self.lead.q.val().any() || !self.vi.val().in_message)
+            {
+                self.rx_out_of_order.next = true;
+                self.abandons.next = true;
+            } else if self.lead.q.val().any() && !self.vi.val().unreliable {
                 self.rx_out_of_order.next = true;
                 self.contexts.d.next.gap_reported = true;
                 self.arrival.next.packet.psn = self.vi.val().psn;
@@ -218,20 +256,29 @@ impl Logic for Sequencer {
                 }
             } else if !self.well_formed.q.val() {
                 self.arrival.next.verdict = Verdict::Invalid;
+                self.abandons.next = self.vi.val().unreliable;
             } else {
+                self.abandons.next = self.packet.val().first;
                 self.arrival.next.verdict = Verdict::Accept;
                 self.arrival.next.takes_entry = (self.packet.val().operation == Operation::Send
                     && self.packet.val().first)
                     || (self.writes.val() && self.packet.val().has_immediate);
-                self.contexts.d.next.psn = self.vi.val().psn + self.extra_psns.q.val() + 1;
+                if (self.packet.val().operation == Operation::Send && self.packet.val().last)
+                    || self.packet.val().has_immediate
+                {
+                    self.contexts.d.next.index = self.vi.val().index + 1;
+                }
+                self.contexts.d.next.psn = self.packet.val().psn + self.extra_psns.q.val() + 1;
                 self.contexts.d.next.gap_reported = false;
                 self.contexts.d.next.in_message = !self.packet.val().last;
                 self.contexts.d.next.in_write = self.writes.val();
             }
         }
-        if self.arrival.val().takes_entry {
-            self.contexts.d.next.index = self.vi.val().index + 1;
+        if self.abandons.val() && self.arrival.val().verdict != Verdict::Accept {
+            self.contexts.d.next.in_message = false;
         }
+        self.arrival.next.cuts_write =
+            self.abandons.val() && self.vi.val().in_message && self.vi.val().in_write;
         self.fetch.sink.valid.next = self.arrival.val().takes_entry;
         self.waiting.sink.data.next = self.arrival.val();
         self.waiting.sink.valid.next =

@@ -1,12 +1,14 @@
 //! Retires send entries as their packets are answered, and decides when to resend.
 
-use viaduct_abi::commands::reserved;
-use viaduct_abi::queues::fault;
+use viaduct_abi::commands::level;
 use viaduct_abi::via::{control, status};
 
+use super::finisher::Finisher;
 use super::items::{Cause, Cursor, Feedback, Notice, Record};
+use super::patience::{Backoff, Patience};
 use super::placer::Placer;
 use super::records::{Chain, Records};
+use crate::bundles::formats::ViSnapshot;
 use crate::bundles::*;
 use crate::prelude::*;
 
@@ -15,20 +17,17 @@ struct Context {
     running: Bit,
     /// The VI has a timer. That outlasts a connection, as timers cannot be cancelled.
     timed: Bit,
+    /// Nothing answers its packets, and an error fails only its own entry.
+    unreliable: Bit,
     owner: Owner,
     peer_ip: Bits<32>,
     log_mtu: Bits<4>,
-    log_timeout: Bits<4>,
-    retry_limit: Bits<4>,
+    patience: Patience,
     chain: Chain,
     /// The oldest packet that is not acknowledged. Within a Read, its PSN is the next response's.
     cursor: Cursor,
     /// Bytes of the oldest record's Read that have been placed.
     placed: Bits<15>,
-    /// Ticks since the last progress or resend.
-    ticks: Bits<32>,
-    /// Resends since the last progress.
-    retries: Bits<4>,
 }
 
 #[derive(LogicState, Clone, Copy, Debug, PartialEq)]
@@ -63,6 +62,7 @@ pub struct Completer {
     pub order: Signal<In, Order>,
     /// High for one cycle when a token has passed and all earlier completions have been taken.
     pub drained: Signal<Out, Bit>,
+    pub snapshot: Signal<Out, Bits<192>>,
     pub notices: Sink<Notice>,
     pub room: Signal<Out, Bit>,
     pub feedback: Source<Feedback>,
@@ -82,6 +82,8 @@ pub struct Completer {
     contexts: Table<Notice, Context>,
     records: Records,
     placer: Placer,
+    backoff: Backoff,
+    finisher: Finisher,
     replies: Fifo<Feedback, 64>,
     completion: Stage<Completion>,
     state: Reg<State>,
@@ -95,15 +97,14 @@ pub struct Completer {
     expired: DataReg<Bit>,
     /// Bytes of the oldest record's Read that are still to come.
     outstanding: DataReg<Bits<15>>,
+    found: DataReg<ViSnapshot>,
     job: Signal<Local, Notice>,
     vi: Signal<Local, Context>,
     oldest: Signal<Local, Record>,
-    raw: Signal<Local, Bit>,
+    retrying: Signal<Local, Bit>,
     reads: Signal<Local, Bit>,
     length: Signal<Local, Bits<15>>,
     mtu: Signal<Local, Bits<15>>,
-    log_patience: Signal<Local, Bits<5>>,
-    status: Signal<Local, Bits<20>>,
     resend: Signal<Local, Bit>,
     progress: Signal<Local, Bit>,
     finish: Signal<Local, Bit>,
@@ -133,7 +134,8 @@ impl Logic for Completer {
             holds_payload,
             errors
         );
-        dff_setup!(self, clock, expired, outstanding);
+        dff_setup!(self, clock, expired, outstanding, found);
+        self.snapshot.next = self.found.q.val().into();
         Sink::<Notice>::link(&mut self.notices, &mut self.contexts.sink);
         Source::<Feedback>::link(&mut self.feedback, &mut self.replies.source);
         Source::<Completion>::link(&mut self.completions, &mut self.completion.source);
@@ -148,12 +150,13 @@ impl Logic for Completer {
         self.job.next = self.contexts.job.val();
         self.vi.next = self.contexts.q.val();
         self.oldest.next = self.records.oldest.val();
-        self.raw.next = self.job.val().vi == reserved::RAW_VI.to_bits();
+        self.retrying.next = self.vi.val().patience.retries.any();
         self.reads.next = self.oldest.val().operation == control::OP_RDMA_READ.to_bits();
         self.length.next = bit_cast::<15, _>(self.job.val().length);
         self.mtu.next = bits::<15>(1) << self.vi.val().log_mtu;
-        self.log_patience.next =
-            bit_cast::<5, _>(self.vi.val().log_timeout) + bit_cast::<5, _>(self.vi.val().retries);
+        self.backoff.patience.next = self.vi.val().patience;
+        self.backoff.tick.next = false;
+        self.contexts.d.next.patience = self.backoff.changed.val();
 
         self.records.chain.next = self.vi.val().chain;
         self.records.record.next = self.job.val().record;
@@ -180,24 +183,13 @@ impl Logic for Completer {
         self.placer.offset.next = self.job.val().offset;
         self.placer.length.next = self.job.val().length;
 
-        self.status.next = bit_cast::<20, _>(self.errors.q.val()) | status::DONE.to_bits();
-        if self.reads.val() {
-            self.status.next = self.status.val() | status::OP_RDMA_READ.to_bits();
-        } else if self.oldest.val().operation == control::OP_RDMA_WRITE.to_bits() {
-            self.status.next = self.status.val() | status::OP_RDMA_WRITE.to_bits();
-        }
+        self.finisher.vi.next = self.job.val().vi;
+        self.finisher.owner.next = self.vi.val().owner;
+        self.finisher.unreliable.next = self.vi.val().unreliable;
+        self.finisher.record.next = self.oldest.val();
+        self.finisher.errors.next = self.errors.q.val();
         self.completion.sink.valid.next = false;
-        self.completion.sink.data.next = ZERO.val();
-        self.completion.sink.data.next.vi = self.job.val().vi;
-        self.completion.sink.data.next.owner = self.vi.val().owner;
-        self.completion.sink.data.next.has_descriptor = !self.oldest.val().missing;
-        self.completion.sink.data.next.descriptor = self.oldest.val().descriptor;
-        self.completion.sink.data.next.status = self.status.val();
-        if self.oldest.val().missing {
-            self.completion.sink.data.next.fault = fault::RING.to_bits();
-        } else if self.errors.q.val().any() && !self.raw.val() {
-            self.completion.sink.data.next.fault = fault::DESCRIPTOR.to_bits();
-        }
+        self.completion.sink.data.next = self.finisher.completion.val();
 
         self.replies.sink.valid.next = false;
         self.replies.sink.data.next.vi = self.job.val().vi;
@@ -221,10 +213,16 @@ impl Logic for Completer {
                 self.covered.d.next = 0.into();
                 self.spent.d.next = false;
                 self.holds_payload.d.next = self.job.val().length.any();
-                self.expired.d.next = self.vi.val().ticks.get_bit(self.log_patience.val().index());
+                self.expired.d.next = self.backoff.expired.val();
                 if self.contexts.active.val() {
                     match self.job.val().cause {
                         Cause::Token => {
+                            self.found.d.next = ZERO.val();
+                            self.found.d.next.sending = self.vi.val().running;
+                            self.found.d.next.completed = self.vi.val().cursor.index;
+                            self.found.d.next.unacknowledged_psn = self.vi.val().cursor.psn;
+                            self.found.d.next.in_flight = self.vi.val().chain.count;
+                            self.found.d.next.retries = self.vi.val().patience.retries;
                             self.state.d.next = State::Obey;
                             if self.order.val().stop && !self.order.val().fresh {
                                 self.state.d.next = State::ForgetLoad;
@@ -233,7 +231,8 @@ impl Logic for Completer {
                         Cause::Issued => {
                             self.contexts.done.next = true;
                             if self.records.append.val() {
-                                self.set_timer.next = !self.raw.val() && !self.vi.val().timed;
+                                self.set_timer.next =
+                                    !self.vi.val().unreliable && !self.vi.val().timed;
                                 if self.job.val().record.errors.any() {
                                     self.contexts.done.next = false;
                                     self.state.d.next = State::Settle;
@@ -243,9 +242,12 @@ impl Logic for Completer {
                         Cause::Tick => {
                             self.contexts.d.next.timed = false;
                             self.contexts.done.next = true;
-                            if self.vi.val().running && self.vi.val().chain.count.any() {
+                            if self.vi.val().running
+                                && !self.vi.val().unreliable
+                                && self.vi.val().chain.count.any()
+                            {
                                 self.set_timer.next = true;
-                                self.contexts.d.next.ticks = self.vi.val().ticks + 1;
+                                self.backoff.tick.next = true;
                                 self.contexts.done.next = false;
                                 self.state.d.next = State::Load;
                             }
@@ -256,7 +258,8 @@ impl Logic for Completer {
                             self.state.d.next = State::Load;
                             if !self.vi.val().running
                                 || (self.job.val().remote
-                                    && self.job.val().source_ip != self.vi.val().peer_ip)
+                                    && (self.vi.val().unreliable
+                                        || self.job.val().source_ip != self.vi.val().peer_ip))
                             {
                                 self.rx_no_connection.next = self.job.val().remote;
                                 self.covered.d.next = 0xFF_FFFF.into();
@@ -283,16 +286,16 @@ impl Logic for Completer {
                 } else if self.covered.q.val().any() {
                     // An answer from beyond a Read means that its responses were lost. One resend
                     // serves for all the answers that were already on their way.
-                    self.resend.next = self.reads.val() && self.vi.val().retries == 0;
-                    self.finish.next = self.reads.val() && self.vi.val().retries.any();
+                    self.resend.next = self.reads.val() && !self.retrying.val();
+                    self.finish.next = self.reads.val() && self.retrying.val();
                 } else if self.spent.q.val() {
                     self.finish.next = true;
                 } else {
                     match self.job.val().cause {
                         Cause::ReadResponse => self.state.d.next = State::CheckResponse,
                         Cause::SequenceNak => {
-                            self.resend.next = self.vi.val().retries == 0;
-                            self.finish.next = self.vi.val().retries.any();
+                            self.resend.next = !self.retrying.val();
+                            self.finish.next = self.retrying.val();
                         }
                         Cause::Tick => {
                             self.timeouts.next = self.expired.q.val();
@@ -364,7 +367,7 @@ impl Logic for Completer {
                         self.covered.d.next = self.covered.q.val() - 1;
                     }
                     self.state.d.next = State::Load;
-                    if self.errors.q.val().any() && !self.raw.val() {
+                    if self.finisher.completion.val().fault.any() {
                         self.contexts.d.next.running = false;
                         self.finish.next = true;
                     }
@@ -395,16 +398,22 @@ impl Logic for Completer {
                         self.contexts.d.next = ZERO.val();
                         self.contexts.d.next.running = self.order.val().start;
                         self.contexts.d.next.timed = self.vi.val().timed && !self.order.val().fresh;
+                        self.contexts.d.next.unreliable =
+                            self.order.val().setup.level == level::UNRELIABLE.to_bits();
                         self.contexts.d.next.owner.function = self.order.val().function;
                         self.contexts.d.next.owner.page = self.order.val().setup.page;
-                        self.contexts.d.next.owner.tag = self.order.val().setup.tag;
                         self.contexts.d.next.owner.cq = self.order.val().setup.send_cq;
                         self.contexts.d.next.peer_ip = self.order.val().setup.peer_ip;
                         self.contexts.d.next.log_mtu = self.order.val().setup.log_mtu;
-                        self.contexts.d.next.log_timeout = self.order.val().setup.log_timeout;
-                        self.contexts.d.next.retry_limit = self.order.val().setup.retry_limit;
+                        self.contexts.d.next.patience.log_timeout =
+                            self.order.val().setup.log_timeout;
+                        self.contexts.d.next.patience.retry_limit =
+                            self.order.val().setup.retry_limit;
                         self.contexts.d.next.cursor.index = self.order.val().setup.send_index;
                         self.contexts.d.next.cursor.psn = self.order.val().setup.send_psn;
+                    }
+                    if self.order.val().update {
+                        self.contexts.d.next.owner.tag = self.order.val().setup.tag;
                     }
                 }
             }
@@ -413,18 +422,16 @@ impl Logic for Completer {
         if self.set_timer.val() {
             self.contexts.d.next.timed = true;
         }
+        self.backoff.progress.next = self.progress.val();
+        self.backoff.resend.next = self.resend.val();
         if self.progress.val() {
             self.contexts.d.next.cursor.psn = self.vi.val().cursor.psn + 1;
-            self.contexts.d.next.ticks = 0.into();
-            self.contexts.d.next.retries = 0.into();
         }
         if self.resend.val() {
-            if self.vi.val().retries == self.vi.val().retry_limit {
+            if self.backoff.exhausted.val() {
                 self.errors.d.next = status::TRANSPORT_ERROR.to_bits();
             } else {
                 self.resends.next = true;
-                self.contexts.d.next.retries = self.vi.val().retries + 1;
-                self.contexts.d.next.ticks = 0.into();
                 self.contexts.d.next.cursor.epoch = !self.vi.val().cursor.epoch;
                 self.contexts.d.next.cursor.offset =
                     self.vi.val().cursor.offset + bit_cast::<25, _>(self.vi.val().placed);

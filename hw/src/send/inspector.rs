@@ -13,6 +13,7 @@ pub struct Inspector {
     pub entry: Signal<In, WorkEntry>,
     /// It is for the raw frame queue.
     pub raw: Signal<In, Bit>,
+    pub unreliable: Signal<In, Bit>,
     pub max_transfer: Signal<In, Bits<25>>,
     pub errors: Signal<Out, Bits<9>>,
     malformed: DataReg<Bit>,
@@ -35,6 +36,7 @@ impl Logic for Inspector {
             || self.operation.val() == control::OP_RESERVED.to_bits()
             || self.entry.val().segments > limit::SEGMENTS.to_bits()
             || (self.raw.val() && self.operation.val() != control::OP_SEND_RECEIVE.to_bits())
+            || (self.unreliable.val() && self.operation.val() == control::OP_RDMA_READ.to_bits())
             || (self.entry.val().inline
                 && (self.raw.val()
                     || self.operation.val() == control::OP_RDMA_READ.to_bits()

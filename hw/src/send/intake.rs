@@ -9,18 +9,24 @@ use crate::prelude::*;
 /// Gives one notice in two cycles, a cycle after taking its cause.
 ///
 /// Records go first, so that each is in its chain before the answer to its packet is looked at.
+/// Only a backlog of departures passes them: all but the newest of those have their records in.
 #[derive(LogicBlock, Default)]
 pub struct Intake {
     pub clock: Signal<In, Clock>,
+    pub order: Signal<In, Order>,
     pub issued: Sink<Issued>,
     pub responses: Sink<Incoming>,
     pub departure: Signal<In, Departure>,
     pub due: Sink<Bits<16>>,
     pub notices: Source<Notice>,
     pub idle: Signal<Out, Bit>,
-    /// A raw frame counts as acknowledged once it has left. Its VI's window bounds their number.
-    departed: Fifo<Departure, 256>,
+    /// An unreliable packet counts as acknowledged once it has left. A backlog stops new packets,
+    /// so this need only hold those of the transmit buffer besides.
+    departed: Fifo<Departure, 128>,
     offer: Stage<Notice>,
+    backlog: Reg<Bit>,
+    /// The token on offer has been preceded by the ACK that its command stands for.
+    acknowledged: Reg<Bit>,
     notice: Signal<Local, Notice>,
     packet: Signal<Local, Packet>,
     kind: Signal<Local, Bits<8>>,
@@ -30,6 +36,8 @@ impl Logic for Intake {
     #[hdl_gen]
     fn update(&mut self) {
         clock!(self, clock, departed, offer);
+        dff_setup!(self, clock, backlog, acknowledged);
+        self.backlog.d.next = self.departed.count.val() >= 16;
         Source::<Notice>::link(&mut self.notices, &mut self.offer.source);
         self.idle.next = self.departed.count.val() == 0;
         self.departed.sink.data.next = self.departure.val();
@@ -43,15 +51,24 @@ impl Logic for Intake {
         self.notice.next.record = self.issued.data.val().record;
         self.notice.next.source_ip = self.responses.data.val().source_ip;
         self.notice.next.offset = self.responses.data.val().offset;
-        self.issued.ready.next = self.offer.sink.ready.val();
+        self.issued.ready.next = false;
         self.due.ready.next = false;
         self.departed.source.ready.next = false;
         self.responses.ready.next = false;
 
-        if self.issued.valid.val() {
+        if self.issued.valid.val() && !self.backlog.q.val() {
+            self.issued.ready.next = self.offer.sink.ready.val();
             self.notice.next.vi = self.issued.data.val().vi;
-            self.notice.next.cause = Cause::Issued;
-            if self.issued.data.val().token {
+            if !self.issued.data.val().token {
+                self.notice.next.cause = Cause::Issued;
+            } else if self.order.val().acknowledge && !self.acknowledged.q.val() {
+                self.issued.ready.next = false;
+                self.acknowledged.d.next = self.offer.sink.ready.val();
+                self.notice.next.cause = Cause::Ack;
+                self.notice.next.frontier = self.order.val().setup.send_psn;
+            } else {
+                self.acknowledged.d.next =
+                    self.acknowledged.q.val() && !self.offer.sink.ready.val();
                 self.notice.next.cause = Cause::Token;
             }
         } else if self.due.valid.val() {

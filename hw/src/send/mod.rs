@@ -9,10 +9,12 @@
 
 mod completer;
 mod dispatcher;
+mod finisher;
 mod inspector;
 mod intake;
 mod items;
 mod packetizer;
+mod patience;
 mod placer;
 mod records;
 mod requester;
@@ -40,6 +42,7 @@ pub struct SendPath {
     /// High for one cycle when the token has passed the completer and all packets from before it
     /// have left the transmit buffer.
     pub drained: Signal<Out, Bit>,
+    pub snapshot: Signal<Out, Bits<192>>,
     pub now: Signal<In, Bits<32>>,
     pub sleep: Signal<Out, Bits<32>>,
     pub doorbells: Sink<Doorbell>,
@@ -119,6 +122,7 @@ impl Logic for SendPath {
         TptClient::link(&mut self.gather_tpt, &mut self.requester.tpt);
         ReadClient::link(&mut self.segment_dma, &mut self.requester.dma);
 
+        self.intake.order.next = self.order.val();
         self.intake.departure.next = self.departure.val();
         Source::<Issued>::join(&mut self.requester.issued, &mut self.intake.issued);
         Source::<Bits<16>>::join(&mut self.timers.due, &mut self.intake.due);
@@ -136,6 +140,9 @@ impl Logic for SendPath {
         self.timers.vi.next = self.completer.timer_vi.val();
         self.sleep.next = self.timers.sleep.val();
 
+        self.snapshot.next = self.scheduler.snapshot.val()
+            | self.requester.snapshot.val()
+            | self.completer.snapshot.val();
         self.drained.next = self.token_completed.q.val() && self.token_departed.q.val();
         self.token_completed.d.next =
             self.completer.drained.val() || (self.token_completed.q.val() && !self.drained.val());

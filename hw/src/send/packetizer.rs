@@ -10,12 +10,13 @@ use crate::bundles::*;
 use crate::prelude::*;
 use crate::segments::{Outcome, Piece, Walker};
 
-/// What stays the same for as long as a VI is connected.
+/// What only a command changes.
 #[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
 pub struct Connection {
     pub function: Bits<4>,
     pub tag: Bits<16>,
     pub route: Route,
+    pub unreliable: Bit,
     pub log_mtu: Bits<4>,
     pub max_transfer: Bits<25>,
 }
@@ -104,6 +105,7 @@ impl Logic for Packetizer {
         self.raw.d.next = self.work.val().vi == reserved::RAW_VI.to_bits();
         self.inspector.entry.next = self.work.val().entry;
         self.inspector.raw.next = self.raw.q.val();
+        self.inspector.unreliable.next = self.connection.val().unreliable;
         self.inspector.max_transfer.next = self.connection.val().max_transfer;
 
         self.walker.start.next =
@@ -138,6 +140,7 @@ impl Logic for Packetizer {
 
         self.packet.next = ZERO.val();
         self.packet.next.vi = self.work.val().vi;
+        self.packet.next.unreliable = self.connection.val().unreliable;
         self.packet.next.psn = self.cursor.val().psn;
         self.packet.next.remote_address = self.remote_address.q.val();
         self.packet.next.remote_handle = self.work.val().entry.remote_handle;
@@ -158,7 +161,8 @@ impl Logic for Packetizer {
             self.packet.next.last = self.last.q.val();
             self.packet.next.has_immediate =
                 self.last.q.val() && self.immediate_flag.val().any() && !self.raw.q.val();
-            self.packet.next.ack_request = self.last.q.val() || self.ends_interval.q.val();
+            self.packet.next.ack_request = !self.connection.val().unreliable
+                && (self.last.q.val() || self.ends_interval.q.val());
             self.packet.next.remote_length = self.work.val().entry.length;
             self.packet.next.length = self.length.q.val().get_bits::<13>(0);
         }
@@ -170,7 +174,7 @@ impl Logic for Packetizer {
         self.fragments.data.next.outgoing.route = self.connection.val().route;
         self.fragments.data.next.outgoing.inline = self.work.val().entry.inline;
         self.fragments.data.next.outgoing.data = self.work.val().entry.data;
-        if self.raw.q.val() {
+        if self.connection.val().unreliable {
             self.fragments.data.next.outgoing.report = Report::Completer;
         }
         self.fragments.data.next.function = self.connection.val().function;

@@ -1,10 +1,11 @@
 //! Turns send entries into request packets, as far as each VI's window allows.
 
-use viaduct_abi::commands::reserved;
+use viaduct_abi::commands::level;
 use viaduct_abi::via::control;
 
 use super::items::{Cursor, Feedback, Issued, Record, Reposition, Work};
 use super::packetizer::{Connection, Packetizer};
+use crate::bundles::formats::ViSnapshot;
 use crate::bundles::*;
 use crate::prelude::*;
 
@@ -27,6 +28,8 @@ struct Context {
     cursor: Cursor,
     /// The weight of the packets that are not yet acknowledged.
     in_flight: Bits<17>,
+    /// No packet starts while `in_flight` is this or more.
+    window: Bits<17>,
 }
 
 /// Sends one packet of the entry on offer at a time, and takes feedback between packets.
@@ -35,11 +38,14 @@ struct Context {
 /// or cannot send, it drops the entry and has the scheduler fetch it again later, so one VI's
 /// stall holds up no other. Entries that are not the VI's next are dropped.
 ///
+/// Each resend halves the VI's window, and acknowledged packets let it grow again.
+///
 /// An inline packet takes seven cycles, and one with a single segment twelve.
 #[derive(LogicBlock, Default)]
 pub struct Requester {
     pub clock: Signal<In, Clock>,
     pub order: Signal<In, Order>,
+    pub snapshot: Signal<Out, Bits<192>>,
     pub work: Sink<Work>,
     pub contended: Signal<In, Bit>,
     pub feedback: Sink<Feedback>,
@@ -66,11 +72,13 @@ pub struct Requester {
     /// Cycles for which the entry on offer has sent nothing. When they are all ones, the VI gives
     /// way even to nobody, so that the card can fall idle.
     waited: Reg<Bits<10>>,
+    found: DataReg<ViSnapshot>,
     job: Signal<Local, Job>,
     vi: Signal<Local, Context>,
     record: Signal<Local, Record>,
     fence: Signal<Local, Bits<16>>,
     blocked: Signal<Local, Bit>,
+    window: Signal<Local, Bits<17>>,
     had_quantum: Signal<Local, Bit>,
     within_interval: Signal<Local, Bits<25>>,
     turn_over: Signal<Local, Bit>,
@@ -90,7 +98,8 @@ impl Logic for Requester {
     fn update(&mut self) {
         clock!(self, clock, packetizer, reposition, issue);
         dff_setup!(self, clock, contexts, admitted, sending, latest_vi, spent);
-        dff_setup!(self, clock, waited);
+        dff_setup!(self, clock, waited, found);
+        self.snapshot.next = self.found.q.val().into();
         Source::<Reposition>::link(&mut self.repositions, &mut self.reposition.source);
         Source::<Issued>::link(&mut self.issued, &mut self.issue.source);
         Source::<Fragment>::link(&mut self.fragments, &mut self.packetizer.fragments);
@@ -117,7 +126,7 @@ impl Logic for Requester {
         self.vi.next = self.contexts.q.val();
         self.record.next = self.packetizer.record.val();
         self.fence.next = self.work.data.val().entry.control & control::FENCE.to_bits();
-        self.blocked.next = self.vi.val().in_flight >= tuning::WINDOW_BYTES.to_bits()
+        self.blocked.next = self.vi.val().in_flight >= self.vi.val().window
             || (self.fence.val().any()
                 && self.vi.val().cursor.offset == 0
                 && (self.vi.val().in_flight.any() || self.placing.val()));
@@ -126,6 +135,18 @@ impl Logic for Requester {
         self.within_interval.next =
             self.vi.val().cursor.offset & (tuning::ACK_INTERVAL_BYTES.to_bits::<25>() - 1);
         self.turn_over.next = self.had_quantum.val() && self.within_interval.val() == 0;
+
+        self.window.next = self.vi.val().window
+            + (bit_cast::<17, _>(self.job.val().feedback.weight)
+                >> tuning::WINDOW_GROWTH_SHIFT.to_bits::<3>());
+        if self.job.val().feedback.resend {
+            self.window.next = self.vi.val().window >> 1;
+        }
+        if self.window.val() >= tuning::WINDOW_BYTES.to_bits() {
+            self.window.next = tuning::WINDOW_BYTES.to_bits();
+        } else if self.window.val() < tuning::MIN_WINDOW_BYTES.to_bits() {
+            self.window.next = tuning::MIN_WINDOW_BYTES.to_bits();
+        }
 
         self.packetizer.start.next = false;
         self.packetizer.work.next = self.work.data.val();
@@ -154,6 +175,7 @@ impl Logic for Requester {
                 self.reposition.sink.valid.next = self.vi.val().running
                     && (self.vi.val().parked || self.job.val().feedback.resend);
                 self.contexts.d.next.parked = false;
+                self.contexts.d.next.window = self.window.val();
                 self.contexts.d.next.in_flight =
                     self.vi.val().in_flight - bit_cast::<17, _>(self.job.val().feedback.weight);
                 if self.job.val().feedback.resend {
@@ -205,7 +227,7 @@ impl Logic for Requester {
                 self.contexts.d.next.in_flight =
                     self.vi.val().in_flight + bit_cast::<17, _>(self.record.val().weight);
                 self.contexts.d.next.halted = self.record.val().errors.any()
-                    && self.work.data.val().vi != reserved::RAW_VI.to_bits();
+                    && (self.record.val().missing || !self.vi.val().connection.unreliable);
                 self.contexts.d.next.cursor.psn =
                     self.vi.val().cursor.psn + bit_cast::<24, _>(self.packetizer.psns.val());
                 if self.record.val().probe {
@@ -222,19 +244,30 @@ impl Logic for Requester {
                 }
             } else {
                 self.work.ready.next = true;
+                self.found.d.next = ZERO.val();
+                self.found.d.next.sent = self.vi.val().cursor.index;
+                self.found.d.next.send_psn = self.vi.val().cursor.psn;
+                self.found.d.next.window_kib = bit_cast::<8, _>(self.vi.val().window >> 10);
+                self.found.d.next.halted = self.vi.val().halted;
+                self.found.d.next.parked = self.vi.val().parked;
                 if self.order.val().stop {
                     self.contexts.d.next = ZERO.val();
                     self.contexts.d.next.running = self.order.val().start;
+                    self.contexts.d.next.window = tuning::WINDOW_BYTES.to_bits();
                     self.contexts.d.next.cursor.index = self.order.val().setup.send_index;
                     self.contexts.d.next.cursor.psn = self.order.val().setup.send_psn;
                     self.contexts.d.next.connection.function = self.order.val().function;
-                    self.contexts.d.next.connection.tag = self.order.val().setup.tag;
+                    self.contexts.d.next.connection.unreliable =
+                        self.order.val().setup.level == level::UNRELIABLE.to_bits();
                     self.contexts.d.next.connection.route.mac = self.order.val().setup.peer_mac;
                     self.contexts.d.next.connection.route.ip = self.order.val().setup.peer_ip;
                     self.contexts.d.next.connection.route.qpn = self.order.val().setup.peer_qpn;
                     self.contexts.d.next.connection.log_mtu = self.order.val().setup.log_mtu;
                     self.contexts.d.next.connection.max_transfer =
                         self.order.val().setup.max_transfer.get_bits::<25>(0);
+                }
+                if self.order.val().update {
+                    self.contexts.d.next.connection.tag = self.order.val().setup.tag;
                 }
             }
         }

@@ -1,7 +1,7 @@
 //! Decides which VI's entries are fetched next.
 
 use super::items::{Batch, Reposition, Supply};
-use crate::bundles::formats::WorkEntry;
+use crate::bundles::formats::{ViSnapshot, WorkEntry};
 use crate::bundles::*;
 use crate::prelude::*;
 
@@ -57,6 +57,7 @@ pub struct Scheduler {
     pub clock: Signal<In, Clock>,
     pub order: Signal<In, Order>,
     pub launch: Signal<In, Bit>,
+    pub snapshot: Signal<Out, Bits<192>>,
     pub doorbells: Sink<Doorbell>,
     pub pushed: Sink<WorkEntry>,
     pub repositions: Sink<Reposition>,
@@ -84,6 +85,7 @@ pub struct Scheduler {
     slot: DataReg<Bits<16>>,
     backlog: DataReg<Bits<16>>,
     count: DataReg<Bits<4>>,
+    found: DataReg<ViSnapshot>,
     job: Signal<Local, Job>,
     vi: Signal<Local, Context>,
     depth: Signal<Local, Bits<16>>,
@@ -116,7 +118,8 @@ impl Logic for Scheduler {
             turn_under_way,
             latest_vi
         );
-        dff_setup!(self, clock, slot, backlog, count);
+        dff_setup!(self, clock, slot, backlog, count, found);
+        self.snapshot.next = self.found.q.val().into();
         Source::<Job>::join(&mut self.jobs.source, &mut self.contexts.sink);
         Source::<RowRequest>::link(&mut self.fetches, &mut self.fetch.source);
         Source::<WorkEntry>::link(&mut self.pushes, &mut self.push.source);
@@ -256,6 +259,8 @@ impl Logic for Scheduler {
                 Reason::Token => {
                     self.batch.next.supply = Supply::Token;
                     self.batch_valid.next = true;
+                    self.found.d.next = ZERO.val();
+                    self.found.d.next.posted = self.vi.val().producer;
                     if self.order.val().stop {
                         self.contexts.d.next.running = self.order.val().start;
                         self.contexts.d.next.paused = false;

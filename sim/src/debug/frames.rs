@@ -32,13 +32,20 @@ impl Display for Summary<'_> {
             });
         };
         let (from, to) = (Ipv4Addr::from(ip.source), Ipv4Addr::from(ip.destination));
-        let operation = name(opcode::GROUP, bth.opcode);
+        let (service, code) = match bth.opcode.checked_sub(opcode::UNRELIABLE) {
+            Some(twin @ ..opcode::READ_REQUEST) => ("UNRELIABLE_", twin),
+            _ => ("", bth.opcode),
+        };
+        let operation = name(opcode::GROUP, code);
         let (qpn, psn) = (bth.destination_qpn, bth.psn);
-        write!(out, " {from} > {to} {operation} qpn={qpn} psn={psn}")?;
+        write!(
+            out,
+            " {from} > {to} {service}{operation} qpn={qpn} psn={psn}"
+        )?;
         if bth.ack_request {
             write!(out, " ack-request")?;
         }
-        match (bth.opcode, Reth::split(rest), Aeth::split(rest)) {
+        match (code, Reth::split(rest), Aeth::split(rest)) {
             (
                 opcode::WRITE_FIRST
                 | opcode::WRITE_ONLY

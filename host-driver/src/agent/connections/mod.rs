@@ -19,7 +19,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
-use viaduct_abi::commands::{ViSetup, reserved};
+use viaduct_abi::commands::{ViSetup, level, reserved};
 use viaduct_abi::{Psn, ViNumber};
 
 use super::commands::Command;
@@ -238,6 +238,7 @@ impl<D: Device> Agent<D> {
             retry_limit: cm::TRANSPORT_RETRIES,
             max_transfer: spec.service.max_transfer,
             log_timeout: 0,
+            level: level::DELIVERY,
             reserved: 0,
         };
         self.submit(Command::StartVi(start.vi.0, setup), Then::ViStarted(id));

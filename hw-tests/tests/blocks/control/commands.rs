@@ -1,9 +1,9 @@
 //! Commands, with stand-ins for the tables and the two paths that the tokens take.
 
 use fastrand::Rng;
-use viaduct_abi::commands::command::{CLEAR_REGION, SET_CQ, SET_REGION, START_VI, STOP_VI};
-use viaduct_abi::commands::reserved::NO_CQ;
-use viaduct_abi::commands::{Command, CqSetup, Region, ViSetup};
+use viaduct_abi::commands::command::*;
+use viaduct_abi::commands::reserved::{NO_CQ, RAW_VI};
+use viaduct_abi::commands::{Command, CqSetup, Region, ViSetup, level};
 use viaduct_abi::queues::limit;
 use viaduct_abi::registers::register;
 use viaduct_hw_tests::{Value, rng};
@@ -156,6 +156,7 @@ fn random_argument(rng: &mut Rng, operation: u8, used: &Used) -> (Argument, bool
                 log_receive_depth: pick(rng, ok, &[0, 7, depth], &[depth + 1]),
                 log_mtu: pick(rng, ok, &[8, 9, 10, 11, 12], &[0, 7, 13, 15]),
                 max_transfer: pick(rng, ok, &[0, bytes - 1, bytes], &[bytes + 1, 1 << 31]),
+                level: pick(rng, ok, &[0, 1, 2], &[3]),
                 ..ViSetup::from_bytes(&argument)
             };
             argument = setup.to_bytes();
@@ -187,20 +188,31 @@ fn random_argument(rng: &mut Rng, operation: u8, used: &Used) -> (Argument, bool
 
 /// Runs a random command, checks all that it does, and says whether it was accepted.
 fn run_random_command(card: &mut Bar, rng: &mut Rng, used: &mut Used) -> bool {
-    let known = [START_VI, STOP_VI, SET_REGION, CLEAR_REGION, SET_CQ];
+    let of_used_vi = [UPDATE_VI, INSPECT_VI, ACKNOWLEDGE_VI];
+    let known = [
+        START_VI,
+        STOP_VI,
+        SET_REGION,
+        CLEAR_REGION,
+        SET_CQ,
+        of_used_vi[rng.usize(..3)],
+    ];
     let mut accepted = true;
-    let operation = pick(rng, &mut accepted, &known, &[0, 6, 0x81, 0xFF]);
+    let operation = pick(rng, &mut accepted, &known, &[0, 9, 0x81, 0xFF]);
     let (argument, in_range) = random_argument(rng, operation, used);
     let vis = used.vis;
     let (count, size) = match operation {
-        START_VI | STOP_VI => (&mut used.vis, SIZES.vis),
         SET_REGION | CLEAR_REGION => (&mut used.regions, SIZES.regions),
-        _ => (&mut used.cqs, SIZES.cqs),
+        SET_CQ => (&mut used.cqs, SIZES.cqs),
+        _ => (&mut used.vis, SIZES.vis),
     };
     let last = (*count).min(size as u16 - 1);
     let (slots, beyond) = ([last, rng.u16(..=last)], [last + 1, 0x8000, 0xFFFF]);
     let index = pick(rng, &mut accepted, &slots, &beyond);
     accepted &= in_range && (operation, index) != (START_VI, 0);
+    accepted &= (operation, index) != (START_VI, RAW_VI)
+        || ViSetup::from_bytes(&argument).level == level::UNRELIABLE;
+    accepted &= !of_used_vi.contains(&operation) || (1..vis).contains(&index);
 
     let command = Command {
         operation,
@@ -224,12 +236,14 @@ fn run_random_command(card: &mut Bar, rng: &mut Rng, used: &mut Used) -> bool {
             .with("region", &argument[..Region::BYTES]);
         expected.push(Effect::Update(update));
     }
-    if accepted && matches!(operation, START_VI | STOP_VI | CLEAR_REGION) {
+    if accepted && !matches!(operation, SET_REGION | SET_CQ) {
         let vi = if operation == CLEAR_REGION { 0 } else { index };
         let order = (blank("order").with("command", command.to_bytes()))
             .with("vi", vi)
             .with("fresh", vi == vis)
-            .with("stop", operation != CLEAR_REGION)
+            .with("stop", matches!(operation, START_VI | STOP_VI))
+            .with("update", matches!(operation, START_VI | UPDATE_VI))
+            .with("acknowledge", operation == ACKNOWLEDGE_VI)
             .with("start", operation == START_VI)
             .with("setup", argument);
         expected.extend([Effect::Launch(order), Effect::Fence]);

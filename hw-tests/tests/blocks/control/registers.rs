@@ -1,5 +1,6 @@
 //! The plain registers, and the time.
 
+use viaduct_abi::commands::ViSnapshot;
 use viaduct_abi::registers::{Capacity, bar, identity, register};
 use viaduct_hw_tests::rng;
 
@@ -100,4 +101,13 @@ fn time_counts_every_cycle_and_those_skipped() {
     let read = card.read(register::TIME);
     assert!((time..time + card.bench.cycle() - start).contains(&read));
     assert_eq!(card.replies.cycles()[0], card.accesses.cycles()[0] + 4);
+}
+
+#[test]
+fn the_snapshot_reads_as_three_words() {
+    let (mut card, mut snapshot) = (Bar::new(0.3), [0; ViSnapshot::BYTES]);
+    rng().fill(&mut snapshot);
+    card.bench.set("snapshot", snapshot);
+    let words = [0, 8, 16, 24].map(|offset| card.read(register::SNAPSHOT + offset).to_le_bytes());
+    assert_eq!(words.concat(), [&snapshot[..], &[0; 8]].concat());
 }

@@ -12,6 +12,7 @@ use viaduct_hw_tests::Value;
 pub struct Frame {
     pub vi: u16,
     pub operation: Operation,
+    pub unreliable: bool,
     pub first: bool,
     pub last: bool,
     pub ack_request: bool,
@@ -32,6 +33,7 @@ impl Frame {
         Self {
             vi,
             operation,
+            unreliable: operation == Operation::Raw,
             first: true,
             last: true,
             ack_request: false,
@@ -65,6 +67,7 @@ impl Frame {
         Self {
             vi: packet.get("vi") as u16,
             operation,
+            unreliable: packet.flag("unreliable"),
             first,
             last,
             ack_request: packet.flag("ack_request"),
@@ -87,6 +90,7 @@ impl Frame {
     pub fn fill(&self, packet: Value) -> Value {
         let mut packet = (packet.with("vi", self.vi))
             .with("operation", self.operation)
+            .with("unreliable", self.unreliable)
             .with("first", self.first)
             .with("last", self.last)
             .with("ack_request", self.ack_request)
@@ -132,6 +136,7 @@ pub fn cut(whole: &Frame, mtu: u32) -> Vec<Frame> {
     let packet = |(index, payload): (usize, &&[u8])| {
         let (first, last) = (index == 0, index + 1 == payloads.len());
         Frame {
+            unreliable: whole.unreliable,
             first,
             last,
             ack_request: whole.ack_request && last,

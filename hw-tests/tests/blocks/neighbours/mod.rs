@@ -9,7 +9,7 @@ mod queue;
 use std::collections::VecDeque;
 
 use fastrand::Rng;
-use viaduct_abi::commands::ViSetup;
+use viaduct_abi::commands::{ViSetup, ViSnapshot};
 use viaduct_hw::bundles::Order;
 use viaduct_hw_tests::{Bench, Value, rng};
 
@@ -87,6 +87,18 @@ pub enum Token {
     Stop {
         vi: u16,
     },
+    Update {
+        vi: u16,
+        setup: ViSetup,
+    },
+    Inspect {
+        vi: u16,
+    },
+    /// The peer has all that comes before `psn`.
+    Acknowledge {
+        vi: u16,
+        psn: u32,
+    },
     /// A region has been cleared.
     Drain,
 }
@@ -95,21 +107,36 @@ impl Token {
     /// Sets `order` and raises `launch`, which the caller lowers after a cycle.
     pub fn launch(&self, bench: &mut Bench) {
         let order = Value::of(Order::default()).randomized(&mut rng());
-        let (vi, start, fresh) = match self {
-            Self::Start { vi, fresh, .. } => (*vi, true, *fresh),
-            Self::Stop { vi } => (*vi, false, false),
-            Self::Drain => (0, false, false),
+        let (vi, flags): (u16, &[&str]) = match *self {
+            Self::Start {
+                vi, fresh: true, ..
+            } => (vi, &["fresh", "stop", "start", "update"]),
+            Self::Start { vi, .. } => (vi, &["stop", "start", "update"]),
+            Self::Stop { vi } => (vi, &["stop"]),
+            Self::Update { vi, .. } => (vi, &["update"]),
+            Self::Inspect { vi } => (vi, &[]),
+            Self::Acknowledge { vi, .. } => (vi, &["acknowledge"]),
+            Self::Drain => (0, &[]),
         };
-        let mut order = (order.with("vi", vi).with("fresh", fresh))
-            .with("function", Domain::of(vi).function)
-            .with("stop", vi != 0)
-            .with("start", start);
-        if let Self::Start { setup, .. } = self {
-            order.set("setup", setup.to_bytes());
+        let mut order = (order.with("vi", vi)).with("function", Domain::of(vi).function);
+        for flag in ["fresh", "stop", "start", "update", "acknowledge"] {
+            order.set(flag, flags.contains(&flag));
+        }
+        match self {
+            Self::Start { setup, .. } | Self::Update { setup, .. } => {
+                order.set("setup", setup.to_bytes());
+            }
+            Self::Acknowledge { psn, .. } => order.set("setup.send_psn", *psn),
+            _ => (),
         }
         bench.set("order", order);
         bench.set("launch", true);
     }
+}
+
+/// A path's part of what the latest token found.
+pub fn snapshot(bench: &Bench) -> ViSnapshot {
+    ViSnapshot::from_bytes(&bench.bytes("snapshot").try_into().unwrap())
 }
 
 /// Counts the pulses of a block's event outputs.

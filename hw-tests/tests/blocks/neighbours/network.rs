@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use fastrand::Rng;
 use viaduct_abi::commands::ViSetup;
-use viaduct_hw::bundles::{Departure, Release, Route};
+use viaduct_hw::bundles::{Departure, Operation, Release, Route};
 use viaduct_hw_tests::{Bench, Driver, Monitor, Value, rng};
 
 use super::{Delay, Domain, Frame, Host, Pace};
@@ -27,6 +27,8 @@ pub struct TransmitBuffer {
     waiting: Delay<(Value, Option<Vec<u8>>)>,
     /// No packet leaves while this is set.
     pub held: bool,
+    /// The IOVAs that ACKs have read before they left.
+    pub flushes: Vec<u64>,
 }
 
 impl TransmitBuffer {
@@ -35,6 +37,7 @@ impl TransmitBuffer {
             fragments: bench.monitor("fragments", pace.stall()),
             partial: None,
             waiting: pace.delay(4, 60),
+            flushes: Vec::new(),
             held: false,
         }
     }
@@ -72,7 +75,10 @@ impl TransmitBuffer {
         let (begun, mut payload) = self.partial.take().unwrap_or((outgoing.clone(), vec![]));
         assert_eq!(begun, outgoing, "a packet's fragments differ");
         let (last, cancelled) = (fragment.flag("last"), fragment.flag("cancelled"));
-        if fragment.flag("length") {
+        if fragment.flag("length") && outgoing.is("packet.operation", Operation::Acknowledge) {
+            assert_eq!(host.dma(fragment).map(|bytes| bytes.len()), Some(1));
+            self.flushes.push(fragment.get("iova"));
+        } else if fragment.flag("length") {
             assert!(!cancelled && !outgoing.flag("inline"), "{fragment:?}");
             payload.extend_from_slice(host.dma(fragment).expect("a readable payload"));
         } else {

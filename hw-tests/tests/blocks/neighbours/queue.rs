@@ -1,6 +1,6 @@
 //! What software sets up for a VI.
 
-use viaduct_abi::commands::ViSetup;
+use viaduct_abi::commands::{ViSetup, level, reserved};
 use viaduct_abi::queues::{WorkEntry, limit};
 use viaduct_hw_tests::rng;
 
@@ -28,6 +28,10 @@ pub fn connection(vi: u16) -> ViSetup {
         log_mtu: 8,
         retry_limit: 7,
         max_transfer: limit::MESSAGE_BYTES,
+        level: match vi {
+            reserved::RAW_VI => level::UNRELIABLE,
+            _ => level::DELIVERY,
+        },
         ..ViSetup::default()
     }
 }

@@ -66,7 +66,9 @@ fn they_mix_with_traffic_in_both_directions() {
         rig.settle();
         assert_eq!(rig.drops(), []);
         assert_same(&rig.frames(), &leaving);
-        looped.sort_by_key(|packet| packet.opcode > wire::READ_REQUEST);
+        looped.sort_by_key(|packet| {
+            (wire::READ_REQUEST + 1..=wire::ACKNOWLEDGE).contains(&packet.opcode)
+        });
         let looped: Vec<_> = looped.into_iter().map(from_self).collect();
         assert_same(&take_looped(&mut rig), &looped);
         rig.engines.expect(arriving);

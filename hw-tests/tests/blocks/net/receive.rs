@@ -4,8 +4,8 @@ use pcap_file::pcap::PcapReader;
 
 use super::rig::{Delivery, Rig};
 use super::wire::{
-    self, ACKNOWLEDGE, CARD, DATAGRAM_SEND, Host, OPCODES, PEER, Packet, READ_REQUEST,
-    READ_RESPONSE_ONLY, SEND_ONLY, WRITE_ONLY_IMMEDIATE,
+    self, ACKNOWLEDGE, CARD, DATAGRAM_SEND, Host, PEER, Packet, READ_REQUEST, READ_RESPONSE_ONLY,
+    SEND_ONLY, WRITE_ONLY_IMMEDIATE,
 };
 
 /// Queues a good packet, and returns what it should become.
@@ -101,7 +101,7 @@ fn all_53_packets_from_linux_soft_roce_are_accepted() {
 fn every_opcode_is_parsed_at_every_length_around_the_beats() {
     let mut rig = Rig::new(0.0);
     let mut expected = Vec::new();
-    for opcode in OPCODES {
+    for opcode in wire::opcodes() {
         for length in (0..140).chain([4093, 4096]) {
             expected.push(good(&mut rig, opcode, length));
         }
@@ -167,7 +167,7 @@ fn other_frames_and_connection_management_go_whole_to_the_raw_vi() {
 #[test]
 fn unknown_requests_are_passed_on_and_other_services_dropped() {
     let mut rig = Rig::new(0.0);
-    for opcode in OPCODES.end..=u8::MAX {
+    for opcode in (0..=u8::MAX).filter(|opcode| wire::opcodes().all(|known| known != *opcode)) {
         let packet = Packet::random(&mut rig.rng, opcode, 28);
         match opcode {
             0x13..0x20 => {
@@ -404,7 +404,7 @@ fn slow_interleaved_releases_lose_only_what_is_counted() {
     rig.engines.responses.reluctance = 0.98;
     let offered: Vec<_> = (0..800)
         .map(|_| {
-            let (opcode, length) = (rig.rng.u8(OPCODES), rig.rng.usize(..2500));
+            let (opcode, length) = (wire::any_opcode(&mut rig.rng), rig.rng.usize(..2500));
             good(&mut rig, opcode, length)
         })
         .collect();

@@ -3,7 +3,7 @@
 use viaduct_hw::bundles::Report;
 
 use super::rig::{Payload, Rig, Sending, assert_same};
-use super::wire::{self, ACKNOWLEDGE, CARD, Host, OPCODES, PEER, Packet, SEND_ONLY};
+use super::wire::{self, ACKNOWLEDGE, CARD, Host, PEER, Packet, SEND_ONLY};
 
 fn with(payload: Payload) -> Sending {
     Sending {
@@ -51,7 +51,7 @@ fn frames_match_the_known_packets() {
 fn every_opcode_is_framed_at_every_length_around_the_beats() {
     let mut rig = Rig::new(0.0);
     let mut expected = Vec::new();
-    for opcode in OPCODES {
+    for opcode in wire::opcodes() {
         for length in (0..140).chain([4093, 4096]) {
             expected.push(send(&mut rig, opcode, length, Sending::default()));
         }
@@ -347,4 +347,16 @@ fn a_flapping_link_gets_whole_frames_or_ones_marked_bad() {
             .iter()
             .all(|frame| remaining.any(|it| *it == frame.bytes))
     );
+}
+
+#[test]
+fn the_byte_that_an_ack_reads_is_not_sent() {
+    let mut rig = Rig::new(0.3);
+    let mut expected = Vec::new();
+    for length in 0..20 {
+        expected.push(send(&mut rig, ACKNOWLEDGE, 0, with(Payload::Flush)));
+        expected.push(send(&mut rig, SEND_ONLY, 9 * length, Sending::default()));
+    }
+    rig.settle();
+    assert_same(&rig.frames(), &expected);
 }

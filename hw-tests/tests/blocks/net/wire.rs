@@ -1,7 +1,5 @@
 //! RoCEv2 as bytes. This shares nothing with `viaduct-abi`, so that a fault there shows.
 
-use std::ops::Range;
-
 use fastrand::Rng;
 use viaduct_hw::bundles::Operation;
 
@@ -22,8 +20,6 @@ pub const PEER: Host = Host {
     ip: 0xC000_0202,
 };
 
-/// The opcodes that the card sends and takes.
-pub const OPCODES: Range<u8> = 0x00..0x12;
 pub const SEND_ONLY: u8 = 0x04;
 pub const WRITE_ONLY_IMMEDIATE: u8 = 0x0B;
 pub const READ_REQUEST: u8 = 0x0C;
@@ -31,8 +27,31 @@ pub const READ_RESPONSE_ONLY: u8 = 0x10;
 pub const ACKNOWLEDGE: u8 = 0x11;
 pub const DATAGRAM_SEND: u8 = 0x64;
 
-/// The operation of one of [`OPCODES`], and whether it starts and ends its message.
+/// The opcodes that the card sends and takes.
+pub fn opcodes() -> impl Iterator<Item = u8> {
+    (0x00..0x12).chain(0x20..0x2C)
+}
+
+pub fn any_opcode(rng: &mut Rng) -> u8 {
+    rng.choice(opcodes().collect::<Vec<_>>()).unwrap()
+}
+
+pub fn is_unreliable(opcode: u8) -> bool {
+    opcode >> 5 == 1
+}
+
+/// The opcode of the reliable service that has the same meaning.
+fn reliable(opcode: u8) -> u8 {
+    if is_unreliable(opcode) {
+        opcode - 0x20
+    } else {
+        opcode
+    }
+}
+
+/// The operation of one of [`opcodes`], and whether it starts and ends its message.
 pub fn meaning(opcode: u8) -> (Operation, bool, bool) {
+    let opcode = reliable(opcode);
     let operation = match opcode {
         0x00..=0x05 => Operation::Send,
         0x06..=0x0B => Operation::Write,
@@ -47,7 +66,7 @@ pub fn meaning(opcode: u8) -> (Operation, bool, bool) {
 }
 
 pub fn has_reth(opcode: u8) -> bool {
-    matches!(opcode, 0x06 | 0x0A | 0x0B | 0x0C)
+    matches!(reliable(opcode), 0x06 | 0x0A | 0x0B | 0x0C)
 }
 
 pub fn has_aeth(opcode: u8) -> bool {
@@ -55,7 +74,7 @@ pub fn has_aeth(opcode: u8) -> bool {
 }
 
 pub fn has_immediate(opcode: u8) -> bool {
-    matches!(opcode, 0x03 | 0x05 | 0x09 | 0x0B)
+    matches!(reliable(opcode), 0x03 | 0x05 | 0x09 | 0x0B)
 }
 
 pub fn has_payload(opcode: u8) -> bool {
@@ -101,10 +120,10 @@ impl Packet {
         }
     }
 
-    /// Any of [`OPCODES`], and mostly short.
+    /// Any of [`opcodes`], and mostly short.
     pub fn any(rng: &mut Rng) -> Self {
         let longest = [0, 16, 16, 200, 200, 200, 1000, 4096][rng.usize(..8)];
-        let (opcode, length) = (rng.u8(OPCODES), rng.usize(..=longest));
+        let (opcode, length) = (any_opcode(rng), rng.usize(..=longest));
         Self::random(rng, opcode, length)
     }
 

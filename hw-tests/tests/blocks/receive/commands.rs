@@ -1,11 +1,12 @@
 //! Tokens.
 
-use viaduct_abi::commands::reserved;
+use viaduct_abi::commands::{ViSnapshot, reserved};
+use viaduct_abi::wire::syndrome;
 use viaduct_hw_tests::rng;
 
 use super::rig::Rig;
 use super::{OTHER_VI, VI, one_vi};
-use crate::neighbours::{Pace, Token};
+use crate::neighbours::{Frame, Pace, Token, snapshot};
 
 #[test]
 fn a_token_comes_out_only_after_earlier_acks_responses_and_completions() {
@@ -73,4 +74,31 @@ fn a_raw_queue_that_stops_while_it_drops_frames_starts_at_its_new_index() {
         rig.stop(RAW);
     }
     assert_eq!(rig.events.count("rx_no_receive"), 12);
+}
+
+#[test]
+fn a_token_finds_how_far_its_vi_has_come() {
+    let mut rig = one_vi(Pace::Erratic, |_| ());
+    let (send, write) = (rig.send(VI, 600, &[600], None), rig.write(VI, 600, None));
+    rig.play(&send);
+    let missing = write.packets[1].psn;
+    let nak = Frame::acknowledge(VI, missing, syndrome::SEQUENCE_ERROR, 1);
+    rig.vi(VI).replies.push_back(nak);
+    rig.deliver(&[write.packets[0].clone(), write.packets[2].clone()]);
+    rig.conclude();
+    let expected = ViSnapshot {
+        received: rig.vi(VI).setup.receive_index.wrapping_add(1),
+        receive_psn: missing,
+        receiving: true,
+        in_message: true,
+        in_write: true,
+        gap: true,
+        ..ViSnapshot::default()
+    };
+    for token in [Token::Inspect { vi: VI }, Token::Stop { vi: VI }] {
+        rig.command(&token);
+        assert_eq!(snapshot(&rig.bench), expected);
+    }
+    rig.command(&Token::Inspect { vi: VI });
+    assert!(!snapshot(&rig.bench).receiving);
 }

@@ -1,6 +1,6 @@
 //! A peer's requests, and what the protocol says must come of them.
 
-use viaduct_abi::commands::reserved;
+use viaduct_abi::commands::{level, reserved};
 use viaduct_abi::queues::WorkEntry;
 use viaduct_abi::via::{DataSegment, status};
 use viaduct_abi::wire::{Aeth, Reth, syndrome};
@@ -134,6 +134,7 @@ impl Rig {
             _ if vi == reserved::RAW_VI => self.send(vi, 60 + length % 1455, &[14, 1500], None),
             0 => self.send(vi, length, &lengths, immediate),
             1 => self.write(vi, length, immediate),
+            _ if self.vi(vi).setup.level == level::UNRELIABLE => self.write(vi, length, None),
             _ => self.read(vi, length),
         }
     }
@@ -143,7 +144,9 @@ impl Rig {
         let (vi, mut replies) = (whole.vi, Vec::new());
         let mut packets = cut(whole, 1 << self.vi(vi).setup.log_mtu);
         for packet in &mut packets {
-            packet.ack_request = packet.last || self.rng.f64() < self.ack_chance;
+            packet.unreliable = self.vi(vi).setup.level == level::UNRELIABLE;
+            packet.ack_request =
+                !packet.unreliable && (packet.last || self.rng.f64() < self.ack_chance);
             let state = self.vi(vi);
             state.msn += u32::from(packet.last);
             state.psn = psn_after(packet.psn, 1);

@@ -65,7 +65,7 @@ fn check(
     assert_eq!(rig.host.gather(&bad.effect.regions), bad.effect.contents);
 }
 
-fn failed(good: Finished, errors: u32, fault: u8) -> Finished {
+pub fn failed(good: Finished, errors: u32, fault: u8) -> Finished {
     Finished {
         status: good.status & !status::IMMEDIATE | errors,
         length: 0,
@@ -234,27 +234,38 @@ fn a_packet_whose_opcode_or_length_cannot_be_is_an_invalid_request() {
     fn resize(packet: &mut Frame, length: u32) {
         packet.reth.as_mut().unwrap().length = length;
     }
+    let (other, rdma, corrupt) = (
+        fault::INVALID_REQUEST,
+        fault::RDMA_TRANSPORT,
+        fault::RDMA_WRITE_CORRUPT,
+    );
     // The packet of a Write of three that is changed, and the one that shows the fault.
-    let cases: [(usize, Flaw, usize); 13] = [
-        (0, |packet| packet.first = false, 0),
-        (0, |packet| packet.operation = Operation::Unsupported, 0),
-        (0, |packet| packet.payload.truncate(252), 0),
-        (0, |packet| resize(packet, 255), 0),
-        (0, |packet| resize(packet, 599), 2),
-        (1, |packet| packet.first = true, 1),
-        (1, |packet| packet.operation = Operation::Send, 1),
-        (1, |packet| packet.payload.push(0), 1),
+    let cases: [(usize, Flaw, usize, u8); 13] = [
+        (0, |packet| packet.first = false, 0, rdma),
+        (
+            0,
+            |packet| packet.operation = Operation::Unsupported,
+            0,
+            other,
+        ),
+        (0, |packet| packet.payload.truncate(252), 0, rdma),
+        (0, |packet| resize(packet, 255), 0, corrupt),
+        (0, |packet| resize(packet, 599), 2, corrupt),
+        (1, |packet| packet.first = true, 1, rdma),
+        (1, |packet| packet.operation = Operation::Send, 1, other),
+        (1, |packet| packet.payload.push(0), 1, rdma),
         (
             1,
             |packet| *packet = Frame::new(VI, Operation::ReadRequest, packet.psn),
             1,
+            rdma,
         ),
-        (2, |packet| packet.first = true, 2),
-        (2, |packet| packet.payload.clear(), 2),
-        (2, |packet| packet.payload.resize(257, 0), 2),
-        (2, |packet| packet.payload.push(0), 2),
+        (2, |packet| packet.first = true, 2, rdma),
+        (2, |packet| packet.payload.clear(), 2, rdma),
+        (2, |packet| packet.payload.resize(257, 0), 2, rdma),
+        (2, |packet| packet.payload.push(0), 2, corrupt),
     ];
-    for (changed, flaw, offender) in cases {
+    for (changed, flaw, offender, fault) in cases {
         let mut rig = working_vi();
         let mut bad = rig.write(VI, 600, None);
         flaw(&mut bad.packets[changed]);
@@ -263,7 +274,7 @@ fn a_packet_whose_opcode_or_length_cannot_be_is_an_invalid_request() {
             bad,
             (offender, 256 * offender),
             INVALID_REQUEST,
-            Failure::Fault(fault::INVALID_REQUEST),
+            Failure::Fault(fault),
         );
     }
 }
@@ -272,18 +283,22 @@ fn a_packet_whose_opcode_or_length_cannot_be_is_an_invalid_request() {
 fn a_write_that_ends_early_or_a_read_beyond_the_protocols_limit_is_an_invalid_request() {
     for reads in [false, true] {
         let mut rig = working_vi();
-        let (mut bad, length, place) = match reads {
-            true => (rig.read(VI, 8), (1 << 31) + 1, (0, 0)),
-            false => (rig.write(VI, 600, Some(1)), 601, (2, 600)),
+        let (mut bad, length, place, fault) = match reads {
+            true => (
+                rig.read(VI, 8),
+                (1 << 31) + 1,
+                (0, 0),
+                fault::RDMA_TRANSPORT,
+            ),
+            false => (
+                rig.write(VI, 600, Some(1)),
+                601,
+                (2, 600),
+                fault::RDMA_WRITE_CORRUPT,
+            ),
         };
         bad.packets[0].reth.as_mut().unwrap().length = length;
-        check(
-            &mut rig,
-            bad,
-            place,
-            INVALID_REQUEST,
-            Failure::Fault(fault::INVALID_REQUEST),
-        );
+        check(&mut rig, bad, place, INVALID_REQUEST, Failure::Fault(fault));
     }
 }
 
@@ -316,6 +331,42 @@ fn a_read_whose_region_goes_away_ends_in_a_nak_for_the_next_response() {
     rig.transmit.held = false;
     rig.command(&Token::Drain);
     rig.conclude();
+}
+
+#[test]
+fn a_read_that_comes_again_after_its_right_has_gone_is_refused_and_is_no_fault() {
+    for region_gone in [false, true] {
+        let mut rig = working_vi();
+        let read = rig.read(VI, 600);
+        rig.play(&read);
+        rig.conclude();
+        let mut setup = rig.vi(VI).setup;
+        setup.remote_read = region_gone;
+        rig.command(&Token::Update { vi: VI, setup });
+        rig.host.area(read.effect.regions[0].handle).rights.clear();
+
+        let nak = Frame::acknowledge(VI, read.packets[0].psn, ACCESS_ERROR, 2);
+        rig.vi(VI).replies.push_back(nak);
+        rig.deliver(&read.packets);
+        let good = rig.send(VI, 8, &[8], None);
+        rig.play(&good);
+        rig.conclude();
+    }
+}
+
+#[test]
+fn an_update_takes_away_the_right_to_write_or_changes_the_tag() {
+    for new_tag in [false, true] {
+        let mut rig = working_vi();
+        rig.conclude();
+        let mut setup = rig.vi(VI).setup;
+        setup.remote_write = new_tag;
+        setup.tag += u16::from(new_tag);
+        rig.command(&Token::Update { vi: VI, setup });
+        let bad = rig.write(VI, 600, None);
+        let failure = Failure::Fault(fault::RDMA_WRITE_PROTECTION);
+        check(&mut rig, bad, (0, 0), ACCESS_ERROR, failure);
+    }
 }
 
 #[test]

@@ -4,8 +4,10 @@ mod commands;
 mod exchange;
 mod faults;
 mod messages;
+mod reception;
 mod rig;
 mod sequence;
+mod unreliable;
 
 use viaduct_abi::commands::ViSetup;
 

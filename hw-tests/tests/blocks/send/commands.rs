@@ -1,11 +1,14 @@
 //! Doorbells that do not count, and tokens.
 
+use viaduct_abi::commands::{ViSetup, ViSnapshot};
+use viaduct_abi::queues::fault;
+use viaduct_abi::via::{control, status};
 use viaduct_hw::bundles::tuning;
 use viaduct_hw_tests::rng;
 
-use super::work::{SEND, Work};
+use super::work::{READ, SEND, Work};
 use super::{OTHER_VI, VI, one_vi};
-use crate::neighbours::{Pace, Token};
+use crate::neighbours::{Pace, Token, psn_after, snapshot};
 
 #[test]
 fn a_doorbell_from_another_page_or_function_or_for_a_stopped_vi_is_ignored() {
@@ -97,4 +100,72 @@ fn a_vi_that_stops_with_its_window_closed_starts_with_it_open_and_its_timer_work
     rig.loses = Box::new(|_| false);
     rig.succeed();
     assert_eq!((rig.finished.len(), rig.events.count("timeouts")), (1, 1));
+}
+
+#[test]
+fn a_token_finds_how_far_its_vi_has_come() {
+    let mut rig = one_vi(Pace::Erratic, |_| ());
+    let setup = rig.vi(VI).setup;
+    rig.post(VI, SEND, &[600]);
+    rig.succeed();
+    rig.loses = Box::new(|_| true);
+    rig.post(VI, SEND, &[300]);
+    rig.post(VI, SEND | control::FENCE, &[8]);
+    rig.run_through_timeouts(|rig| rig.events.count("resends") == 1);
+    rig.run(3000);
+    let expected = ViSnapshot {
+        posted: setup.send_index.wrapping_add(3),
+        sent: setup.send_index.wrapping_add(2),
+        completed: setup.send_index.wrapping_add(1),
+        send_psn: psn_after(setup.send_psn, 5),
+        unacknowledged_psn: psn_after(setup.send_psn, 3),
+        in_flight: 2,
+        window_kib: 32,
+        retries: 1,
+        sending: true,
+        parked: true,
+        ..ViSnapshot::default()
+    };
+    for token in [Token::Inspect { vi: VI }, Token::Stop { vi: VI }] {
+        rig.command(&token);
+        assert_eq!(snapshot(&rig.bench), expected);
+    }
+    rig.command(&Token::Inspect { vi: VI });
+    assert!(!snapshot(&rig.bench).sending);
+}
+
+#[test]
+fn a_token_that_acknowledges_completes_whole_sends_but_no_read() {
+    let mut rig = one_vi(Pace::Erratic, |_| ());
+    rig.loses = Box::new(|frame| frame.aeth.is_some());
+    for (operation, length) in [(SEND, 8), (SEND, 600), (READ, 8), (SEND, 8)] {
+        rig.post(VI, operation, &[length]);
+    }
+    rig.settle();
+    let first = rig.sent[0].psn;
+    for (packets, completed) in [(-5, 0), (0, 0), (3, 1), (4, 2), (6, 2)] {
+        let psn = psn_after(first, packets);
+        rig.command(&Token::Acknowledge { vi: VI, psn });
+        assert_eq!(rig.finished.len(), completed);
+    }
+    assert_eq!(rig.failures(), []);
+}
+
+#[test]
+fn an_update_changes_the_tag_and_keeps_the_connection() {
+    let mut rig = one_vi(Pace::Erratic, |_| ());
+    let good = rig.vi(VI).setup.tag;
+    for tag in [good, good + 1] {
+        let setup = ViSetup {
+            tag,
+            ..ViSetup::default()
+        };
+        rig.command(&Token::Update { vi: VI, setup });
+        rig.vi(VI).setup.tag = tag;
+        rig.post(VI, SEND, &[600]);
+        rig.conclude();
+    }
+    let refused = status::DONE | status::PROTECTION_ERROR;
+    assert_eq!(rig.failures(), [(refused, fault::DESCRIPTOR)]);
+    assert_eq!(rig.finished.len(), 2);
 }

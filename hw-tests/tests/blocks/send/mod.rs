@@ -7,6 +7,8 @@ mod peer;
 mod recovery;
 mod rig;
 mod sharing;
+mod unreliable;
+mod window;
 mod work;
 
 use viaduct_abi::commands::ViSetup;

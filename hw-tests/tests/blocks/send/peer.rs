@@ -53,6 +53,10 @@ impl Peer {
         if self.failed {
             return vec![];
         }
+        if request.unreliable {
+            assert!(!request.ack_request && !reads, "{request:?}");
+            return self.place(request);
+        }
         if let Some(original) = self.history.get(&request.psn) {
             self.check_repeat(original, request);
             return match reads {
@@ -122,7 +126,8 @@ impl Peer {
         let length = request.payload.len() as u32;
         match request.last {
             true => {
-                assert!(length <= self.mtu && (request.first || length > 0) && request.ack_request)
+                assert!(length <= self.mtu && (request.first || length > 0));
+                assert!(request.ack_request || request.unreliable);
             }
             false => assert!(length == self.mtu && request.immediate.is_none()),
         }

@@ -124,8 +124,8 @@ fn an_ack_does_not_finish_a_read() {
 }
 
 #[test]
-fn time_outs_double_until_the_retries_are_used_up() {
-    for (log_timeout, retry_limit) in [(0, 0), (0, 3), (2, 1)] {
+fn time_outs_double_up_to_seven_times_until_the_retries_are_used_up() {
+    for (log_timeout, retry_limit) in [(0, 0), (0, 3), (2, 1), (0, 9)] {
         let mut rig = one_vi(Pace::Brisk, |setup| {
             (setup.log_timeout, setup.retry_limit) = (log_timeout, retry_limit);
         });
@@ -145,7 +145,10 @@ fn time_outs_double_until_the_retries_are_used_up() {
                 }
                 rig.sent.len() > sent || !rig.finished.is_empty()
             });
-            let (waited, due) = (rig.now.wrapping_sub(start), 1 << (log_timeout + attempt));
+            let (waited, due) = (
+                rig.now.wrapping_sub(start),
+                1 << (log_timeout + attempt.min(7)),
+            );
             let allowed = due * tuning::TICK_CYCLES..(due + 1) * (tuning::TICK_CYCLES + 100);
             assert!(allowed.contains(&waited), "{waited} is not in {allowed:?}");
         }

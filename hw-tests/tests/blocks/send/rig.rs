@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::LazyLock;
 
-use viaduct_abi::commands::{ViSetup, reserved};
+use viaduct_abi::commands::{ViSetup, level, reserved};
 use viaduct_abi::queues::fault;
 use viaduct_abi::via::status;
 use viaduct_hw::bundles::{Operation, Release, tuning};
@@ -283,6 +283,7 @@ impl Rig {
             frame.operation == Operation::Raw,
             frame.vi == reserved::RAW_VI
         );
+        assert_eq!(frame.unreliable, vi.setup.level == level::UNRELIABLE);
         if frame.operation == Operation::Raw {
             vi.peer.messages.push_back(Frame {
                 payload: frame.payload.clone(),

@@ -46,8 +46,9 @@ impl Delivery {
             let (operation, starts, ends) = wire::meaning(*opcode);
             (starts, ends, wire::has_immediate(*opcode)) == (first, last, has_immediate)
                 && fields.is("operation", operation)
+                && fields.is("unreliable", wire::is_unreliable(*opcode))
         };
-        let opcode = { wire::OPCODES }.find(fits).expect("an opcode");
+        let opcode = wire::opcodes().find(fits).expect("an opcode");
         let address = fields.get("remote_address");
         let packet = Packet {
             opcode,

@@ -17,6 +17,8 @@ pub enum Payload {
     Unreadable(usize),
     /// The packet is cancelled after up to this many pieces.
     Cancelled(usize),
+    /// There is none, but a byte is read first.
+    Flush,
 }
 
 #[derive(Clone, Copy)]
@@ -51,6 +53,7 @@ impl Rig {
         let (operation, first, last) = wire::meaning(packet.opcode);
         let mut outgoing = routed(self.junk(), how.to, packet.qpn)
             .with("packet.operation", operation)
+            .with("packet.unreliable", wire::is_unreliable(packet.opcode))
             .with("packet.first", first)
             .with("packet.last", last)
             .with("packet.has_immediate", packet.immediate.is_some())
@@ -113,7 +116,7 @@ impl Rig {
                 (0, 0)
             }
             Payload::Gathered(pieces) | Payload::Unreadable(pieces) => (pieces, payload.len()),
-            Payload::Cancelled(0) => (0, 0),
+            Payload::Cancelled(0) | Payload::Flush => (0, 0),
             Payload::Cancelled(pieces) => (pieces, self.rng.usize(..=payload.len())),
         };
         let mut cuts: Vec<_> = (1..pieces).map(|_| self.rng.usize(..=end)).collect();
@@ -126,6 +129,9 @@ impl Rig {
         if let Payload::Unreadable(_) = how.payload {
             let unlucky = self.rng.usize(..reads.len());
             reads[unlucky].0 = UNMAPPED;
+        }
+        if how.payload == Payload::Flush {
+            reads.push((self.reader.store(&[0xFF]), 1));
         }
         let cancelled = matches!(how.payload, Payload::Cancelled(_));
         if cancelled || reads.is_empty() {

@@ -1,0 +1,61 @@
+//! How long a VI waits for an answer, and how often it tries again.
+
+use crate::bundles::tuning;
+use crate::prelude::*;
+
+/// A VI's time-out and retries. It lies in the VI's context.
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+pub struct Patience {
+    pub log_timeout: Bits<4>,
+    pub retry_limit: Bits<4>,
+    /// Ticks since the last progress or resend.
+    pub ticks: Bits<23>,
+    /// Resends since the last progress.
+    pub retries: Bits<4>,
+}
+
+/// Works out what becomes of a [`Patience`], within the cycle.
+///
+/// The time-out is 2 to the power of `log_timeout` ticks, and the first few retries each double it.
+#[derive(LogicBlock, Default)]
+pub struct Backoff {
+    pub patience: Signal<In, Patience>,
+    /// At most one of these three is set.
+    pub tick: Signal<In, Bit>,
+    pub progress: Signal<In, Bit>,
+    pub resend: Signal<In, Bit>,
+    pub changed: Signal<Out, Patience>,
+    /// A tick that comes now is a time-out.
+    pub expired: Signal<Out, Bit>,
+    /// No resend is left.
+    pub exhausted: Signal<Out, Bit>,
+    doublings: Signal<Local, Bits<4>>,
+    log_ticks: Signal<Local, Bits<5>>,
+    ticks: Signal<Local, Bits<32>>,
+}
+
+impl Logic for Backoff {
+    #[hdl_gen]
+    fn update(&mut self) {
+        self.doublings.next = self.patience.val().retries;
+        if self.patience.val().retries > tuning::MAX_DOUBLINGS.to_bits::<4>() {
+            self.doublings.next = tuning::MAX_DOUBLINGS.to_bits();
+        }
+        self.log_ticks.next = bit_cast::<5, _>(self.patience.val().log_timeout)
+            + bit_cast::<5, _>(self.doublings.val());
+        self.ticks.next = bit_cast::<32, _>(self.patience.val().ticks);
+        self.expired.next = self.ticks.val().get_bit(self.log_ticks.val().index());
+        self.exhausted.next = self.patience.val().retries == self.patience.val().retry_limit;
+
+        self.changed.next = self.patience.val();
+        if self.tick.val() {
+            self.changed.next.ticks = self.patience.val().ticks + 1;
+        } else if self.progress.val() {
+            self.changed.next.ticks = 0.into();
+            self.changed.next.retries = 0.into();
+        } else if self.resend.val() && !self.exhausted.val() {
+            self.changed.next.ticks = 0.into();
+            self.changed.next.retries = self.patience.val().retries + 1;
+        }
+    }
+}
