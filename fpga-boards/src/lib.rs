@@ -21,7 +21,8 @@ pub const U50: Board = Board {
     name: "u50",
     sizes: Sizes {
         vis: 1024,
-        regions: 16_384,
+        // The agent keeps one, and programs are to have at least 16,384.
+        regions: 32_768,
         cqs: 1024,
     },
 };

@@ -18,6 +18,7 @@ pub mod memory;
 pub mod protocol;
 pub mod runtime;
 pub mod simulator;
+pub mod text;
 
 pub use agent::Agent;
 pub use device::{Device, Mapping, Page};

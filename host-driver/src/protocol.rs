@@ -3,10 +3,14 @@
 //! Each [`Request`] gets one reply, though not in order: some calls take as long as a peer does.
 //! No message that the library or the agent sends is longer than [`MAX_MESSAGE_BYTES`] in postcard.
 
+mod reports;
+
 use std::net::Ipv4Addr;
 
 use serde::{Deserialize, Serialize};
 use viaduct_abi::{Iova, MemoryHandle, ViNumber};
+
+pub use reports::{Card, Phase, Snapshot, Usage, ViReport};
 
 /// A bound on the size of an encoded message.
 pub const MAX_MESSAGE_BYTES: usize = 512;
@@ -14,6 +18,8 @@ pub const MAX_MESSAGE_BYTES: usize = 512;
 pub const MAX_DISCRIMINATOR_BYTES: usize = 20;
 /// The longest host name.
 pub const MAX_HOST_NAME_BYTES: usize = 255;
+/// The most hosts in one [`Answer::Hosts`].
+pub const HOSTS_PER_ANSWER: usize = 64;
 
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Iova")]
@@ -65,14 +71,29 @@ pub enum Call {
     DestroyTag(Tag),
     /// Gives [`Answer::Region`].
     Register(RegionSpec),
+    /// Gives a region a new tag and rights under the same handle. Once this is answered, no access
+    /// that only the old ones allowed is under way.
+    SetRegion {
+        #[serde(with = "HandleForm")]
+        handle: MemoryHandle,
+        tag: Tag,
+        remote_write: bool,
+        remote_read: bool,
+    },
     /// Once this is answered, the card touches the region no more.
     Deregister(#[serde(with = "HandleForm")] MemoryHandle),
     /// Gives [`Answer::Cq`].
     CreateCq(RingSpec),
+    /// Moves a completion queue to a new, zeroed ring, which starts at sequence number 1. Once this
+    /// is answered, the old ring holds all that it ever will, and its reservation can be released.
+    MoveCq(CqNumber, RingSpec),
     /// Frees a completion queue that no VI feeds.
     DestroyCq(CqNumber),
     /// Gives [`Answer::Vi`].
     CreateVi(ViSpec),
+    /// Changes a VI's tag and attributes. Its level and longest message change only while it is
+    /// idle. Once this is answered, no access that only the old ones allowed is under way.
+    SetVi(#[serde(with = "ViForm")] ViNumber, Tag, Service),
     /// Frees an idle VI.
     DestroyVi(#[serde(with = "ViForm")] ViNumber),
     /// Waits for one connection request that seeks this discriminator. Gives [`Answer::Incoming`].
@@ -90,14 +111,37 @@ pub enum Call {
         /// The discriminator that the listener waits on.
         sought: Vec<u8>,
     },
-    /// Ends a `Listen` or `Connect` with [`Refusal::TimedOut`], unless it is too late for that.
+    /// Connects an idle VI to the one whose `ConnectPeer` mirrors this, whichever comes first. Gives
+    /// [`Answer::Connected`] once both ends can receive. If their attributes differ, both fail.
+    ConnectPeer {
+        start: Start,
+        /// The discriminator that the peer seeks.
+        own: Vec<u8>,
+        host: Ipv4Addr,
+        /// The peer's own discriminator.
+        sought: Vec<u8>,
+    },
+    /// Ends a `Listen`, `Connect` or `ConnectPeer` with [`Refusal::TimedOut`], unless it is too
+    /// late for that.
     Cancel(RequestId),
-    /// Makes a VI idle. Once this is answered, the card touches no memory for that VI.
+    /// Makes a VI idle. Once this is answered, the card touches no memory for that VI. An attempt
+    /// to connect it ends first, with [`Refusal::InvalidState`].
     Disconnect(#[serde(with = "ViForm")] ViNumber),
     /// Looks a host up by name. Gives [`Answer::Host`].
     HostByName(String),
     /// Looks a host up by address. Gives [`Answer::Host`].
     HostByAddress(Ipv4Addr),
+    /// Lists the cluster's hosts, this one too, after skipping so many. Gives [`Answer::Hosts`].
+    Hosts(u32),
+    /// Gives [`Answer::Counters`].
+    Counters,
+    /// Gives [`Answer::Usage`].
+    Usage,
+    /// Gives [`Answer::Report`], without a snapshot, on the first VI of any client that has this
+    /// number or a higher one; or `Done` if there is none.
+    NextVi(#[serde(with = "ViForm")] ViNumber),
+    /// Gives [`Answer::Report`] on a VI of any client.
+    InspectVi(#[serde(with = "ViForm")] ViNumber),
     /// Frees all that the client holds. Once this is answered, none of its memory is mapped.
     Close,
 }
@@ -184,6 +228,9 @@ pub enum Message {
     Reply(RequestId, Result<Answer, Refusal>),
     /// A connected VI has entered the Error state, and the card touches no memory for it any more.
     Broken(#[serde(with = "ViForm")] ViNumber, Cause),
+    /// An unreliable VI has met one of [`viaduct_abi::queues::fault`], and goes on. Of a flood of
+    /// these, only some are reported.
+    Warning(#[serde(with = "ViForm")] ViNumber, u8),
 }
 
 /// Why a VI entered the Error state.
@@ -215,21 +262,12 @@ pub enum Answer {
     /// The attributes of the peer's VI.
     Connected(Service),
     Host(String, Ipv4Addr),
-}
-
-/// What a card is, and how much it offers to all its clients together.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Card {
-    pub version: u64,
-    pub address: Ipv4Addr,
-    /// The path MTU, in bytes.
-    pub mtu: u32,
-    pub vis: u32,
-    pub regions: u32,
-    pub cqs: u32,
-    pub tags: u32,
-    /// The largest reservation, in bytes, while there is no other.
-    pub mappable_bytes: u64,
+    /// At most [`HOSTS_PER_ANSWER`] addresses, and none once the list has ended.
+    Hosts(Vec<Ipv4Addr>),
+    /// The value of each of [`viaduct_abi::counters::counter`].
+    Counters(Vec<u64>),
+    Usage(Usage),
+    Report(ViReport),
 }
 
 /// Why a [`Call`] failed.
@@ -239,10 +277,12 @@ pub enum Refusal {
     Invalid,
     /// The tag is not the client's.
     InvalidTag,
-    /// The reliability level is not offered, or differs from the requester's.
+    /// The reliability level differs from the peer's.
     InvalidReliability,
-    /// The longest message is out of range, or differs from the requester's.
+    /// The longest message is out of range, or differs from the peer's.
     InvalidTransferSize,
+    /// An unreliable VI cannot allow RDMA Reads.
+    InvalidRdmaRead,
     /// The VI is not idle.
     InvalidState,
     /// A table of the card, or the IOVA space, is full.

@@ -93,6 +93,7 @@ impl Error {
             Refusal::InvalidTag => Self::InvalidTag,
             Refusal::InvalidReliability => Self::InvalidReliability,
             Refusal::InvalidTransferSize => Self::InvalidTransferSize,
+            Refusal::InvalidRdmaRead => Self::InvalidReliability,
             Refusal::InvalidState => Self::InvalidState,
             Refusal::Exhausted => Self::Exhausted,
             Refusal::InUse => Self::InUse,

@@ -37,6 +37,7 @@ use numbers::{Handles, Numbers};
 use port::Port;
 use space::Space;
 
+pub use crate::protocol::Usage;
 pub use config::{Config, StartError};
 
 /// Owns one card: hands out its resources, connects its VIs, and cleans up after its clients.
@@ -68,19 +69,6 @@ pub struct Agent<D: Device> {
     clients: BTreeMap<Page, Client>,
     connections: Connections,
     outbox: VecDeque<(Page, Message)>,
-}
-
-/// How much of a card its clients hold.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Usage {
-    pub clients: usize,
-    pub vis: usize,
-    pub regions: usize,
-    pub cqs: usize,
-    pub tags: usize,
-    pub reserved_bytes: u64,
-    /// Those that are still being made or ended too.
-    pub connections: usize,
 }
 
 /// A request that waits for its reply.
@@ -215,6 +203,15 @@ impl<D: Device> Agent<D> {
             Call::Disconnect(vi) => self.disconnect_vi(caller, vi),
             Call::HostByName(name) => names::by_name(&self.hosts, &name).map(Some),
             Call::HostByAddress(address) => names::by_address(&self.hosts, address).map(Some),
+            Call::Usage => Ok(Some(Answer::Usage(self.usage()))),
+            Call::Hosts(skip) => Ok(Some(names::list(&self.hosts, skip))),
+            Call::SetRegion { .. }
+            | Call::MoveCq(..)
+            | Call::SetVi(..)
+            | Call::ConnectPeer { .. }
+            | Call::Counters
+            | Call::NextVi(_)
+            | Call::InspectVi(_) => Err(Refusal::Invalid),
             Call::Close => {
                 self.close(page, Some(caller));
                 LATER

@@ -2,7 +2,7 @@
 
 use std::net::Ipv4Addr;
 
-use crate::protocol::{Answer, MAX_HOST_NAME_BYTES, Refusal};
+use crate::protocol::{Answer, HOSTS_PER_ANSWER, MAX_HOST_NAME_BYTES, Refusal};
 
 /// Finds a host by its name in any letter case, or reads a dotted address.
 pub(super) fn by_name(hosts: &[(String, Ipv4Addr)], name: &str) -> Result<Answer, Refusal> {
@@ -22,6 +22,12 @@ pub(super) fn by_address(
     address: Ipv4Addr,
 ) -> Result<Answer, Refusal> {
     answer(hosts.iter().find(|(_, known)| *known == address))
+}
+
+/// One answer's worth of addresses.
+pub(super) fn list(hosts: &[(String, Ipv4Addr)], skip: u32) -> Answer {
+    let rest = hosts.iter().skip(skip as usize);
+    Answer::Hosts(rest.take(HOSTS_PER_ANSWER).map(|host| host.1).collect())
 }
 
 fn answer(host: Option<&(String, Ipv4Addr)>) -> Result<Answer, Refusal> {

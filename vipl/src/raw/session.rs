@@ -122,6 +122,7 @@ impl Session {
         while let Some(message) = self.runtime.receive().map_err(Error::gone)? {
             match message {
                 Message::Reply(id, reply) => drop(replies.insert(id, reply)),
+                Message::Warning(..) => {}
                 Message::Broken(vi, _) => lock(&self.vis).get(&vi).into_iter().for_each(Vi::fail),
             }
         }

@@ -159,7 +159,7 @@ impl Rig {
         let own = self.inbox.iter().filter(|(to, _)| *to == user);
         let causes = own.filter_map(|(_, message)| match message {
             Message::Broken(_, cause) => Some(*cause),
-            Message::Reply(..) => None,
+            _ => None,
         });
         causes.collect()
     }
