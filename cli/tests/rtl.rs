@@ -10,12 +10,25 @@ fn rtl(directory: &Path) -> Output {
 }
 
 #[test]
-fn writes_the_card_into_a_new_directory() {
+fn writes_the_card_into_a_new_directory_with_the_ports_of_the_manual() {
     let scratch = tempfile::tempdir().unwrap();
     let directory = scratch.path().join("my design/rtl");
     assert!(rtl(&directory).status.success());
     let verilog = fs::read_to_string(directory.join("viaduct.v")).unwrap();
-    assert!(verilog.contains("module viaduct("));
+    assert!(verilog.starts_with("// SPDX-License-Identifier: MIT OR Apache-2.0\n// Viaduct "));
+
+    let (_, ports) = verilog.split_once("module viaduct(").unwrap();
+    let manual = include_str!("../../docs/commands.md");
+    for port in ports[..ports.find(')').unwrap()].split(',') {
+        let stream = port
+            .split_once("_t")
+            .map(|(stream, _)| format!("{stream}_*"));
+        let mut names = stream.iter().map(String::as_str).chain([port]);
+        assert!(
+            names.any(|name| manual.contains(&format!("`{name}`"))),
+            "{port} is not in the manual"
+        );
+    }
 }
 
 #[test]

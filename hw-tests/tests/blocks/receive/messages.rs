@@ -209,3 +209,15 @@ fn a_stream_of_short_messages_keeps_its_rate() {
     let span = cycles.last().unwrap() - cycles[0];
     assert!(span <= 10 * MESSAGES, "{span} cycles");
 }
+
+#[test]
+fn vis_that_differ_in_one_bit_of_their_number_keep_apart() {
+    let mut rig = Rig::new(Pace::Erratic);
+    let vis: Vec<u16> = (0..=14).map(|bit| 0x3FFF & !(1 << bit)).collect();
+    vis.iter().for_each(|vi| rig.start(*vi, |_| ()));
+    for vi in vis.repeat(3) {
+        let exchange = rig.random(vi, 600);
+        rig.play(&exchange);
+    }
+    rig.conclude();
+}

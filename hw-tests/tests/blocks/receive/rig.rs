@@ -13,9 +13,10 @@ use viaduct_hw_tests::{Bench, Model, Monitor, Value, rng};
 use super::exchange::{Effect, Exchange};
 use crate::neighbours::*;
 
+/// The VIs that a crowded test uses. The tables hold the most that a board may have.
 pub const VIS: u16 = 8;
 
-static MODEL: LazyLock<Model> = LazyLock::new(|| Model::new(|| ReceivePath::new(VIS.into())));
+static MODEL: LazyLock<Model> = LazyLock::new(|| Model::new(|| ReceivePath::new(1 << 14)));
 
 pub struct Vi {
     pub setup: ViSetup,

@@ -14,11 +14,12 @@ use super::peer::{Peer, remote_bytes};
 use super::work::{READ, Work};
 use crate::neighbours::*;
 
+/// The VIs that a crowded test uses. The tables hold the most that a board may have.
 pub const VIS: u16 = 16;
 /// With no frame or completion for this long, the path is waiting for something else.
 const QUIET_CYCLES: u64 = 300;
 
-static MODEL: LazyLock<Model> = LazyLock::new(|| Model::new(|| SendPath::new(VIS.into())));
+static MODEL: LazyLock<Model> = LazyLock::new(|| Model::new(|| SendPath::new(1 << 14)));
 
 pub struct Vi {
     pub setup: ViSetup,

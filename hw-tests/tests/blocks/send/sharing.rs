@@ -174,3 +174,16 @@ fn the_path_falls_idle_while_a_closed_window_or_a_fence_waits_for_a_silent_peer(
         rig.succeed();
     }
 }
+
+#[test]
+fn vis_that_differ_in_one_bit_of_their_number_keep_apart() {
+    let (mut rig, mut rng) = (Rig::new(Pace::Erratic), rng());
+    let vis: Vec<u16> = (0..=14).map(|bit| 0x3FFF & !(1 << bit)).collect();
+    vis.iter().for_each(|vi| rig.start(*vi, |_| ()));
+    for vi in vis.repeat(3) {
+        let work = Work::random(&mut rig.host, &mut rng, vi, 600);
+        rig.submit(work, rng.bool());
+    }
+    rig.succeed();
+    assert_eq!(rig.finished.len(), 45);
+}
