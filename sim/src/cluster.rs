@@ -3,7 +3,7 @@
 use crate::config::{Config, DEFAULT_SEED};
 use crate::debug::{Event, Recorder};
 use crate::error::{Error, Failure, Violation};
-use crate::ethernet::{Frame, Network};
+use crate::ethernet::{Faults, Frame, Network, NetworkCounters};
 use crate::model::Model;
 use crate::node::Node;
 use crate::pcie::Mapping;
@@ -41,7 +41,7 @@ impl Cluster {
             .map(|index| Node::new(index, config.host, &mut model, &mut seeds))
             .collect();
         Ok(Self {
-            network: Network::new(config.nodes, config.host.stall_percent, &mut seeds),
+            network: Network::new(&config, &mut seeds),
             config,
             model,
             nodes,
@@ -145,6 +145,17 @@ impl Cluster {
         interceptor: impl FnMut(usize, Frame) -> Vec<Frame> + Send + 'static,
     ) {
         self.network.interceptor = Some(Box::new(interceptor));
+    }
+
+    /// Changes the chances of link faults, for the frames that start from now on.
+    pub fn set_faults(&mut self, faults: Faults) {
+        self.config.faults = faults;
+        self.network.set_faults(faults);
+    }
+
+    /// What the links and the switch have done so far.
+    pub fn network_counters(&self) -> NetworkCounters {
+        self.network.counters
     }
 
     /// Sends a frame to a card, behind those that are on their way to it.

@@ -1,7 +1,6 @@
 //! What to simulate, and what to record of it.
 
-use crate::Error;
-use crate::{ethernet, pcie};
+use crate::{Error, Faults, NodeAddress, ethernet, pcie};
 use serde::Serialize;
 use std::ffi::OsString;
 use std::ops::Range;
@@ -11,11 +10,18 @@ use viaduct_abi::registers::identity::CYCLE_NS;
 /// The seed of a run that names none.
 pub(crate) const DEFAULT_SEED: u64 = 1;
 
+const DEFAULT_SWITCH_BUFFER: usize = 256 << 10;
+
 /// The settings of a cluster. One that is `None` is taken from the variable named beside it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Config {
-    /// Two nodes are joined back to back; any other number, by a switch.
     pub nodes: usize,
+    /// Those of the first nodes. The others have [`NodeAddress::of`] their number.
+    pub addresses: Vec<NodeAddress>,
+    /// The bytes that each output port of the switch can hold. With `None`, two nodes are joined
+    /// back to back, and any other number by a switch with 256 KiB.
+    pub switch_buffer: Option<usize>,
+    pub faults: Faults,
     /// Fixes every random choice. `VIADUCT_SEED`.
     pub seed: Option<u64>,
     /// The path MTU in bytes.
@@ -42,6 +48,9 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             nodes: 2,
+            addresses: Vec::new(),
+            switch_buffer: None,
+            faults: Faults::NONE,
             seed: None,
             mtu: 4096,
             host: HostModel::REFERENCE,
@@ -117,6 +126,10 @@ pub struct Description {
     pub dma_write_ns: u64,
     pub ethernet_gbps: u64,
     pub mac_and_phy_ns: u64,
+    /// `None` for two cards back to back.
+    pub switch_buffer: Option<usize>,
+    #[serde(flatten)]
+    pub faults: Faults,
 }
 
 impl Config {
@@ -146,9 +159,40 @@ impl Config {
         Ok(self)
     }
 
-    fn check(&self) -> Result<(), Error> {
+    /// How `node` is known on the network.
+    pub fn address(&self, node: usize) -> NodeAddress {
+        let given = self.addresses.get(node).cloned();
+        given.unwrap_or_else(|| NodeAddress::of(node))
+    }
+
+    /// The buffer of each port of the switch, if there is a switch.
+    pub(crate) fn switch_buffer_bytes(&self) -> Option<usize> {
+        let default = (self.nodes != 2).then_some(DEFAULT_SWITCH_BUFFER);
+        self.switch_buffer.or(default)
+    }
+
+    /// Whether every setting is within its range.
+    pub fn check(&self) -> Result<(), Error> {
         if !(1..=254).contains(&self.nodes) {
             return Err(refuse("the number of nodes", self.nodes, "1 to 254"));
+        }
+        let addresses: Vec<_> = (0..self.nodes).map(|node| self.address(node)).collect();
+        NodeAddress::check_all(&addresses).map_err(Error::Address)?;
+        // The least holds one frame of the largest MTU.
+        let unfit = |bytes: &usize| !(8 << 10..=1 << 30).contains(bytes);
+        if let Some(bytes) = self.switch_buffer.filter(unfit) {
+            return Err(refuse("the switch's buffer", bytes, "8 KiB to 1024 MiB"));
+        }
+        let faults = &self.faults;
+        for chance in [
+            faults.loss,
+            faults.corrupt,
+            faults.duplicate,
+            faults.reorder,
+        ] {
+            if !(0.0..=1.0).contains(&chance) {
+                return Err(refuse("the chance of a link fault", chance, "0 to 1"));
+            }
         }
         let host = &self.host;
         if host.stall_percent > 90 {
@@ -185,6 +229,8 @@ impl Config {
             dma_write_ns: pcie::DMA_WRITE_NS,
             ethernet_gbps: ethernet::LINK_GBPS,
             mac_and_phy_ns: ethernet::MAC_AND_PHY_NS,
+            switch_buffer: self.switch_buffer_bytes(),
+            faults: self.faults,
         }
     }
 }

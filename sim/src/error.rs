@@ -13,6 +13,9 @@ pub enum Error {
         value: String,
         expected: &'static str,
     },
+    /// A node cannot have its name or address.
+    #[error(transparent)]
+    Address(crate::AddressError),
     /// A capture, a log or waves could not be written.
     #[error("cannot write {path:?}: {reason}; name a file that you can write")]
     Output { path: PathBuf, reason: String },

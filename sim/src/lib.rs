@@ -7,6 +7,7 @@
 //!
 //! This crate is internal to Viaduct: its interface may change in any release.
 
+mod addresses;
 mod cluster;
 mod config;
 mod debug;
@@ -23,12 +24,12 @@ mod stream;
 mod time;
 mod world;
 
+pub use addresses::{AddressError, AddressPart, NodeAddress};
 pub use cluster::Cluster;
 pub use config::{Config, Description, HostModel, parse_window};
 pub use error::{Error, Failure, Violation};
-pub use ethernet::Frame;
+pub use ethernet::{Faults, Frame, NetworkCounters};
 pub use free::FreeRunning;
 pub use memory::{Memory, ProcessMemory};
 pub use pcie::{INTERRUPT_WINDOW, Mapping};
-pub use setup::NodeAddress;
 pub use stepped::{Channel, Context, Report, Stepped, Task};

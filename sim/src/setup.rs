@@ -1,7 +1,6 @@
 //! What a node's software is told of its surroundings.
 
-use crate::{Cluster, INTERRUPT_WINDOW};
-use std::net::Ipv4Addr;
+use crate::{Cluster, INTERRUPT_WINDOW, NodeAddress};
 use std::ops::Range;
 use viaduct_driver::agent;
 use viaduct_driver::memory::PAGE_BYTES;
@@ -13,37 +12,21 @@ const IOVA_END: u64 = 1 << 39;
 const ISLANDS: u64 = 256;
 const SLOT_BYTES: u64 = (1 << 57) / ISLANDS;
 
-/// How a node is known on the network.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct NodeAddress {
-    pub name: String,
-    /// A locally administered address, as a number whose top byte goes first on the wire.
-    pub mac: u64,
-    pub ip: Ipv4Addr,
-}
-
-impl NodeAddress {
-    /// Node 0 is `node0`, at 10.0.0.1 and 02:00:0a:00:00:01; the others count up from there.
-    pub fn of(node: usize) -> Self {
-        let ip = Ipv4Addr::new(10, 0, 0, 1).to_bits() + node as u32;
-        Self {
-            name: format!("node{node}"),
-            mac: 0x02 << 40 | u64::from(ip),
-            ip: ip.into(),
-        }
-    }
-}
-
 impl Cluster {
     /// The settings of a node's agent.
     pub fn agent_config(&self, node: usize) -> agent::Config {
-        let own = NodeAddress::of(node);
-        let all = (0..self.config().nodes).map(NodeAddress::of);
+        let own = self.config().address(node);
+        // A node that has a name of its own answers to its numbered one too.
+        let hosts = (0..self.config().nodes).flat_map(|node| {
+            let NodeAddress { name, ip, .. } = self.config().address(node);
+            let numbered = Some(NodeAddress::of(node).name).filter(|it| *it != name);
+            [name].into_iter().chain(numbered).map(move |it| (it, ip))
+        });
         agent::Config {
             mac: own.mac,
             address: own.ip,
             mtu: self.config().mtu,
-            hosts: all.map(|host| (host.name, host.ip)).collect(),
+            hosts: hosts.collect(),
             seed: self.seed(),
         }
     }

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use vipl::raw::ViAttributes;
 
+use crate::simulation::values;
+
 pub const KIB: usize = 1 << 10;
 pub const MIB: usize = 1 << 20;
 
@@ -49,15 +51,7 @@ pub fn nanoseconds(time: Duration) -> u64 {
 /// Reads a message size. `K` and `M` are powers of two, with or without `iB`.
 pub fn parse_size(text: &str) -> Result<usize, String> {
     let most = ViAttributes::default().max_transfer as usize;
-    let digits = text.bytes().take_while(u8::is_ascii_digit).count();
-    let (number, suffix) = text.split_at(digits);
-    let scale = match suffix.trim_start_matches(' ').to_ascii_lowercase().as_str() {
-        "" | "b" => Some(1),
-        "k" | "kib" => Some(KIB),
-        "m" | "mib" => Some(MIB),
-        _ => None,
-    };
-    let size = scale.and_then(|scale| scale.checked_mul(number.parse().ok()?));
+    let size = values::bytes(text).ok();
     let size = size.filter(|size| (1..=most).contains(size));
     size.ok_or_else(|| {
         let most = format_size(most);

@@ -17,23 +17,26 @@ use std::path::{self, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 use tempfile::TempDir;
-use viaduct_sim::FreeRunning;
+use viaduct_sim::{FreeRunning, NetworkCounters};
 
 use crate::report::Exit;
-use crate::simulation;
+use crate::simulation::{self, values};
 use keeper::Keeper;
 use signals::Signals;
 
 #[derive(clap::Args)]
 pub struct ClusterOptions {
-    /// The number of nodes: two are joined back to back, more by a switch
-    #[arg(short, long, value_name = "N", default_value_t = 2)]
-    #[arg(value_parser = nodes, allow_negative_numbers = true)]
-    nodes: usize,
-    /// Make VIPL time-outs, which count wall-clock time, last N times as long
-    #[arg(long, value_name = "N", default_value_t = 1.0)]
-    #[arg(value_parser = time_scale, allow_negative_numbers = true)]
-    time_scale: f64,
+    /// The number of nodes: two are joined back to back, more by a switch [default: 2]
+    #[arg(short, long, value_name = "N")]
+    #[arg(value_parser = values::nodes, allow_negative_numbers = true)]
+    nodes: Option<usize>,
+    /// Make VIPL time-outs, which count wall-clock time, last N times as long [default: 1]
+    #[arg(long, value_name = "N")]
+    #[arg(value_parser = values::time_scale, allow_negative_numbers = true)]
+    time_scale: Option<f64>,
+    /// At the end, count the link faults and the switch's drops on standard error
+    #[arg(long)]
+    link_stats: bool,
     #[command(flatten)]
     simulation: simulation::Options,
 }
@@ -56,7 +59,7 @@ pub fn run(options: &RunOptions) -> Result<()> {
     // The cards go on while the programs are stopped, for those that close down in good order.
     keeper.stop();
     let simulated = simulated.and_then(|()| simulator.run_until_readable(&[keeper.as_fd()]));
-    let recorded = launch.simulator.finish();
+    let recorded = finish(launch.simulator, &options.cluster);
     let outcome = launch.keeper.outcome();
 
     // Causes come before their effects: Ctrl-C reaches the programs too, and they fail with the card.
@@ -84,7 +87,28 @@ pub fn sim(options: &ClusterOptions) -> Result<()> {
         );
     }
     (launch.simulator).run_until_readable(&[launch.signals.as_fd()])?;
-    Ok(launch.simulator.finish()?)
+    Ok(finish(launch.simulator, options)?)
+}
+
+/// Counts what the network did, if that was asked for, and completes the recordings.
+fn finish(simulator: FreeRunning, options: &ClusterOptions) -> Result<(), viaduct_sim::Error> {
+    if options.link_stats {
+        let NetworkCounters {
+            frames,
+            lost,
+            corrupted,
+            duplicated,
+            reordered,
+            switch_dropped,
+        } = simulator.network_counters();
+        // The run has not failed if nobody is left to read this.
+        let _ = writeln!(
+            io::stderr(),
+            "frames={frames} lost={lost} corrupted={corrupted} duplicated={duplicated} \
+             reordered={reordered} switch_dropped={switch_dropped}"
+        );
+    }
+    simulator.finish()
 }
 
 /// A cluster that is ready for its programs. The fields are dropped in this order.
@@ -100,13 +124,15 @@ struct Launch {
 impl Launch {
     /// Starts the cluster and then `command` on each node, unless it is empty.
     fn new(options: &ClusterOptions, command: &[OsString]) -> Result<Self> {
-        let config = options.simulation.config(options.nodes)?;
+        let settings = options.simulation.with_file()?;
+        let config = settings.config(options.nodes.or(settings.nodes).unwrap_or(2))?;
+        let time_scale = options.time_scale.or(settings.time_scale).unwrap_or(1.0);
         let directory = private_directory()?;
         let nics = (0..config.nodes).map(|node| FreeRunning::socket(directory.path(), node));
         let nics: Vec<_> = nics.collect();
         let mut keeper = Keeper::fork(command, &nics, directory.path())?;
         // This can wait on a named pipe, so until it is done Ctrl-C has its usual effect.
-        let simulator = FreeRunning::new(config, directory.path(), options.time_scale)?;
+        let simulator = FreeRunning::new(config, directory.path(), time_scale)?;
         let signals = Signals::stop_requests().context("cannot catch signals")?;
         keeper.start()?;
         Ok(Self {
@@ -134,16 +160,4 @@ fn private_directory() -> Result<TempDir> {
             "cannot make a directory in {parent:?}: {reason}; set TMPDIR to one that you can write"
         )
     })
-}
-
-fn nodes(text: &str) -> Result<usize, &'static str> {
-    text.parse().or(Err("give 1 to 254"))
-}
-
-fn time_scale(text: &str) -> Result<f64, &'static str> {
-    let scale = text
-        .parse()
-        .ok()
-        .filter(|scale| (1e-3..=1e6).contains(scale));
-    scale.ok_or("give a number from 0.001 to 1000000")
 }

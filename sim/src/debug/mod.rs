@@ -42,6 +42,8 @@ pub(crate) enum Event<'a> {
     FrameSent { frame: &'a [u8] },
     /// As its last beat enters the card.
     FrameReceived { frame: &'a [u8] },
+    /// What will become of the frame that has just left, on its way to node `to`.
+    LinkFault { to: usize, what: &'static str },
 }
 
 /// A file that keeps its first error for the end, so that a full disk does not change the run.

@@ -1,6 +1,6 @@
 //! The two halves of a 100G MAC.
 
-use super::{BYTE_TIME, FCS_BYTES, GAP_BYTES, PREAMBLE_BYTES};
+use super::{BYTE_TIME, FCS_BYTES, Frame, GAP_BYTES, PREAMBLE_BYTES};
 use crate::error::Violation;
 use crate::stream::{BEAT_BYTES, Monitor, Stalls, Stream, Transfer, keep_of};
 use crate::time::{NEVER, Picoseconds};
@@ -89,6 +89,8 @@ pub(super) struct Receiver {
     delivered: usize,
     /// The end of the gap after the frame before it.
     free: Picoseconds,
+    /// Frames that are held back, and until when, in that order.
+    held: VecDeque<(Picoseconds, Frame)>,
     spare_buffers: Vec<Vec<u8>>,
 }
 
@@ -106,6 +108,12 @@ impl Receiver {
         });
     }
 
+    /// Keeps a frame out of the queue until `end`, so that others pass it.
+    pub fn hold(&mut self, end: Picoseconds, frame: Frame) {
+        let place = self.held.partition_point(|(other, _)| *other <= end);
+        self.held.insert(place, (end, frame));
+    }
+
     /// Adds to the frame that is not yet whole.
     pub fn extend(&mut self, data: &[u8], whole: bool) {
         let open = self.arrivals.iter_mut().rfind(|arrival| !arrival.whole);
@@ -114,8 +122,14 @@ impl Receiver {
         open.whole = whole;
     }
 
+    /// When the next beat is complete, or a held frame is let go.
+    pub fn next_event(&self) -> Picoseconds {
+        let release = self.held.front().map_or(NEVER, |(end, _)| *end);
+        self.next_due().min(release)
+    }
+
     /// When the next beat is complete. The last must wait for the FCS.
-    pub fn next_due(&self) -> Picoseconds {
+    fn next_due(&self) -> Picoseconds {
         let Some(arrival) = self.arrivals.front() else {
             return NEVER;
         };
@@ -129,6 +143,10 @@ impl Receiver {
 
     /// Sets the stream for one cycle. Returns the frame that ends in it.
     pub fn drive(&mut self, now: Picoseconds, port: &mut Stream) -> Option<&[u8]> {
+        if self.held.front().is_some_and(|(end, _)| *end <= now) {
+            let (end, frame) = self.held.pop_front()?;
+            self.push(end, &frame.bytes, true, frame.bad_fcs);
+        }
         let due = self.next_due();
         port.valid = due <= now;
         let arrival = self.arrivals.front().filter(|_| port.valid)?;

@@ -1,16 +1,23 @@
 //! The network: each card's MAC, and a cable or a switch between them.
 
+mod faults;
 mod mac;
 mod switch;
 #[cfg(test)]
 mod tests;
 
+pub use faults::Faults;
+pub(crate) use switch::GROUP_BIT;
+
+use crate::config::Config;
 use crate::debug::Event;
 use crate::error::Violation;
 use crate::model::Ports;
 use crate::stream::Stalls;
 use crate::time::{NANOSECOND, Picoseconds};
+use faults::{Fate, Injector};
 use mac::{Receiver, Transmitter};
+use serde::Serialize;
 use switch::Switch;
 
 pub(crate) const LINK_GBPS: u64 = 100;
@@ -41,31 +48,54 @@ impl From<Vec<u8>> for Frame {
 /// Gets the sending node and a frame, and returns the frames that travel on in its place.
 pub(crate) type Interceptor = Box<dyn FnMut(usize, Frame) -> Vec<Frame> + Send>;
 
+/// What the links and the switch have done since reset.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct NetworkCounters {
+    /// Frames that set out on the link into a card. The next four count among these.
+    pub frames: u64,
+    pub lost: u64,
+    pub corrupted: u64,
+    pub duplicated: u64,
+    pub reordered: u64,
+    /// Frames that found the buffer of a switch's port full.
+    pub switch_dropped: u64,
+}
+
 pub(crate) struct Network {
     transmitters: Vec<Transmitter>,
     receivers: Vec<Receiver>,
-    /// Two nodes have none.
+    /// Without one, there are two nodes.
     switch: Option<Switch>,
+    injector: Injector,
     pub interceptor: Option<Interceptor>,
-    /// For each node, whether the frame that it is sending goes to its peer beat by beat.
-    cutting_through: Vec<bool>,
+    pub counters: NetworkCounters,
+    /// For each node, the fate of the frame that it is sending straight to its peer. A clean one
+    /// goes there beat by beat.
+    fates: Vec<Option<Fate>>,
 }
 
 impl Network {
-    pub fn new(nodes: usize, stall_percent: u8, random: &mut fastrand::Rng) -> Self {
-        let transmitter = |_| Transmitter::new(Stalls::new(stall_percent, random));
+    pub fn new(config: &Config, random: &mut fastrand::Rng) -> Self {
+        let nodes = config.nodes;
+        let transmitter = |_| Transmitter::new(Stalls::new(config.host.stall_percent, random));
         Self {
             transmitters: (0..nodes).map(transmitter).collect(),
             receivers: (0..nodes).map(|_| Receiver::default()).collect(),
-            switch: (nodes != 2).then(|| Switch::new(nodes)),
+            switch: (config.switch_buffer_bytes()).map(|bytes| Switch::new(nodes, bytes)),
+            injector: Injector::new(config.faults, random.fork()),
             interceptor: None,
-            cutting_through: vec![false; nodes],
+            counters: NetworkCounters::default(),
+            fates: vec![None; nodes],
         }
     }
 
-    /// When the next beat reaches `node`.
+    pub fn set_faults(&mut self, faults: Faults) {
+        self.injector.faults = faults;
+    }
+
+    /// When the link into `node` next has something to do.
     pub fn next_event(&self, node: usize) -> Picoseconds {
-        self.receivers[node].next_due()
+        self.receivers[node].next_event()
     }
 
     /// Queues a frame for `node`, whose preamble begins at `start` if the wire is free.
@@ -101,50 +131,99 @@ impl Network {
         };
         let last = transfer.beat.last;
         if transfer.first {
-            self.cutting_through[node] = self.switch.is_none() && self.interceptor.is_none();
+            let direct = self.switch.is_none() && self.interceptor.is_none();
+            self.fates[node] = direct.then(|| self.injector.draw());
         }
-        if self.cutting_through[node] {
+        let clean = self.fates[node].filter(Fate::is_clean);
+        if let Some(fate) = clean {
             let (peer, start) = (&mut self.receivers[1 - node], transmitter.start);
-            match transfer.first {
-                true => peer.push(start + LINK_LATENCY, transfer.bytes, last, false),
-                false => peer.extend(transfer.bytes, last),
+            if transfer.first {
+                fate.count(&mut self.counters);
+                peer.push(start + LINK_LATENCY, transfer.bytes, last, false);
+            } else {
+                peer.extend(transfer.bytes, last);
             }
         }
         if last {
             let frame = &transmitter.frame;
             record(Event::FrameSent { frame });
-            if !self.cutting_through[node] {
-                self.forward(node, now);
+            if clean.is_none() {
+                let frame = Frame::from(frame.clone());
+                let frames = match &mut self.interceptor {
+                    Some(interceptor) => interceptor(node, frame),
+                    None => vec![frame],
+                };
+                for frame in frames.iter().filter(|frame| !frame.bytes.is_empty()) {
+                    self.forward(node, now, frame, record);
+                }
             }
         }
         Ok(())
     }
 
-    /// Sends on the frame that `from` has just finished.
-    fn forward(&mut self, from: usize, now: Picoseconds) {
-        let transmitter = &self.transmitters[from];
-        let mut send = |bytes: &[u8], bad_fcs| match &mut self.switch {
-            _ if bytes.is_empty() => {}
-            None => {
-                let start = now.max(transmitter.start + LINK_LATENCY);
-                self.receivers[1 - from].push(start, bytes, true, bad_fcs);
-            }
-            // A switch stores each frame, and so can drop a bad one.
-            Some(_) if bad_fcs => {}
-            Some(switch) => {
-                let start = transmitter.free - GAP_BYTES * BYTE_TIME + 2 * LINK_LATENCY;
-                for port in switch.route(from, bytes) {
-                    self.receivers[port].push(start, bytes, true, false);
-                }
-            }
+    /// Sends on a frame that `from` has just finished.
+    fn forward(
+        &mut self,
+        from: usize,
+        now: Picoseconds,
+        frame: &Frame,
+        record: &mut impl FnMut(Event),
+    ) {
+        let Transmitter { start, free, .. } = self.transmitters[from];
+        let Some(switch) = &mut self.switch else {
+            let fate = self.fates[from].unwrap_or_else(|| self.injector.draw());
+            return self.carry(1 - from, now.max(start + LINK_LATENCY), frame, fate, record);
         };
-        match &mut self.interceptor {
-            None => send(&transmitter.frame, false),
-            Some(interceptor) => {
-                for frame in interceptor(from, transmitter.frame.clone().into()) {
-                    send(&frame.bytes, frame.bad_fcs);
-                }
+        // A switch stores each frame, and so can drop a bad one.
+        if frame.bad_fcs {
+            return;
+        }
+        let stored = free - GAP_BYTES * BYTE_TIME + LINK_LATENCY;
+        let ports = switch.route(from, &frame.bytes);
+        let starts = ports.map(|to| (to, switch.enqueue(to, stored, frame.bytes.len())));
+        for (to, start) in starts.collect::<Vec<_>>() {
+            if let Some(start) = start {
+                let fate = self.injector.draw();
+                self.carry(to, start + LINK_LATENCY, frame, fate, record);
+            } else {
+                self.counters.switch_dropped += 1;
+                let what = "dropped by the switch";
+                record(Event::LinkFault { to, what });
             }
+        }
+    }
+
+    /// Takes a frame over the link into `to`, where it would begin at `start`.
+    fn carry(
+        &mut self,
+        to: usize,
+        start: Picoseconds,
+        frame: &Frame,
+        fate: Fate,
+        record: &mut impl FnMut(Event),
+    ) {
+        fate.count(&mut self.counters);
+        let mut note = |what| record(Event::LinkFault { to, what });
+        if fate.lost {
+            return note("lost");
+        }
+        let (receiver, mut frame) = (&mut self.receivers[to], frame.clone());
+        if let Some(delay) = fate.duplicated {
+            note("duplicated");
+            receiver.hold(start + delay, frame.clone());
+        }
+        if fate.corrupted {
+            frame.bad_fcs |= self.injector.corrupt(&mut frame.bytes);
+            note(match frame.bad_fcs {
+                true => "corrupted, with a bad FCS",
+                false => "corrupted, with a good FCS",
+            });
+        }
+        if let Some(delay) = fate.reordered {
+            note("reordered");
+            receiver.hold(start + delay, frame);
+        } else {
+            receiver.push(start, &frame.bytes, true, frame.bad_fcs);
         }
     }
 }

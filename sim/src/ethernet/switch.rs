@@ -1,20 +1,35 @@
-//! A learning switch's choice of ports.
+//! A learning switch that stores each frame, with a buffer for each output port.
 
-use std::collections::HashMap;
+use super::{BYTE_TIME, FCS_BYTES, GAP_BYTES, PREAMBLE_BYTES};
+use crate::time::Picoseconds;
+use std::collections::{HashMap, VecDeque};
 use viaduct_abi::wire::Ethernet;
 
 /// The bit of a MAC address that marks a group, such as broadcast.
-const GROUP_BIT: u64 = 1 << 40;
+pub(crate) const GROUP_BIT: u64 = 1 << 40;
+
+#[derive(Clone, Default)]
+struct Port {
+    /// When each frame in the buffer will have left, and its bytes.
+    queue: VecDeque<(Picoseconds, usize)>,
+    used: usize,
+    /// The end of the gap after the last of them.
+    free: Picoseconds,
+}
 
 pub(super) struct Switch {
-    ports: usize,
+    ports: Vec<Port>,
+    buffer_bytes: usize,
     learnt: HashMap<u64, usize>,
 }
 
 impl Switch {
-    pub fn new(ports: usize) -> Self {
-        let learnt = HashMap::new();
-        Self { ports, learnt }
+    pub fn new(ports: usize, buffer_bytes: usize) -> Self {
+        Self {
+            ports: vec![Port::default(); ports],
+            buffer_bytes,
+            learnt: HashMap::new(),
+        }
     }
 
     /// The ports by which a frame leaves: its destination's if that is known, or else all others.
@@ -25,7 +40,32 @@ impl Switch {
             }
             self.learnt.get(&header.destination).copied()
         });
-        let ports = known.map_or(0..self.ports, |port| port..port + 1);
+        let ports = known.map_or(0..self.ports.len(), |port| port..port + 1);
         ports.filter(move |port| *port != from)
+    }
+
+    /// Stores a frame that is whole at `time`, and returns when its preamble leaves `port`, unless
+    /// the buffer has no room for it. It keeps its room, FCS included, until its last byte has left.
+    pub fn enqueue(
+        &mut self,
+        port: usize,
+        time: Picoseconds,
+        length: usize,
+    ) -> Option<Picoseconds> {
+        let port = &mut self.ports[port];
+        while let Some(&(_, bytes)) = port.queue.front().filter(|(end, _)| *end <= time) {
+            port.used -= bytes;
+            port.queue.pop_front();
+        }
+        let bytes = length + FCS_BYTES as usize;
+        if port.used + bytes > self.buffer_bytes {
+            return None;
+        }
+        let start = port.free.max(time);
+        let end = start + (PREAMBLE_BYTES + bytes as u64) * BYTE_TIME;
+        port.queue.push_back((end, bytes));
+        port.used += bytes;
+        port.free = end + GAP_BYTES * BYTE_TIME;
+        Some(start)
     }
 }

@@ -5,7 +5,7 @@ mod process;
 mod rest;
 
 use crate::world::{NEVER_NS, World};
-use crate::{Cluster, Config, Error, NodeAddress};
+use crate::{Cluster, Config, Error, NetworkCounters, NodeAddress};
 use process::Process;
 use rest::Rest;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -81,6 +81,11 @@ impl FreeRunning {
                     .extend(peer.map(|peer| Process::new(node, peer)));
             }
         }
+    }
+
+    /// What the links and the switch have done so far.
+    pub fn network_counters(&self) -> NetworkCounters {
+        self.world.cluster().network_counters()
     }
 
     /// Completes the capture, the log and the waves.

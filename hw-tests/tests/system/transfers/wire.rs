@@ -53,10 +53,12 @@ fn output_of(command: &mut Command) -> String {
 /// The distinct values of `field` in the frames that pass `filter`.
 fn tshark(capture: &Path, filter: &str, field: &str) -> BTreeSet<String> {
     let mut command = Command::new("tshark");
-    // Wireshark takes any short Send for a broken RPC call unless that protocol is off.
+    // Wireshark takes any short Send for a broken RPC call, or for Ethernet, unless those are off.
     command.args([
         "--disable-protocol",
         "rpcordma",
+        "--disable-heuristic",
+        "eth_over_ib",
         "-o",
         "ip.check_checksum:TRUE",
         "-r",

@@ -1,5 +1,7 @@
 //! The network against scripted cards.
 
+mod faults;
+
 use super::*;
 use crate::stream::Beat;
 use crate::time::CYCLE;
@@ -16,8 +18,18 @@ struct Bench {
 
 impl Bench {
     fn new(nodes: usize, stall_percent: u8) -> Self {
+        let mut config = Config {
+            nodes,
+            ..Config::default()
+        };
+        config.host.stall_percent = stall_percent;
+        Self::with(&config)
+    }
+
+    fn with(config: &Config) -> Self {
+        let (nodes, seed) = (config.nodes, config.describe().seed);
         Self {
-            network: Network::new(nodes, stall_percent, &mut fastrand::Rng::with_seed(1)),
+            network: Network::new(config, &mut fastrand::Rng::with_seed(seed)),
             ports: vec![Ports::default(); nodes],
             now: 0,
             received: vec![Default::default(); nodes],
@@ -59,7 +71,7 @@ impl Bench {
 
     /// The frames that each node has had, once the wires are empty.
     fn drain(&mut self) -> Vec<Vec<Frame>> {
-        (0..1000).try_for_each(|_| self.cycle()).unwrap();
+        (0..2000).try_for_each(|_| self.cycle()).unwrap();
         let frames = self.received.iter_mut();
         frames.map(|(frames, _)| std::mem::take(frames)).collect()
     }

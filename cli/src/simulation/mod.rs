@@ -1,0 +1,146 @@
+//! The options of every command that starts a simulation.
+
+mod file;
+#[cfg(test)]
+mod tests;
+pub mod values;
+
+use std::ops::Range;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use viaduct_sim::{Config, Faults, HostModel, NodeAddress};
+
+/// The settings of a simulation, from the command line or from a cluster file.
+#[derive(clap::Args, Clone, Debug, Default, PartialEq)]
+#[group(id = "simulation")]
+#[command(next_help_heading = "Simulation")]
+pub struct Options {
+    /// Read these options, and the nodes' names and addresses, from a TOML file; options given here win
+    #[arg(long, value_name = "FILE")]
+    cluster: Option<PathBuf>,
+    /// The board to simulate [default: u50]
+    #[arg(long)]
+    board: Option<String>,
+    /// Fixes the random choices of hardware, links and agents; a number, or `random` [default: VIADUCT_SEED, or 1]
+    #[arg(long, value_name = "N", value_parser = values::seed, allow_negative_numbers = true)]
+    seed: Option<u64>,
+    /// The path MTU: 256, 512, 1024, 2048 or 4096 [default: 4096]
+    #[arg(long, value_name = "BYTES", value_parser = values::mtu, allow_negative_numbers = true)]
+    mtu: Option<u32>,
+    /// Make the PCIe hosts as awkward as the rules allow: stalls, split and reordered completions
+    #[arg(long, value_name = "BOOL", value_parser = values::boolean)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    hostile: Option<bool>,
+    /// The chance that a frame is lost, such as 0.01 or 1%
+    #[arg(long, value_name = "P", value_parser = values::chance, allow_hyphen_values = true)]
+    pub loss: Option<f64>,
+    /// The chance that a frame has a bit flipped
+    #[arg(long, value_name = "P", value_parser = values::chance, allow_hyphen_values = true)]
+    corrupt: Option<f64>,
+    /// The chance that a frame arrives twice
+    #[arg(long, value_name = "P", value_parser = values::chance, allow_hyphen_values = true)]
+    duplicate: Option<f64>,
+    /// The chance that a frame is held back, so that later ones pass it
+    #[arg(long, value_name = "P", value_parser = values::chance, allow_hyphen_values = true)]
+    reorder: Option<f64>,
+    /// What each port of the switch can hold; with this, two nodes get a switch too [default: 256K]
+    #[arg(long, value_name = "BYTES", value_parser = values::bytes, allow_hyphen_values = true)]
+    switch_buffer: Option<usize>,
+    /// Capture each frame as it leaves its card, in simulated nanoseconds
+    #[arg(long, value_name = "FILE")]
+    pcap: Option<PathBuf>,
+    /// Record waves, as FST
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
+    /// Record waves only for these simulated nanoseconds; either end may be left out
+    #[arg(long, value_name = "FROM..TO", value_parser = values::window)]
+    trace_window: Option<Range<u64>>,
+    /// Write a decoded log of doorbells, queue entries, TLPs, frames and link faults
+    #[arg(long, value_name = "FILE")]
+    log: Option<PathBuf>,
+    /// These come from the file. A command that has a use for the first two has flags for them.
+    #[arg(skip)]
+    pub nodes: Option<usize>,
+    #[arg(skip)]
+    pub time_scale: Option<f64>,
+    #[arg(skip)]
+    addresses: Vec<NodeAddress>,
+}
+
+impl Options {
+    /// The same options with their gaps filled from the cluster file. It may be a pipe, so the
+    /// result names it no more.
+    pub fn with_file(&self) -> Result<Self> {
+        let (flags, Some(path)) = (self.clone(), &self.cluster) else {
+            return Ok(self.clone());
+        };
+        let file = file::read(path)?;
+        Ok(Self {
+            cluster: None,
+            board: flags.board.or(file.board),
+            seed: flags.seed.or(file.seed),
+            mtu: flags.mtu.or(file.mtu),
+            hostile: flags.hostile.or(file.hostile),
+            loss: flags.loss.or(file.loss),
+            corrupt: flags.corrupt.or(file.corrupt),
+            duplicate: flags.duplicate.or(file.duplicate),
+            reorder: flags.reorder.or(file.reorder),
+            switch_buffer: flags.switch_buffer.or(file.switch_buffer),
+            pcap: flags.pcap.or(file.pcap),
+            trace: flags.trace.or(file.trace),
+            trace_window: flags.trace_window.or(file.trace_window),
+            log: flags.log.or(file.log),
+            nodes: file.nodes,
+            time_scale: file.time_scale,
+            addresses: file.addresses,
+        })
+    }
+
+    /// The checked settings of a cluster of `nodes`, with the gaps filled from the cluster file and
+    /// then from the environment.
+    pub fn config(&self, nodes: usize) -> Result<Config> {
+        let options = self.with_file()?;
+        let config = options.checked(nodes)?.resolved()?;
+        ensure!(
+            options.trace_window.is_none() || config.trace.is_some(),
+            "--trace-window has no waves to limit; add --trace FILE"
+        );
+        Ok(config)
+    }
+
+    /// These settings alone, if each is within its range.
+    fn checked(&self, nodes: usize) -> Result<Config> {
+        let defaults = Config::default();
+        let config = Config {
+            nodes,
+            addresses: self.addresses.clone(),
+            switch_buffer: self.switch_buffer,
+            faults: Faults {
+                loss: self.loss.unwrap_or(0.0),
+                corrupt: self.corrupt.unwrap_or(0.0),
+                duplicate: self.duplicate.unwrap_or(0.0),
+                reorder: self.reorder.unwrap_or(0.0),
+            },
+            seed: self.seed,
+            mtu: self.mtu.unwrap_or(defaults.mtu),
+            host: match self.hostile {
+                Some(true) => HostModel::HOSTILE,
+                _ => HostModel::REFERENCE,
+            },
+            pcap: self.pcap.clone(),
+            trace: self.trace.clone(),
+            trace_window: self.trace_window.clone(),
+            log: self.log.clone(),
+            ..defaults
+        };
+        config.check()?;
+        let simulated = config.describe().board;
+        let board = self.board.as_deref().unwrap_or(simulated);
+        ensure!(
+            board.eq_ignore_ascii_case(simulated),
+            "the board cannot be {board:?}; give {simulated}"
+        );
+        Ok(config)
+    }
+}

@@ -1,0 +1,176 @@
+//! Values, and cluster files good and bad.
+
+use std::fs;
+use std::path::Path;
+
+use viaduct_sim::NodeAddress;
+
+use super::{Options, file, values};
+
+const VERSION_1: &str = include_str!("../../tests/data/cluster-v1.toml");
+
+/// What `VERSION_1` says, if it lies in `folder`.
+fn version_1(folder: &Path) -> Options {
+    let node = |name: &str, ip: [u8; 4], mac| NodeAddress {
+        name: name.into(),
+        ip: ip.into(),
+        mac,
+    };
+    Options {
+        cluster: None,
+        board: Some("u50".into()),
+        seed: Some(7),
+        mtu: Some(1024),
+        hostile: Some(true),
+        loss: Some(0.01),
+        corrupt: Some(0.002),
+        duplicate: Some(0.005),
+        reorder: Some(0.03),
+        switch_buffer: Some(131_072),
+        pcap: Some(folder.join("wire.pcap")),
+        trace: Some(folder.join("waves.fst")),
+        trace_window: Some(100..2000),
+        log: Some(folder.join("run.log")),
+        nodes: Some(4),
+        time_scale: Some(2.5),
+        addresses: vec![
+            node("alpha", [192, 168, 7, 10], 0x02AB_CD00_0001),
+            node("beta.example", [192, 168, 7, 11], 0x0200_C0A8_070B),
+            node("gamma", [10, 0, 0, 3], 0x0200_0A00_0003),
+        ],
+    }
+}
+
+fn read(folder: &Path, contents: impl AsRef<[u8]>) -> Result<Options, String> {
+    let path = folder.join("cluster.toml");
+    fs::write(&path, contents).unwrap();
+    file::read(&path).map_err(|error| error.to_string())
+}
+
+#[test]
+fn a_file_of_version_1_reads_the_same_however_it_was_saved_or_typed() {
+    let folder = tempfile::tempdir().unwrap();
+    let shouted = VERSION_1.to_uppercase();
+    let files = ["wire.pcap", "waves.fst", "run.log"].iter();
+    let shouted = files.fold(shouted, |text, it| text.replace(&it.to_uppercase(), it));
+    for text in [
+        VERSION_1.to_owned(),
+        shouted,
+        VERSION_1.replacen("[[node]]\nname = \"b", "[[ Node ]]\nName = \"B", 1),
+        VERSION_1.replace("[[node]]", "[[Nodes]]"),
+        VERSION_1.replace("= true", "=\tTrue # awkward"),
+        VERSION_1.replace('\n', " \t\n  ").replace('"', "'"),
+        VERSION_1.replace("= \"", "=\u{A0}\" ").replace('%', " %"),
+        VERSION_1.replace("switch-buffer", "switch_buffer"),
+        VERSION_1
+            .replace("1024", "0x4_00")
+            .replace("= 7", "= \"7\""),
+        VERSION_1.replace(':', "-").replace("version = 1\n", ""),
+    ] {
+        let windows = format!("\u{FEFF}{}", text.replace('\n', "\r\n"));
+        let utf16 = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for bytes in [text.clone().into_bytes(), windows.into_bytes(), utf16] {
+            let expected = Ok(version_1(folder.path()));
+            assert_eq!(read(folder.path(), bytes), expected, "{text}");
+        }
+    }
+    assert_eq!(read(folder.path(), ""), Ok(Options::default()));
+}
+
+#[test]
+fn options_win_over_the_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("my cluster.toml");
+    fs::write(&path, VERSION_1).unwrap();
+    let with_flags = |base| Options {
+        seed: Some(8),
+        hostile: Some(false),
+        loss: Some(0.0),
+        log: Some("other.log".into()),
+        ..base
+    };
+    let flags = with_flags(Options {
+        cluster: Some(path),
+        ..Options::default()
+    });
+    let expected = with_flags(version_1(folder.path()));
+    assert_eq!(flags.with_file().unwrap(), expected);
+}
+
+#[test]
+fn a_mistake_is_named_with_its_line() {
+    let folder = tempfile::tempdir().unwrap();
+    let crowd = "[[node]]\n".repeat(255);
+    let long_key = format!("{} = 1", "k".repeat(100_000));
+    let long_name = format!("[[node]]\nname = '{}'", "k".repeat(100_000));
+    let nested = format!("seed = {}", "[".repeat(100_000));
+    for (text, line, complaint) in [
+        ("seed = 1\n\nlos = 0.1", 3, "no key \"los\"; the keys are"),
+        ("[faults]\nloss = 0.1", 1, "no key \"faults\""),
+        ("\nloss = 1%", 2, "with text in quotes"),
+        ("\nloss = 5", 2, "loss cannot be \"5\"; give a fraction"),
+        ("loss = 0.1\nloss = 0.2", 2, "write each setting once"),
+        ("loss = 0.1\nLoss = 0.2", 2, "\"loss\" is given twice"),
+        ("seed = 1\nmtu = 1500\nloss = 0", 2, "give 256, 512"),
+        ("\nseed = -1", 2, "give a whole number"),
+        ("\nseed = [1]", 2, "seed takes one number"),
+        ("\nhostile = 'yes'", 2, "give true or false"),
+        ("\nboard = 'u5'", 2, "give u50"),
+        ("\nlog = ''", 2, "give the name of a file"),
+        ("\nswitch-buffer = '1K'", 2, "give 8 KiB to 1024 MiB"),
+        ("\nnodes = 99999999999", 2, "give 1 to 254"),
+        ("novel = 1\nversion = 2", 2, "install a later Viaduct"),
+        ("version = 0", 1, "give 1"),
+        ("\n[node]\nname = 'a'", 2, "in double brackets"),
+        ("[[node]]\nname = 'a'\nloss = 0", 3, "above the first"),
+        ("nodes = 1\n[[node]]\n[[node]]", 3, "raise `nodes`"),
+        (&crowd, 255, "more nodes than 254"),
+        (
+            "[[node]]\nname = 'a'\n[[node]]\nname = 'A'",
+            4,
+            "node0 and node1 both have the name \"a\"",
+        ),
+        ("[[node]]\naddress = '10.0.0.2'\n[[node]]", 2, "both have"),
+        ("[[node]]\n[[node]]\nmac = '02:00:0A:00:00:01'", 3, "both"),
+        ("[[node]]\nname = 'node1'", 2, "numbered from 0"),
+        ("[[node]]\nname = 'my host'", 2, "letters, digits"),
+        ("[[node]]\nname = '10.0.0.9'", 2, "at least one letter"),
+        ("[[node]]\naddress = '10.0.0.256'", 2, "an IPv4 address"),
+        ("[[node]]\naddress = '224.0.0.1'", 2, "of one host"),
+        ("[[node]]\nmac = 'ff:ff:ff:ff:ff:ff'", 2, "of one card"),
+        ("[[node]]\nmac = '02:00'", 2, "six bytes"),
+        ("\n\u{7F}ELF", 2, "not text"),
+        (&long_key, 1, "no key"),
+        (&long_name, 2, "up to 255"),
+        (&nested, 1, "write each setting"),
+    ] {
+        let message = read(folder.path(), text).unwrap_err();
+        let named = message.contains("cluster.toml") && message.contains(&format!("line {line}:"));
+        assert!(named && message.contains(complaint), "{message}");
+        assert!(message.len() < 600, "{message}");
+    }
+}
+
+#[test]
+fn an_endless_file_is_refused() {
+    let message = file::read("/dev/zero".as_ref()).unwrap_err().to_string();
+    assert!(message.contains("larger than 4 MiB"), "{message}");
+}
+
+#[test]
+fn a_chance_is_a_fraction_or_a_percentage() {
+    for (text, chance) in [
+        ("0", 0.0),
+        ("1", 1.0),
+        (".5", 0.5),
+        ("1e-3", 0.001),
+        ("1%", 0.01),
+        ("0.07 %", 0.0007),
+        ("100%", 1.0),
+    ] {
+        assert_eq!(values::chance(text), Ok(chance), "{text}");
+    }
+    for text in ["", "%", "5", "101%", "-1%", "nan", "inf", "1%%", "0,5"] {
+        assert!(values::chance(text).is_err(), "{text}");
+    }
+}

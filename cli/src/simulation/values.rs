@@ -1,0 +1,79 @@
+//! Reads the values of settings, from the command line and the cluster file alike. Each error says
+//! what to give instead.
+
+use std::net::Ipv4Addr;
+use std::ops::Range;
+
+use viaduct_sim::parse_window;
+
+pub type Parsed<T> = Result<T, &'static str>;
+
+pub fn nodes(text: &str) -> Parsed<usize> {
+    text.parse().or(Err("give 1 to 254"))
+}
+
+pub fn seed(text: &str) -> Parsed<u64> {
+    if text.eq_ignore_ascii_case("random") {
+        return Ok(fastrand::u64(..));
+    }
+    let remedy = "give a whole number below 2^64, or `random`";
+    text.parse().or(Err(remedy))
+}
+
+pub fn mtu(text: &str) -> Parsed<u32> {
+    text.parse().or(Err("give 256, 512, 1024, 2048 or 4096"))
+}
+
+pub fn window(text: &str) -> Parsed<Range<u64>> {
+    parse_window(text).or(Err("give FROM..TO in nanoseconds, such as 5000..8000"))
+}
+
+pub fn time_scale(text: &str) -> Parsed<f64> {
+    let scale = text.parse().ok().filter(|it| (1e-3..=1e6).contains(it));
+    scale.ok_or("give a number from 0.001 to 1000000")
+}
+
+pub fn boolean(text: &str) -> Parsed<bool> {
+    let value = text.to_ascii_lowercase().parse();
+    value.or(Err("give true or false"))
+}
+
+/// A fraction, or a percentage.
+pub fn chance(text: &str) -> Parsed<f64> {
+    let fraction = match text.trim().strip_suffix('%') {
+        // Moving the exponent gives the very number that the fraction would, and dividing may not.
+        Some(percent) => format!("{}e-2", percent.trim_end()).parse::<f64>(),
+        None => text.trim().parse(),
+    };
+    let fraction = fraction.ok().filter(|it| (0.0..=1.0).contains(it));
+    let remedy = "give a fraction from 0 to 1 or a percentage, such as 0.01 or 1%";
+    fraction.map(f64::abs).ok_or(remedy)
+}
+
+/// A number of bytes. `K` and `M` are powers of two, with or without `iB`.
+pub fn bytes(text: &str) -> Parsed<usize> {
+    let digits = text.bytes().take_while(u8::is_ascii_digit).count();
+    let (number, suffix) = text.split_at(digits);
+    let scale = match suffix.trim_start_matches(' ').to_ascii_lowercase().as_str() {
+        "" | "b" => Some(1_usize),
+        "k" | "kib" => Some(1 << 10),
+        "m" | "mib" => Some(1 << 20),
+        _ => None,
+    };
+    let bytes = scale.and_then(|scale| scale.checked_mul(number.parse().ok()?));
+    bytes.ok_or("give a whole number of bytes, such as 65536, 256K or 1MiB")
+}
+
+pub fn ip(text: &str) -> Parsed<Ipv4Addr> {
+    let remedy = "give an IPv4 address with no leading zeros, such as 192.168.1.10";
+    text.parse().or(Err(remedy))
+}
+
+/// Six bytes, set apart by colons, or by dashes as Windows does.
+pub fn mac(text: &str) -> Parsed<u64> {
+    let parts: Vec<_> = text.split([':', '-']).collect();
+    let is_byte = |part: &&str| part.len() == 2 && part.bytes().all(|it| it.is_ascii_hexdigit());
+    let number = u64::from_str_radix(&parts.concat(), 16).ok();
+    let number = number.filter(|_| parts.len() == 6 && parts.iter().all(is_byte));
+    number.ok_or("give six bytes in hexadecimal, such as 02:00:00:00:00:01")
+}
