@@ -34,11 +34,16 @@ pub enum OpenError {
     NoPage,
 }
 
+/// Waits until a thread that [`Runtime::spawn`] started has ended.
+pub type Join = Box<dyn FnOnce() + Send>;
+
 /// What stands behind one open NIC handle: a doorbell page, its interrupt and a channel to the agent.
 ///
-/// Any thread may call any method, several at once. Only [`wait`](Self::wait) and
-/// [`pause`](Self::pause) may run another host task or let simulated time pass: the others are
-/// called with locks held. Dropping the runtime closes the channel, upon which the back end calls
+/// Any thread may call any method, several at once. Only [`wait`](Self::wait),
+/// [`doze`](Self::doze) and [`pause`](Self::pause) may run another host task or let simulated time
+/// pass: the others are called with locks held.
+///
+/// Dropping the runtime closes the channel, upon which the back end calls
 /// [`Agent::disconnect`](crate::Agent::disconnect).
 ///
 /// # Events
@@ -61,6 +66,14 @@ pub trait Runtime: Send + Sync {
     /// Sleeps until [`events`](Self::events) differs from `seen`, or [`now`](Self::now) reaches
     /// `deadline`. It may return early.
     fn wait(&self, seen: u64, deadline: Option<Duration>);
+
+    /// As `wait`, but once asleep it sleeps through interrupts and replies. So a thread that is
+    /// there only for bad news costs the others nothing.
+    fn doze(&self, seen: u64, deadline: Option<Duration>);
+
+    /// Runs `body` on a thread that takes none of the program's signals, and does not keep the
+    /// program from ending. After a panic `body` runs anew, unless that fails a stepped simulation.
+    fn spawn(&self, body: Box<dyn Fn() + Send>) -> io::Result<Join>;
 
     /// Says that a poll found nothing, and will soon be repeated.
     ///

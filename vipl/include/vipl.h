@@ -2,8 +2,11 @@
  * vipl.h: the VI Provider Library of the Viaduct RDMA card. For C89 and later, and for C++.
  *
  * Every call is thread-safe, and gives VIP_INVALID_PARAMETER for a handle that is NULL, stale or
- * of the wrong kind. Time-outs are in milliseconds. A call marked "not supported" gives
- * VIP_ERROR_NOT_SUPPORTED and does nothing.
+ * of the wrong kind. Time-outs are in milliseconds. No call gives VIP_ERROR_NOT_SUPPORTED.
+ *
+ * A NIC handle runs its notify and error handlers one at a time, on a thread of its own that takes
+ * no signals. A handler may make any call, even VipDestroyVi or VipCloseNic, but while it runs the
+ * others wait.
  */
 #ifndef VIPL_H
 #define VIPL_H
@@ -238,8 +241,8 @@ typedef struct {
 #define VIP_SMI_AUTODISCOVERY ((VIP_ULONG)1)
 
 typedef struct {
-    VIP_ULONG NumberOfHops;
-    VIP_NET_ADDRESS **ADAddrArray;
+    VIP_ULONG NumberOfHops;        /* Always 1. */
+    VIP_NET_ADDRESS **ADAddrArray; /* The library's own, and good until the NIC handle is closed. */
     VIP_ULONG NumAdAddrs;
 } VIP_AUTODISCOVERY_LIST;
 
@@ -266,12 +269,17 @@ typedef enum {
     VIP_ERROR_CATASTROPHIC = 10
 } VIP_ERROR_CODE;
 
+/*
+ * VIP_ERROR_CONN_LOST comes 250 ms after the VI has entered the Error state, and not at all if the
+ * VI is disconnected before then. VIP_ERROR_CATASTROPHIC means that a VI's ring has been
+ * overwritten, that a completion queue has overflowed, or for the NIC that its agent has gone.
+ */
 typedef struct {
     VIP_NIC_HANDLE NicHandle;
-    VIP_VI_HANDLE ViHandle;
-    VIP_CQ_HANDLE CQHandle;
-    VIP_DESCRIPTOR *DescriptorPtr;
-    VIP_ULONG OpCode;
+    VIP_VI_HANDLE ViHandle;        /* With VIP_RESOURCE_VI and VIP_RESOURCE_DESCRIPTOR, or NULL. */
+    VIP_CQ_HANDLE CQHandle;        /* With VIP_RESOURCE_CQ, or NULL. */
+    VIP_DESCRIPTOR *DescriptorPtr; /* With VIP_ERROR_POST_DESC and VIP_ERROR_VI_OVERRUN, or NULL. */
+    VIP_ULONG OpCode;              /* A VIP_STATUS_OP_ value, or 0 if it is not known. */
     VIP_RESOURCE_CODE ResourceCode;
     VIP_ERROR_CODE ErrorCode;
 } VIP_ERROR_DESCRIPTOR;
@@ -289,12 +297,22 @@ typedef void (*VIP_ERROR_HANDLER)(VIP_PVOID context, VIP_ERROR_DESCRIPTOR *error
  * /dev/via_eth7, /dev/via_lo, /etc/via_lo, /dev/clanvi0, nic0 or VINIC0.
  */
 VIP_RETURN VipOpenNic(const VIP_CHAR *name, VIP_NIC_HANDLE *nic);
-/* Frees all that was made through the handle, as the end of the process does. */
+/*
+ * Frees all that was made through the handle, as the end of the process does. Threads that wait on
+ * any of it get VIP_INVALID_PARAMETER. It waits for a handler that is running, unless a handler
+ * calls it.
+ */
 VIP_RETURN VipCloseNic(VIP_NIC_HANDLE nic);
 VIP_RETURN VipQueryNic(VIP_NIC_HANDLE nic, VIP_NIC_ATTRIBUTES *attributes);
-/* Not supported. */
+/*
+ * The type must be VIP_SMI_AUTODISCOVERY, and info a VIP_AUTODISCOVERY_LIST, which is only written.
+ * It lists the hosts that the card's agent knows, its own among them.
+ */
 VIP_RETURN VipQuerySystemManagementInfo(VIP_NIC_HANDLE nic, VIP_ULONG type, VIP_PVOID info);
-/* Not supported. */
+/*
+ * NULL restores the default handler, which writes a line to standard error, once for each kind of
+ * error on each connection. A call of the former handler that has begun is not waited for.
+ */
 VIP_RETURN VipErrorCallback(VIP_NIC_HANDLE nic, VIP_PVOID context, VIP_ERROR_HANDLER handler);
 
 /* ---- Memory ---- */
@@ -306,24 +324,24 @@ VIP_RETURN VipDestroyPtag(VIP_NIC_HANDLE nic, VIP_PROTECTION_HANDLE tag);
 /* Takes any mapped memory, at any alignment. NULL attributes mean the default tag and no RDMA. */
 VIP_RETURN VipRegisterMem(VIP_NIC_HANDLE nic, VIP_PVOID address, VIP_ULONG length,
                           VIP_MEM_ATTRIBUTES *attributes, VIP_MEM_HANDLE *handle);
-/* Once this returns, the card touches the region no more. */
+/* Once this returns, the card touches the region no more. The memory may be unmapped already. */
 VIP_RETURN VipDeregisterMem(VIP_NIC_HANDLE nic, VIP_PVOID address, VIP_MEM_HANDLE handle);
 VIP_RETURN VipQueryMem(VIP_NIC_HANDLE nic, VIP_PVOID address, VIP_MEM_HANDLE handle,
                        VIP_MEM_ATTRIBUTES *attributes);
-/* Not supported. */
+/* The handle stays. On return, no access that only the former attributes allowed is under way. */
 VIP_RETURN VipSetMemAttributes(VIP_NIC_HANDLE nic, VIP_PVOID address, VIP_MEM_HANDLE handle,
                                VIP_MEM_ATTRIBUTES *attributes);
 
 /* ---- VIs ---- */
 
-/* The level must be Reliable Delivery. Either completion queue may be NULL. */
+/* Either completion queue may be NULL. VIP_INVALID_RDMAREAD if an unreliable VI enables Reads. */
 VIP_RETURN VipCreateVi(VIP_NIC_HANDLE nic, VIP_VI_ATTRIBUTES *attributes, VIP_CQ_HANDLE send_cq,
                        VIP_CQ_HANDLE receive_cq, VIP_VI_HANDLE *vi);
 /* VIP_INVALID_STATE unless the VI is idle and both its queues are empty. */
 VIP_RETURN VipDestroyVi(VIP_VI_HANDLE vi);
 VIP_RETURN VipQueryVi(VIP_VI_HANDLE vi, VIP_VI_STATE *state, VIP_VI_ATTRIBUTES *attributes,
                       VIP_BOOLEAN *send_queue_empty, VIP_BOOLEAN *receive_queue_empty);
-/* Not supported. */
+/* VIP_INVALID_STATE for a new level or MaxTransferSize unless the VI is idle. */
 VIP_RETURN VipSetViAttributes(VIP_VI_HANDLE vi, VIP_VI_ATTRIBUTES *attributes);
 
 /* ---- Connections ---- */
@@ -340,19 +358,23 @@ VIP_RETURN VipConnectRequest(VIP_VI_HANDLE vi, VIP_NET_ADDRESS *local, VIP_NET_A
                              VIP_ULONG timeout, VIP_VI_ATTRIBUTES *remote_attributes);
 /* Makes the VI idle, and flushes its unfinished descriptors. They stay queued until taken back. */
 VIP_RETURN VipDisconnect(VIP_VI_HANDLE vi);
-/* Not supported. */
+/* Begins to connect to the VI whose request mirrors this one. Either may ask first. */
 VIP_RETURN VipConnectPeerRequest(VIP_VI_HANDLE vi, VIP_NET_ADDRESS *local, VIP_NET_ADDRESS *remote,
                                  VIP_ULONG timeout);
-/* Not supported. */
+/*
+ * Give the outcome of that request: success until the VI is disconnected, or a failure once. With
+ * no request to report on they give VIP_INVALID_STATE.
+ */
 VIP_RETURN VipConnectPeerDone(VIP_VI_HANDLE vi, VIP_VI_ATTRIBUTES *remote_attributes);
-/* Not supported. */
 VIP_RETURN VipConnectPeerWait(VIP_VI_HANDLE vi, VIP_VI_ATTRIBUTES *remote_attributes);
 
 /* ---- Work queues ---- */
 
 /*
  * The handle is that of the region which holds the descriptor. A descriptor in the wrong place
- * gives VIP_INVALID_PARAMETER, and a full queue VIP_ERROR_RESOURCE. Other faults show in Status.
+ * gives VIP_INVALID_PARAMETER, and a full queue VIP_ERROR_RESOURCE; the error handler hears of
+ * both, and the VI goes on. Other faults show in Status. A send on a VI that is not connected is
+ * flushed.
  */
 VIP_RETURN VipPostSend(VIP_VI_HANDLE vi, VIP_DESCRIPTOR *descriptor, VIP_MEM_HANDLE handle);
 VIP_RETURN VipPostRecv(VIP_VI_HANDLE vi, VIP_DESCRIPTOR *descriptor, VIP_MEM_HANDLE handle);
@@ -365,13 +387,17 @@ VIP_RETURN VipRecvDone(VIP_VI_HANDLE vi, VIP_DESCRIPTOR **descriptor);
 /* The same, but they wait. VIP_ERROR_RESOURCE if the queue feeds a completion queue. */
 VIP_RETURN VipSendWait(VIP_VI_HANDLE vi, VIP_ULONG timeout, VIP_DESCRIPTOR **descriptor);
 VIP_RETURN VipRecvWait(VIP_VI_HANDLE vi, VIP_ULONG timeout, VIP_DESCRIPTOR **descriptor);
-/* Not supported. */
+/*
+ * Have the handler called once, with the next descriptor to finish, which is taken from its queue.
+ * Several handlers get one each, in order. VIP_DESCRIPTOR_ERROR if the queue is empty, and
+ * VIP_ERROR_RESOURCE if it feeds a completion queue.
+ */
 VIP_RETURN VipSendNotify(VIP_VI_HANDLE vi, VIP_PVOID context, VIP_VI_CALLBACK handler);
-/* Not supported. */
 VIP_RETURN VipRecvNotify(VIP_VI_HANDLE vi, VIP_PVOID context, VIP_VI_CALLBACK handler);
 
 /* ---- Completion queues ---- */
 
+/* It holds the next power of two, and at least 2,048. Entries of flushed descriptors need no room. */
 VIP_RETURN VipCreateCQ(VIP_NIC_HANDLE nic, VIP_ULONG entries, VIP_CQ_HANDLE *cq);
 /* VIP_ERROR_RESOURCE while a work queue feeds it. */
 VIP_RETURN VipDestroyCQ(VIP_CQ_HANDLE cq);
@@ -382,9 +408,9 @@ VIP_RETURN VipDestroyCQ(VIP_CQ_HANDLE cq);
 VIP_RETURN VipCQDone(VIP_CQ_HANDLE cq, VIP_VI_HANDLE *vi, VIP_BOOLEAN *is_receive);
 VIP_RETURN VipCQWait(VIP_CQ_HANDLE cq, VIP_ULONG timeout, VIP_VI_HANDLE *vi,
                      VIP_BOOLEAN *is_receive);
-/* Not supported. */
+/* Keeps every entry, in order, even if they are more than the new size. Traffic may go on. */
 VIP_RETURN VipResizeCQ(VIP_CQ_HANDLE cq, VIP_ULONG entries);
-/* Not supported. */
+/* Has the handler called once, with the next entry. Several handlers get one each, in order. */
 VIP_RETURN VipCQNotify(VIP_CQ_HANDLE cq, VIP_PVOID context, VIP_CQ_CALLBACK handler);
 
 /* ---- The name service ---- */

@@ -1,5 +1,6 @@
 //! Why a call failed.
 
+use rustix::process::{Resource, getrlimit};
 use viaduct_driver::protocol::Refusal;
 use viaduct_driver::runtime::Gone;
 
@@ -18,12 +19,18 @@ pub enum Error {
     /// An argument is wrong, or names something that no longer exists.
     #[error("invalid parameter: {0}")]
     InvalidParameter(&'static str),
-    /// The VI is not idle, or still holds descriptors.
-    #[error("the VI is busy; disconnect it, and to destroy it take all its descriptors back")]
+    /// The VI is not idle, still holds descriptors, or has made no peer-to-peer request.
+    #[error(
+        "the VI is in the wrong state; disconnect it first, and to destroy it take all its \
+         descriptors back"
+    )]
     InvalidState,
-    /// The level is not offered, or is not the peer's.
-    #[error("wrong reliability level; use Reliable Delivery at both ends")]
+    /// The level is not the peer's.
+    #[error("wrong reliability level; use the same at both ends")]
     InvalidReliability,
+    /// An unreliable VI was to allow RDMA Reads.
+    #[error("an unreliable VI cannot allow RDMA Reads; use a reliable level")]
+    InvalidRdmaRead,
     /// The VI's longest message is out of range, or is not the peer's.
     #[error("wrong maximum transfer size; use one that the card allows, and the same at both ends")]
     InvalidTransferSize,
@@ -37,19 +44,25 @@ pub enum Error {
     #[error("still in use; first destroy the VIs and regions that depend on it")]
     InUse,
     /// Memory could not be allocated or pinned.
-    #[error("cannot pin memory ({0}); raise the locked-memory limit with `ulimit -l`")]
+    #[error(
+        "cannot pin memory ({0}); raise the locked-memory limit with `ulimit -l`, or as `memlock` \
+         in /etc/security/limits.conf"
+    )]
     Pin(String),
+    /// The operating system refused the library something other than memory.
+    #[error("{0}")]
+    System(String),
     /// The work queue holds as many descriptors as it can.
     #[error("the work queue is full; take finished descriptors from it first")]
     QueueFull,
     /// The work queue holds no descriptor.
     #[error("the work queue is empty; post a descriptor first")]
     QueueEmpty,
-    /// A work queue that feeds a completion queue cannot be waited on.
+    /// A work queue that feeds a completion queue can be neither waited on nor given a handler.
     #[error("this work queue feeds a completion queue; wait on that")]
     QueueFeedsCq,
     /// Entries were lost. Their descriptors are finished, and still in their work queues.
-    #[error("the completion queue overflowed; poll its work queues, and create a larger one")]
+    #[error("the completion queue overflowed; poll its work queues, and make it larger")]
     CqOverflow,
     /// A descriptor finished with an error, and has been taken from its queue.
     #[error("the descriptor at {address:#x} failed with status {status:#x}; see `raw::status`")]
@@ -84,7 +97,10 @@ impl Error {
     }
 
     pub(crate) fn pin(cause: std::io::Error) -> Self {
-        Self::Pin(cause.to_string())
+        Self::Pin(match getrlimit(Resource::Memlock).current {
+            Some(bytes) => format!("{cause}, with a limit of {} KiB", bytes / 1024),
+            None => cause.to_string(),
+        })
     }
 
     pub(crate) fn refused(refusal: Refusal) -> Self {
@@ -93,7 +109,7 @@ impl Error {
             Refusal::InvalidTag => Self::InvalidTag,
             Refusal::InvalidReliability => Self::InvalidReliability,
             Refusal::InvalidTransferSize => Self::InvalidTransferSize,
-            Refusal::InvalidRdmaRead => Self::InvalidReliability,
+            Refusal::InvalidRdmaRead => Self::InvalidRdmaRead,
             Refusal::InvalidState => Self::InvalidState,
             Refusal::Exhausted => Self::Exhausted,
             Refusal::InUse => Self::InUse,

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::mem::MaybeUninit;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
@@ -13,7 +14,10 @@ use serde::Serialize;
 
 use super::{Channel, Notice};
 use crate::protocol::Message;
-use crate::runtime::Gone;
+use crate::runtime::{Gone, Join};
+
+/// A program's handlers get as much stack as its own threads usually have.
+const STACK_BYTES: usize = 8 << 20;
 
 /// A channel with a thread that reads it, so that a poll for events makes no system call.
 ///
@@ -30,6 +34,8 @@ struct Shared {
     events: AtomicU64,
     inbox: Mutex<Inbox>,
     changed: Condvar,
+    /// Signalled by the events that end a doze.
+    alerted: Condvar,
 }
 
 #[derive(Default)]
@@ -47,6 +53,7 @@ impl Link {
             events: AtomicU64::new(0),
             inbox: Mutex::default(),
             changed: Condvar::new(),
+            alerted: Condvar::new(),
         });
         let (thread, share) = (thread::Builder::new(), shared.clone());
         let reader =
@@ -64,6 +71,7 @@ impl Link {
     pub fn wake(&self) {
         if let Ok(shared) = self.live() {
             shared.count_event(|_| {});
+            shared.alerted.notify_all();
         }
     }
 
@@ -73,6 +81,27 @@ impl Link {
             let unchanged = |_: &mut Inbox| shared.events.load(Ordering::Acquire) == seen;
             drop((shared.changed).wait_timeout_while(shared.inbox(), timeout, unchanged));
         }
+    }
+
+    pub fn doze(&self, seen: u64, timeout: Duration) {
+        if let Ok(shared) = self.live() {
+            let inbox = shared.inbox();
+            if shared.events.load(Ordering::Acquire) == seen {
+                drop(shared.alerted.wait_timeout(inbox, timeout));
+            }
+        }
+    }
+
+    pub fn spawn(&self, body: Box<dyn Fn() + Send>) -> io::Result<Join> {
+        let run = move || while catch_unwind(AssertUnwindSafe(&body)).is_err() {};
+        let thread = thread::Builder::new().name("vipl-provider".into());
+        let thread = with_signals_blocked(|| thread.stack_size(STACK_BYTES).spawn(run))?;
+        let shared = self.shared.clone();
+        Ok(Box::new(move || match shared.channel.0.is_lost() {
+            // A forked child has no such thread to join or to detach.
+            true => std::mem::forget(thread),
+            false => drop(thread.join()),
+        }))
     }
 
     pub fn send(&self, message: &impl Serialize) -> Result<(), Gone> {
@@ -111,12 +140,18 @@ impl Drop for Link {
 impl Shared {
     fn read(&self) {
         while let Ok((notice, _)) = self.channel.receive() {
-            self.count_event(|inbox| match notice {
-                Notice::Message(message) => inbox.messages.push_back(message),
-                Notice::Interrupt => {}
-            });
+            let Notice::Message(message) = notice else {
+                self.count_event(|_| {});
+                continue;
+            };
+            let unasked = !matches!(message, Message::Reply(..));
+            self.count_event(|inbox| inbox.messages.push_back(message));
+            if unasked {
+                self.alerted.notify_all();
+            }
         }
         self.count_event(|inbox| inbox.gone = true);
+        self.alerted.notify_all();
     }
 
     fn count_event(&self, change: impl FnOnce(&mut Inbox)) {

@@ -17,7 +17,7 @@ use rustix::fs::{Mode, OFlags};
 use crate::Mapping;
 use crate::channel::{Channel, Link, Unshared};
 use crate::protocol::{Message, Request};
-use crate::runtime::{Gone, OpenError, Runtime};
+use crate::runtime::{Gone, Join, OpenError, Runtime};
 use wire::{Action, Hello, RELEASE, Welcome};
 
 /// How long a simulator may take to admit a process.
@@ -70,6 +70,17 @@ fn greet(channel: &Channel) -> io::Result<Welcome> {
     Ok(channel.receive()?.0)
 }
 
+impl SimulatedCard {
+    /// The wall-clock time until `deadline`.
+    fn time_left(&self, deadline: Option<Duration>) -> Duration {
+        let left = deadline.and_then(|deadline| {
+            let left = deadline.saturating_sub(self.now());
+            Duration::try_from_secs_f64(left.as_secs_f64() * self.time_scale).ok()
+        });
+        left.unwrap_or(Duration::MAX)
+    }
+}
+
 impl Runtime for SimulatedCard {
     fn now(&self) -> Duration {
         self.opened.elapsed().div_f64(self.time_scale)
@@ -84,11 +95,15 @@ impl Runtime for SimulatedCard {
     }
 
     fn wait(&self, seen: u64, deadline: Option<Duration>) {
-        let timeout = deadline.and_then(|deadline| {
-            let left = deadline.saturating_sub(self.now());
-            Duration::try_from_secs_f64(left.as_secs_f64() * self.time_scale).ok()
-        });
-        self.link.wait(seen, timeout.unwrap_or(Duration::MAX));
+        self.link.wait(seen, self.time_left(deadline));
+    }
+
+    fn doze(&self, seen: u64, deadline: Option<Duration>) {
+        self.link.doze(seen, self.time_left(deadline));
+    }
+
+    fn spawn(&self, body: Box<dyn Fn() + Send>) -> io::Result<Join> {
+        self.link.spawn(body)
     }
 
     fn pause(&self) {

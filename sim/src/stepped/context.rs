@@ -27,7 +27,7 @@ impl Context {
         let outcome = catch_unwind(AssertUnwindSafe(|| {
             self.scheduler.enter(task);
             body(&self);
-            self.scheduler.leave();
+            self.scheduler.leave(task);
         }));
         if let Some(panic) = outcome.err().filter(|panic| !panic.is::<Stopped>()) {
             let text = panic.downcast_ref::<String>().map(String::as_str);
@@ -74,7 +74,7 @@ impl Context {
     pub fn barrier(&self) {
         let mut state = self.scheduler.state();
         state.barrier_calls += 1;
-        let complete = state.barrier_calls.next_multiple_of(state.task_count());
+        let complete = state.barrier_calls.next_multiple_of(state.programs);
         state.signals += 1;
         while state.barrier_calls < complete {
             let wait = Wait::Signal(state.signals, "waits at the barrier");

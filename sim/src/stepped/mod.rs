@@ -4,6 +4,7 @@
 //! only while all of them wait. The thread that waits last runs the simulation itself, so there is
 //! a switch of threads only when the next task to run is another one.
 
+mod background;
 mod context;
 mod runtime;
 mod scheduler;
@@ -134,6 +135,7 @@ impl<'a> Stepped<'a> {
             }
             scheduler.start();
         });
+        background::join_all(&scheduler);
         scheduler.finish()
     }
 }

@@ -1,5 +1,6 @@
 //! What stands behind a NIC handle in a stepped run.
 
+use super::background;
 use super::scheduler::{Scheduler, State, Wait};
 use crate::world::map_local;
 use crate::world::{ClientId, nanoseconds};
@@ -8,7 +9,7 @@ use std::sync::{Arc, MutexGuard};
 use std::time::Duration;
 use viaduct_abi::doorbells::page_offset;
 use viaduct_driver::protocol::{Message, Request};
-use viaduct_driver::runtime::{Gone, OpenError};
+use viaduct_driver::runtime::{Gone, Join, OpenError};
 use viaduct_driver::{Mapping, Runtime};
 
 pub(super) struct SteppedRuntime {
@@ -46,7 +47,7 @@ impl Runtime for SteppedRuntime {
     }
 
     fn wake(&self) {
-        self.scheduler.state().world.count_event(self.client);
+        self.scheduler.state().world.wake(self.client);
     }
 
     fn wait(&self, seen: u64, deadline: Option<Duration>) {
@@ -54,6 +55,19 @@ impl Runtime for SteppedRuntime {
             let wait = Wait::Event(self.client, seen);
             self.scheduler.block(state, wait, nanoseconds(deadline));
         }
+    }
+
+    fn doze(&self, seen: u64, deadline: Option<Duration>) {
+        if let Ok(state) = self.live()
+            && state.world.events(self.client) == seen
+        {
+            let wait = Wait::Alert(self.client, state.world.alerts(self.client));
+            self.scheduler.block(state, wait, nanoseconds(deadline));
+        }
+    }
+
+    fn spawn(&self, body: Box<dyn Fn() + Send>) -> io::Result<Join> {
+        background::spawn(&self.scheduler, self.client.node, body)
     }
 
     fn pause(&self) {

@@ -4,7 +4,8 @@ use super::{Report, lock};
 use crate::world::{ClientId, NEVER_NS, World};
 use crate::{Error, Failure};
 use std::cell::Cell;
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread::JoinHandle;
 
 /// An empty poll waits at most this long,
 const PAUSE_NS: u64 = 1000;
@@ -21,7 +22,7 @@ thread_local! {
     static TASK: Cell<Option<usize>> = const { Cell::new(None) };
 }
 
-/// Unwinds a task whose run has failed.
+/// Unwinds a task whose run has failed, or has ended without it.
 pub(super) struct Stopped;
 
 impl Stopped {
@@ -38,6 +39,8 @@ pub(super) enum Wait {
     Sleep,
     /// For the event count of a NIC handle to differ from this.
     Event(ClientId, u64),
+    /// Likewise for its count of the events that end a doze.
+    Alert(ClientId, u64),
     /// For [`State::news`] of its node to differ from this.
     Poll(usize, u64),
     /// For [`State::signals`] to differ from this. The text says why.
@@ -50,6 +53,21 @@ struct Task {
     wait: Option<(Wait, u64)>,
     /// The time of the first of its polls that saw the news that its last one did, and that news.
     polling_since: Option<(u64, u64)>,
+    /// Signalled when its turn comes or the run ends.
+    turn: Arc<Condvar>,
+    returned: bool,
+}
+
+impl Task {
+    fn new(node: usize) -> Self {
+        Self {
+            node,
+            wait: Some((Wait::Start, NEVER_NS)),
+            polling_since: None,
+            turn: Arc::default(),
+            returned: false,
+        }
+    }
 }
 
 pub(super) struct State {
@@ -60,6 +78,10 @@ pub(super) struct State {
     pub barrier_calls: usize,
     /// Set once the run has failed. The cards are not clocked after that.
     error: Option<Error>,
+    /// The number of tasks that the run was given. They come first, and the library's follow.
+    pub programs: usize,
+    /// Set once all of those have returned.
+    complete: bool,
     tasks: Vec<Task>,
     running: Option<usize>,
     random: fastrand::Rng,
@@ -70,13 +92,26 @@ impl State {
         self.world.cluster().now_ns()
     }
 
-    /// Whether the run has failed, or every task has returned.
+    /// Whether the run has failed, or every program has returned.
     pub fn has_ended(&self) -> bool {
-        self.error.is_some() || self.running.is_none()
+        self.error.is_some() || self.complete
     }
 
-    pub fn task_count(&self) -> usize {
-        self.tasks.len()
+    /// Adds a task that the run does not wait for, unless the run has ended.
+    pub fn add_background_task(&mut self, node: usize) -> Option<usize> {
+        if self.has_ended() {
+            return None;
+        }
+        let spare = (self.programs..self.tasks.len()).find(|task| self.tasks[*task].returned);
+        match spare {
+            Some(task) => self.tasks[task] = Task::new(node),
+            None => self.tasks.push(Task::new(node)),
+        }
+        Some(spare.unwrap_or(self.tasks.len() - 1))
+    }
+
+    fn notify_all(&self) {
+        self.tasks.iter().for_each(|task| task.turn.notify_one());
     }
 
     fn news(&self, node: usize) -> u64 {
@@ -89,6 +124,7 @@ impl State {
                 Wait::Start => true,
                 Wait::Sleep => false,
                 Wait::Event(client, seen) => self.world.events(client) != seen,
+                Wait::Alert(client, seen) => self.world.alerts(client) != seen,
                 Wait::Poll(node, seen) => self.news(node) != seen,
                 Wait::Signal(seen, _) => self.signals != seen,
             };
@@ -100,10 +136,14 @@ impl State {
         (0..self.tasks.len()).filter(move |task| self.is_ready(&self.tasks[*task], now))
     }
 
-    /// Runs the simulation until a task is ready, and picks one. Gives `None` once all have ended.
+    /// Runs the simulation until a task is ready, and picks one. Gives `None` once the programs
+    /// have returned.
     fn next_task(&mut self) -> Result<Option<usize>, Error> {
         loop {
             self.world.deliver();
+            if self.tasks[..self.programs].iter().all(|task| task.returned) {
+                return Ok(None);
+            }
             let now = self.now_ns();
             if let count @ 1.. = self.ready_tasks(now).count() {
                 let choice = self.random.usize(..count);
@@ -139,6 +179,7 @@ impl State {
                 Wait::Start => "has not started",
                 Wait::Sleep => "sleeps",
                 Wait::Event(..) => "waits for its card or its agent",
+                Wait::Alert(..) => return None,
                 Wait::Poll(..) => "polls",
                 Wait::Signal(_, what) => what,
             };
@@ -151,27 +192,24 @@ impl State {
 
 pub(super) struct Scheduler {
     state: Mutex<State>,
-    /// For each task, signalled when its turn comes or the run fails.
-    turns: Vec<Condvar>,
+    /// The threads of the library's tasks.
+    pub background: Mutex<Vec<JoinHandle<()>>>,
 }
 
 impl Scheduler {
     /// There is one task for each of `nodes`.
     pub fn new(world: World, nodes: impl Iterator<Item = usize>) -> Self {
-        let task = |node| Task {
-            node,
-            wait: Some((Wait::Start, NEVER_NS)),
-            polling_since: None,
-        };
-        let tasks: Vec<_> = nodes.map(task).collect();
+        let tasks: Vec<_> = nodes.map(Task::new).collect();
         let random = fastrand::Rng::with_seed(!world.cluster().seed());
         Self {
-            turns: tasks.iter().map(|_| Condvar::new()).collect(),
+            background: Mutex::default(),
             state: Mutex::new(State {
                 world,
                 signals: 0,
                 barrier_calls: 0,
                 error: None,
+                programs: tasks.len(),
+                complete: false,
                 tasks,
                 running: None,
                 random,
@@ -195,14 +233,19 @@ impl Scheduler {
     }
 
     /// Passes the turn on from a task that has returned.
-    pub fn leave(&self) {
-        self.hand_over(&mut self.state());
+    pub fn leave(&self, task: usize) {
+        let mut state = self.state();
+        state.tasks[task].returned = true;
+        self.hand_over(&mut state);
     }
 
     /// Lets other tasks and time go on, until `wait` is over or the time is `deadline`.
     pub fn block(&self, mut state: MutexGuard<State>, wait: Wait, deadline: u64) {
         let task = current_task();
         if std::thread::panicking() {
+            if state.complete {
+                return;
+            }
             // The task is freeing its buffers, so the cards must not run again.
             drop(state);
             return self.fail_task(task, String::new());
@@ -229,7 +272,7 @@ impl Scheduler {
     /// Fails the run, and unwinds the task that calls this.
     pub fn stop(&self, error: Error) -> ! {
         self.state().error.get_or_insert(error);
-        self.turns.iter().for_each(Condvar::notify_one);
+        self.state().notify_all();
         Stopped::unwind()
     }
 
@@ -248,7 +291,7 @@ impl Scheduler {
         if state.error.is_none() || state.error == Some(error(String::new())) {
             state.error = Some(error(message));
         }
-        self.turns.iter().for_each(Condvar::notify_one);
+        state.notify_all();
     }
 
     /// The outcome, once every thread has ended.
@@ -269,25 +312,26 @@ impl Scheduler {
             Some(error) => Err(error),
         };
         match next {
-            Ok(next) => {
-                state.running = next;
-                if let Some(task) = next.filter(|task| Some(*task) != TASK.get()) {
-                    self.turns[task].notify_one();
+            Ok(Some(task)) => {
+                state.running = Some(task);
+                if Some(task) != TASK.get() {
+                    state.tasks[task].turn.notify_one();
                 }
+                return;
             }
-            Err(error) => {
-                state.error = Some(error);
-                self.turns.iter().for_each(Condvar::notify_one);
-            }
+            Ok(None) => state.complete = true,
+            Err(error) => state.error = Some(error),
         }
+        state.notify_all();
     }
 
     fn await_turn(&self, state: MutexGuard<State>, task: usize) {
-        let waits = |state: &mut State| state.running != Some(task) && state.error.is_none();
-        let state = self.turns[task].wait_while(state, waits);
+        let waits = |state: &mut State| state.running != Some(task) && !state.has_ended();
+        let turn = state.tasks[task].turn.clone();
+        let state = turn.wait_while(state, waits);
         let mut state = state.unwrap_or_else(PoisonError::into_inner);
         state.tasks[task].wait = None;
-        if state.error.is_some() {
+        if state.has_ended() {
             drop(state);
             Stopped::unwind();
         }

@@ -40,6 +40,8 @@ pub(crate) struct ClientId {
 struct Client {
     /// See [`viaduct_driver::Runtime`].
     events: u64,
+    /// Counts the events that end a doze.
+    alerts: u64,
     inbox: VecDeque<Message>,
 }
 
@@ -64,7 +66,9 @@ impl Software {
     fn call<T>(&mut self, call: impl FnOnce(&mut Agent<Card>) -> T) -> T {
         let result = call(&mut self.agent);
         while let Some((page, message)) = self.agent.take_message() {
-            self.clients[usize::from(page.0)].inbox.push_back(message);
+            let client = &mut self.clients[usize::from(page.0)];
+            client.alerts += u64::from(!matches!(message, Message::Reply(..)));
+            client.inbox.push_back(message);
             self.count_event(page.0.into());
         }
         self.agent_deadline_ns = nanoseconds(self.agent.deadline());
@@ -163,7 +167,12 @@ impl World {
         self.nodes[client.node].clients[usize::from(client.page.0)].events
     }
 
-    pub fn count_event(&mut self, client: ClientId) {
+    pub fn alerts(&self, client: ClientId) -> u64 {
+        self.nodes[client.node].clients[usize::from(client.page.0)].alerts
+    }
+
+    pub fn wake(&mut self, client: ClientId) {
+        self.nodes[client.node].clients[usize::from(client.page.0)].alerts += 1;
         self.nodes[client.node].count_event(client.page.0.into());
     }
 }

@@ -1,4 +1,4 @@
-//! Client/server connection.
+//! Client/server and peer-to-peer connection.
 
 use std::ffi::c_ulong;
 use std::sync::Arc;
@@ -6,7 +6,8 @@ use std::sync::Arc;
 use super::address::Address;
 use super::handles::Object;
 use super::{Handle, NetAddress, Output, Return, ViAttributes, call, timeout_of};
-use crate::Error;
+use crate::raw::{self, Vi};
+use crate::{Error, error};
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn VipConnectWait(
@@ -44,7 +45,7 @@ pub extern "C" fn VipConnectAccept(request: Handle, vi: Handle) -> Return {
     call(|| {
         let outcome = request.request()?.accept(&vi.vi()?);
         if matches!(outcome, Ok(()) | Err(Error::Timeout | Error::Unreachable)) {
-            request.forget();
+            let _ = request.forget();
         }
         Ok(outcome?)
     })
@@ -54,7 +55,7 @@ pub extern "C" fn VipConnectAccept(request: Handle, vi: Handle) -> Return {
 pub extern "C" fn VipConnectReject(request: Handle) -> Return {
     call(|| {
         let spent = request.request()?;
-        request.forget();
+        request.forget()?;
         Ok(spent.reject()?)
     })
 }
@@ -87,4 +88,52 @@ pub unsafe extern "C" fn VipConnectRequest(
 #[unsafe(no_mangle)]
 pub extern "C" fn VipDisconnect(vi: Handle) -> Return {
     call(|| Ok(vi.vi()?.disconnect()?))
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn VipConnectPeerRequest(
+    vi: Handle,
+    local: *mut NetAddress,
+    remote: *mut NetAddress,
+    timeout: c_ulong,
+) -> Return {
+    call(|| {
+        // SAFETY: the caller vouches for its pointers.
+        let (local, remote) = unsafe { (Address::new(local)?, Address::new(remote)?) };
+        let vi = vi.vi()?;
+        let (own, sought) = (local.discriminator()?, remote.discriminator()?);
+        Ok(vi.peer_request(&own, remote.host()?, &sought, timeout_of(timeout))?)
+    })
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn VipConnectPeerDone(
+    vi: Handle,
+    remote_attributes: *mut ViAttributes,
+) -> Return {
+    // SAFETY: the caller vouches for its pointer.
+    unsafe { peer_outcome(vi, remote_attributes, Vi::peer_done) }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn VipConnectPeerWait(
+    vi: Handle,
+    remote_attributes: *mut ViAttributes,
+) -> Return {
+    // SAFETY: the caller vouches for its pointer.
+    unsafe { peer_outcome(vi, remote_attributes, |vi| vi.peer_wait().map(Some)) }
+}
+
+unsafe fn peer_outcome(
+    vi: Handle,
+    remote_attributes: *mut ViAttributes,
+    get: impl FnOnce(&Vi) -> error::Result<Option<raw::ViAttributes>>,
+) -> Return {
+    call(|| {
+        // SAFETY: the caller vouches for its pointer.
+        let output = unsafe { Output::new(remote_attributes) }?;
+        let attributes = get(&vi.vi()?)?.ok_or(Return::NotDone)?;
+        output.set(ViAttributes::from_raw(&attributes, Handle::NULL));
+        Ok(())
+    })
 }

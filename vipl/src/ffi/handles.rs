@@ -5,11 +5,12 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::{Arc, OnceLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use super::address::HostBytes;
+use super::management::Hosts;
 use super::{Handle, Result, Return};
-use crate::raw::{ConnectionRequest, Cq, Nic, Tag, Vi, ViId};
+use crate::raw::{ConnectionRequest, Cq, CqId, Nic, Tag, Vi, ViId};
 
 /// What C knows of a NIC handle, beyond the [`Nic`].
 pub(super) struct OpenNic {
@@ -17,6 +18,8 @@ pub(super) struct OpenNic {
     pub name: String,
     /// What `LocalNicAddress` points to.
     pub address: HostBytes,
+    /// What `ADAddrArray` points to.
+    pub hosts: OnceLock<Hosts>,
     pub name_service_running: AtomicBool,
 }
 
@@ -33,6 +36,7 @@ pub(super) enum Object {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Name {
     Vi(ViId),
+    Cq(CqId),
     Tag(Tag),
 }
 
@@ -71,6 +75,7 @@ impl Entry {
     fn name(&self) -> Option<(Handle, Name)> {
         match &self.object {
             Object::Vi(vi) => Some((self.owner, Name::Vi(vi.id()))),
+            Object::Cq(cq) => Some((self.owner, Name::Cq(cq.id()))),
             Object::Tag(tag) => Some((self.owner, Name::Tag(*tag))),
             _ => None,
         }
@@ -130,21 +135,23 @@ impl Handle {
         Ok(handle)
     }
 
-    /// Makes the handle stale.
-    pub(super) fn forget(self) {
+    /// Makes the handle stale. Of threads that race to do so, one succeeds.
+    pub(super) fn forget(self) -> Result<()> {
         let entry = table_mut().remove(self);
-        drop(entry);
+        entry.map(drop).ok_or(Return::InvalidParameter)
     }
 
     /// Makes a NIC handle stale, and all that were made through it.
-    pub(super) fn forget_with_children(self) {
+    pub(super) fn forget_with_children(self) -> Result<()> {
         let mut table = table_mut();
         let entries = table.slots.iter().flatten();
         let family = entries.filter(|entry| entry.handle == self || entry.owner == self);
         let family: Vec<_> = family.map(|entry| entry.handle).collect();
         let entries: Vec<_> = family.into_iter().map(|each| table.remove(each)).collect();
         drop(table);
-        drop(entries);
+        (!entries.is_empty())
+            .then_some(())
+            .ok_or(Return::InvalidParameter)
     }
 
     /// The handle of something that was made through this NIC handle.

@@ -3,7 +3,7 @@
 use std::ffi::c_ulong;
 
 use super::handles::Object;
-use super::{Handle, MemoryAttributes, Output, Return, call, input};
+use super::{Handle, MemoryAttributes, Output, Result, Return, call, input};
 use crate::raw::{self, MemoryHandle};
 
 #[unsafe(no_mangle)]
@@ -21,8 +21,7 @@ pub unsafe extern "C" fn VipCreatePtag(nic: Handle, tag: *mut Handle) -> Return 
 pub extern "C" fn VipDestroyPtag(nic: Handle, tag: Handle) -> Return {
     call(|| {
         nic.nic()?.nic.destroy_tag(tag.tag(nic)?)?;
-        tag.forget();
-        Ok(())
+        tag.forget()
     })
 }
 
@@ -39,11 +38,7 @@ pub unsafe extern "C" fn VipRegisterMem(
         let (given, output) =
             unsafe { (input(attributes).unwrap_or_default(), Output::new(handle)?) };
         let open = nic.nic()?;
-        let attributes = raw::MemoryAttributes {
-            tag: given.tag.optional_tag(nic)?,
-            remote_write: given.remote_write != 0,
-            remote_read: given.remote_read != 0,
-        };
+        let attributes = given.to_raw(nic)?;
         // SAFETY: VIPL asks of its caller what `register` does.
         output.set(unsafe { open.nic.register(address, length as usize, &attributes) }?);
         Ok(())
@@ -77,4 +72,30 @@ pub unsafe extern "C" fn VipQueryMem(
         });
         Ok(())
     })
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn VipSetMemAttributes(
+    nic: Handle,
+    address: *const u8,
+    handle: MemoryHandle,
+    attributes: *const MemoryAttributes,
+) -> Return {
+    call(|| {
+        // SAFETY: the caller vouches for its pointer.
+        let given = unsafe { input(attributes) }?;
+        let (open, attributes) = (nic.nic()?, given.to_raw(nic)?);
+        // SAFETY: VIPL asks of its caller what `set_memory_attributes` does.
+        Ok(unsafe { open.nic.set_memory_attributes(address, handle, &attributes) }?)
+    })
+}
+
+impl MemoryAttributes {
+    fn to_raw(self, nic: Handle) -> Result<raw::MemoryAttributes> {
+        Ok(raw::MemoryAttributes {
+            tag: self.tag.optional_tag(nic)?,
+            remote_write: self.remote_write != 0,
+            remote_read: self.remote_read != 0,
+        })
+    }
 }

@@ -8,13 +8,14 @@
 
 mod address;
 mod connections;
+mod handlers;
 mod handles;
+mod management;
 mod memory;
 mod names;
 mod nic;
 mod queues;
 mod types;
-mod unsupported;
 mod vi;
 
 use std::ffi::c_ulong;
@@ -24,12 +25,13 @@ use std::ptr::NonNull;
 use std::time::Duration;
 
 pub use connections::*;
+pub use handlers::*;
+pub use management::*;
 pub use memory::*;
 pub use names::*;
 pub use nic::*;
 pub use queues::*;
 pub use types::*;
-pub use unsupported::*;
 pub use vi::*;
 
 use crate::Error;
@@ -50,7 +52,7 @@ impl From<Error> for Return {
     fn from(error: Error) -> Self {
         match error {
             // The mend for these lies outside the program, and a code alone cannot name it.
-            Error::Open(_) | Error::Pin(_) => {
+            Error::Open(_) | Error::Pin(_) | Error::System(_) => {
                 let _ = writeln!(std::io::stderr(), "vipl: {error}");
                 Self::ErrorResource
             }
@@ -64,6 +66,7 @@ impl From<Error> for Return {
             Error::InvalidState => Self::InvalidState,
             Error::InvalidReliability => Self::InvalidReliabilityLevel,
             Error::InvalidTransferSize => Self::InvalidMtu,
+            Error::InvalidRdmaRead => Self::InvalidRdmaRead,
             Error::InvalidTag => Self::InvalidPtag,
             Error::QueueEmpty | Error::Descriptor { .. } => Self::DescriptorError,
             Error::Timeout => Self::Timeout,

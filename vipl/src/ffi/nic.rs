@@ -1,11 +1,14 @@
 //! Opening, closing and querying a card.
 
 use std::ffi::{CStr, c_char, c_ulong};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::address::{HOST_BYTES, host_bytes};
 use super::handles::{Object, OpenNic};
-use super::{Handle, NicAttributes, Output, RELIABLE_DELIVERY, Result, Return, call};
+use super::{
+    Handle, NicAttributes, Output, RELIABLE_DELIVERY, RELIABLE_RECEPTION, Result, Return,
+    UNRELIABLE, call,
+};
 use crate::raw::Nic;
 
 #[unsafe(no_mangle)]
@@ -16,6 +19,7 @@ pub unsafe extern "C" fn VipOpenNic(name: *const c_char, nic: *mut Handle) -> Re
         let nic = Nic::open(&name)?;
         let open = OpenNic {
             address: host_bytes(nic.attributes().address),
+            hosts: OnceLock::new(),
             nic,
             name,
             name_service_running: true.into(),
@@ -29,7 +33,7 @@ pub unsafe extern "C" fn VipOpenNic(name: *const c_char, nic: *mut Handle) -> Re
 pub extern "C" fn VipCloseNic(nic: Handle) -> Return {
     call(|| {
         let open = nic.nic()?;
-        nic.forget_with_children();
+        nic.forget_with_children()?;
         open.nic.close();
         Ok(())
     })
@@ -62,8 +66,8 @@ pub unsafe extern "C" fn VipQueryNic(nic: Handle, attributes: *mut NicAttributes
             max_transfer: card.max_transfer.into(),
             mtu: card.mtu.into(),
             max_tags: card.max_tags as c_ulong,
-            reliability_levels: RELIABLE_DELIVERY,
-            rdma_read_levels: RELIABLE_DELIVERY,
+            reliability_levels: UNRELIABLE | RELIABLE_DELIVERY | RELIABLE_RECEPTION,
+            rdma_read_levels: RELIABLE_DELIVERY | RELIABLE_RECEPTION,
         });
         Ok(())
     })

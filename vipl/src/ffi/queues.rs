@@ -97,9 +97,13 @@ pub unsafe extern "C" fn VipCreateCQ(nic: Handle, entries: c_ulong, cq: *mut Han
 pub extern "C" fn VipDestroyCQ(cq: Handle) -> Return {
     call(|| {
         cq.cq()?.destroy()?;
-        cq.forget();
-        Ok(())
+        cq.forget()
     })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn VipResizeCQ(cq: Handle, entries: c_ulong) -> Return {
+    call(|| Ok(cq.cq()?.resize(entries as usize)?))
 }
 
 #[unsafe(no_mangle)]

@@ -1,6 +1,8 @@
 //! The types of `vipl.h`. A test holds the two to the same layout.
 
-use std::ffi::{c_char, c_int, c_ulong};
+use std::ffi::{c_char, c_int, c_ulong, c_void};
+
+use crate::raw::Descriptor;
 
 /// `VIP_INFINITE`.
 pub const INFINITE: c_ulong = 0xFFFF_FFFF;
@@ -10,6 +12,16 @@ pub const UNRELIABLE: u16 = 1;
 pub const RELIABLE_DELIVERY: u16 = 2;
 /// `VIP_SERVICE_RELIABLE_RECEPTION`.
 pub const RELIABLE_RECEPTION: u16 = 4;
+
+/// `VIP_SMI_AUTODISCOVERY`.
+pub const AUTODISCOVERY: c_ulong = 1;
+
+/// `VIP_VI_CALLBACK`.
+pub type ViCallback = unsafe extern "C" fn(*mut c_void, Handle, Handle, *mut Descriptor);
+/// `VIP_CQ_CALLBACK`.
+pub type CqCallback = unsafe extern "C" fn(*mut c_void, Handle, Handle, c_int);
+/// `VIP_ERROR_HANDLER`.
+pub type ErrorHandler = unsafe extern "C" fn(*mut c_void, *mut ErrorDescriptor);
 
 /// Any of the handles that C holds as a `void *`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -107,4 +119,37 @@ pub struct NicAttributes {
     pub max_tags: c_ulong,
     pub reliability_levels: u16,
     pub rdma_read_levels: u16,
+}
+
+/// `VIP_AUTODISCOVERY_LIST`.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct AutodiscoveryList {
+    pub hops: c_ulong,
+    pub addresses: *mut *mut NetAddress,
+    pub count: c_ulong,
+}
+
+/// `VIP_RESOURCE_CODE`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub enum Resource {
+    Nic,
+    Vi,
+    Cq,
+    Descriptor,
+}
+
+/// `VIP_ERROR_DESCRIPTOR`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub struct ErrorDescriptor {
+    pub nic: Handle,
+    pub vi: Handle,
+    pub cq: Handle,
+    pub descriptor: *mut Descriptor,
+    pub operation: c_ulong,
+    pub resource: Resource,
+    /// The value of an [`ErrorCode`](crate::raw::ErrorCode).
+    pub code: c_int,
 }

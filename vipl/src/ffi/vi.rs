@@ -1,4 +1,4 @@
-//! Making, querying and destroying VIs.
+//! Making, querying, changing and destroying VIs.
 
 use std::ffi::c_int;
 
@@ -36,8 +36,7 @@ pub unsafe extern "C" fn VipCreateVi(
 pub extern "C" fn VipDestroyVi(vi: Handle) -> Return {
     call(|| {
         vi.vi()?.destroy()?;
-        vi.forget();
-        Ok(())
+        vi.forget()
     })
 }
 
@@ -70,6 +69,15 @@ pub unsafe extern "C" fn VipQueryVi(
         no_sends.set((status.sends == 0).into());
         no_receives.set((status.receives == 0).into());
         Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn VipSetViAttributes(vi: Handle, attributes: *const ViAttributes) -> Return {
+    call(|| {
+        // SAFETY: the caller vouches for its pointer.
+        let attributes = unsafe { input(attributes) }?;
+        Ok(vi.vi()?.set_attributes(&attributes.to_raw(vi.owner()?)?)?)
     })
 }
 

@@ -4,6 +4,27 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::ops::Range;
 
+use rustix::io::Errno;
+use rustix::mm::{MsyncFlags, msync};
+use viaduct_driver::memory::PAGE_BYTES;
+
+/// Tells whether pages still exist, at the cost of a system call for each run of addresses in one.
+#[derive(Default)]
+pub(super) struct Probe(Option<(usize, bool)>);
+
+impl Probe {
+    pub fn is_mapped(&mut self, address: usize) -> bool {
+        let page = address - address % PAGE_BYTES as usize;
+        let known = self.0.filter(|(last, _)| *last == page);
+        let ask = || {
+            // SAFETY: on Linux this only checks the range.
+            let outcome = unsafe { msync(page as *mut _, 1, MsyncFlags::ASYNC) };
+            (page, outcome != Err(Errno::NOMEM))
+        };
+        self.0.insert(known.unwrap_or_else(ask)).1
+    }
+}
+
 /// The least that all the pages of a range allow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Access {

@@ -9,10 +9,10 @@ use viaduct_driver::protocol::{self, Service};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Tag(pub(super) protocol::Tag);
 
-/// VIA's reliability levels. The card offers only `Delivery`.
+/// VIA's reliability levels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reliability {
-    /// A message may be lost, and an error leaves the connection up.
+    /// A message may be lost, and an error leaves the connection up. There is no RDMA Read.
     Unreliable,
     /// Messages arrive once and in order, or the connection breaks.
     Delivery,

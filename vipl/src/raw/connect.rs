@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use viaduct_driver::protocol::{Answer, Call, ConnectionId, MAX_DISCRIMINATOR_BYTES, Start};
 
+use super::attempt::Kind;
 use super::session::{Session, answer};
 use super::{Nic, Vi, ViAttributes, ViState};
 use crate::error::{Error, Result};
@@ -52,12 +53,12 @@ impl ConnectionRequest {
     /// Connects an idle VI to the requester. On return both ends can receive.
     ///
     /// If the VI's attributes do not match, the requester is not told, and the request can still
-    /// be accepted or rejected.
+    /// be accepted or rejected. Sends that other threads post meanwhile wait for the outcome.
     pub fn accept(&self, vi: &Vi) -> Result<()> {
         if !Arc::ptr_eq(&self.session, &vi.0.session) {
             return Err(Error::InvalidParameter("the VI is another NIC handle's"));
         }
-        vi.establish(None, |start| Call::Accept(self.id, start))
+        vi.establish(Kind::Accept, None, |start| Call::Accept(self.id, start))
             .map(drop)
     }
 
@@ -89,11 +90,7 @@ impl Vi {
         sought: &[u8],
         timeout: Option<Duration>,
     ) -> Result<ViAttributes> {
-        if timeout.is_some_and(|timeout| timeout.is_zero()) {
-            return Err(Error::InvalidParameter(
-                "a request needs a time-out above zero",
-            ));
-        }
+        check_timeout(timeout)?;
         let (own, sought) = (checked(own)?, checked(sought)?);
         let call = |start| Call::Connect {
             start,
@@ -101,14 +98,15 @@ impl Vi {
             host,
             sought,
         };
-        let answer = self.establish(timeout, call)?;
+        let answer = self.establish(Kind::Request, timeout, call)?;
         Ok(answer!(answer, Answer::Connected(service) => ViAttributes::of_peer(service)))
     }
 
     /// Makes the VI idle, whatever its state, and flushes the descriptors that are not finished.
     ///
     /// Afterwards neither the card nor the library touches them or their buffers. They stay in
-    /// their queues until they are taken back.
+    /// their queues until they are taken back. An attempt to connect the VI ends with
+    /// [`Error::InvalidState`].
     pub fn disconnect(&self) -> Result<()> {
         let session = &self.0.session;
         let id = {
@@ -120,45 +118,35 @@ impl Vi {
         let outcome = session.finish(id, None);
         let mut work = self.work()?;
         work.disconnecting -= 1;
-        outcome.map(|_| self.stopped(&mut work, ViState::Idle))
+        outcome?;
+        work.peer = None;
+        session.forget_connection(self.id());
+        self.stopped(&mut work, ViState::Idle);
+        Ok(())
     }
 
     fn establish(
         &self,
+        kind: Kind,
         timeout: Option<Duration>,
         call: impl FnOnce(Start) -> Call,
     ) -> Result<Answer> {
         let session = &self.0.session;
-        // Requests are sent under the VI's lock, so the agent sees them in the order that the VI does.
-        let id = {
-            let mut work = self.work()?;
-            work.check_idle()?;
-            let queues = work.queues.each_ref();
-            let [send_index, receive_index] =
-                queues.map(|queue| queue.first_waiting(&session.regions()));
-            let id = session.begin(call(Start {
-                vi: self.0.number,
-                send_index,
-                receive_index,
-            }))?;
-            work.state = ViState::ConnectPending;
-            work.attempt = Some(id);
-            id
-        };
-        let outcome = session.finish(id, timeout);
-        let mut work = self.work()?;
-        // Otherwise the connection has already broken, or another thread has disconnected it.
-        if work.attempt.take_if(|attempt| *attempt == id).is_some() {
-            work.state = match outcome {
-                Ok(_) => ViState::Connected,
-                Err(_) => ViState::Idle,
-            };
-        }
-        outcome
+        let outcome = session.finish(self.attempt(kind, call)?, timeout);
+        session.check_open().and(outcome)
     }
 }
 
-fn checked(discriminator: &[u8]) -> Result<Vec<u8>> {
+pub(super) fn check_timeout(timeout: Option<Duration>) -> Result<()> {
+    match timeout {
+        Some(Duration::ZERO) => Err(Error::InvalidParameter(
+            "a request needs a time-out above zero",
+        )),
+        _ => Ok(()),
+    }
+}
+
+pub(super) fn checked(discriminator: &[u8]) -> Result<Vec<u8>> {
     match discriminator.len() {
         ..=MAX_DISCRIMINATOR_BYTES => Ok(discriminator.to_vec()),
         _ => Err(Error::InvalidParameter(

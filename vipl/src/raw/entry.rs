@@ -140,10 +140,18 @@ impl Posted {
         if self.settled.is_some() {
             return false;
         }
-        let flushed = status::DONE | status::FLUSHED_ERROR | self.operation;
+        let flushed = self.abandon();
         self.with_status(regions, |status| status.store(flushed, Ordering::Release));
-        self.settled = Some(flushed);
         true
+    }
+
+    /// Counts it as flushed without touching it. Gives that `Status`.
+    pub fn abandon(&mut self) -> u32 {
+        *(self.settled).insert(status::DONE | status::FLUSHED_ERROR | self.operation)
+    }
+
+    pub fn is_settled(&self) -> bool {
+        self.settled.is_some()
     }
 
     #[inline]

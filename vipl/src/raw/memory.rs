@@ -11,6 +11,7 @@ use super::session::answer;
 use super::{MemoryAttributes, MemoryHandle, Nic};
 use crate::error::{Error, Result};
 
+const READ_ONLY: Error = Error::InvalidParameter("read-only memory cannot take RDMA Writes");
 const NO_SUCH_REGION: Error = Error::InvalidParameter("no region has that handle and that start");
 
 impl Nic {
@@ -31,14 +32,14 @@ impl Nic {
         let (address, length) = (address as u64, length as u64);
         let pages = pages_of(address, length);
         let pages = pages.ok_or(Error::InvalidParameter("the range is empty or wraps round"))?;
-        let writable = match access::of(pages.clone()).map_err(Error::pin)? {
-            Access::None => Err("the range is not all mapped and readable"),
-            Access::Read if attributes.remote_write => {
-                Err("read-only memory cannot take RDMA Writes")
-            }
+        let unknown = |cause| Error::System(format!("cannot read /proc/self/maps ({cause})"));
+        let writable = match access::of(pages.clone()).map_err(unknown)? {
+            Access::None => Err(Error::InvalidParameter(
+                "the range is not all mapped and readable",
+            )),
+            Access::Read if attributes.remote_write => Err(READ_ONLY),
             access => Ok(access == Access::ReadWrite),
-        };
-        let writable = writable.map_err(Error::InvalidParameter)?;
+        }?;
         let tag = self.tag_or_default(attributes.tag);
         let mapping = Mapping {
             address: pages.start,
@@ -46,19 +47,19 @@ impl Nic {
             iova: Iova::default(),
             writable,
         };
-        let register = |Iova(first_page)| {
-            self.session.call(Call::Register(RegionSpec {
-                address,
-                length,
-                iova: Iova(first_page + (address - pages.start)),
-                tag: tag.0,
-                writable,
-                remote_write: attributes.remote_write,
-                remote_read: attributes.remote_read,
-            }))
-        };
+        let _turn = self.session.turn()?;
         // SAFETY: the card keeps to the bytes of the region, for which the caller vouches.
-        let (iova, answer) = unsafe { self.session.map(mapping, register) }?;
+        let iova = unsafe { self.session.map(mapping) }?;
+        let call = Call::Register(RegionSpec {
+            address,
+            length,
+            iova: Iova(iova.0 + (address - pages.start)),
+            tag: tag.0,
+            writable,
+            remote_write: attributes.remote_write,
+            remote_read: attributes.remote_read,
+        });
+        let answer = self.session.call_or_release(call, iova)?;
         let handle = answer!(answer, Answer::Region(handle) => MemoryHandle(handle.0));
         self.session.regions_mut().insert(Region {
             handle,
@@ -73,8 +74,14 @@ impl Nic {
     }
 
     /// Ends the registration that starts at `address`. Afterwards neither the card nor the library
-    /// touches that memory through this handle.
+    /// touches that memory through this handle. The memory need no longer be mapped.
+    ///
+    /// A descriptor in the region that is still posted counts as failed, and can be taken back. The
+    /// card may yet use its buffers, and then reports [`ErrorCode::CompletionProtection`].
+    ///
+    /// [`ErrorCode::CompletionProtection`]: super::ErrorCode::CompletionProtection
     pub fn deregister(&self, address: *const u8, handle: MemoryHandle) -> Result<()> {
+        let _turn = self.session.turn()?;
         let region = self.session.regions_mut().remove(address as u64, handle);
         let region = region.ok_or(NO_SUCH_REGION)?;
         let handle = viaduct_abi::MemoryHandle(handle.0);
@@ -88,9 +95,39 @@ impl Nic {
         address: *const u8,
         handle: MemoryHandle,
     ) -> Result<MemoryAttributes> {
-        match self.session.regions().get(handle) {
-            Some(region) if region.address == address as u64 => Ok(region.attributes),
-            _ => Err(NO_SUCH_REGION),
+        let region = self.session.regions().starting_at(address as u64, handle);
+        Ok(region.ok_or(NO_SUCH_REGION)?.attributes)
+    }
+
+    /// Changes the attributes of the registration that starts at `address`; its handle stays. On
+    /// return, no access that only the former attributes allowed is under way.
+    ///
+    /// # Safety
+    /// As for [`register`](Self::register) with these attributes.
+    pub unsafe fn set_memory_attributes(
+        &self,
+        address: *const u8,
+        handle: MemoryHandle,
+        attributes: &MemoryAttributes,
+    ) -> Result<()> {
+        let _turn = self.session.turn()?;
+        let region = self.session.regions().starting_at(address as u64, handle);
+        let region = region.ok_or(NO_SUCH_REGION)?;
+        if attributes.remote_write && !region.writable {
+            return Err(READ_ONLY);
         }
+        let tag = self.tag_or_default(attributes.tag);
+        self.session.call(Call::SetRegion {
+            handle: viaduct_abi::MemoryHandle(handle.0),
+            tag: tag.0,
+            remote_write: attributes.remote_write,
+            remote_read: attributes.remote_read,
+        })?;
+        self.session.regions_mut().insert(Region {
+            tag,
+            attributes: *attributes,
+            ..region
+        });
+        Ok(())
     }
 }

@@ -26,8 +26,17 @@
 //! vi.send_wait(None)?;
 //! # Ok::<(), vipl::Error>(())
 //! ```
+//!
+//! # Handlers
+//!
+//! Each [`Nic`] runs its notify and error handlers one at a time, on a thread of its own that takes
+//! no signals. It never runs one within the call that sets it. A handler may make any call, even
+//! one that destroys its VI or drops the `Nic`, but while it runs the others wait. One that panics
+//! does not stop the rest. Dropping the `Nic` waits for a handler that is running, unless a handler
+//! does the dropping; after that none is called.
 
 mod access;
+mod attempt;
 mod attributes;
 mod connect;
 mod cq;
@@ -35,19 +44,25 @@ mod descriptor;
 mod entry;
 mod memory;
 mod nic;
+mod notify;
+mod peer;
+mod provider;
 mod queue;
 mod regions;
+mod reports;
 mod session;
 mod transfer;
+mod turn;
 mod vi;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use attributes::{MemoryAttributes, NicAttributes, Reliability, Tag, ViAttributes};
 pub use connect::ConnectionRequest;
-pub use cq::{Completion, Cq};
+pub use cq::{Completion, Cq, CqId};
 pub use descriptor::{Descriptor, MemoryHandle, Segment, control, status};
 pub use nic::Nic;
+pub use reports::{ErrorCode, ErrorReport};
 pub use vi::{Queue, Vi, ViId, ViState, ViStatus};
 
 /// No code of the caller's runs under a lock, so a poisoned one still guards sound data.

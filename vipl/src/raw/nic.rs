@@ -11,7 +11,7 @@ use viaduct_driver::protocol::{Answer, Call, MAX_DISCRIMINATOR_BYTES, MAX_HOST_N
 use viaduct_driver::runtime;
 
 use super::session::{Session, answer};
-use super::{NicAttributes, Tag, lock, queue};
+use super::{NicAttributes, Tag, cq, lock, queue};
 use crate::error::{Error, Result};
 
 /// An open card. Dropping it disconnects, deregisters and destroys all that was made through it.
@@ -50,7 +50,7 @@ impl Nic {
             max_descriptors: queue::DEPTH,
             max_segments: limit::SEGMENTS as usize,
             max_cqs: card.cqs as usize,
-            max_cq_entries: 1 << limit::LOG_CQ_DEPTH,
+            max_cq_entries: cq::MAX_DEPTH,
             max_tags: card.tags as usize,
         };
         Ok(Self {
@@ -64,6 +64,19 @@ impl Nic {
     /// What the card is, and its limits.
     pub fn attributes(&self) -> &NicAttributes {
         &self.attributes
+    }
+
+    /// The addresses of the hosts that the card's agent knows, its own among them. This is VIPL's
+    /// management information.
+    pub fn hosts(&self) -> Result<Vec<Ipv4Addr>> {
+        let mut hosts = Vec::new();
+        loop {
+            let more = self.session.call(Call::Hosts(hosts.len() as u32))?;
+            match answer!(more, Answer::Hosts(more) => more) {
+                more if more.is_empty() => return Ok(hosts),
+                more => hosts.extend(more),
+            }
+        }
     }
 
     /// Reads the clock that time-outs count. It has no fixed origin. In a stepped simulation it
@@ -85,10 +98,11 @@ impl Nic {
 
     /// Frees a tag that no VI or region carries.
     pub fn destroy_tag(&self, tag: Tag) -> Result<()> {
+        let _turn = self.session.turn()?;
         if tag != self.default_tag {
             return self.session.call(Call::DestroyTag(tag.0)).map(drop);
         }
-        let in_a_vi = lock(&self.session.vis).values().any(|vi| vi.0.tag == tag);
+        let in_a_vi = lock(&self.session.vis).values().any(|vi| vi.carries(tag));
         if in_a_vi || self.session.regions().any_carries(tag) {
             return Err(Error::InUse);
         }

@@ -6,6 +6,7 @@ use viaduct_abi::via::status;
 use viaduct_driver::memory::WorkRing;
 
 use super::Descriptor;
+use super::access::Probe;
 use super::entry::Posted;
 use super::regions::Regions;
 use crate::error::{Error, Result};
@@ -65,7 +66,16 @@ impl WorkQueue {
 
     /// Finishes every descriptor that the card, which has stopped, did not. Returns their number.
     pub fn flush(&mut self, regions: &Regions) -> usize {
-        let flushed = self.posted.iter_mut().map(|posted| posted.flush(regions));
-        flushed.filter(|flushed| *flushed).count()
+        // The peer chooses the moment, and the program may have unmapped them on its way out.
+        let (mut probe, mut count) = (Probe::default(), 0);
+        for posted in self.posted.iter_mut().filter(|posted| !posted.is_settled()) {
+            if probe.is_mapped(posted.address()) {
+                count += usize::from(posted.flush(regions));
+            } else {
+                posted.abandon();
+                count += 1;
+            }
+        }
+        count
     }
 }

@@ -37,6 +37,12 @@ impl Regions {
         region.filter(|region| region.handle == handle)
     }
 
+    /// The region that has this handle and starts at this address.
+    pub fn starting_at(&self, address: u64, handle: MemoryHandle) -> Option<Region> {
+        let region = self.get(handle).copied();
+        region.filter(|region| region.address == address)
+    }
+
     pub fn insert(&mut self, region: Region) {
         let slot = slot(region.handle);
         self.0.resize(self.0.len().max(slot + 1), None);

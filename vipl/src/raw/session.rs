@@ -11,12 +11,20 @@ use viaduct_driver::memory::DmaBuffer;
 use viaduct_driver::protocol::{Answer, Call, Message, Refusal, Request, RequestId};
 use viaduct_driver::{Mapping, Runtime};
 
+use super::attempt::Attempts;
+use super::provider::Provider;
 use super::regions::Regions;
+use super::turn::Turns;
 use super::{Vi, lock};
 use crate::error::{Error, Result};
 
 /// A blocking call polls this long before it sleeps: about what a sleep and a wake-up cost.
 const SPIN: Duration = Duration::from_micros(20);
+
+/// The number of a request whose reply nobody wants.
+const UNHEEDED: RequestId = RequestId(u64::MAX);
+
+pub(super) type Reply = std::result::Result<Answer, Refusal>;
 
 /// Gives the contents of the answer that a call must have had.
 macro_rules! answer {
@@ -29,16 +37,19 @@ macro_rules! answer {
 }
 pub(super) use answer;
 
-/// Locks are taken in the order `replies`, `vis`, a VI's own, `regions`, a completion queue's own.
-/// None is held while the runtime waits or pauses.
+/// Locks are taken in the order `replies`, `vis`, a VI's own, `regions`, a completion queue's own,
+/// and then any one of the rest. None is held while the runtime waits or pauses.
 pub(super) struct Session {
     pub runtime: Box<dyn Runtime>,
     /// Held while an entry is pushed, as a doorbell page carries one push at a time.
     pub push: Mutex<()>,
     pub vis: Mutex<BTreeMap<ViNumber, Vi>>,
+    pub attempts: Mutex<Attempts>,
+    pub provider: Mutex<Provider>,
+    pub turns: Mutex<Turns>,
     regions: RwLock<Regions>,
     /// Replies that their callers have not collected yet.
-    replies: Mutex<BTreeMap<RequestId, std::result::Result<Answer, Refusal>>>,
+    replies: Mutex<BTreeMap<RequestId, Reply>>,
     requests: AtomicU64,
     /// The runtime's count of events when the agent's messages were last taken.
     handled: AtomicU64,
@@ -52,6 +63,9 @@ impl Session {
             runtime,
             push: Mutex::default(),
             vis: Mutex::default(),
+            attempts: Mutex::default(),
+            provider: Mutex::default(),
+            turns: Mutex::default(),
             regions: RwLock::default(),
             replies: Mutex::default(),
             requests: AtomicU64::new(0),
@@ -66,6 +80,15 @@ impl Session {
 
     pub fn regions_mut(&self) -> RwLockWriteGuard<'_, Regions> {
         self.regions.write().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn vi(&self, number: ViNumber) -> Option<Vi> {
+        lock(&self.vis).get(&number).cloned()
+    }
+
+    /// When a time-out that starts now runs out.
+    pub fn deadline(&self, timeout: Option<Duration>) -> Option<Duration> {
+        timeout.and_then(|timeout| self.runtime.now().checked_add(timeout))
     }
 
     /// Asks the agent, and waits for its answer.
@@ -89,7 +112,7 @@ impl Session {
 
     /// Waits for a reply. Once the time is out it cancels the request, and takes what comes of that.
     pub fn finish(&self, id: RequestId, timeout: Option<Duration>) -> Result<Answer> {
-        let mut deadline = timeout.and_then(|timeout| self.runtime.now().checked_add(timeout));
+        let mut deadline = self.deadline(timeout);
         loop {
             let seen = self.runtime.events();
             let alive = self.take_messages();
@@ -102,8 +125,27 @@ impl Session {
                 continue;
             }
             self.runtime.pause();
-            // Either way, the reply that counts is the one to the request itself.
-            let _ = self.call(Call::Cancel(id));
+            self.cancel(id);
+        }
+    }
+
+    /// Whether or not this comes in time, the reply that counts is the one to the request itself.
+    pub fn cancel(&self, id: RequestId) {
+        let (id, call) = (UNHEEDED, Call::Cancel(id));
+        let _ = self.runtime.send(Request { id, call });
+    }
+
+    /// Tries until `attempt` finds something, which the agent or another thread must bring about.
+    pub fn sleep_until<T>(&self, mut attempt: impl FnMut() -> Result<Option<T>>) -> Result<T> {
+        loop {
+            let seen = self.runtime.events();
+            let alive = self.take_messages();
+            if let Some(found) = attempt()? {
+                return Ok(found);
+            }
+            alive?;
+            // This may be the provider thread, which would otherwise see to the time-outs.
+            self.runtime.wait(seen, self.expire_attempts());
         }
     }
 
@@ -121,9 +163,14 @@ impl Session {
         let mut replies = lock(&self.replies);
         while let Some(message) = self.runtime.receive().map_err(Error::gone)? {
             match message {
-                Message::Reply(id, reply) => drop(replies.insert(id, reply)),
-                Message::Warning(..) => {}
-                Message::Broken(vi, _) => lock(&self.vis).get(&vi).into_iter().for_each(Vi::fail),
+                Message::Reply(UNHEEDED, _) => {}
+                Message::Reply(id, reply) => {
+                    if self.conclude(id, &reply) {
+                        replies.insert(id, reply);
+                    }
+                }
+                Message::Broken(vi, cause) => self.vi(vi).iter().for_each(|vi| vi.fail(cause)),
+                Message::Warning(vi, fault) => self.vi(vi).iter().for_each(|vi| vi.warn(fault)),
             }
         }
         self.handled.store(events, Ordering::Release);
@@ -172,24 +219,17 @@ impl Session {
         }
     }
 
-    /// Maps pages at IOVAs that it reserves, and hands the first of those to `use_them`. If that
-    /// fails, the reservation is released.
+    /// Maps pages at IOVAs that it reserves, and gives the first of those.
     ///
     /// # Safety
     /// The pages must stay allocated for as long as the card has a reason to touch them.
-    pub unsafe fn map<T>(
-        &self,
-        mut mapping: Mapping,
-        use_them: impl FnOnce(Iova) -> Result<T>,
-    ) -> Result<(Iova, T)> {
+    pub unsafe fn map(&self, mapping: Mapping) -> Result<Iova> {
         let iova =
             answer!(self.call(Call::Reserve(mapping.bytes))?, Answer::Reserved(iova) => iova);
-        mapping.iova = iova;
         // SAFETY: the caller vouches for the pages.
-        let mapped = unsafe { self.runtime.map(mapping) }.map_err(Error::pin);
-        match mapped.and_then(|()| use_them(iova)) {
-            Ok(made) => Ok((iova, made)),
-            Err(error) => self.release(iova).and(Err(error)),
+        match unsafe { self.runtime.map(Mapping { iova, ..mapping }) } {
+            Ok(()) => Ok(iova),
+            Err(cause) => self.release(iova).and(Err(Error::pin(cause))),
         }
     }
 
@@ -197,14 +237,18 @@ impl Session {
         self.call(Call::Release(iova)).map(drop)
     }
 
-    /// Allocates rings, and makes the VI or completion queue that `call` describes for their IOVA.
-    pub fn create(&self, bytes: usize, call: impl FnOnce(Iova) -> Call) -> Result<(Rings, Answer)> {
+    /// Asks the agent to put a mapping to use, and releases that if it refuses.
+    pub fn call_or_release(&self, call: Call, iova: Iova) -> Result<Answer> {
+        (self.call(call)).or_else(|error| self.release(iova).and(Err(error)))
+    }
+
+    /// Allocates and maps the rings of a VI or a completion queue.
+    pub fn allocate(&self, bytes: usize) -> Result<Rings> {
         let memory = DmaBuffer::new(bytes).map_err(Error::pin)?;
-        let mapping = memory.mapping(Iova::default());
         // SAFETY: the card touches rings only for a running VI. A VI owns its rings and a share of
         // its completion queues', and `vis` keeps it until it has been stopped.
-        let (iova, answer) = unsafe { self.map(mapping, |iova| self.call(call(iova))) }?;
-        Ok((Rings { memory, iova }, answer))
+        let iova = unsafe { self.map(memory.mapping(Iova::default())) }?;
+        Ok(Rings { memory, iova })
     }
 
     /// Frees everything on the card, and touches no descriptor.
@@ -212,18 +256,20 @@ impl Session {
         if self.closed.swap(true, Ordering::AcqRel) {
             return;
         }
+        // A call that is making something ends first, and those that follow are refused.
+        drop(self.turn());
         let vis = std::mem::take(&mut *lock(&self.vis));
         vis.values().for_each(Vi::abandon);
         *self.regions_mut() = Regions::default();
-        self.runtime.wake();
         // This fails only if the agent has gone, and then nothing is left to free.
         let _ = self.send(Call::Close).and_then(|id| self.finish(id, None));
         // Only now may the rings go.
         drop(vis);
+        self.stop_provider();
     }
 
     #[inline]
-    fn check_open(&self) -> Result<()> {
+    pub fn check_open(&self) -> Result<()> {
         match self.closed.load(Ordering::Acquire) {
             false => Ok(()),
             true => Err(Error::CLOSED),

@@ -6,12 +6,15 @@ use viaduct_abi::doorbells::{Ring, doorbell};
 
 use super::entry::Posted;
 use super::queue::DEPTH;
-use super::{Descriptor, MemoryHandle, Queue, Vi, ViState};
+use super::vi::Work;
+use super::{Descriptor, ErrorCode, ErrorReport, MemoryHandle, Queue, Vi, ViState, status};
 use crate::error::{Error, Result};
 
 impl Vi {
     /// Queues a Send, an RDMA Write or an RDMA Read. `handle` is the region that holds the
-    /// descriptor. A fault in the descriptor's contents shows in its status, not here.
+    /// descriptor. A fault in the descriptor's contents shows in its status, not here. A descriptor
+    /// in the wrong place and a full queue give an error here, and are reported to the error
+    /// handler too; the VI goes on.
     ///
     /// # Safety
     /// The descriptor and the buffers that it names belong to the card until the descriptor is
@@ -72,26 +75,52 @@ impl Vi {
         descriptor: *mut Descriptor,
         handle: MemoryHandle,
     ) -> Result<()> {
-        let mut work = self.work()?;
-        let state = work.state;
+        // SAFETY: the caller's promise is the same.
+        let outcome = unsafe { self.append(&mut *self.work()?, which, descriptor, handle) };
+        outcome.inspect_err(|error| self.report_refusal(error, which, descriptor))
+    }
+
+    #[cold]
+    fn report_refusal(&self, error: &Error, queue: Queue, descriptor: *mut Descriptor) {
+        let code = match error {
+            Error::QueueFull => ErrorCode::ViOverrun,
+            _ => ErrorCode::PostDescriptor,
+        };
+        self.0.session.report(ErrorReport {
+            descriptor: Some(descriptor as usize),
+            operation: [status::OP_SEND, status::OP_RECEIVE][queue as usize],
+            ..ErrorReport::of_vi(self.id(), code)
+        });
+    }
+
+    #[inline]
+    unsafe fn append(
+        &self,
+        work: &mut Work,
+        which: Queue,
+        descriptor: *mut Descriptor,
+        handle: MemoryHandle,
+    ) -> Result<()> {
+        let regions = self.0.session.regions();
+        let (state, tag) = (work.state, work.tag);
+        let held = match which {
+            Queue::Send => state == ViState::ConnectPending && work.holds_sends(&regions),
+            Queue::Receive => state != ViState::Error,
+        };
         let queue = &mut work.queues[which as usize];
         if queue.posted.len() == DEPTH {
             return Err(Error::QueueFull);
         }
-        let regions = self.0.session.regions();
         // SAFETY: the caller vouches for the descriptor and its buffers.
-        let (mut posted, entry) =
-            unsafe { Posted::new(&regions, self.0.tag, which, descriptor, handle) }?;
-        match (which, state) {
-            (Queue::Send, ViState::Connected) => {
-                let words = queue.ring.append(&self.0.rings.memory, entry);
-                let push = queue.is_nearly_idle(&regions).then_some(&words);
-                self.ring(queue.ring.producer(), push);
-            }
-            (Queue::Send, _) | (Queue::Receive, ViState::Error) => {
-                self.report_flushed(which, posted.flush(&regions).into());
-            }
-            (Queue::Receive, _) => drop(queue.ring.append(&self.0.rings.memory, entry)),
+        let (mut posted, entry) = unsafe { Posted::new(&regions, tag, which, descriptor, handle) }?;
+        if held {
+            queue.ring.append(&self.0.rings.memory, entry);
+        } else if state == ViState::Connected {
+            let words = queue.ring.append(&self.0.rings.memory, entry);
+            let push = queue.is_nearly_idle(&regions).then_some(&words);
+            self.ring(queue.ring.producer(), push);
+        } else {
+            self.report_flushed(which, posted.flush(&regions).into());
         }
         queue.posted.push_back(posted);
         Ok(())
@@ -99,7 +128,7 @@ impl Vi {
 
     /// Rings the send doorbell. It pushes the entry too, unless another thread is pushing.
     #[inline]
-    fn ring(&self, producer: u16, entry: Option<&[u64; 8]>) {
+    pub(super) fn ring(&self, producer: u16, entry: Option<&[u64; 8]>) {
         let session = &self.0.session;
         let mut ring = Ring {
             vi: self.0.number.0,
@@ -130,7 +159,7 @@ impl Vi {
     }
 
     #[inline]
-    fn take(&self, queue: Queue) -> Result<Option<*mut Descriptor>> {
+    pub(super) fn take(&self, queue: Queue) -> Result<Option<*mut Descriptor>> {
         self.work()?.queues[queue as usize].take(&self.0.session.regions())
     }
 }

@@ -5,11 +5,12 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use viaduct_abi::{Iova, ViNumber};
 use viaduct_driver::memory::WorkRing;
-use viaduct_driver::protocol::{Answer, Call, QueueSpec, RequestId, RingSpec, ViSpec};
+use viaduct_driver::protocol::{Answer, Call, Cause, QueueSpec, RingSpec, ViSpec};
 
+use super::attempt::Attempt;
 use super::queue::{LOG_DEPTH, WorkQueue};
 use super::session::{Rings, Session, answer};
-use super::{Completion, Cq, Nic, Tag, ViAttributes, lock};
+use super::{Completion, Cq, ErrorReport, Nic, Tag, ViAttributes, lock};
 use crate::error::{Error, Result};
 
 const RING_BYTES: usize = WorkRing::bytes(LOG_DEPTH);
@@ -34,7 +35,8 @@ pub enum ViState {
     Idle,
     /// It carries out its work.
     Connected,
-    /// As `Idle`, while a connection is being made.
+    /// As `Idle`, while a connection is being made. But during an accept, or once the peer's first
+    /// message has come, sends wait for the outcome.
     ConnectPending,
     /// A fault or the peer ended its connection. It flushes all work until it is disconnected.
     Error,
@@ -46,7 +48,7 @@ pub enum ViState {
 pub struct ViStatus {
     /// Its state.
     pub state: ViState,
-    /// What it was made with.
+    /// What it was made with, or last given.
     pub attributes: ViAttributes,
     /// The descriptors in its send queue, finished or not.
     pub sends: usize,
@@ -61,9 +63,8 @@ pub struct Vi(pub(super) Arc<Shared>);
 pub(super) struct Shared {
     pub session: Arc<Session>,
     pub number: ViNumber,
-    /// The tag in force, whether or not `attributes` names it.
-    pub tag: Tag,
-    attributes: ViAttributes,
+    /// What attributes with no tag stand for.
+    default_tag: Tag,
     pub rings: Rings,
     /// Indexed by [`Queue`].
     pub cqs: [Option<Cq>; 2],
@@ -76,8 +77,12 @@ pub(super) struct Work {
     pub state: ViState,
     /// Indexed by [`Queue`].
     pub queues: [WorkQueue; 2],
-    /// The request that has made it `ConnectPending`.
-    pub attempt: Option<RequestId>,
+    attributes: ViAttributes,
+    /// The tag in force, whether or not `attributes` names it.
+    pub tag: Tag,
+    pub attempt: Option<Attempt>,
+    /// What came of its peer-to-peer request.
+    pub peer: Option<Result<ViAttributes>>,
     /// The threads that are disconnecting it.
     pub disconnecting: usize,
     destroyed: bool,
@@ -98,36 +103,39 @@ impl Nic {
         send_cq: Option<&Cq>,
         receive_cq: Option<&Cq>,
     ) -> Result<Vi> {
+        let _turn = self.session.turn()?;
         let number_of = |cq: Option<&Cq>| cq.map(|cq| cq.number_in(&self.session)).transpose();
         let cq_numbers = [number_of(send_cq)?, number_of(receive_cq)?];
         let tag = self.tag_or_default(attributes.tag);
-        let (rings, answer) = self.session.create(2 * RING_BYTES, |Iova(start)| {
-            let [send, receive] = [0, 1].map(|index| QueueSpec {
-                ring: RingSpec {
-                    iova: Iova(start + (index * RING_BYTES) as u64),
-                    log_depth: LOG_DEPTH,
-                },
-                cq: cq_numbers[index],
-            });
-            Call::CreateVi(ViSpec {
-                send,
-                receive,
-                tag: tag.0,
-                service: attributes.service(),
-            })
-        })?;
+        let rings = self.session.allocate(2 * RING_BYTES)?;
+        let [send, receive] = [0, 1].map(|index| QueueSpec {
+            ring: RingSpec {
+                iova: Iova(rings.iova.0 + (index * RING_BYTES) as u64),
+                log_depth: LOG_DEPTH,
+            },
+            cq: cq_numbers[index],
+        });
+        let call = Call::CreateVi(ViSpec {
+            send,
+            receive,
+            tag: tag.0,
+            service: attributes.service(),
+        });
+        let answer = self.session.call_or_release(call, rings.iova)?;
         let number = answer!(answer, Answer::Vi(number) => number);
         let vi = Vi(Arc::new(Shared {
             session: self.session.clone(),
             number,
-            tag,
-            attributes: *attributes,
+            default_tag: self.tag_or_default(None),
             rings,
             cqs: [send_cq.cloned(), receive_cq.cloned()],
             work: Mutex::new(Work {
                 state: ViState::Idle,
                 queues: [0, RING_BYTES].map(WorkQueue::new),
+                attributes: *attributes,
+                tag,
                 attempt: None,
+                peer: None,
                 disconnecting: 0,
                 destroyed: false,
             }),
@@ -151,14 +159,37 @@ impl Vi {
         let [sends, receives] = work.queues.each_ref().map(|queue| queue.posted.len());
         Ok(ViStatus {
             state: work.state,
-            attributes: self.0.attributes,
+            attributes: work.attributes,
             sends,
             receives,
         })
     }
 
+    /// Changes its attributes. The level and the longest message can change only while it is idle.
+    ///
+    /// On return, no access that only the former attributes allowed is under way. Descriptors that
+    /// are already posted are held to the new tag.
+    pub fn set_attributes(&self, attributes: &ViAttributes) -> Result<()> {
+        let session = &self.0.session;
+        let _turn = session.turn()?;
+        let tag = attributes.tag.unwrap_or(self.0.default_tag);
+        let id = {
+            let work = self.work()?;
+            let agreed = |each: &ViAttributes| (each.reliability, each.max_transfer);
+            if agreed(attributes) != agreed(&work.attributes) {
+                work.check_idle()?;
+            }
+            session.begin(Call::SetVi(self.0.number, tag.0, attributes.service()))?
+        };
+        session.finish(id, None)?;
+        let mut work = self.work()?;
+        (work.attributes, work.tag) = (*attributes, tag);
+        Ok(())
+    }
+
     /// Frees a VI that is idle and holds no descriptor. Its entries in completion queues go too.
     pub fn destroy(&self) -> Result<()> {
+        let _turn = self.0.session.turn()?;
         {
             let mut work = self.work()?;
             work.check_idle()?;
@@ -177,6 +208,7 @@ impl Vi {
             .iter()
             .flatten()
             .for_each(|cq| cq.forget(self.id()));
+        session.forget(Some(self.id()), None);
         session.call(Call::DestroyVi(*number))?;
         session.release(self.0.rings.iova)
     }
@@ -190,10 +222,25 @@ impl Vi {
         }
     }
 
+    pub(super) fn carries(&self, tag: Tag) -> bool {
+        lock(&self.0.work).tag == tag
+    }
+
     /// Enters the Error state, now that the agent has stopped the VI.
-    pub(super) fn fail(&self) {
+    pub(super) fn fail(&self, cause: Cause) {
+        if let Cause::Fault(fault) = cause {
+            self.warn(fault);
+        }
         if let Ok(mut work) = self.work() {
             self.stopped(&mut work, ViState::Error);
+            self.0.session.report_loss(self.id());
+        }
+    }
+
+    /// Passes on what the card has reported.
+    pub(super) fn warn(&self, fault: u8) {
+        if let Some(report) = ErrorReport::of_fault(self.id(), fault) {
+            self.0.session.report(report);
         }
     }
 

@@ -167,7 +167,7 @@ fn attributes_sizes_and_addresses_out_of_range_are_refused() {
                 Return::InvalidMtu,
             )
         };
-        let levels = [0, UNRELIABLE, 3, RELIABLE_RECEPTION].map(level);
+        let levels = [0, 3, 7, 8].map(level);
         let sizes = [0, card.max_transfer + 1, (1 << 32) + 64].map(size);
         let qos = (
             ViAttributes {

@@ -159,7 +159,7 @@ fn every_device_name_opens_the_card_whose_limits_meet_what_programs_need() {
             assert_eq!(Address::new(address, &[]), Address::of(nic, 0, &[]));
             assert_eq!(
                 (card.thread_safe, card.mtu, card.reliability_levels),
-                (1, 4096, RELIABLE_DELIVERY)
+                (1, 4096, 7)
             );
             assert!(
                 card.max_transfer >= 65472
@@ -205,30 +205,6 @@ fn the_name_service_goes_both_ways_until_it_is_shut_down() {
             [look_up(c"node1", 0), VipNSShutdown(nic)],
             [Return::ErrorNameService; 2]
         );
-        VipCloseNic(nic);
-    });
-}
-
-#[test]
-fn the_calls_that_are_not_offered_say_so() {
-    on_one_node(|_| {
-        let nic = open();
-        let cq = create_cq(nic, 1).unwrap();
-        let vi = create_vi(nic, ATTRIBUTES, Handle::NULL).unwrap();
-        let codes = [
-            VipQuerySystemManagementInfo(nic, 1, null_mut()),
-            VipErrorCallback(nic, null_mut(), null_mut()),
-            VipSetMemAttributes(nic, null_mut(), MemoryHandle(1), null_mut()),
-            VipSetViAttributes(vi, &ATTRIBUTES),
-            VipConnectPeerRequest(vi, null_mut(), null_mut(), 1),
-            VipConnectPeerDone(vi, null_mut()),
-            VipConnectPeerWait(vi, null_mut()),
-            VipSendNotify(vi, null_mut(), null_mut()),
-            VipRecvNotify(vi, null_mut(), null_mut()),
-            VipResizeCQ(cq, 2),
-            VipCQNotify(cq, null_mut(), null_mut()),
-        ];
-        assert_eq!(codes, [Return::ErrorNotSupported; 11]);
         VipCloseNic(nic);
     });
 }
