@@ -180,6 +180,17 @@ pub struct Service {
     pub remote_read: bool,
 }
 
+impl Service {
+    /// Why two VIs cannot be connected, if they cannot.
+    pub fn mismatch(&self, other: &Self) -> Option<Refusal> {
+        if self.reliability != other.reliability {
+            Some(Refusal::InvalidReliability)
+        } else {
+            (self.max_transfer != other.max_transfer).then_some(Refusal::InvalidTransferSize)
+        }
+    }
+}
+
 /// VIA's reliability levels, with the values that they have in VIPL and on the wire.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Reliability {
@@ -189,6 +200,11 @@ pub enum Reliability {
 }
 
 impl Reliability {
+    /// Whether packets are acknowledged, and resent if they are lost.
+    pub fn is_reliable(self) -> bool {
+        self != Self::Unreliable
+    }
+
     /// The level that has this value.
     pub fn from_bit(bit: u16) -> Option<Self> {
         let levels = [Self::Unreliable, Self::Delivery, Self::Reception];

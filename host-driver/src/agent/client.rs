@@ -1,10 +1,13 @@
 //! The record of what one client holds. An object that is not in it does not exist for that client.
 
 use std::collections::BTreeMap;
+use std::net::Ipv4Addr;
 
 use viaduct_abi::{Iova, MemoryHandle, ViNumber};
 
-use crate::protocol::{ConnectionId, CqNumber, Refusal, RegionSpec, RingSpec, Tag, ViSpec};
+use crate::protocol::{
+    Cause, ConnectionId, CqNumber, Refusal, RegionSpec, RingSpec, Snapshot, Tag, ViSpec,
+};
 
 #[derive(Debug, Default)]
 pub(super) struct Client {
@@ -40,6 +43,17 @@ pub(super) struct Vi {
     pub spec: ViSpec,
     /// Set from the start of an attempt to connect until the card has stopped the VI.
     pub connection: Option<ConnectionId>,
+    /// Set while it is in the Error state.
+    pub wreck: Option<Wreck>,
+}
+
+/// How a connection broke.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Wreck {
+    pub cause: Cause,
+    pub host: Ipv4Addr,
+    pub peer_vi: Option<u32>,
+    pub snapshot: Snapshot,
 }
 
 impl Client {

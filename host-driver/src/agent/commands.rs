@@ -1,76 +1,170 @@
 //! The queue in front of the card's command register, which takes one command at a time.
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
-use viaduct_abi::commands::{self, CqSetup, Region, ViSetup, command};
+use viaduct_abi::Psn;
+use viaduct_abi::commands::{self, CqSetup, Region, ViSetup, ViSnapshot, command};
+use viaduct_abi::queues::{CompletionEntry, kind};
 use viaduct_abi::registers::register;
 
 use crate::Device;
+use crate::protocol::Snapshot;
+
+/// No operation has this number, so the card refuses it and changes nothing.
+const PROBE: u8 = 0;
+const FIRST_PROBE_WAIT: Duration = Duration::from_micros(100);
 
 /// A command with its index and argument.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Command {
     StartVi(u16, ViSetup),
     StopVi(u16),
+    UpdateVi(u16, ViSetup),
+    InspectVi(u16),
+    /// Completes what comes before this PSN.
+    AcknowledgeVi(u16, Psn),
     SetRegion(u16, Region),
     ClearRegion(u16),
     SetCq(u16, CqSetup),
 }
 
 impl Command {
-    /// Changes nothing, as VI 0 never runs. Its answer shows that all earlier commands are done.
+    /// Changes nothing, as VI 0 never runs. Its answer shows that all earlier commands are done,
+    /// and that no access which began before them is under way.
     pub const FENCE: Self = Self::StopVi(0);
 
-    fn issue(&self, device: &mut impl Device) {
-        let (operation, index, argument): (_, _, &[u8]) = match self {
+    /// Starts the command, and gives the index that its answer will carry.
+    fn issue(&self, device: &mut impl Device) -> u16 {
+        let (operation, index, argument): (_, _, &[u8]) = match *self {
             Self::StartVi(vi, setup) => (command::START_VI, vi, &setup.to_bytes()),
             Self::StopVi(vi) => (command::STOP_VI, vi, &[]),
+            Self::UpdateVi(vi, setup) => (command::UPDATE_VI, vi, &setup.to_bytes()),
+            Self::InspectVi(vi) => (command::INSPECT_VI, vi, &[]),
+            Self::AcknowledgeVi(vi, psn) => {
+                let setup = ViSetup {
+                    send_psn: psn.get(),
+                    ..ViSetup::default()
+                };
+                (command::ACKNOWLEDGE_VI, vi, &{ setup }.to_bytes())
+            }
             Self::SetRegion(slot, region) => (command::SET_REGION, slot, &region.to_bytes()),
             Self::ClearRegion(slot) => (command::CLEAR_REGION, slot, &[]),
             Self::SetCq(cq, setup) => (command::SET_CQ, cq, &setup.to_bytes()),
         };
-        for (offset, word) in (register::ARGUMENT..)
-            .step_by(8)
-            .zip(argument.as_chunks().0)
-        {
+        let (words, _) = argument.as_chunks();
+        for (offset, word) in (register::ARGUMENT..).step_by(8).zip(words) {
             device.write(offset, u64::from_le_bytes(*word));
         }
-        let command = commands::Command {
-            operation,
-            index: *index,
-            ..Default::default()
-        };
-        device.write(register::COMMAND, u64::from_le_bytes(command.to_bytes()));
+        launch(device, operation, index);
+        index
     }
+}
+
+fn launch(device: &mut impl Device, operation: u8, index: u16) {
+    let command = commands::Command {
+        operation,
+        index,
+        ..Default::default()
+    };
+    device.write(register::COMMAND, u64::from_le_bytes(command.to_bytes()));
+}
+
+/// Reads what the command that has just been answered found.
+pub(super) fn snapshot(device: &mut impl Device) -> Snapshot {
+    let mut bytes = [0; ViSnapshot::BYTES];
+    let (words, _) = bytes.as_chunks_mut();
+    for (offset, word) in (register::SNAPSHOT..).step_by(8).zip(words) {
+        *word = device.read(offset).to_le_bytes();
+    }
+    Snapshot(bytes)
 }
 
 /// Runs commands in order. Each comes with a `T` that says what is to follow its answer.
 #[derive(Debug)]
 pub(super) struct CommandQueue<T> {
-    /// The card is working on the first.
     queue: VecDeque<(Command, T)>,
+    /// The index of the first, once the card has it.
+    running: Option<u16>,
+    doubt: Option<Doubt>,
+}
+
+/// The answer to the running command may have been lost, or may be yet to come.
+///
+/// A busy card ignores a probe and an idle one refuses it, so the refusal of the latest probe shows
+/// that the command is over, and that no other answer will follow.
+#[derive(Debug)]
+struct Doubt {
+    /// The index of the latest probe.
+    probe: u16,
+    due: Duration,
+    wait: Duration,
+    /// The agent checks what the card would, so a command whose answer is lost was accepted.
+    accepted: bool,
 }
 
 impl<T> CommandQueue<T> {
     pub fn new() -> Self {
         Self {
             queue: VecDeque::new(),
+            running: None,
+            doubt: None,
         }
     }
 
-    pub fn submit(&mut self, device: &mut impl Device, command: Command, then: T) {
-        if self.queue.is_empty() {
-            command.issue(device);
-        }
+    /// Queues a command for a later [`flush`](Self::flush).
+    pub fn submit(&mut self, command: Command, then: T) {
         self.queue.push_back((command, then));
     }
 
-    /// Notes that the card has answered, and starts the next command.
-    pub fn answered(&mut self, device: &mut impl Device) -> Option<T> {
-        let (_, then) = self.queue.pop_front()?;
-        if let Some((next, _)) = self.queue.front() {
-            next.issue(device);
+    /// Gives the card the next command if it is free, or a probe if one is due.
+    pub fn flush(&mut self, device: &mut impl Device) {
+        match (self.running, &mut self.doubt) {
+            (None, _) => self.running = self.queue.front().map(|(next, _)| next.issue(device)),
+            (Some(index), Some(doubt)) if doubt.due <= device.now() => {
+                doubt.probe = doubt.probe.wrapping_add(1);
+                if doubt.probe == index {
+                    doubt.probe = index.wrapping_add(1);
+                }
+                doubt.due = device.now() + doubt.wait;
+                doubt.wait = doubt.wait.saturating_mul(2);
+                launch(device, PROBE, doubt.probe);
+            }
+            _ => {}
         }
-        Some(then)
+    }
+
+    /// When `flush` is next needed, answers aside.
+    pub fn deadline(&self) -> Option<Duration> {
+        self.doubt.as_ref().map(|doubt| doubt.due)
+    }
+
+    /// Notes that entries of the agent's completion queue were lost.
+    pub fn overflowed(&mut self, now: Duration) {
+        if let Some(index) = self.running {
+            self.doubt.get_or_insert(Doubt {
+                probe: index,
+                due: now,
+                wait: FIRST_PROBE_WAIT,
+                accepted: true,
+            });
+        }
+    }
+
+    /// Takes an answer. If that ends the running command, says whether the card accepted it.
+    pub fn answered(&mut self, answer: CompletionEntry) -> Option<(T, bool)> {
+        let mut accepted = answer.kind == kind::COMMAND_DONE;
+        match &mut self.doubt {
+            Some(doubt) if Some(answer.vi) == self.running => {
+                doubt.accepted = accepted;
+                return None;
+            }
+            Some(doubt) if answer.vi != doubt.probe => return None,
+            Some(doubt) => accepted = doubt.accepted,
+            None => {}
+        }
+        self.doubt = None;
+        self.running.take()?;
+        self.queue.pop_front().map(|(_, then)| (then, accepted))
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! It never dereferences a client's memory, and checks all that a client or the wire tells it.
 
+mod changes;
 mod client;
 mod commands;
 mod config;
@@ -9,6 +10,7 @@ mod connections;
 mod names;
 mod numbers;
 mod port;
+mod reports;
 mod resources;
 mod space;
 mod start;
@@ -27,12 +29,12 @@ use viaduct_abi::queues::{CompletionEntry, kind};
 
 use crate::memory::{CompletionRing, DmaBuffer, Overflow};
 use crate::protocol::{
-    Answer, Call, Card, ConnectionId, Message, Refusal, RegionSpec, Request, RequestId,
+    Answer, Call, Card, ConnectionId, Message, Refusal, RegionSpec, Request, RequestId, RingSpec,
 };
 use crate::{Device, Page};
 use client::Client;
 use commands::{Command, CommandQueue};
-use connections::Connections;
+use connections::{Connections, Errand};
 use numbers::{Handles, Numbers};
 use port::Port;
 use space::Space;
@@ -42,7 +44,7 @@ pub use config::{Config, StartError};
 
 /// Owns one card: hands out its resources, connects its VIs, and cleans up after its clients.
 ///
-/// No method but [`new`](Self::new) waits. The back end calls
+/// No method waits for more than a few register reads. The back end calls
 /// - [`connect`](Self::connect), [`request`](Self::request) and [`disconnect`](Self::disconnect)
 ///   as clients come, speak and go;
 /// - [`poll`](Self::poll) when page 0 interrupts or the device's time reaches
@@ -90,7 +92,13 @@ enum Then {
     PortStarted,
     Answer(Caller, Answer),
     RegionCleared(Caller, RegionSpec),
+    /// The ring is the old one.
+    CqMoved(Caller, RingSpec),
+    ReadCounters(Caller),
+    Report(Caller, ViNumber),
     ViStarted(ConnectionId),
+    ViInspected(ConnectionId),
+    ViAcknowledged(ConnectionId),
     ViStopped(ConnectionId),
     Reclaim(Page, Option<Caller>),
 }
@@ -118,7 +126,7 @@ impl<D: Device> Agent<D> {
         if let Some(result) = outcome.transpose() {
             self.reply(caller, result);
         }
-        self.port.flush(&mut self.device);
+        self.flush();
     }
 
     /// Says that a client's channel has closed. The agent stops its VIs, clears its regions, and
@@ -128,7 +136,7 @@ impl<D: Device> Agent<D> {
             client.gone = true;
             self.outbox.retain(|(to, _)| *to != page);
             self.close(page, None);
-            self.port.flush(&mut self.device);
+            self.flush();
         }
     }
 
@@ -138,20 +146,25 @@ impl<D: Device> Agent<D> {
             match self.events.take(&self.event_memory) {
                 Ok(Some(entry)) => self.event(entry),
                 Ok(None) => break,
-                Err(Overflow(_)) => self.fail_every_vi(),
+                Err(Overflow(_)) => {
+                    self.commands.overflowed(self.device.now());
+                    self.fail_every_vi();
+                }
             }
         }
         while let Some(frame) = self.port.receive() {
             self.frame_arrived(&frame);
         }
         self.run_timers();
-        self.port.flush(&mut self.device);
+        self.unmute();
+        self.flush();
         self.arm();
     }
 
     /// The device's time at which `poll` is next needed, interrupts aside.
     pub fn deadline(&self) -> Option<Duration> {
-        self.connections.deadline()
+        let deadlines = [self.connections.deadline(), self.commands.deadline()];
+        deadlines.into_iter().flatten().min()
     }
 
     /// The next message to deliver, and the page of the client that it is for.
@@ -159,25 +172,9 @@ impl<D: Device> Agent<D> {
         self.outbox.pop_front()
     }
 
-    /// What the clients hold now.
-    pub fn usage(&self) -> Usage {
-        let reservations = self
-            .clients
-            .values()
-            .flat_map(|client| &client.reservations);
-        Usage {
-            clients: self.pages.in_use(),
-            vis: self.vis.in_use(),
-            regions: self.handles.slots.in_use(),
-            cqs: self.cqs.in_use(),
-            tags: self.tags.in_use(),
-            reserved_bytes: reservations.map(|(_, held)| held.bytes).sum(),
-            connections: self.connections.count(),
-        }
-    }
-
     fn serve(&mut self, caller: Caller, call: Call) -> Outcome {
         let page = caller.page;
+        let peer_to_peer = matches!(call, Call::ConnectPeer { .. });
         match call {
             Call::Describe => Ok(Some(Answer::Card(self.card))),
             Call::Reserve(bytes) => self.reserve(page, bytes),
@@ -185,10 +182,18 @@ impl<D: Device> Agent<D> {
             Call::CreateTag => self.create_tag(page),
             Call::DestroyTag(tag) => self.destroy_tag(page, tag),
             Call::Register(spec) => self.register(caller, spec),
+            Call::SetRegion {
+                handle,
+                tag,
+                remote_write,
+                remote_read,
+            } => self.change_region(caller, handle, tag, remote_write, remote_read),
             Call::Deregister(handle) => self.deregister(caller, handle),
             Call::CreateCq(ring) => self.create_cq(caller, ring),
+            Call::MoveCq(cq, ring) => self.move_cq(caller, cq, ring),
             Call::DestroyCq(cq) => self.destroy_cq(page, cq),
             Call::CreateVi(spec) => self.create_vi(page, spec),
+            Call::SetVi(vi, tag, service) => self.change_vi(caller, vi, tag, service),
             Call::DestroyVi(vi) => self.destroy_vi(page, vi),
             Call::Listen(discriminator) => self.listen(caller, discriminator),
             Call::Accept(connection, start) => self.accept(caller, connection, start),
@@ -198,20 +203,31 @@ impl<D: Device> Agent<D> {
                 own,
                 host,
                 sought,
-            } => self.connect_vi(caller, start, own, host, sought),
+            }
+            | Call::ConnectPeer {
+                start,
+                own,
+                host,
+                sought,
+            } => {
+                let errand = Errand {
+                    peer_to_peer,
+                    start,
+                    own,
+                    host,
+                    sought,
+                };
+                self.connect_vi(caller, errand)
+            }
             Call::Cancel(id) => self.cancel(Caller { page, id }),
             Call::Disconnect(vi) => self.disconnect_vi(caller, vi),
             Call::HostByName(name) => names::by_name(&self.hosts, &name).map(Some),
             Call::HostByAddress(address) => names::by_address(&self.hosts, address).map(Some),
             Call::Usage => Ok(Some(Answer::Usage(self.usage()))),
             Call::Hosts(skip) => Ok(Some(names::list(&self.hosts, skip))),
-            Call::SetRegion { .. }
-            | Call::MoveCq(..)
-            | Call::SetVi(..)
-            | Call::ConnectPeer { .. }
-            | Call::Counters
-            | Call::NextVi(_)
-            | Call::InspectVi(_) => Err(Refusal::Invalid),
+            Call::Counters => self.ask_counters(caller),
+            Call::NextVi(first) => Ok(Some(self.next_vi(first))),
+            Call::InspectVi(vi) => self.inspect_vi(caller, vi),
             Call::Close => {
                 self.close(page, Some(caller));
                 LATER
@@ -223,8 +239,8 @@ impl<D: Device> Agent<D> {
         match entry.kind {
             kind::FAULT => self.vi_failed(ViNumber(entry.vi), entry.fault),
             kind::COMMAND_DONE | kind::COMMAND_REFUSED => {
-                if let Some(then) = self.commands.answered(&mut self.device) {
-                    self.follow(then, entry.kind == kind::COMMAND_DONE);
+                if let Some((then, accepted)) = self.commands.answered(entry) {
+                    self.follow(then, accepted);
                 }
             }
             _ => {}
@@ -243,6 +259,14 @@ impl<D: Device> Agent<D> {
                 self.client(caller.page).count_region(&spec, -1);
                 self.reply(caller, Ok(Answer::Done));
             }
+            Then::CqMoved(caller, old) => {
+                self.client(caller.page).count_range(old.iova, -1);
+                self.reply(caller, Ok(Answer::Done));
+            }
+            Then::ReadCounters(caller) => self.read_counters(caller),
+            Then::Report(caller, vi) => self.send_report(caller, vi),
+            Then::ViInspected(id) => self.vi_inspected(id),
+            Then::ViAcknowledged(id) => self.vi_acknowledged(id),
             Then::ViStarted(id) => self.vi_started(id, accepted),
             Then::ViStopped(id) => self.vi_stopped(id),
             Then::Reclaim(page, caller) => {
@@ -260,7 +284,13 @@ impl<D: Device> Agent<D> {
     }
 
     fn submit(&mut self, command: Command, then: Then) {
-        self.commands.submit(&mut self.device, command, then);
+        self.commands.submit(command, then);
+    }
+
+    /// Hands the card what has been queued for it. Until then its snapshot stays as it is.
+    fn flush(&mut self) {
+        self.commands.flush(&mut self.device);
+        self.port.flush(&mut self.device);
     }
 
     fn reply(&mut self, caller: Caller, result: Result<Answer, Refusal>) {

@@ -8,7 +8,7 @@ use super::client::{Client, Cq, Reservation, Vi};
 use super::commands::Command;
 use super::{Agent, Caller, LATER, Outcome, Then};
 use crate::memory::{CompletionRing, PAGE_BYTES, WorkRing};
-use crate::protocol::{Answer, CqNumber, Refusal, RegionSpec, Reliability, RingSpec, Tag, ViSpec};
+use crate::protocol::{Answer, CqNumber, Refusal, RegionSpec, RingSpec, Service, Tag, ViSpec};
 use crate::{Device, Page};
 
 const RING_ALIGNMENT: u64 = 64;
@@ -59,19 +59,8 @@ impl<D: Device> Agent<D> {
         let client = self.client(caller.page);
         client.count_region(&spec, 1);
         client.regions.insert(handle, spec);
-        let region = Region {
-            base: spec.address,
-            length: spec.length,
-            iova: spec.iova.0,
-            tag: spec.tag.0,
-            key: handle.key(),
-            writable: spec.writable,
-            remote_write: spec.remote_write,
-            remote_read: spec.remote_read,
-            reserved: 0,
-        };
         let then = Then::Answer(caller, Answer::Region(handle));
-        self.submit(Command::SetRegion(handle.index(), region), then);
+        self.submit(set_region(handle, &spec), then);
         LATER
     }
 
@@ -87,18 +76,12 @@ impl<D: Device> Agent<D> {
 
     pub(super) fn create_cq(&mut self, caller: Caller, ring: RingSpec) -> Outcome {
         let client = self.client(caller.page);
-        check_ring(client, ring, limit::LOG_CQ_DEPTH, CompletionRing::bytes)?;
+        check_cq_ring(client, ring)?;
         let cq = CqNumber(self.cqs.take().ok_or(Refusal::Exhausted)?);
         let client = self.client(caller.page);
         client.count_range(ring.iova, 1);
         client.cqs.insert(cq, Cq { ring, users: 0 });
-        let setup = CqSetup {
-            ring: ring.iova.0,
-            log_depth: ring.log_depth,
-            reserved: 0,
-        };
-        let then = Then::Answer(caller, Answer::Cq(cq));
-        self.submit(Command::SetCq(cq.0, setup), then);
+        self.submit(set_cq(cq, ring), Then::Answer(caller, Answer::Cq(cq)));
         LATER
     }
 
@@ -114,12 +97,7 @@ impl<D: Device> Agent<D> {
     }
 
     pub(super) fn create_vi(&mut self, page: Page, spec: ViSpec) -> Outcome {
-        if spec.service.reliability != Reliability::Delivery {
-            return Err(Refusal::InvalidReliability);
-        }
-        if !(1..=limit::MESSAGE_BYTES).contains(&spec.service.max_transfer) {
-            return Err(Refusal::InvalidTransferSize);
-        }
+        check_service(&spec.service)?;
         let client = self.client(page);
         client.check_tag(spec.tag)?;
         for queue in [spec.send, spec.receive] {
@@ -131,8 +109,12 @@ impl<D: Device> Agent<D> {
         let vi = ViNumber(self.vis.take().ok_or(Refusal::Exhausted)?);
         let client = self.client(page);
         client.count_vi(&spec, 1);
-        let connection = None;
-        client.vis.insert(vi, Vi { spec, connection });
+        let record = Vi {
+            spec,
+            connection: None,
+            wreck: None,
+        };
+        client.vis.insert(vi, record);
         // VIs start in any order, but the card wants its slots used up in ascending order.
         self.submit(Command::StopVi(vi.0), Then::Nothing);
         Ok(Some(Answer::Vi(vi)))
@@ -193,6 +175,44 @@ impl<D: Device> Agent<D> {
         self.device.unmap(iova, bytes);
         self.space.give_back(iova, bytes);
     }
+}
+
+pub(super) fn set_region(handle: MemoryHandle, spec: &RegionSpec) -> Command {
+    let region = Region {
+        base: spec.address,
+        length: spec.length,
+        iova: spec.iova.0,
+        tag: spec.tag.0,
+        key: handle.key(),
+        writable: spec.writable,
+        remote_write: spec.remote_write,
+        remote_read: spec.remote_read,
+        reserved: 0,
+    };
+    Command::SetRegion(handle.index(), region)
+}
+
+pub(super) fn set_cq(cq: CqNumber, ring: RingSpec) -> Command {
+    let setup = CqSetup {
+        ring: ring.iova.0,
+        log_depth: ring.log_depth,
+        reserved: 0,
+    };
+    Command::SetCq(cq.0, setup)
+}
+
+pub(super) fn check_service(service: &Service) -> Result<(), Refusal> {
+    if !(1..=limit::MESSAGE_BYTES).contains(&service.max_transfer) {
+        Err(Refusal::InvalidTransferSize)
+    } else if service.remote_read && !service.reliability.is_reliable() {
+        Err(Refusal::InvalidRdmaRead)
+    } else {
+        Ok(())
+    }
+}
+
+pub(super) fn check_cq_ring(client: &Client, ring: RingSpec) -> Result<(), Refusal> {
+    check_ring(client, ring, limit::LOG_CQ_DEPTH, CompletionRing::bytes)
 }
 
 fn unused(users: usize) -> Result<(), Refusal> {

@@ -60,8 +60,9 @@ impl<D: Device> Agent<D> {
                 Then::PortStarted,
             ),
         ] {
-            commands.submit(&mut device, command, then);
+            commands.submit(command, then);
         }
+        commands.flush(&mut device);
 
         let mut random = fastrand::Rng::with_seed(config.seed ^ config.mac.rotate_left(16));
         let vis = Numbers::new(reserved::FIRST_USER_VI.into()..1 << capacity.log_vis);

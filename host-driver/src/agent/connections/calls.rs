@@ -2,7 +2,7 @@
 
 use std::net::Ipv4Addr;
 
-use viaduct_abi::{Psn, ViNumber};
+use viaduct_abi::ViNumber;
 
 use super::{Connection, State};
 use crate::agent::wire::cm::{Body, reason};
@@ -12,6 +12,16 @@ use crate::{Device, Page};
 
 /// Each listener is a blocked thread, so only a faulty client reaches this.
 const MAX_LISTENERS: usize = 4096;
+
+/// What a client asks for when it makes a request.
+#[derive(Clone, Debug)]
+pub(in crate::agent) struct Errand {
+    pub peer_to_peer: bool,
+    pub start: Start,
+    pub own: Vec<u8>,
+    pub host: Ipv4Addr,
+    pub sought: Vec<u8>,
+}
 
 impl<D: Device> Agent<D> {
     pub(in crate::agent) fn listen(&mut self, caller: Caller, discriminator: Vec<u8>) -> Outcome {
@@ -32,11 +42,8 @@ impl<D: Device> Agent<D> {
         let spec = self.idle_vi(caller.page, start.vi)?;
         let peer = self.offer(caller.page, id)?.and_then(|offer| offer.peer);
         let wanted = peer.ok_or(Refusal::TimedOut)?.service;
-        if wanted.reliability != spec.service.reliability {
-            return Err(Refusal::InvalidReliability);
-        }
-        if wanted.max_transfer != spec.service.max_transfer {
-            return Err(Refusal::InvalidTransferSize);
+        if let Some(refusal) = spec.service.mismatch(&wanted) {
+            return Err(refusal);
         }
         self.attach(id, start, spec);
         self.start_vi(id, caller);
@@ -60,77 +67,63 @@ impl<D: Device> Agent<D> {
         }
     }
 
-    pub(in crate::agent) fn connect_vi(
-        &mut self,
-        caller: Caller,
-        start: Start,
-        own: Vec<u8>,
-        host: Ipv4Addr,
-        sought: Vec<u8>,
-    ) -> Outcome {
-        check_discriminator(&own)?;
-        check_discriminator(&sought)?;
+    pub(in crate::agent) fn connect_vi(&mut self, caller: Caller, errand: Errand) -> Outcome {
+        let Errand { start, host, .. } = errand;
+        check_discriminator(&errand.own)?;
+        check_discriminator(&errand.sought)?;
         let spec = self.idle_vi(caller.page, start.vi)?;
         if host.is_unspecified() || host.is_multicast() || host.is_broadcast() {
             return Err(Refusal::Unreachable);
         }
         let log_mtu = self.card.mtu.ilog2() as u8;
         let connection = Connection {
-            state: State::Requesting(caller),
-            page: caller.page,
-            requester: true,
             transaction: self.connections.random.u64(..),
             log_mtu,
-            psn: Psn::new(self.connections.random.u32(..)),
-            local: None,
-            host,
             mac: self.connections.neighbour(host),
-            peer: None,
-            repeat: None,
+            ..Connection::new(State::Requesting(caller), caller.page, host)
         };
         let id = self.connections.add(connection);
         self.attach(id, start, spec);
         let connection = self.connections.get(id);
-        let end = connection.announce(own, sought);
+        let end = connection.announce(Some(&errand));
         let request = connection.message(id, Body::Request { end, log_mtu });
+        connection.peering = errand.peer_to_peer.then_some(errand);
         self.send_until_answered(id, request);
         LATER
     }
 
     pub(in crate::agent) fn cancel(&mut self, caller: Caller) -> Outcome {
-        let Self { connections, .. } = self;
-        let requests = |connection: &Connection| matches!(connection.state, State::Requesting(waiting) if waiting == caller);
-        if let Some(index) = connections
-            .listeners
-            .iter()
-            .position(|(waiting, _)| *waiting == caller)
-        {
-            connections.listeners.remove(index);
+        let listeners = &mut self.connections.listeners;
+        if let Some(index) = listeners.iter().position(|(waiting, _)| *waiting == caller) {
+            listeners.remove(index);
             self.reply(caller, Err(Refusal::TimedOut));
-        } else if let Some((&id, _)) = connections.all.iter().find(|(_, each)| requests(each)) {
-            self.abort(id, Refusal::TimedOut, reason::TIMEOUT);
+            return Ok(Some(Answer::Done));
+        }
+        let mut all = self.connections.all.iter_mut();
+        if let Some((&id, connection)) = all.find(|(_, each)| each.caller() == Some(caller)) {
+            connection.overdue = true;
+            match &mut connection.state {
+                State::Requesting(_) => self.abort(id, Refusal::TimedOut, reason::TIMEOUT),
+                State::Ending(ending) => ending.withdraw(Refusal::TimedOut),
+                _ => {}
+            }
         }
         Ok(Some(Answer::Done))
     }
 
     pub(in crate::agent) fn disconnect_vi(&mut self, caller: Caller, vi: ViNumber) -> Outcome {
-        let vi = self
-            .client(caller.page)
-            .vis
-            .get(&vi)
-            .ok_or(Refusal::Invalid)?;
+        let vis = &mut self.client(caller.page).vis;
+        let vi = vis.get_mut(&vi).ok_or(Refusal::Invalid)?;
+        vi.wreck = None;
         let Some(id) = vi.connection else {
             return Ok(Some(Answer::Done));
         };
         self.leave(id);
-        match self
-            .connections
-            .all
-            .get_mut(&id)
-            .map(|left| &mut left.state)
-        {
-            Some(State::Stopping { news, .. }) => {
-                news.push(Message::Reply(caller.id, Ok(Answer::Done)));
+        let left = self.connections.all.get_mut(&id);
+        match left.map(|left| &mut left.state) {
+            Some(State::Ending(ending)) => {
+                let reply = Message::Reply(caller.id, Ok(Answer::Done));
+                ending.news.push(reply);
                 LATER
             }
             _ => Ok(Some(Answer::Done)),
@@ -153,6 +146,22 @@ impl<D: Device> Agent<D> {
             .collect();
         for id in own {
             self.leave(id);
+            if self.connections.all.contains_key(&id) {
+                self.hurry(id);
+            }
+        }
+    }
+}
+
+impl Connection {
+    /// Who waits for it to be made.
+    fn caller(&self) -> Option<Caller> {
+        match self.state {
+            State::Requesting(caller) | State::Starting(caller) | State::Replying(caller) => {
+                Some(caller)
+            }
+            State::Ending(ref ending) => ending.retry,
+            State::Offered | State::Established | State::Closing => None,
         }
     }
 }

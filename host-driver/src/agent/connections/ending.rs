@@ -1,35 +1,25 @@
 //! The ways in which a connection, or an attempt at one, comes to an end.
 
-use viaduct_abi::ViNumber;
-use viaduct_abi::queues::fault;
-
-use super::{Connections, Origin, State};
+use super::history::Epitaph;
+use super::stopping::{Ending, Farewell};
+use super::{Errand, State};
 use crate::Device;
-use crate::agent::commands::Command;
-use crate::agent::wire::cm::{self, Body, Refused, reason};
-use crate::agent::{Agent, Then};
-use crate::protocol::{Cause, ConnectionId, Message, Refusal};
-
-/// How many finished requests are remembered, so that a repeat of one is not taken for new.
-const PAST_REQUESTS: usize = 1 << 14;
+use crate::agent::wire::cm::{Body, Refused, reason};
+use crate::agent::{Agent, Caller};
+use crate::protocol::{ConnectionId, Refusal};
 
 impl<D: Device> Agent<D> {
     /// Ends a connection at its own client's wish, whatever state it is in.
     pub(super) fn leave(&mut self, id: ConnectionId) {
-        match self.connections.get(id).state {
+        match &mut self.connections.get(id).state {
             State::Requesting(_) | State::Offered | State::Starting(_) => {
                 self.abort(id, Refusal::InvalidState, reason::BY_APPLICATION);
             }
             // The requester may be connected already.
-            State::Replying(_) => {
-                let farewell = self.disconnect_request(id);
-                self.give_up(id, Refusal::InvalidState, farewell, reason::STALE);
-            }
-            State::Established => {
-                let farewell = self.disconnect_request(id);
-                self.stop_vi(id, farewell, None);
-            }
-            State::Stopping { .. } | State::Closing => {}
+            State::Replying(_) => self.fail(id, Some(Refusal::InvalidState), Farewell::Request),
+            State::Established => self.end_gently(id),
+            State::Ending(ending) => ending.withdraw(Refusal::InvalidState),
+            State::Closing => {}
         }
     }
 
@@ -42,134 +32,69 @@ impl<D: Device> Agent<D> {
             _ => Refused::Request,
         };
         let farewell = connection.message(id, Body::Reject(refused, reason));
-        self.give_up(id, refusal, Some(farewell), reason);
+        if let State::Offered = connection.state {
+            self.send_message(id, &farewell);
+            return self.forget(id, reason);
+        }
+        self.fail(id, Some(refusal), Farewell::Reject(farewell));
     }
 
-    /// Ends an attempt to connect. A repeat of its REQ will be refused for `reason`.
-    pub(super) fn give_up(
-        &mut self,
-        id: ConnectionId,
-        refusal: Refusal,
-        farewell: Option<cm::Message>,
-        reason: u16,
-    ) {
-        let waiting = match self.connections.get(id).state {
-            State::Starting(caller) | State::Replying(caller) => {
-                let news = Message::Reply(caller.id, Err(refusal));
-                return self.stop_vi(id, farewell, Some(news));
-            }
-            State::Requesting(caller) => Some(caller),
-            _ => None,
+    /// Ends an attempt that the other end has walked away from. A peer-to-peer request then looks
+    /// for another partner, and any other gets `refusal`.
+    pub(super) fn deserted(&mut self, id: ConnectionId, refusal: Refusal, farewell: Farewell) {
+        let connection = self.connections.get(id);
+        let refusal = match connection.peering {
+            Some(_) => connection.overdue.then_some(Refusal::TimedOut),
+            None => Some(refusal),
         };
-        if let Some(farewell) = farewell {
-            self.send_message(id, &farewell);
+        self.fail(id, refusal, farewell);
+    }
+
+    /// Ends an attempt to connect. Without a refusal, it is made again.
+    pub(super) fn fail(&mut self, id: ConnectionId, refusal: Option<Refusal>, farewell: Farewell) {
+        let connection = self.connections.get(id);
+        match connection.state {
+            State::Starting(caller) | State::Replying(caller) => {
+                let mut ending = Ending::of(farewell);
+                ending.retry = Some(caller);
+                refusal.inspect(|refusal| ending.withdraw(*refusal));
+                self.end(id, ending, None);
+            }
+            State::Requesting(caller) => {
+                let errand = connection.peering.take();
+                self.say_farewell(id, farewell);
+                match (refusal, errand) {
+                    (None, Some(errand)) => self.request_again(caller, errand),
+                    _ => self.reply(caller, Err(refusal.unwrap_or(Refusal::Rejected))),
+                }
+            }
+            _ => self.say_farewell(id, farewell),
         }
-        self.forget(id, reason);
-        if let Some(caller) = waiting {
+    }
+
+    /// Makes a request anew, under a communication ID that the other end has not refused.
+    pub(super) fn request_again(&mut self, caller: Caller, errand: Errand) {
+        if let Err(refusal) = self.connect_vi(caller, errand) {
             self.reply(caller, Err(refusal));
         }
     }
 
-    /// Puts the VI of an established connection into the Error state.
-    pub(super) fn break_connection(
-        &mut self,
-        id: ConnectionId,
-        cause: Cause,
-        farewell: Option<cm::Message>,
-    ) {
-        let news = self
-            .connections
-            .get(id)
-            .vi()
-            .map(|vi| Message::Broken(vi, cause));
-        self.stop_vi(id, farewell, news);
-    }
-
-    pub(in crate::agent) fn vi_failed(&mut self, vi: ViNumber, fault: u8) {
-        let Some(&id) = self.connections.by_vi.get(&vi) else {
-            return;
-        };
-        // Only a requester that has the REP can have sent what caused the fault.
-        self.confirm(id);
-        if let State::Established = self.connections.get(id).state {
-            let farewell = self.disconnect_request(id);
-            self.break_connection(id, Cause::Fault(fault), farewell);
-        }
-    }
-
-    /// Reports of faults were lost, so any VI may be waiting in vain to be stopped.
-    pub(in crate::agent) fn fail_every_vi(&mut self) {
-        let vis: Vec<_> = self.connections.by_vi.keys().copied().collect();
-        for vi in vis {
-            self.vi_failed(vi, fault::NONE);
-        }
-    }
-
-    fn disconnect_request(&mut self, id: ConnectionId) -> Option<cm::Message> {
-        let transaction = self.connections.random.u64(..);
-        let connection = self.connections.get(id);
-        let message = connection.message(id, Body::Disconnect(connection.peer?.qpn));
-        Some(cm::Message {
-            transaction,
-            ..message
-        })
-    }
-
-    fn stop_vi(&mut self, id: ConnectionId, farewell: Option<cm::Message>, news: Option<Message>) {
-        self.connections.stop_repeating(id);
-        let connection = self.connections.get(id);
-        let vi = connection.vi().expect("the connection has a VI");
-        let news = Vec::from_iter(news);
-        connection.state = State::Stopping { farewell, news };
-        self.submit(Command::StopVi(vi.0), Then::ViStopped(id));
-    }
-
-    pub(in crate::agent) fn vi_stopped(&mut self, id: ConnectionId) {
-        self.detach(id);
-        let connection = self.connections.get(id);
-        let page = connection.page;
-        let State::Stopping { farewell, news } =
-            std::mem::replace(&mut connection.state, State::Closing)
-        else {
-            unreachable!("only the card's answer ends the Stopping state");
-        };
-        for message in news {
-            self.tell(page, message);
-        }
-        match farewell {
-            Some(request) if matches!(request.body, Body::Disconnect(_)) => {
-                return self.send_until_answered(id, request);
-            }
-            Some(last_word) => self.send_message(id, &last_word),
-            None => {}
-        }
-        self.forget(id, reason::STALE);
-    }
-
-    /// Drops the record of a connection whose VI is not running.
+    /// Drops the record of a connection whose VI is not running. A repeat of the peer's REQ will be
+    /// refused for `reason`.
     pub(super) fn forget(&mut self, id: ConnectionId, reason: u16) {
         self.detach(id);
         let connections = &mut self.connections;
         connections.stop_repeating(id);
         if let Some(connection) = connections.all.remove(&id)
-            && let (false, Some(peer)) = (connection.requester, connection.peer)
+            && let Some(peer) = connection.peer
         {
             let origin = (connection.host, peer.id);
-            connections.by_origin.remove(&origin);
-            connections.remember(origin, reason);
-        }
-    }
-}
-
-impl Connections {
-    pub(super) fn remember(&mut self, origin: Origin, reason: u16) {
-        if self.past.insert(origin, reason).is_none() {
-            self.past_order.push_back(origin);
-        }
-        if self.past_order.len() > PAST_REQUESTS
-            && let Some(oldest) = self.past_order.pop_front()
-        {
-            self.past.remove(&oldest);
+            if !connection.requester {
+                connections.by_origin.remove(&origin);
+            }
+            let received = connection.received;
+            let epitaph = Epitaph { reason, received };
+            connections.history.remember(origin, epitaph);
         }
     }
 }

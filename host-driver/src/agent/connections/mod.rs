@@ -3,34 +3,40 @@
 //! ```text
 //! requester:  Requesting ──REP──> Starting ─────────────────────┬─> Established
 //! listener:   Offered ──accept──> Starting ──> Replying ──RTU───┘        │
-//!                                                    Closing <── Stopping
+//! peer:       Requesting, and then either of those    Closing <─────── Ending
 //! ```
 //!
 //! Each end starts its VI before it sends the message that lets its peer go on, so no data can
-//! find a VI that is not running. Each end stops its VI before it sends DREQ or DREP: the card
-//! sends its last ACK before it answers, so a send that was delivered is never flushed.
+//! find a VI that is not running. `docs/wire.md` gives the messages.
 
 mod calls;
 mod ending;
+mod faults;
+mod history;
 mod incoming;
+mod peers;
 mod sending;
+mod starting;
+mod stopping;
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
-use viaduct_abi::commands::{ViSetup, level, reserved};
 use viaduct_abi::{Psn, ViNumber};
 
-use super::commands::Command;
+use super::Caller;
 use super::wire::Station;
 use super::wire::cm::{self, Body, End};
 use super::wire::via::Greeting;
-use super::{Agent, Caller, Then};
-use crate::protocol::{Answer, ConnectionId, Message, Refusal, Service, Start, ViSpec};
-use crate::{Device, Page};
+use crate::Page;
+use crate::protocol::{ConnectionId, Phase, Service, Start, ViReport, ViSpec};
+use history::History;
+use stopping::Ending;
 
-/// A requester's host and communication ID, by which a repeated REQ is known.
+pub(super) use calls::Errand;
+
+/// A peer's host and communication ID, by which a repeated message is known.
 type Origin = (Ipv4Addr, u32);
 
 /// All the connections of a card.
@@ -41,37 +47,46 @@ pub(super) struct Connections {
     last_id: u32,
     all: BTreeMap<ConnectionId, Connection>,
     by_vi: BTreeMap<ViNumber, ConnectionId>,
+    /// Those whose REQ came from the other end.
     by_origin: BTreeMap<Origin, ConnectionId>,
-    /// The latest requests that are over, with the reason that a repeat of each is given.
-    past: BTreeMap<Origin, u16>,
-    past_order: VecDeque<Origin>,
+    history: History,
     /// Who waits, and on which discriminator, oldest first.
     listeners: Vec<(Caller, Vec<u8>)>,
-    /// The MAC addresses that ARP has found.
+    /// The MAC address that each host last had.
     neighbours: BTreeMap<Ipv4Addr, u64>,
     /// The requests that wait for ARP.
     unresolved: BTreeMap<Ipv4Addr, BTreeSet<ConnectionId>>,
     timers: BTreeSet<(Duration, ConnectionId)>,
+    /// When unreliable VIs may warn again.
+    muted: BTreeSet<(Duration, ViNumber)>,
 }
 
 #[derive(Debug)]
 struct Connection {
     state: State,
     page: Page,
-    /// Whether this end sent the REQ.
+    /// Whether this end's REQ is the one that counts.
     requester: bool,
+    /// Of a peer-to-peer request.
+    peering: Option<Errand>,
+    /// Its time ran out too late to call it off. Should it fail, it is not made again.
+    overdue: bool,
     transaction: u64,
     log_mtu: u8,
-    /// The first PSN to expect.
+    /// The first PSN to expect, once it has a VI.
     psn: Psn,
+    /// The PSN before which the VI had carried out everything, as the peer is told at the end.
+    received: Option<Psn>,
     /// `None` until it is accepted.
     local: Option<(Start, ViSpec)>,
     host: Ipv4Addr,
     /// `None` until ARP has found it.
     mac: Option<u64>,
-    /// `None` until the REP has come.
+    /// `None` until the peer's REQ or REP has been taken up.
     peer: Option<Peer>,
     repeat: Option<Repeat>,
+    /// The time by which its warnings so far would have been due, had they been spread out.
+    warned_until: Duration,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -95,11 +110,8 @@ enum State {
     /// The VI runs, and the REP is being repeated.
     Replying(Caller),
     Established,
-    /// The card is stopping the VI. Then the peer gets `farewell`, and the client gets `news`.
-    Stopping {
-        farewell: Option<cm::Message>,
-        news: Vec<Message>,
-    },
+    /// The VI is on its way to being stopped.
+    Ending(Ending),
     /// The VI is free again, and the DREQ is being repeated.
     Closing,
 }
@@ -110,7 +122,10 @@ struct Repeat {
     message: cm::Message,
     due: Duration,
     wait: Duration,
+    /// The repeats since the peer last asked for patience.
     retries: u8,
+    /// Whether it ever has.
+    heard: bool,
 }
 
 impl Connections {
@@ -122,12 +137,12 @@ impl Connections {
             all: BTreeMap::new(),
             by_vi: BTreeMap::new(),
             by_origin: BTreeMap::new(),
-            past: BTreeMap::new(),
-            past_order: VecDeque::new(),
+            history: History::default(),
             listeners: Vec::new(),
             neighbours: BTreeMap::new(),
             unresolved: BTreeMap::new(),
             timers: BTreeSet::new(),
+            muted: BTreeSet::new(),
         }
     }
 
@@ -136,7 +151,36 @@ impl Connections {
     }
 
     pub fn deadline(&self) -> Option<Duration> {
-        self.timers.first().map(|(due, _)| *due)
+        let repeat = self.timers.first().map(|(due, _)| *due);
+        let unmute = self.muted.first().map(|(due, _)| *due);
+        repeat.into_iter().chain(unmute).min()
+    }
+
+    /// Notes a VI's new attributes, in case it has a connection that has yet to start it.
+    pub fn respecify(&mut self, vi: ViNumber, new: ViSpec) {
+        if let Some(&id) = self.by_vi.get(&vi)
+            && let Some((_, spec)) = &mut self.get(id).local
+        {
+            *spec = new;
+        }
+    }
+
+    /// Fills in what a connection adds to the report on its VI.
+    pub fn describe(&self, id: ConnectionId, report: &mut ViReport) {
+        let connection = &self.all[&id];
+        report.host = Some(connection.host);
+        report.peer_vi = connection.peer.map(|peer| peer.qpn);
+        let repeat = connection.repeat.as_ref();
+        let (retries, heard) = repeat.map_or((0, false), |repeat| (repeat.retries, repeat.heard));
+        report.phase = match connection.state {
+            State::Requesting(_) if connection.mac.is_none() => Phase::Resolving(retries),
+            State::Requesting(_) if !heard || retries > 1 => Phase::Requesting(retries),
+            State::Requesting(_) if connection.peering.is_some() => Phase::AwaitingPeer,
+            State::Requesting(_) | State::Offered => Phase::AwaitingAccept,
+            State::Starting(_) | State::Replying(_) => Phase::Confirming,
+            State::Established => Phase::Connected,
+            State::Ending(_) | State::Closing => Phase::Disconnecting,
+        };
     }
 
     fn add(&mut self, connection: Connection) -> ConnectionId {
@@ -158,6 +202,26 @@ impl Connections {
 }
 
 impl Connection {
+    fn new(state: State, page: Page, host: Ipv4Addr) -> Self {
+        Self {
+            requester: matches!(state, State::Requesting(_)),
+            state,
+            page,
+            peering: None,
+            overdue: false,
+            transaction: 0,
+            log_mtu: 0,
+            psn: Psn::default(),
+            received: None,
+            local: None,
+            host,
+            mac: None,
+            peer: None,
+            repeat: None,
+            warned_until: Duration::ZERO,
+        }
+    }
+
     fn message(&self, id: ConnectionId, body: Body) -> cm::Message {
         cm::Message {
             transaction: self.transaction,
@@ -171,106 +235,30 @@ impl Connection {
         self.local.map(|(start, _)| start.vi)
     }
 
-    /// This end, as a REQ or REP announces it.
-    fn announce(&self, own: Vec<u8>, sought: Vec<u8>) -> End {
+    /// Whether it has a VI whose packets are acknowledged.
+    fn is_reliable(&self) -> bool {
+        let reliable = |(_, spec): (_, ViSpec)| spec.service.reliability.is_reliable();
+        self.local.is_some_and(reliable)
+    }
+
+    /// This end, as a REP announces it, or the REQ for an errand.
+    fn announce(&self, errand: Option<&Errand>) -> End {
         let (start, ViSpec { service, .. }) = self.local.expect("the connection has a VI");
+        let mut greeting = Greeting {
+            service,
+            peer_to_peer: false,
+            own: Vec::new(),
+            sought: Vec::new(),
+        };
+        if let Some(errand) = errand {
+            greeting.peer_to_peer = errand.peer_to_peer;
+            greeting.own.clone_from(&errand.own);
+            greeting.sought.clone_from(&errand.sought);
+        }
         End {
             qpn: start.vi.0.into(),
             psn: self.psn,
-            greeting: Some(Greeting {
-                service,
-                own,
-                sought,
-            }),
-        }
-    }
-}
-
-impl<D: Device> Agent<D> {
-    /// Gives an idle VI to a connection.
-    fn attach(&mut self, id: ConnectionId, start: Start, spec: ViSpec) {
-        let connection = self.connections.get(id);
-        connection.local = Some((start, spec));
-        let page = connection.page;
-        self.connections.by_vi.insert(start.vi, id);
-        if let Some(vi) = self.client(page).vis.get_mut(&start.vi) {
-            vi.connection = Some(id);
-        }
-    }
-
-    /// Makes a connection's VI, which the card is not running, idle again.
-    fn detach(&mut self, id: ConnectionId) {
-        let connection = self.connections.get(id);
-        let page = connection.page;
-        if let Some((start, _)) = connection.local.take() {
-            self.connections.by_vi.remove(&start.vi);
-            if let Some(vi) = self.client(page).vis.get_mut(&start.vi) {
-                vi.connection = None;
-            }
-        }
-    }
-
-    /// Starts the VI of a connection that knows both its ends.
-    fn start_vi(&mut self, id: ConnectionId, caller: Caller) {
-        let connection = self.connections.get(id);
-        connection.state = State::Starting(caller);
-        let (start, spec) = connection.local.expect("the connection has a VI");
-        let (peer, mac) = (connection.peer.zip(connection.mac)).expect("the peer has spoken");
-        let setup = ViSetup {
-            send_ring: spec.send.ring.iova.0,
-            receive_ring: spec.receive.ring.iova.0,
-            send_index: start.send_index,
-            receive_index: start.receive_index,
-            send_cq: spec.send.cq.map_or(reserved::NO_CQ, |cq| cq.0),
-            receive_cq: spec.receive.cq.map_or(reserved::NO_CQ, |cq| cq.0),
-            peer_mac: mac,
-            tag: spec.tag.0,
-            peer_ip: connection.host.to_bits(),
-            peer_qpn: peer.qpn,
-            log_send_depth: spec.send.ring.log_depth,
-            log_receive_depth: spec.receive.ring.log_depth,
-            send_psn: peer.psn.get(),
-            page: connection.page.0,
-            remote_write: spec.service.remote_write,
-            remote_read: spec.service.remote_read,
-            receive_psn: connection.psn.get(),
-            log_mtu: connection.log_mtu,
-            retry_limit: cm::TRANSPORT_RETRIES,
-            max_transfer: spec.service.max_transfer,
-            log_timeout: 0,
-            level: level::DELIVERY,
-            reserved: 0,
-        };
-        self.submit(Command::StartVi(start.vi.0, setup), Then::ViStarted(id));
-    }
-
-    pub(super) fn vi_started(&mut self, id: ConnectionId, accepted: bool) {
-        let connection = self.connections.get(id);
-        let (State::Starting(caller), Some(peer)) = (&connection.state, connection.peer) else {
-            return;
-        };
-        let caller = *caller;
-        if !accepted {
-            self.abort(id, Refusal::Invalid, cm::reason::NO_RESOURCES);
-        } else if connection.requester {
-            connection.state = State::Established;
-            self.send(id, Body::Ready);
-            self.reply(caller, Ok(Answer::Connected(peer.service)));
-        } else {
-            connection.state = State::Replying(caller);
-            let reply = Body::Reply(connection.announce(Vec::new(), Vec::new()));
-            let reply = connection.message(id, reply);
-            self.send_until_answered(id, reply);
-        }
-    }
-
-    /// Completes an accept, upon the RTU or any other sign that the requester has the REP.
-    fn confirm(&mut self, id: ConnectionId) {
-        let connection = self.connections.get(id);
-        if let State::Replying(caller) = connection.state {
-            connection.state = State::Established;
-            self.connections.stop_repeating(id);
-            self.reply(caller, Ok(Answer::Done));
+            greeting: Some(greeting),
         }
     }
 }

@@ -14,6 +14,10 @@ use crate::protocol::{ConnectionId, Refusal};
 /// The wait for an answer doubles from 262 µs to 268 ms, so a silent peer is given up after 1.9 s.
 const FIRST_WAIT: Duration = Duration::from_nanos(4096 << 6);
 const LONGEST_WAIT: Duration = Duration::from_nanos(4096 << cm::LOG_LONGEST_WAIT);
+/// A VI that waits for its DREP is stopped after this many repeats of the DREQ, which take 8 ms.
+const LINGERING_RETRIES: u8 = 4;
+/// From this repeat of an unanswered REQ on, ARP is asked again too.
+const DOUBTFUL_RETRIES: u8 = 3;
 /// The ARP cache starts afresh at this size.
 const MAX_NEIGHBOURS: usize = 1 << 16;
 
@@ -45,47 +49,41 @@ impl<D: Device> Agent<D> {
             due,
             wait: FIRST_WAIT,
             retries: 0,
+            heard: false,
         });
         self.transmit(id);
     }
 
-    /// Sends the message that is being repeated, or asks where it is to go.
+    /// Sends the message that is being repeated, and asks where it is to go if that is in doubt.
     pub(super) fn transmit(&mut self, id: ConnectionId) {
         let connection = self.connections.get(id);
-        let host = connection.host;
-        if connection.mac.is_none() {
+        let Some(repeat) = &connection.repeat else {
+            return;
+        };
+        let (host, message) = (connection.host, repeat.message.clone());
+        let requesting = matches!(connection.state, State::Requesting(_));
+        if connection.mac.is_none() || requesting && repeat.retries >= DOUBTFUL_RETRIES {
             let waiting = self.connections.unresolved.entry(host).or_default();
             waiting.insert(id);
-            // One of those that wait asks for them all.
-            if waiting.first() == Some(&id) {
-                self.port
-                    .send(Arp::request(self.connections.own, host).frame());
-            }
-        } else if let Some(repeat) = &connection.repeat {
-            let message = repeat.message.clone();
-            self.send_message(id, &message);
+            let request = Arp::request(self.connections.own, host);
+            self.port.send(request.frame());
         }
+        self.send_message(id, &message);
     }
 
     pub(super) fn arp_arrived(&mut self, arp: Arp) {
         let Station { mac, ip } = arp.sender;
         if arp.is_request {
-            self.port
-                .send(Arp::reply(self.connections.own, arp.sender).frame());
+            let reply = Arp::reply(self.connections.own, arp.sender);
+            self.port.send(reply.frame());
         }
-        let neighbours = &mut self.connections.neighbours;
-        if neighbours.len() == MAX_NEIGHBOURS {
-            neighbours.clear();
-        }
-        neighbours.insert(ip, mac);
+        self.connections.vouch_for(arp.sender);
         for id in self.connections.unresolved.remove(&ip).unwrap_or_default() {
             let connection = self.connections.get(id);
-            connection.mac = Some(mac);
-            if let Some(request) = connection
-                .repeat
-                .as_ref()
-                .map(|repeat| repeat.message.clone())
+            if connection.mac.replace(mac) != Some(mac)
+                && let Some(repeat) = &connection.repeat
             {
+                let request = repeat.message.clone();
                 self.send_until_answered(id, request);
             }
         }
@@ -97,8 +95,13 @@ impl<D: Device> Agent<D> {
             && due <= now
         {
             self.connections.timers.pop_first();
-            match &mut self.connections.get(id).repeat {
-                Some(repeat) if repeat.retries < cm::RETRIES => {
+            let connection = self.connections.get(id);
+            let allowed = match connection.state {
+                State::Ending(_) => LINGERING_RETRIES,
+                _ => cm::RETRIES,
+            };
+            match &mut connection.repeat {
+                Some(repeat) if repeat.retries < allowed => {
                     repeat.retries += 1;
                     repeat.wait = LONGEST_WAIT.min(repeat.wait * 2);
                     repeat.due = now + repeat.wait;
@@ -116,6 +119,7 @@ impl<D: Device> Agent<D> {
         // The host may have moved to another card.
         self.connections.neighbours.remove(&host);
         match self.connections.get(id).state {
+            State::Ending(_) => self.hear_out(id, None),
             State::Closing => self.forget(id, reason::STALE),
             _ => self.abort(id, Refusal::Unreachable, reason::TIMEOUT),
         }
@@ -129,6 +133,18 @@ impl Connections {
             true => Some(self.own.mac),
             false => self.neighbours.get(&host).copied(),
         }
+    }
+
+    /// Notes a host's MAC address, and says whether that agrees with what was known.
+    ///
+    /// The ICRC does not cover the address, and a VI cannot change its own, so one that comes as a
+    /// surprise must be seen twice.
+    pub(super) fn vouch_for(&mut self, Station { mac, ip }: Station) -> bool {
+        if self.neighbours.len() == MAX_NEIGHBOURS {
+            self.neighbours.clear();
+        }
+        let known = self.neighbours.insert(ip, mac);
+        known.is_none_or(|known| known == mac)
     }
 
     pub(super) fn stop_repeating(&mut self, id: ConnectionId) {

@@ -1,12 +1,12 @@
 //! A stand-in for the card's command and raw frame queues, which checks the rules of their use.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io;
 use std::ops::Range;
 use std::time::Duration;
 
 use viaduct_abi::Iova;
-use viaduct_abi::commands::{Command, CqSetup, ViSetup, command, reserved};
+use viaduct_abi::commands::{Command, CqSetup, Region, ViSetup, ViSnapshot, command, reserved};
 use viaduct_abi::doorbells::{Ring, page_offset};
 use viaduct_abi::queues::{CompletionEntry, WorkEntry, kind};
 use viaduct_abi::registers::{identity, register};
@@ -24,7 +24,13 @@ pub struct MockCard {
     /// While this is set, the card answers no command.
     pub stalled: bool,
     pub running: BTreeMap<u16, ViSetup>,
-    pub regions: BTreeSet<u16>,
+    /// What a command finds in each VI that runs.
+    pub states: BTreeMap<u16, ViSnapshot>,
+    pub regions: BTreeMap<u16, Region>,
+    /// The operation and index of each command carried out.
+    pub log: Vec<(u8, u16)>,
+    /// The most PSNs that one `ACKNOWLEDGE_VI` covers.
+    pub records: u32,
     pub unmapped: Vec<Iova>,
     mappings: Vec<Mapping>,
     command: Option<Command>,
@@ -49,7 +55,10 @@ impl MockCard {
             now: Duration::ZERO,
             stalled: false,
             running: BTreeMap::new(),
-            regions: BTreeSet::new(),
+            states: BTreeMap::new(),
+            regions: BTreeMap::new(),
+            log: Vec::new(),
+            records: u32::MAX,
             unmapped: Vec::new(),
             mappings: Vec::new(),
             command: None,
@@ -70,31 +79,81 @@ impl MockCard {
         else {
             return false;
         };
+        let table = match operation {
+            0 => {
+                self.report(index, kind::COMMAND_REFUSED, 0);
+                return true;
+            }
+            command::SET_REGION | command::CLEAR_REGION => 1,
+            command::SET_CQ => 2,
+            _ => 0,
+        };
+        let used = &mut self.used[table];
+        assert!(index <= *used, "command {operation} skips to slot {index}");
+        *used = (*used).max(index + 1);
         let words = self
             .registers
             .range(register::ARGUMENT..register::ARGUMENT + 64);
         let argument: Vec<u8> = words.flat_map(|(_, word)| word.to_le_bytes()).collect();
-        let used = &mut self.used[usize::from(operation - 1) / 2];
-        assert!(index <= *used, "command {operation} skips to slot {index}");
-        *used = (*used).max(index + 1);
+        let mut found = ViSnapshot::default();
         match operation {
-            command::START_VI => {
-                let setup = ViSetup::split(&argument).unwrap().0;
-                assert!(
-                    self.running.insert(index, setup).is_none(),
-                    "VI {index} runs already"
-                );
+            command::SET_REGION => {
+                _ = self
+                    .regions
+                    .insert(index, Region::split(&argument).unwrap().0)
             }
-            command::STOP_VI => drop(self.running.remove(&index)),
-            command::SET_REGION => assert!(self.regions.insert(index)),
-            command::CLEAR_REGION => assert!(self.regions.remove(&index)),
-            _ => drop(
-                self.events
-                    .get_or_insert(CqSetup::split(&argument).unwrap().0),
-            ),
+            command::CLEAR_REGION => assert!(self.regions.remove(&index).is_some()),
+            command::SET_CQ => {
+                _ = self
+                    .events
+                    .get_or_insert(CqSetup::split(&argument).unwrap().0)
+            }
+            _ => {
+                let setup = ViSetup::split(&argument).map(|(setup, _)| setup);
+                found = self.command_vi(operation, index, setup.unwrap_or_default());
+            }
         }
+        let found = found.to_bytes();
+        for (offset, word) in (register::SNAPSHOT..).step_by(8).zip(found.as_chunks().0) {
+            self.registers.insert(offset, u64::from_le_bytes(*word));
+        }
+        self.log.push((operation, index));
         self.report(index, kind::COMMAND_DONE, 0);
         true
+    }
+
+    fn command_vi(&mut self, operation: u8, vi: u16, setup: ViSetup) -> ViSnapshot {
+        match (operation, self.running.get_mut(&vi)) {
+            (command::START_VI, running) => {
+                assert_eq!(running, None, "VI {vi} runs already");
+                self.running.insert(vi, setup);
+                let state = ViSnapshot {
+                    sending: true,
+                    receiving: true,
+                    unacknowledged_psn: setup.send_psn,
+                    receive_psn: setup.receive_psn,
+                    ..ViSnapshot::default()
+                };
+                self.states.insert(vi, state);
+            }
+            (command::STOP_VI, _) => {
+                self.running.remove(&vi);
+                return self.states.remove(&vi).unwrap_or_default();
+            }
+            (command::UPDATE_VI, Some(running)) => {
+                running.tag = setup.tag;
+                running.remote_write = setup.remote_write;
+                running.remote_read = setup.remote_read;
+            }
+            (command::ACKNOWLEDGE_VI, running) => {
+                assert!(running.is_some(), "a stopped VI takes no ACK");
+                let oldest = &mut self.states.get_mut(&vi).unwrap().unacknowledged_psn;
+                let covered = setup.send_psn.wrapping_sub(*oldest) & 0xFF_FFFF;
+                *oldest = (*oldest + covered.min(self.records)) & 0xFF_FFFF;
+            }
+            _ => {}
+        }
+        self.states.get(&vi).copied().unwrap_or_default()
     }
 
     /// Adds an entry to the agent's completion queue.
@@ -189,10 +248,15 @@ impl MockCard {
 
 impl Device for MockCard {
     fn read(&mut self, offset: u32) -> u64 {
+        assert_eq!(self.command, None, "the snapshot is about to change");
         self.registers[&offset]
     }
 
     fn write(&mut self, offset: u32, value: u64) {
+        if offset == register::COMMAND && value as u8 == 0 && self.command.is_some() {
+            // A busy card ignores a probe.
+            return;
+        }
         if (register::COMMAND..register::ARGUMENT + 64).contains(&offset) {
             assert_eq!(self.command, None, "a command is running");
         }

@@ -108,7 +108,7 @@ fn a_handshake_starts_two_vis_that_agree() {
         assert_eq!((setup.send_index, setup.receive_index), (3, 5));
         assert_eq!(
             (setup.page, setup.log_mtu, setup.retry_limit),
-            (pair.users[own].1.0, 12, 7)
+            (pair.users[own].1.0, 12, 15)
         );
     }
     pair.rig

@@ -100,8 +100,8 @@ impl Rig {
                 Body::Reject(..) => "REJ",
                 Body::Reply(_) => "REP",
                 Body::Ready => "RTU",
-                Body::Disconnect(_) => "DREQ",
-                Body::Disconnected => "DREP",
+                Body::Disconnect { .. } => "DREQ",
+                Body::Disconnected { .. } => "DREP",
             },
         });
         if let Some((node, _)) = heard {

@@ -5,15 +5,15 @@ use std::net::Ipv4Addr;
 use viaduct_abi::Psn;
 use viaduct_abi::wire::{ipv4, roce};
 
-use super::via::Greeting;
+use super::via::{self, Greeting};
 use super::{Field, Station};
 
 /// How often a message is repeated before its sender gives up.
 pub const RETRIES: u8 = 15;
 /// The longest wait for an answer. Times are exponents: 4.096 µs times 2 to that power.
 pub const LOG_LONGEST_WAIT: u8 = 16;
-/// Resends without progress that a VI makes before it fails.
-pub const TRANSPORT_RETRIES: u8 = 7;
+/// The most resends that a REQ can announce.
+const TRANSPORT_RETRIES: u8 = 7;
 /// The card's first ACK time-out, 65.5 µs.
 const LOG_ACK_TIMEOUT: u8 = 4;
 /// The RDMA Reads that each end may have under way.
@@ -28,7 +28,11 @@ const HEADER_BYTES: usize = 24;
 pub mod reason {
     pub const NO_RESOURCES: u16 = 3;
     pub const TIMEOUT: u16 = 4;
+    /// "Unsupported request": two peers differ in their longest message.
+    pub const OTHER_TRANSFER_SIZE: u16 = 5;
     pub const NO_LISTENER: u16 = 8;
+    /// "Invalid transport service type": two peers differ in their reliability level.
+    pub const OTHER_LEVEL: u16 = 9;
     pub const STALE: u16 = 10;
     pub const BAD_MTU: u16 = 26;
     pub const BY_APPLICATION: u16 = 28;
@@ -68,6 +72,8 @@ mod req {
     pub const PRIVATE: usize = 140;
     /// MTU code 1 stands for 2^8 bytes.
     pub const MTU_CODE_BIAS: u8 = 7;
+    /// The transport service; 0 is the reliable connected one.
+    pub const UNRELIABLE_CONNECTED: u8 = 1 << 1;
 }
 
 mod mra {
@@ -98,10 +104,15 @@ mod dreq {
     use super::Field;
     pub const ATTRIBUTE: u64 = 0x15;
     pub const QPN: Field = Field::at(8, 3);
+    pub const PRIVATE: usize = 12;
+}
+
+mod drep {
+    pub const ATTRIBUTE: u64 = 0x16;
+    pub const PRIVATE: usize = 8;
 }
 
 const RTU_ATTRIBUTE: u64 = 0x14;
-const DREP_ATTRIBUTE: u64 = 0x16;
 
 /// One management datagram.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -137,10 +148,10 @@ pub enum Body {
     Reply(End),
     /// RTU.
     Ready,
-    /// DREQ, with the receiver's queue pair.
-    Disconnect(u32),
-    /// DREP.
-    Disconnected,
+    /// DREQ, with the receiver's queue pair. A reliable VI has carried out all before `received`.
+    Disconnect { qpn: u32, received: Option<Psn> },
+    /// DREP, likewise.
+    Disconnected { received: Option<Psn> },
 }
 
 /// What a REJ answers.
@@ -192,8 +203,13 @@ impl Message {
             }
             rep::ATTRIBUTE => Body::Reply(end(rep::QPN, rep::PSN, rep::PRIVATE)),
             RTU_ATTRIBUTE => Body::Ready,
-            dreq::ATTRIBUTE => Body::Disconnect(dreq::QPN.get(bytes) as u32),
-            DREP_ATTRIBUTE => Body::Disconnected,
+            dreq::ATTRIBUTE => Body::Disconnect {
+                qpn: dreq::QPN.get(bytes) as u32,
+                received: via::parse_received(&bytes[dreq::PRIVATE..]),
+            },
+            drep::ATTRIBUTE => Body::Disconnected {
+                received: via::parse_received(&bytes[drep::PRIVATE..]),
+            },
             _ => return None,
         };
         Some(Self {
@@ -225,17 +241,21 @@ impl Message {
             }
             Body::Reply(end) => {
                 end.write(bytes, rep::QPN, rep::PSN, rep::PRIVATE);
-                rep::READS_SERVED.set(bytes, READS);
-                rep::READS_ISSUED.set(bytes, READS);
+                rep::READS_SERVED.set(bytes, end.reads());
+                rep::READS_ISSUED.set(bytes, end.reads());
                 rep::GUID.set(bytes, guid(from.mac));
                 rep::ATTRIBUTE
             }
             Body::Ready => RTU_ATTRIBUTE,
-            Body::Disconnect(qpn) => {
+            Body::Disconnect { qpn, received } => {
                 dreq::QPN.set(bytes, *qpn);
+                via::write_received(&mut bytes[dreq::PRIVATE..], *received);
                 dreq::ATTRIBUTE
             }
-            Body::Disconnected => DREP_ATTRIBUTE,
+            Body::Disconnected { received } => {
+                via::write_received(&mut bytes[drep::PRIVATE..], *received);
+                drep::ATTRIBUTE
+            }
         };
         header::KIND.set(&mut datagram, header::CM_SEND);
         header::TRANSACTION.set(&mut datagram, self.transaction);
@@ -245,6 +265,15 @@ impl Message {
 }
 
 impl End {
+    fn is_reliable(&self) -> bool {
+        let greeting = self.greeting.as_ref();
+        greeting.is_none_or(|greeting| greeting.service.reliability.is_reliable())
+    }
+
+    fn reads(&self) -> u8 {
+        READS * u8::from(self.is_reliable())
+    }
+
     fn write(&self, bytes: &mut [u8], qpn: Field, psn: Field, private: usize) {
         qpn.set(bytes, self.qpn);
         psn.set(bytes, self.psn.get());
@@ -254,15 +283,15 @@ impl End {
     }
 }
 
-/// Asks for the reliable connected service with no RNR retries, which is how VIA treats a missing
-/// receive. Both are zeros.
+/// Leaves the RNR retries at zero, which is how VIA treats a missing receive.
 fn write_request(bytes: &mut [u8], end: &End, log_mtu: u8, from: Station, to: Ipv4Addr) {
     end.write(bytes, req::QPN, req::PSN, req::PRIVATE);
     req::SERVICE.set(bytes, VIA_SERVICE);
     req::GUID.set(bytes, guid(from.mac));
-    req::READS_SERVED.set(bytes, READS);
-    req::READS_ISSUED.set(bytes, READS);
-    req::PEER_WAIT_AND_TRANSPORT.set(bytes, LOG_LONGEST_WAIT << 3);
+    req::READS_SERVED.set(bytes, end.reads());
+    req::READS_ISSUED.set(bytes, end.reads());
+    let transport = req::UNRELIABLE_CONNECTED * u8::from(!end.is_reliable());
+    req::PEER_WAIT_AND_TRANSPORT.set(bytes, LOG_LONGEST_WAIT << 3 | transport);
     req::OWN_WAIT_AND_RETRIES.set(bytes, LOG_LONGEST_WAIT << 3 | TRANSPORT_RETRIES);
     req::PARTITION_KEY.set(bytes, roce::PARTITION_KEY);
     req::MTU_AND_RNR_RETRIES.set(bytes, (log_mtu - req::MTU_CODE_BIAS) << 4);

@@ -46,6 +46,7 @@ fn request() -> Message {
             remote_write: false,
             remote_read: true,
         },
+        peer_to_peer: false,
         own: vec![0, 7, 0],
         sought: (1..=20).collect(),
     };
@@ -97,10 +98,11 @@ fn a_linux_handshake_decodes() {
     };
     assert_eq!(message(&captured(19), SERVER), reply.answer(Body::Ready));
     let disconnect = message(&captured(68), SERVER);
-    assert_eq!(disconnect.body, Body::Disconnect(server.qpn));
+    let (qpn, received) = (server.qpn, None);
+    assert_eq!(disconnect.body, Body::Disconnect { qpn, received });
     assert_eq!(
         message(&captured(69), CLIENT),
-        disconnect.answer(Body::Disconnected)
+        disconnect.answer(Body::Disconnected { received })
     );
 }
 
@@ -140,6 +142,36 @@ fn a_request_has_its_fields_where_linux_has_them() {
         *b"VI\x01\x02\x02\x03\x14\0\x01\x02\x03\x04\0\0\0\0\0\x07\0\0"
     );
     assert_eq!(private[36..], Vec::from_iter(1..=20));
+}
+
+#[test]
+fn an_unreliable_peer_asks_for_uc_with_no_reads() {
+    let mut sent = request();
+    if let Body::Request { end, .. } = &mut sent.body {
+        let greeting = end.greeting.as_mut().unwrap();
+        greeting.peer_to_peer = true;
+        greeting.service.reliability = Reliability::Unreliable;
+        greeting.service.remote_read = false;
+    }
+    let frame = cm_frame(CLIENT, SERVER, &sent);
+    let body = &frame[BODY..];
+    assert_eq!((body[43] >> 1 & 3, body[35], body[39]), (1, 0, 0));
+    assert_eq!(body[140..145], *b"VI\x01\x01\x04");
+    assert_eq!(message(&frame, SERVER), sent);
+}
+
+#[test]
+fn the_last_psn_lies_in_the_private_data_of_a_dreq_and_a_drep() {
+    let received = Some(Psn::new(0xAB_CDEF));
+    for (body, private) in [
+        (Body::Disconnect { qpn: 7, received }, 12),
+        (Body::Disconnected { received }, 8),
+    ] {
+        let sent = Message { body, ..request() };
+        let frame = cm_frame(CLIENT, SERVER, &sent);
+        assert_eq!(frame[BODY + private..][..7], *b"VI\x01\xAB\xCD\xEF\0");
+        assert_eq!(message(&frame, SERVER), sent);
+    }
 }
 
 #[test]

@@ -1,4 +1,6 @@
-//! What VIA adds to a REQ or a REP, in 56 bytes of their private data.
+//! What VIA adds to connection management messages, in their private data.
+
+use viaduct_abi::Psn;
 
 use super::Field;
 use crate::protocol::{MAX_DISCRIMINATOR_BYTES, Reliability, Service};
@@ -10,15 +12,32 @@ const RELIABILITY: Field = Field::at(3, 1);
 const FLAGS: Field = Field::at(4, 1);
 const REMOTE_WRITE: u64 = 1;
 const REMOTE_READ: u64 = 2;
+const PEER_TO_PEER: u64 = 4;
 const MAX_TRANSFER: Field = Field::at(8, 4);
 /// The length and the offset of each discriminator.
 const OWN: (Field, usize) = (Field::at(5, 1), 16);
 const SOUGHT: (Field, usize) = (Field::at(6, 1), 36);
 
-/// A VI's attributes, and in a request the two discriminators.
+/// In a DREQ or DREP, the PSN that its sender would have taken next.
+const RECEIVED: Field = Field::at(3, 3);
+
+pub(super) fn parse_received(bytes: &[u8]) -> Option<Psn> {
+    (MAGIC.get(bytes) == VERSION_1).then(|| Psn::new(RECEIVED.get(bytes) as u32))
+}
+
+pub(super) fn write_received(bytes: &mut [u8], received: Option<Psn>) {
+    if let Some(psn) = received {
+        MAGIC.set(bytes, VERSION_1);
+        RECEIVED.set(bytes, psn.get());
+    }
+}
+
+/// A VI's attributes, and in a request the two discriminators: 56 bytes of a REQ or a REP.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Greeting {
     pub service: Service,
+    /// The request is for a peer's request, and not for a listener.
+    pub peer_to_peer: bool,
     /// The sender's discriminator.
     pub own: Vec<u8>,
     /// The one that a listener must wait on.
@@ -28,7 +47,9 @@ pub struct Greeting {
 impl Greeting {
     pub(super) fn parse(bytes: &[u8]) -> Option<Self> {
         let flags = FLAGS.get(bytes);
-        if MAGIC.get(bytes) != VERSION_1 || flags & !(REMOTE_WRITE | REMOTE_READ) != 0 {
+        if MAGIC.get(bytes) != VERSION_1
+            || flags & !(REMOTE_WRITE | REMOTE_READ | PEER_TO_PEER) != 0
+        {
             return None;
         }
         let discriminator = |(length, offset): (Field, usize)| {
@@ -43,6 +64,7 @@ impl Greeting {
         };
         Some(Self {
             service,
+            peer_to_peer: flags & PEER_TO_PEER != 0,
             own: discriminator(OWN)?,
             sought: discriminator(SOUGHT)?,
         })
@@ -51,9 +73,10 @@ impl Greeting {
     pub(super) fn write(&self, bytes: &mut [u8]) {
         let write = u64::from(self.service.remote_write) * REMOTE_WRITE;
         let read = u64::from(self.service.remote_read) * REMOTE_READ;
+        let peer = u64::from(self.peer_to_peer) * PEER_TO_PEER;
         MAGIC.set(bytes, VERSION_1);
         RELIABILITY.set(bytes, self.service.reliability as u8);
-        FLAGS.set(bytes, write | read);
+        FLAGS.set(bytes, write | read | peer);
         MAX_TRANSFER.set(bytes, self.service.max_transfer);
         for ((length, offset), discriminator) in [(OWN, &self.own), (SOUGHT, &self.sought)] {
             length.set(bytes, discriminator.len() as u8);

@@ -1,0 +1,89 @@
+//! Changing a region, a VI or a completion queue that may be in use.
+//!
+//! Commands run in order, so an old tag is free at once: any new use of it comes later.
+
+use viaduct_abi::commands::ViSetup;
+use viaduct_abi::{MemoryHandle, ViNumber};
+
+use super::commands::Command;
+use super::resources::{check_cq_ring, check_service, set_cq, set_region};
+use super::{Agent, Caller, LATER, Outcome, Then};
+use crate::Device;
+use crate::protocol::{Answer, CqNumber, Refusal, RegionSpec, RingSpec, Service, Tag, ViSpec};
+
+impl<D: Device> Agent<D> {
+    pub(super) fn change_region(
+        &mut self,
+        caller: Caller,
+        handle: MemoryHandle,
+        tag: Tag,
+        remote_write: bool,
+        remote_read: bool,
+    ) -> Outcome {
+        let client = self.client(caller.page);
+        let old = *client.regions.get(&handle).ok_or(Refusal::Invalid)?;
+        client.check_tag(tag)?;
+        if remote_write && !old.writable {
+            return Err(Refusal::Invalid);
+        }
+        let new = RegionSpec {
+            tag,
+            remote_write,
+            remote_read,
+            ..old
+        };
+        client.count_region(&new, 1);
+        client.count_region(&old, -1);
+        client.regions.insert(handle, new);
+        self.submit(set_region(handle, &new), Then::Nothing);
+        // Setting a region does not wait for the accesses that are under way.
+        self.submit(Command::FENCE, Then::Answer(caller, Answer::Done));
+        LATER
+    }
+
+    pub(super) fn change_vi(
+        &mut self,
+        caller: Caller,
+        vi: ViNumber,
+        tag: Tag,
+        service: Service,
+    ) -> Outcome {
+        let client = self.client(caller.page);
+        check_service(&service)?;
+        client.check_tag(tag)?;
+        let record = client.vis.get_mut(&vi).ok_or(Refusal::Invalid)?;
+        let old = record.spec;
+        let idle = record.connection.is_none() && record.wreck.is_none();
+        if !idle && old.service.mismatch(&service).is_some() {
+            return Err(Refusal::InvalidState);
+        }
+        let new = ViSpec {
+            tag,
+            service,
+            ..old
+        };
+        record.spec = new;
+        client.count_vi(&new, 1);
+        client.count_vi(&old, -1);
+        self.connections.respecify(vi, new);
+        let setup = ViSetup {
+            tag: tag.0,
+            remote_write: service.remote_write,
+            remote_read: service.remote_read,
+            ..ViSetup::default()
+        };
+        let then = Then::Answer(caller, Answer::Done);
+        self.submit(Command::UpdateVi(vi.0, setup), then);
+        LATER
+    }
+
+    pub(super) fn move_cq(&mut self, caller: Caller, cq: CqNumber, ring: RingSpec) -> Outcome {
+        let client = self.client(caller.page);
+        check_cq_ring(client, ring)?;
+        let record = client.cqs.get_mut(&cq).ok_or(Refusal::Invalid)?;
+        let old = std::mem::replace(&mut record.ring, ring);
+        client.count_range(ring.iova, 1);
+        self.submit(set_cq(cq, ring), Then::CqMoved(caller, old));
+        LATER
+    }
+}

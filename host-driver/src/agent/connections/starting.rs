@@ -1,0 +1,115 @@
+//! Giving a connection its VI, and starting that.
+
+use viaduct_abi::Psn;
+use viaduct_abi::commands::{ViSetup, level, reserved};
+
+use super::State;
+use crate::Device;
+use crate::agent::commands::Command;
+use crate::agent::wire::cm::{self, Body};
+use crate::agent::{Agent, Caller, Then};
+use crate::protocol::{Answer, ConnectionId, Refusal, Reliability, Start, ViSpec};
+
+/// Resends without progress that a VI makes before it fails. It is more than a REQ can announce.
+const RETRY_LIMIT: u8 = 15;
+
+impl<D: Device> Agent<D> {
+    /// Gives an idle VI to a connection.
+    pub(super) fn attach(&mut self, id: ConnectionId, start: Start, spec: ViSpec) {
+        let connections = &mut self.connections;
+        let psn = connections.history.first_psn(start.vi);
+        let psn = psn.unwrap_or_else(|| Psn::new(connections.random.u32(..)));
+        connections.by_vi.insert(start.vi, id);
+        let connection = connections.get(id);
+        connection.local = Some((start, spec));
+        connection.psn = psn;
+        let page = connection.page;
+        if let Some(vi) = self.client(page).vis.get_mut(&start.vi) {
+            vi.connection = Some(id);
+            vi.wreck = None;
+        }
+    }
+
+    /// Takes from a connection its VI, which the card is not running.
+    pub(super) fn detach(&mut self, id: ConnectionId) {
+        let connection = self.connections.get(id);
+        let page = connection.page;
+        if let Some((start, _)) = connection.local.take() {
+            self.connections.by_vi.remove(&start.vi);
+            if let Some(vi) = self.client(page).vis.get_mut(&start.vi) {
+                vi.connection = None;
+            }
+        }
+    }
+
+    /// Starts the VI of a connection that knows both its ends.
+    pub(super) fn start_vi(&mut self, id: ConnectionId, caller: Caller) {
+        self.connections.stop_repeating(id);
+        let connection = self.connections.get(id);
+        connection.state = State::Starting(caller);
+        let (start, spec) = connection.local.expect("the connection has a VI");
+        let (peer, mac) = (connection.peer.zip(connection.mac)).expect("the peer has spoken");
+        let setup = ViSetup {
+            send_ring: spec.send.ring.iova.0,
+            receive_ring: spec.receive.ring.iova.0,
+            send_index: start.send_index,
+            receive_index: start.receive_index,
+            send_cq: spec.send.cq.map_or(reserved::NO_CQ, |cq| cq.0),
+            receive_cq: spec.receive.cq.map_or(reserved::NO_CQ, |cq| cq.0),
+            peer_mac: mac,
+            tag: spec.tag.0,
+            peer_ip: connection.host.to_bits(),
+            peer_qpn: peer.qpn,
+            log_send_depth: spec.send.ring.log_depth,
+            log_receive_depth: spec.receive.ring.log_depth,
+            send_psn: peer.psn.get(),
+            page: connection.page.0,
+            remote_write: spec.service.remote_write,
+            remote_read: spec.service.remote_read,
+            receive_psn: connection.psn.get(),
+            log_mtu: connection.log_mtu,
+            retry_limit: RETRY_LIMIT,
+            max_transfer: spec.service.max_transfer,
+            log_timeout: 0,
+            level: match spec.service.reliability {
+                Reliability::Unreliable => level::UNRELIABLE,
+                Reliability::Delivery => level::DELIVERY,
+                Reliability::Reception => level::RECEPTION,
+            },
+            reserved: 0,
+        };
+        self.submit(Command::StartVi(start.vi.0, setup), Then::ViStarted(id));
+    }
+
+    pub(in crate::agent) fn vi_started(&mut self, id: ConnectionId, accepted: bool) {
+        let connection = self.connections.get(id);
+        let (&State::Starting(caller), Some(peer)) = (&connection.state, connection.peer) else {
+            return;
+        };
+        if !accepted {
+            self.abort(id, Refusal::Invalid, cm::reason::NO_RESOURCES);
+        } else if connection.requester {
+            connection.state = State::Established;
+            self.send(id, Body::Ready);
+            self.reply(caller, Ok(Answer::Connected(peer.service)));
+        } else {
+            connection.state = State::Replying(caller);
+            let reply = connection.message(id, Body::Reply(connection.announce(None)));
+            self.send_until_answered(id, reply);
+        }
+    }
+
+    /// Completes an accept, upon the RTU or any other sign that the requester has the REP.
+    pub(super) fn confirm(&mut self, id: ConnectionId) {
+        let connection = self.connections.get(id);
+        if let (&State::Replying(caller), Some(peer)) = (&connection.state, connection.peer) {
+            connection.state = State::Established;
+            let answer = match connection.peering {
+                Some(_) => Answer::Connected(peer.service),
+                None => Answer::Done,
+            };
+            self.connections.stop_repeating(id);
+            self.reply(caller, Ok(answer));
+        }
+    }
+}

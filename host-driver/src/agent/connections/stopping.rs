@@ -1,0 +1,236 @@
+//! Stopping the VI of a connection, without flushing a send that the peer has received.
+//!
+//! A DREQ or DREP says how far its sender has received, and that counts as an ACK. A stopped VI
+//! takes no ACK, so a VI with unfinished sends runs on until it has that word.
+//!
+//! ```text
+//! own client leaves:  Inspecting ──> Lingering ──DREP──┐
+//!                         │ nothing unfinished         v
+//! peer's DREQ:            │                      Acknowledging
+//! anything else:          └─────────> Stopping <───────┘
+//! ```
+
+use viaduct_abi::Psn;
+
+use super::State;
+use crate::Device;
+use crate::agent::client::Wreck;
+use crate::agent::commands::{self, Command};
+use crate::agent::wire::cm::{self, Body, reason};
+use crate::agent::{Agent, Caller, Then};
+use crate::protocol::{Cause, ConnectionId, Message, Refusal};
+
+/// A VI that is resending has a record of only some of its packets, and an ACK covers no others.
+/// So the peer's word is given again, up to this often, while packets before it are left.
+const ACKNOWLEDGEMENTS: u8 = 16;
+/// A PSN that is further ahead than this, modulo 2^24, is behind.
+const AHEAD: u32 = 1 << 23;
+
+/// What is to happen once the VI has stopped.
+#[derive(Debug, Default)]
+pub(super) struct Ending {
+    pub step: Step,
+    pub farewell: Farewell,
+    /// Why the VI enters the Error state, if it does.
+    pub cause: Option<Cause>,
+    /// Replies to the client.
+    pub news: Vec<Message>,
+    /// The caller of a peer-to-peer request that is to be made again.
+    pub retry: Option<Caller>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Step {
+    /// The card is asked whether any send is unfinished.
+    Inspecting,
+    /// The DREQ is being repeated, for a few times only.
+    Lingering,
+    /// The card is being told this PSN, and has been so many times before.
+    Acknowledging(Psn, u8),
+    #[default]
+    Stopping,
+}
+
+/// What the peer is told.
+#[derive(Debug, Default)]
+pub(super) enum Farewell {
+    #[default]
+    Nothing,
+    /// A REJ, once.
+    Reject(cm::Message),
+    /// A DREQ, until it is answered.
+    Request,
+    /// The DREP to a DREQ with this transaction ID.
+    Answer(u64),
+}
+
+impl Ending {
+    pub fn of(farewell: Farewell) -> Self {
+        Self {
+            farewell,
+            ..Self::default()
+        }
+    }
+
+    pub fn broken(cause: Cause, farewell: Farewell) -> Self {
+        Self {
+            cause: Some(cause),
+            ..Self::of(farewell)
+        }
+    }
+
+    /// Ends the request that was to be made again, if there is one.
+    pub fn withdraw(&mut self, refusal: Refusal) {
+        let reply = |caller: Caller| Message::Reply(caller.id, Err(refusal));
+        self.news.extend(self.retry.take().map(reply));
+    }
+}
+
+impl<D: Device> Agent<D> {
+    /// Stops a running VI, after telling it what the peer has `received`.
+    pub(super) fn end(&mut self, id: ConnectionId, ending: Ending, received: Option<Psn>) {
+        self.connections.get(id).state = State::Ending(ending);
+        self.settle(id, received);
+    }
+
+    /// Stops a running VI, after asking the peer what it has received, if that matters.
+    pub(super) fn end_gently(&mut self, id: ConnectionId) {
+        let connection = self.connections.get(id);
+        connection.state = State::Ending(Ending::of(Farewell::Request));
+        match connection.is_reliable() {
+            true => self.take_step(id, Step::Inspecting),
+            false => self.take_step(id, Step::Stopping),
+        }
+    }
+
+    /// Takes the peer's last word, or gives up waiting for it.
+    pub(super) fn hear_out(&mut self, id: ConnectionId, received: Option<Psn>) {
+        if let Some(Step::Inspecting | Step::Lingering) = self.step(id) {
+            self.settle(id, received);
+        }
+    }
+
+    /// Makes sure that the command to stop the VI precedes any that is submitted from now on.
+    pub(super) fn hurry(&mut self, id: ConnectionId) {
+        if self.step(id).is_some_and(|step| step != Step::Stopping) {
+            self.take_step(id, Step::Stopping);
+        }
+    }
+
+    fn settle(&mut self, id: ConnectionId, received: Option<Psn>) {
+        match received.filter(|_| self.connections.get(id).is_reliable()) {
+            Some(psn) => self.take_step(id, Step::Acknowledging(psn, 0)),
+            None => self.take_step(id, Step::Stopping),
+        }
+    }
+
+    fn step(&mut self, id: ConnectionId) -> Option<Step> {
+        match &self.connections.get(id).state {
+            State::Ending(ending) => Some(ending.step),
+            _ => None,
+        }
+    }
+
+    fn take_step(&mut self, id: ConnectionId, step: Step) {
+        self.connections.stop_repeating(id);
+        let connection = self.connections.get(id);
+        let vi = connection.vi().expect("the connection has a VI").0;
+        if let State::Ending(ending) = &mut connection.state {
+            ending.step = step;
+        }
+        match step {
+            Step::Inspecting => self.submit(Command::InspectVi(vi), Then::ViInspected(id)),
+            Step::Lingering => self.request_disconnect(id),
+            Step::Acknowledging(psn, _) => {
+                self.submit(Command::AcknowledgeVi(vi, psn), Then::ViAcknowledged(id));
+            }
+            Step::Stopping => self.submit(Command::StopVi(vi), Then::ViStopped(id)),
+        }
+    }
+
+    pub(in crate::agent) fn vi_inspected(&mut self, id: ConnectionId) {
+        if self.step(id) != Some(Step::Inspecting) {
+            return;
+        }
+        let found = commands::snapshot(&mut self.device).decode();
+        self.connections.get(id).received = Some(Psn::new(found.receive_psn));
+        match found.sending && found.posted != found.completed {
+            true => self.take_step(id, Step::Lingering),
+            false => self.take_step(id, Step::Stopping),
+        }
+    }
+
+    pub(in crate::agent) fn vi_acknowledged(&mut self, id: ConnectionId) {
+        let Some(Step::Acknowledging(psn, times)) = self.step(id) else {
+            return;
+        };
+        let found = commands::snapshot(&mut self.device).decode();
+        let left = Psn::new(psn.get().wrapping_sub(found.unacknowledged_psn)).get();
+        match found.sending && (1..AHEAD).contains(&left) && times + 1 < ACKNOWLEDGEMENTS {
+            true => self.take_step(id, Step::Acknowledging(psn, times + 1)),
+            false => self.take_step(id, Step::Stopping),
+        }
+    }
+
+    pub(in crate::agent) fn vi_stopped(&mut self, id: ConnectionId) {
+        let snapshot = commands::snapshot(&mut self.device);
+        let received = Psn::new(snapshot.decode().receive_psn);
+        let connection = self.connections.get(id);
+        let State::Ending(ending) = std::mem::replace(&mut connection.state, State::Closing) else {
+            unreachable!("only the card's answer ends the Ending state");
+        };
+        connection.received = connection.is_reliable().then_some(received);
+        let vi = connection.vi().expect("the connection has a VI");
+        let (page, host, errand) = (connection.page, connection.host, connection.peering.take());
+        let peer_vi = connection.peer.map(|peer| peer.qpn);
+        self.connections.history.stopped(vi, received);
+        self.detach(id);
+        if let Some(cause) = ending.cause {
+            // A reply among the news is to a call that makes the VI idle.
+            if ending.news.is_empty()
+                && let Some(record) = self.client(page).vis.get_mut(&vi)
+            {
+                record.wreck = Some(Wreck {
+                    cause,
+                    host,
+                    peer_vi,
+                    snapshot,
+                });
+            }
+            self.tell(page, Message::Broken(vi, cause));
+        }
+        for message in ending.news {
+            self.tell(page, message);
+        }
+        self.say_farewell(id, ending.farewell);
+        if let Some((caller, errand)) = ending.retry.zip(errand) {
+            self.request_again(caller, errand);
+        }
+    }
+
+    /// Tells the peer of a connection whose VI is not running. Only a DREQ keeps it on record.
+    pub(super) fn say_farewell(&mut self, id: ConnectionId, farewell: Farewell) {
+        match farewell {
+            Farewell::Nothing => {}
+            Farewell::Reject(message) => self.send_message(id, &message),
+            Farewell::Request => return self.request_disconnect(id),
+            Farewell::Answer(transaction) => {
+                let connection = self.connections.get(id);
+                connection.transaction = transaction;
+                let received = connection.received;
+                self.send(id, Body::Disconnected { received });
+            }
+        }
+        self.forget(id, reason::STALE);
+    }
+
+    fn request_disconnect(&mut self, id: ConnectionId) {
+        let transaction = self.connections.random.u64(..);
+        let connection = self.connections.get(id);
+        connection.transaction = transaction;
+        let qpn = connection.peer.expect("the peer has spoken").qpn;
+        let received = connection.received;
+        let request = connection.message(id, Body::Disconnect { qpn, received });
+        self.send_until_answered(id, request);
+    }
+}
