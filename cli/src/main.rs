@@ -25,7 +25,7 @@ enum Command {
     Run(launch::RunOptions),
     /// Start simulated nodes, print each one's VIADUCT_NIC, and run until Ctrl-C
     Sim(launch::ClusterOptions),
-    /// Measure two simulated cards, or the simulator itself
+    /// Measure simulated cards, or the simulator itself
     Bench(bench::Options),
     /// Write the card as Verilog, for use in another design
     Rtl(rtl::Options),
@@ -39,7 +39,7 @@ fn main() -> ExitCode {
     let outcome = match command {
         Command::Run(options) => launch::run(&options),
         Command::Sim(options) => launch::sim(&options),
-        Command::Bench(options) => bench::run(&options),
+        Command::Bench(options) => simulation::interruptible(|| bench::run(&options)),
         Command::Rtl(options) => rtl::run(&options),
     };
     outcome.map_or_else(|error| report::failure(&error), |()| ExitCode::SUCCESS)

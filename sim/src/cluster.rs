@@ -220,8 +220,12 @@ impl Cluster {
                 Ok(()) => {}
             }
         }
-        for node in &mut self.nodes {
+        for (index, node) in self.nodes.iter_mut().enumerate() {
             node.host.iommu.flush();
+            for (address, bytes) in node.host.iommu.lost.drain(..) {
+                let event = Event::WriteLost { address, bytes };
+                self.recorder.record(index, self.now, event);
+            }
         }
         self.failure.clone().map_or(Ok(()), Err)
     }

@@ -25,6 +25,9 @@ pub enum Error {
          raise `ulimit -n`, or set TMPDIR to a directory that can hold sockets"
     )]
     Socket { path: PathBuf, reason: String },
+    /// See [`Stepped::interrupt`](crate::Stepped::interrupt).
+    #[error("the run was interrupted")]
+    Interrupted,
     /// The run went wrong, and will do so again with the same seed.
     #[error("at {time_ns} ns, {failure}; replay with VIADUCT_SEED={seed}")]
     Failed {

@@ -1,9 +1,11 @@
 //! The memory that a card's DMA reaches.
 
+use rustix::io::Errno;
 use std::fs::File;
-use std::io;
+use std::io::{self, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::FileExt;
+use std::sync::Once;
 
 /// An address space.
 ///
@@ -17,18 +19,24 @@ pub trait Memory: Send + Sync {
 }
 
 /// The memory of a process that runs beside the simulator.
-pub struct ProcessMemory(File);
+pub struct ProcessMemory {
+    file: File,
+    warning: Once,
+}
 
 impl ProcessMemory {
     /// `file` is `/proc/self/mem`, as that process opened it for reading and writing.
     pub fn new(file: OwnedFd) -> Self {
-        Self(file.into())
+        Self {
+            file: file.into(),
+            warning: Once::new(),
+        }
     }
 }
 
 impl Memory for ProcessMemory {
     fn read(&self, address: u64, bytes: &mut [u8]) -> io::Result<()> {
-        self.0.read_exact_at(bytes, address)
+        self.file.read_exact_at(bytes, address)
     }
 
     fn write(&self, address: u64, bytes: &[u8]) -> io::Result<()> {
@@ -36,8 +44,19 @@ impl Memory for ProcessMemory {
         let last_byte = address.saturating_add(bytes.len() as u64).saturating_sub(1);
         let last_dword = (last_byte & !3).max(address);
         let (body, tail) = bytes.split_at((last_dword - address) as usize);
-        self.0.write_all_at(body, address)?;
-        self.0.write_all_at(tail, last_dword)
+        let written = self.file.write_all_at(body, address);
+        let written = written.and_then(|()| self.file.write_all_at(tail, last_dword));
+        // A process that has died gives a write of no bytes instead.
+        if written.as_ref().err().and_then(Errno::from_io_error) == Some(Errno::IO) {
+            self.warning.call_once(|| {
+                let _ = writeln!(
+                    io::stderr(),
+                    "viaduct: a card's write to {address:#x} is lost, as its process has unmapped \
+                     that registered memory; call VipDeregisterMem before freeing it"
+                );
+            });
+        }
+        written
     }
 }
 

@@ -13,12 +13,14 @@ pub const BENCHMARK: Benchmark = Benchmark {
     decimals: 2,
     sweep: &[64 * KIB, 64, 256, KIB, 4 * KIB, MIB],
     load: Load::stream,
+    loss: 0.0,
+    servers: 1,
     client: Client::Portable(client),
     server,
 };
 
 /// The server signals twice: that the data has arrived, and that it is right.
-fn client(endpoint: &mut Endpoint) -> Result<Measurement> {
+pub fn client(endpoint: &mut Endpoint) -> Result<Measurement> {
     endpoint.expect_signals(2)?;
     let target = endpoint.greet()?;
 

@@ -57,10 +57,17 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    /// Connects to the peer. `prepare` may change the bytes that are to be sent.
-    pub fn open(role: Role, load: Load, prepare: impl FnOnce(&mut [u8])) -> Result<Self> {
+    /// Connects to the peer. Both give the same number for their `link`, which picks the data.
+    /// `prepare` may change the bytes that are to be sent.
+    pub fn open(
+        role: Role,
+        link: usize,
+        load: Load,
+        prepare: impl FnOnce(&mut [u8]),
+    ) -> Result<Self> {
         let is_server = role == Role::Server;
-        let [mut outgoing, expected] = [is_server, !is_server].map(|side| pattern(side, load));
+        let [mut outgoing, expected] =
+            [is_server, !is_server].map(|side| pattern(link, side, load));
         prepare(&mut outgoing);
         // So each byte that is never written is wrong.
         let incoming: Vec<u8> = expected.iter().map(|byte| !byte).collect();
@@ -276,8 +283,8 @@ impl Endpoint {
 }
 
 /// The bytes that one side sends. They are random, so a message in the wrong place shows.
-fn pattern(of_server: bool, load: Load) -> Vec<u8> {
+fn pattern(link: usize, of_server: bool, load: Load) -> Vec<u8> {
     let mut bytes = vec![0; load.bytes()];
-    fastrand::Rng::with_seed(of_server.into()).fill(&mut bytes);
+    fastrand::Rng::with_seed(2 * link as u64 + u64::from(of_server)).fill(&mut bytes);
     bytes
 }

@@ -13,6 +13,8 @@ pub const BENCHMARK: Benchmark = Benchmark {
     decimals: 0,
     sweep: &[8, 64, 256, KIB, 4 * KIB, 16 * KIB, 64 * KIB],
     load: |size| Load::new(size, 256 * KIB, 50),
+    loss: 0.0,
+    servers: 1,
     client: Client::Portable(client),
     server,
 };

@@ -1,17 +1,19 @@
-//! `viaduct bench`: measurements of two simulated cards.
+//! `viaduct bench`: measurements of simulated cards.
 //!
-//! A benchmark is a client and a server that meet only through their cards.
+//! A benchmark is a client and one or more servers, which meet only through their cards.
 //! `docs/performance.md` gives the method of each.
 
 mod bandwidth;
 mod endpoint;
+mod incast;
 mod latency;
 mod load;
+mod loss;
 mod memory;
 mod output;
-mod pair;
 mod plot;
 mod rate;
+mod sides;
 mod simulator;
 #[cfg(test)]
 mod tests;
@@ -20,6 +22,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use serde_json::Value;
+use viaduct_abi::counters::counter;
 use viaduct_sim::Context;
 
 use crate::simulation;
@@ -54,6 +57,10 @@ enum Name {
     Bandwidth,
     /// Sends on one VI, in millions a second
     Rate,
+    /// Payload of RDMA Writes with 1% of the frames lost each way, in Gb/s
+    Loss,
+    /// Payload of RDMA Writes from seven senders into one port of a switch, in Gb/s
+    Incast,
     /// The simulator's own speed under full load, in card-cycles a second
     Simulator,
 }
@@ -68,6 +75,10 @@ struct Benchmark {
     /// Message sizes, of which the first is the headline.
     sweep: &'static [usize],
     load: fn(size: usize) -> Load,
+    /// The chance that a frame is lost, unless the user gives one.
+    loss: f64,
+    /// Each has a node of its own.
+    servers: usize,
     client: Client,
     server: fn(&mut Endpoint) -> Result<()>,
 }
@@ -76,8 +87,8 @@ struct Benchmark {
 enum Client {
     /// It uses nothing but `vipl`.
     Portable(fn(&mut Endpoint) -> Result<Measurement>),
-    /// It watches the simulator too.
-    Simulated(fn(&mut Endpoint, &Context) -> Result<Measurement>),
+    /// It watches the simulator too, and has an endpoint for each server.
+    Simulated(fn(&mut [Endpoint], &Context) -> Result<Measurement>),
 }
 
 /// The figure for one message size.
@@ -92,6 +103,8 @@ pub fn run(options: &Options) -> Result<()> {
         Name::Latency => &latency::BENCHMARK,
         Name::Bandwidth => &bandwidth::BENCHMARK,
         Name::Rate => &rate::BENCHMARK,
+        Name::Loss => &loss::BENCHMARK,
+        Name::Incast => &incast::BENCHMARK,
         Name::Simulator => &simulator::BENCHMARK,
     };
     let sizes = match &options.size {
@@ -99,9 +112,13 @@ pub fn run(options: &Options) -> Result<()> {
         None => benchmark.sweep,
     };
     let loads: Vec<_> = sizes.iter().copied().map(benchmark.load).collect();
-    let config = options.simulation.config(2)?;
+    let mut settings = options.simulation.with_file()?;
+    settings.loss.get_or_insert(benchmark.loss);
+    let config = settings.config(1 + benchmark.servers)?;
+    let plot = options.plot.as_deref();
+    plot.map_or(Ok(()), plot::check)?;
     let model = config.describe();
-    let measurements = pair::run(config, benchmark, &loads, |_, _| ())?;
+    let measurements = sides::run(config, benchmark, &loads, |_, _| ())?;
     let report = Report {
         benchmark,
         model,
@@ -111,6 +128,16 @@ pub fn run(options: &Options) -> Result<()> {
         true => report.json(),
         false => report.table(),
     })?;
-    let plot = options.plot.as_deref();
     plot.map_or(Ok(()), |file| plot::write(&report, file))
+}
+
+/// Columns that say what all the cards together have done about lost frames since they started.
+fn recovery(context: &Context) -> [(&'static str, Value); 2] {
+    let nodes = context.with_cluster(|cluster| cluster.config().nodes);
+    let total = |counter| (0..nodes).map(move |node| context.counter(node, counter));
+    [
+        ("resends", counter::RESENDS),
+        ("timeouts", counter::TIMEOUTS),
+    ]
+    .map(|(name, counter)| (name, total(counter).sum::<u64>().into()))
 }

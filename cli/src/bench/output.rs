@@ -23,13 +23,31 @@ impl Report<'_> {
     /// What the figures were measured on.
     pub fn conditions(&self) -> String {
         let Description {
-            board, mtu, seed, ..
+            board,
+            mtu,
+            seed,
+            nodes,
+            faults,
+            ..
         } = self.model;
         let host = match self.model.host {
             HostModel::REFERENCE => "reference",
             _ => "hostile",
         };
-        format!("two simulated {board} cards, {host} host, MTU {mtu}, seed {seed}")
+        let mut text = format!("{nodes} simulated {board} cards, {host} host, MTU {mtu}");
+        if let Some(bytes) = self.model.switch_buffer {
+            text += &format!(", switch buffer {}", format_size(bytes));
+        }
+        let chances = [
+            ("loss", faults.loss),
+            ("corrupt", faults.corrupt),
+            ("duplicate", faults.duplicate),
+            ("reorder", faults.reorder),
+        ];
+        for (name, chance) in chances.into_iter().filter(|(_, chance)| *chance > 0.0) {
+            text += &format!(", {name} {}%", (100.0 * chance) as f32);
+        }
+        text + &format!(", seed {seed}")
     }
 
     pub fn json(&self) -> String {

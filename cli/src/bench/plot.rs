@@ -1,10 +1,12 @@
 //! Results against message size, as SVG.
 
-use std::fs;
 use std::path::Path;
+use std::{fs, io};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Error, Result, anyhow, ensure};
 use plotters::prelude::*;
+use rustix::fs::{Access, access};
+use rustix::io::Errno;
 
 use super::load::format_size;
 use super::output::Report;
@@ -13,9 +15,28 @@ const PIXELS: (u32, u32) = (720, 420);
 const FONT: &str = "sans-serif";
 const INK: RGBColor = RGBColor(0x1f, 0x5f, 0xa8);
 
+/// Refuses a file that will not do, before the time is spent. It leaves the file as it is.
+pub fn check(file: &Path) -> Result<()> {
+    let ending = file.extension().map(|it| it.to_ascii_lowercase());
+    ensure!(
+        ending.is_none_or(|it| it == "svg") || file.is_dir(),
+        "a plot is SVG, so it cannot be {file:?}; give --plot a name that ends in .svg"
+    );
+    let folder = file.parent().filter(|it| !it.as_os_str().is_empty());
+    let writable = match file.exists() {
+        true if file.is_dir() => Err(Errno::ISDIR),
+        true => access(file, Access::WRITE_OK),
+        false => access(folder.unwrap_or(Path::new(".")), Access::WRITE_OK),
+    };
+    writable.map_err(|error| unwritable(file, &error.into()))
+}
+
 pub fn write(report: &Report, file: &Path) -> Result<()> {
-    fs::write(file, draw(report)?)
-        .map_err(|error| anyhow!("cannot write {file:?}: {error}; give --plot another file"))
+    fs::write(file, draw(report)?).map_err(|error| unwritable(file, &error))
+}
+
+fn unwritable(file: &Path, error: &io::Error) -> Error {
+    anyhow!("cannot write {file:?}: {error}; give --plot another file")
 }
 
 fn draw(report: &Report) -> Result<String> {

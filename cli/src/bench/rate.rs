@@ -16,6 +16,8 @@ pub const BENCHMARK: Benchmark = Benchmark {
     decimals: 2,
     sweep: &[8, 16, 64, 256, KIB, 4 * KIB],
     load: Load::stream,
+    loss: 0.0,
+    servers: 1,
     client: Client::Portable(client),
     server,
 };

@@ -17,12 +17,15 @@ pub const BENCHMARK: Benchmark = Benchmark {
     decimals: 0,
     sweep: &[64 * KIB],
     load: Load::stream,
+    loss: 0.0,
+    servers: 1,
     client: Client::Simulated(client),
     server,
 };
 
 /// The server signals twice: behind its own Writes, and once the client's have proved right.
-fn client(endpoint: &mut Endpoint, context: &Context) -> Result<Measurement> {
+fn client(endpoints: &mut [Endpoint], context: &Context) -> Result<Measurement> {
+    let endpoint = &mut endpoints[0];
     endpoint.expect_signals(2)?;
     let target = endpoint.greet()?;
 

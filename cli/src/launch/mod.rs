@@ -4,7 +4,7 @@
 
 mod keeper;
 mod ranks;
-mod signals;
+pub mod signals;
 mod tree;
 
 use std::ffi::OsString;
@@ -127,6 +127,10 @@ impl Launch {
         let settings = options.simulation.with_file()?;
         let config = settings.config(options.nodes.or(settings.nodes).unwrap_or(2))?;
         let time_scale = options.time_scale.or(settings.time_scale).unwrap_or(1.0);
+        // The recordings of an earlier run are not to be lost to a slip in the program's name.
+        if let Some(program) = command.first() {
+            ranks::check(program)?;
+        }
         let directory = private_directory()?;
         let nics = (0..config.nodes).map(|node| FreeRunning::socket(directory.path(), node));
         let nics: Vec<_> = nics.collect();

@@ -7,6 +7,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use rustix::fs::{Access, access};
 use rustix::process::{self, Pid, WaitOptions, WaitStatus};
 
 use super::signals::{Mask, Signal};
@@ -66,6 +67,23 @@ impl Ranks {
             None => Ok(self.0.iter().all(Option::is_none)),
         }
     }
+}
+
+/// Fails if `program` is plainly not there, or not executable.
+pub fn check(program: &OsStr) -> Result<(), Exit> {
+    let places: Vec<_> = match std::env::var_os("PATH") {
+        _ if program.as_bytes().contains(&b'/') => vec![program.into()],
+        Some(folders) => Vec::from_iter(std::env::split_paths(&folders).map(|it| it.join(program))),
+        // The C library has its own list for this case.
+        None => return Ok(()),
+    };
+    let runnable = |path: &PathBuf| path.is_file() && access(path, Access::EXEC_OK).is_ok();
+    let kind = match places.iter().any(|path| path.exists()) {
+        true if places.iter().any(runnable) => return Ok(()),
+        true => ErrorKind::PermissionDenied,
+        false => ErrorKind::NotFound,
+    };
+    Err(unstartable(program, &kind.into()))
 }
 
 /// Runs in each copy, before it executes the program.

@@ -119,7 +119,8 @@ impl AsFd for Signals {
     }
 }
 
-fn is_ignored(signal: c_int) -> bool {
+/// Whether whoever started this process has turned `signal` off.
+pub fn is_ignored(signal: c_int) -> bool {
     // SAFETY: all zeros is a valid `sigaction`, and with no new action the call only reads the old.
     unsafe {
         let mut action: libc::sigaction = mem::zeroed();

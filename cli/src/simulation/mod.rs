@@ -1,9 +1,12 @@
 //! The options of every command that starts a simulation.
 
 mod file;
+mod interrupt;
 #[cfg(test)]
 mod tests;
 pub mod values;
+
+pub use interrupt::interruptible;
 
 use std::ops::Range;
 use std::path::PathBuf;

@@ -82,6 +82,9 @@ impl Decoder {
             }
             Event::MemoryRead { address, data } => self.work_entries(address, data, line),
             Event::MemoryWritten { address, data } => self.memory_written(address, data, line),
+            Event::WriteLost { address, bytes } => {
+                line("write-lost", format_args!("{address:#x} bytes={bytes}"));
+            }
             Event::Interrupt { vector } => line("interrupt", format_args!("vector={vector}")),
             Event::FrameSent { frame } => line("frame-out", format_args!("{}", Summary(frame))),
             Event::FrameReceived { frame } => line("frame-in", format_args!("{}", Summary(frame))),

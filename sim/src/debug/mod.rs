@@ -2,6 +2,7 @@
 
 mod frames;
 mod log;
+mod paths;
 
 use crate::config::Config;
 use crate::error::Error;
@@ -36,6 +37,8 @@ pub(crate) enum Event<'a> {
     MemoryRead { address: u64, data: &'a [u8] },
     /// As the CPU can see it.
     MemoryWritten { address: u64, data: &'a [u8] },
+    /// Soon after it was written, if its process no longer has that memory.
+    WriteLost { address: u64, bytes: usize },
     /// As it reaches the CPU.
     Interrupt { vector: u32 },
     /// As its last beat leaves the card.
@@ -107,13 +110,12 @@ pub(crate) struct Recorder {
 
 impl Recorder {
     pub fn open(config: &Config) -> Result<Self, Error> {
+        paths::check(config)?;
         let (capture, log) = (config.pcap.as_deref(), config.log.as_deref());
         let capture = capture.map(|path| Output::create(path, start_capture));
         let log = log.map(|path| Output::create(path, Ok)).transpose()?;
         let waves = config.trace.as_deref().map(|path| {
-            // Verilator does not report a file that it cannot create.
-            Output::create(path, Ok)?;
-            let name = CString::new(path.as_os_str().as_bytes());
+            let name = CString::new(paths::of_waves(path)?.as_os_str().as_bytes());
             let name = name.map_err(|error| unwritable(path, &error))?;
             Ok((name, config.trace_window.clone().unwrap_or(0..u64::MAX)))
         });

@@ -29,6 +29,8 @@ pub(crate) struct Iommu {
     burst: Vec<u8>,
     /// The IOVA of the burst's first byte.
     burst_start: u64,
+    /// The IOVA and length of each burst that its memory has refused, until they are logged.
+    pub lost: Vec<(u64, usize)>,
 }
 
 impl Iommu {
@@ -80,9 +82,10 @@ impl Iommu {
     pub fn flush(&mut self) {
         if !self.burst.is_empty()
             && let Ok((mapping, address)) = self.translate(self.burst_start, self.burst.len())
+            && mapping.memory.write(address, &self.burst).is_err()
         {
-            // See `Memory` for why a failure is not an error.
-            let _ = mapping.memory.write(address, &self.burst);
+            // See `Memory` for why this is not an error.
+            self.lost.push((self.burst_start, self.burst.len()));
         }
         self.burst.clear();
     }

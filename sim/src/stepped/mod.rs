@@ -14,10 +14,15 @@ pub use context::{Channel, Context};
 use crate::world::{World, lock};
 use crate::{Cluster, Config, Error};
 use scheduler::Scheduler;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 /// Room for programs that keep buffers on their stack, as on a process's main thread.
 const STACK_BYTES: usize = 8 << 20;
+
+/// The runs of this process that are under way, and whether they are to end.
+static RUNS: AtomicUsize = AtomicUsize::new(0);
+static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 type Body<'a> = Box<dyn FnOnce(&Context) + Send + 'a>;
 
@@ -115,11 +120,19 @@ impl<'a> Stepped<'a> {
         task
     }
 
+    /// Has every run of this process, now or later, end with [`Error::Interrupted`]. Says whether
+    /// one is under way. It is safe in a signal handler.
+    pub fn interrupt() -> bool {
+        INTERRUPTED.store(true, Ordering::SeqCst);
+        RUNS.load(Ordering::SeqCst) > 0
+    }
+
     /// Runs until every task has returned.
     ///
     /// A broken rule, a panic, a deadlock or a limit of the [`Config`] ends the run at once, and
     /// unwinds the other tasks. The capture, the log and the waves are complete either way.
     pub fn run(self) -> Result<Report, Error> {
+        RUNS.fetch_add(1, Ordering::SeqCst);
         let nodes = self.tasks.iter().map(|(node, _)| *node);
         let scheduler = Arc::new(Scheduler::new(self.world, nodes));
         std::thread::scope(|scope| {
@@ -136,6 +149,8 @@ impl<'a> Stepped<'a> {
             scheduler.start();
         });
         background::join_all(&scheduler);
-        scheduler.finish()
+        let report = scheduler.finish();
+        RUNS.fetch_sub(1, Ordering::SeqCst);
+        report
     }
 }

@@ -1,11 +1,12 @@
 //! Decides which task runs, and runs the simulation when none can.
 
-use super::{Report, lock};
+use super::{INTERRUPTED, Report, lock};
 use crate::world::{ClientId, NEVER_NS, World};
 use crate::{Error, Failure};
 use std::cell::Cell;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
+use std::sync::atomic::Ordering;
 
 /// An empty poll waits at most this long,
 const PAUSE_NS: u64 = 1000;
@@ -159,6 +160,9 @@ impl State {
 
     /// Runs the cluster until something reaches a host, but not beyond `deadline`.
     fn advance(&self, deadline: u64) -> Result<(), Error> {
+        if INTERRUPTED.load(Ordering::Relaxed) {
+            return Err(Error::Interrupted);
+        }
         let mut cluster = self.world.cluster();
         let (now, config) = (cluster.now_ns(), cluster.config());
         let next = cluster.next_event_ns().unwrap_or(NEVER_NS).min(deadline);

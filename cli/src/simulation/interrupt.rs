@@ -1,0 +1,40 @@
+//! Ends a stepped run in good order on Ctrl-C, so that its capture, log and waves are complete.
+
+use std::sync::atomic::{AtomicI32, Ordering};
+
+use anyhow::Result;
+use libc::c_int;
+use viaduct_sim::Stepped;
+
+use crate::launch::signals::{STOP_REQUESTS, Signal, is_ignored};
+use crate::report::Exit;
+
+static CAUGHT: AtomicI32 = AtomicI32::new(0);
+
+/// Runs a command that may start stepped runs. Outside those, signals have their usual effect.
+pub fn interruptible(command: impl FnOnce() -> Result<()>) -> Result<()> {
+    for signal in STOP_REQUESTS.into_iter().filter(|it| !is_ignored(*it)) {
+        let handler: extern "C" fn(c_int) = catch;
+        // SAFETY: the handler uses only atomics and calls that are safe in one.
+        unsafe { libc::signal(signal, handler as libc::sighandler_t) };
+    }
+    let outcome = command();
+    match CAUGHT.load(Ordering::SeqCst) {
+        0 => outcome,
+        number => {
+            let signal = Signal(number);
+            Err(Exit::new(signal.exit_code(), format!("stopped by {signal}")).into())
+        }
+    }
+}
+
+extern "C" fn catch(signal: c_int) {
+    CAUGHT.store(signal, Ordering::SeqCst);
+    if !Stepped::interrupt() {
+        // SAFETY: both calls are safe in a handler.
+        unsafe {
+            libc::signal(signal, libc::SIG_DFL);
+            libc::raise(signal);
+        }
+    }
+}
