@@ -38,7 +38,7 @@ impl Cluster {
         let mut seeds = fastrand::Rng::with_seed(config.seed.unwrap_or(DEFAULT_SEED));
         let mut model = Model::new(config.nodes, &mut seeds, recorder.waves_path());
         let nodes = (0..config.nodes)
-            .map(|index| Node::new(index, config.host, &mut model, &mut seeds))
+            .map(|index| Node::new(index, 0, config.host, &mut model, &mut seeds))
             .collect();
         Ok(Self {
             network: Network::new(&config, &mut seeds),
@@ -120,6 +120,16 @@ impl Cluster {
     /// Removes the mapping that starts at `iova`, if there is one.
     pub fn unmap(&mut self, node: usize, iova: Iova) -> Option<Mapping> {
         self.nodes[node].host.iommu.unmap(iova)
+    }
+
+    /// Resets a card and its PCIe host, whatever they are doing. All their mappings are gone.
+    ///
+    /// The link stays up: a frame that was leaving ends with a bad FCS, and the card gets the rest
+    /// of one that was arriving.
+    pub fn reset(&mut self, node: usize) {
+        let seeds = &mut fastrand::Rng::with_seed(self.seed() ^ self.now);
+        self.nodes[node] = Node::new(node, self.now, self.config.host, &mut self.model, seeds);
+        self.network.abort(node);
     }
 
     /// Allows or forbids a card's DMA. It starts allowed.

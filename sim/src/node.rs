@@ -29,26 +29,27 @@ impl Node {
     /// Resets the card, and starts to set up its interrupts.
     pub fn new(
         index: usize,
+        now: Picoseconds,
         host: HostModel,
         model: &mut Model,
         seeds: &mut fastrand::Rng,
     ) -> Self {
         let mut host = Host::new(host, seeds);
         let mut ports = Ports::default();
-        host.drive(0, &mut ports);
+        host.drive(now, &mut ports);
         ports.reset = true;
         for _ in 0..RESET_CYCLES {
             model.settle(index, &mut ports);
             model.clock(index);
         }
         ports.reset = false;
-        host.program_interrupts(0);
+        host.program_interrupts(now);
         Self {
             index,
             host,
             ports,
             quiet_cycles: 0,
-            clocked_until: 0,
+            clocked_until: now,
             alarm: NEVER,
         }
     }

@@ -35,6 +35,11 @@ impl Transmitter {
         }
     }
 
+    /// Forgets the frame that it was taking.
+    pub fn restart(&mut self) {
+        self.monitor = Monitor::new("TX", BEAT_BYTES);
+    }
+
     pub fn is_ready(&self, now: Picoseconds) -> bool {
         self.free <= now + BACKLOG_LIMIT && !self.stalls.at(now)
     }
@@ -120,6 +125,14 @@ impl Receiver {
         let open = open.expect("a frame has begun");
         open.bytes.extend_from_slice(data);
         open.whole = whole;
+    }
+
+    /// Gives the frame that is not yet whole, if there is one, a last beat and a bad FCS.
+    pub fn cut_short(&mut self) {
+        if let Some(open) = self.arrivals.iter_mut().rfind(|arrival| !arrival.whole) {
+            open.bytes.push(0);
+            (open.whole, open.bad_fcs) = (true, true);
+        }
     }
 
     /// When the next beat is complete, or a held frame is let go.

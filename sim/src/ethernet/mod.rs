@@ -93,6 +93,14 @@ impl Network {
         self.injector.faults = faults;
     }
 
+    /// Ends the frame that `node` is sending, if there is one, as its card has been reset.
+    pub fn abort(&mut self, node: usize) {
+        self.transmitters[node].restart();
+        if self.switch.is_none() {
+            self.receivers[1 - node].cut_short();
+        }
+    }
+
     /// When the link into `node` next has something to do.
     pub fn next_event(&self, node: usize) -> Picoseconds {
         self.receivers[node].next_event()

@@ -92,6 +92,15 @@ impl Context {
         }
     }
 
+    /// [Resets](Cluster::reset) the card of `node` and starts its agent anew, as after a crash of
+    /// that host. The NIC handles that were open there must be neither used nor dropped.
+    pub fn reboot(&self, node: usize) {
+        let outcome = self.scheduler.state().world.reboot(node);
+        if let Err(error) = outcome {
+            self.scheduler.stop(error);
+        }
+    }
+
     /// Gives `action` the hardware, for instance to [`inject`](Cluster::inject) a frame. It must
     /// call neither the library nor this context.
     pub fn with_cluster<T>(&self, action: impl FnOnce(&mut Cluster) -> T) -> T {

@@ -90,24 +90,35 @@ impl World {
             nodes: Vec::new(),
         };
         for node in 0..count {
-            let cluster = world.cluster.clone();
-            let config = world.cluster().agent_config(node);
-            let agent = Agent::new(Card { cluster, node }, config);
-            // A broken rule is the cause of whatever the agent made of it.
-            world.cluster().run_until(0)?;
-            let agent = agent.map_err(|error| {
-                let reason = error.to_string();
-                world.cluster().error(Failure::Agent { node, reason })
-            })?;
-            world.nodes.push(Software {
-                agent_deadline_ns: nanoseconds(agent.deadline()),
-                agent,
-                clients: (0..bar::PAGES).map(|_| Client::default()).collect(),
-                events: 0,
-                arrivals: 0,
-            });
+            world.nodes.push(world.start_agent(node)?);
         }
         Ok(world)
+    }
+
+    /// Resets a node's card and gives it a new agent, which knows none of the old one's clients.
+    pub fn reboot(&mut self, node: usize) -> Result<(), Error> {
+        self.cluster().reset(node);
+        self.nodes[node] = self.start_agent(node)?;
+        Ok(())
+    }
+
+    fn start_agent(&self, node: usize) -> Result<Software, Error> {
+        let cluster = self.cluster.clone();
+        let config = self.cluster().agent_config(node);
+        let agent = Agent::new(Card { cluster, node }, config);
+        // A broken rule is the cause of whatever the agent made of it.
+        self.cluster().run_until(0)?;
+        let agent = agent.map_err(|error| {
+            let reason = error.to_string();
+            self.cluster().error(Failure::Agent { node, reason })
+        })?;
+        Ok(Software {
+            agent_deadline_ns: nanoseconds(agent.deadline()),
+            agent,
+            clients: (0..bar::PAGES).map(|_| Client::default()).collect(),
+            events: 0,
+            arrivals: 0,
+        })
     }
 
     pub fn cluster(&self) -> MutexGuard<'_, Cluster> {

@@ -1,8 +1,11 @@
 //! Data moved between two cards, through the public API.
 
 mod faults;
+mod levels;
+mod mixed;
 mod pair;
 mod protection;
+mod reconnection;
 mod recovery;
 mod segments;
 mod sharing;

@@ -3,14 +3,14 @@
 use std::cell::Cell;
 use std::time::Duration;
 
-use viaduct_sim::{Channel, Config, Context, HostModel, Stepped};
+use viaduct_sim::{Channel, Config, Context, Frame, HostModel, Stepped};
 use vipl::Error;
 use vipl::raw::{
-    Descriptor, MemoryAttributes, MemoryHandle, Nic, Segment, Vi, ViAttributes, status,
+    Descriptor, MemoryAttributes, MemoryHandle, Nic, Reliability, Segment, Vi, ViAttributes, status,
 };
 
-/// In simulated time, and longer than a VI takes to run out of retries.
-pub const PATIENCE: Option<Duration> = Some(Duration::from_millis(100));
+/// In simulated time, and longer than a VI or an agent takes to run out of retries.
+pub const PATIENCE: Option<Duration> = Some(Duration::from_secs(10));
 
 /// What memory holds where nothing should have been written.
 pub const GUARD: u8 = 0xA5;
@@ -32,6 +32,18 @@ pub enum Operation {
 }
 
 pub const OPERATIONS: [Operation; 3] = [Operation::Send, Operation::Write, Operation::Read];
+
+pub const RELIABLE: [Reliability; 2] = [Reliability::Delivery, Reliability::Reception];
+
+/// The attributes of a VI that allows all the RDMA that its level has.
+pub fn link(reliability: Reliability) -> ViAttributes {
+    ViAttributes {
+        reliability,
+        remote_write: true,
+        remote_read: reliability != Reliability::Unreliable,
+        ..ViAttributes::default()
+    }
+}
 
 pub fn hostile() -> Config {
     Config {
@@ -104,12 +116,31 @@ pub struct End {
 }
 
 impl End {
-    fn new(nic: &Nic, attributes: &ViAttributes) -> Self {
+    pub fn new(nic: &Nic, attributes: &ViAttributes) -> Self {
         Self {
             vi: nic.create_vi(attributes, None, None).unwrap(),
             descriptors: Buffer::new(nic, DESCRIPTOR_BYTES, &MemoryAttributes::default()),
             used: Cell::new(0),
         }
+    }
+
+    /// Waits for the other end to [`connect`](Self::connect).
+    pub fn accept(&self, nic: &Nic) {
+        let request = nic.connect_wait(b"pair", PATIENCE).unwrap();
+        request.accept(&self.vi).unwrap();
+    }
+
+    /// Connects to node 1, as soon as something there waits for that.
+    pub fn connect(&self, context: &Context) {
+        let peer = context.with_cluster(|cluster| cluster.config().address(1).ip);
+        for attempt in 0..20 {
+            context.sleep_ns(10_000 << attempt);
+            match self.vi.connect(b"", peer, b"pair", PATIENCE) {
+                Err(Error::NoMatch) => {}
+                outcome => return outcome.map(drop).unwrap(),
+            }
+        }
+        panic!("nothing on node 1 waits for a connection");
     }
 
     /// Copies a descriptor into the next free place of a ring.
@@ -126,22 +157,18 @@ impl End {
         pointer.cast()
     }
 
-    pub fn post_send<const N: usize>(&self, descriptor: Descriptor<N>) {
+    pub fn post_send<const N: usize>(&self, descriptor: Descriptor<N>) -> Posted {
+        let stored = self.store(descriptor);
         // SAFETY: descriptors and buffers are leaked.
-        unsafe {
-            self.vi
-                .post_send(self.store(descriptor), self.descriptors.handle)
-        }
-        .unwrap();
+        unsafe { self.vi.post_send(stored, self.descriptors.handle) }.unwrap();
+        Posted(stored)
     }
 
-    pub fn post_receive<const N: usize>(&self, descriptor: Descriptor<N>) {
+    pub fn post_receive<const N: usize>(&self, descriptor: Descriptor<N>) -> Posted {
+        let stored = self.store(descriptor);
         // SAFETY: descriptors and buffers are leaked.
-        unsafe {
-            self.vi
-                .post_receive(self.store(descriptor), self.descriptors.handle)
-        }
-        .unwrap();
+        unsafe { self.vi.post_receive(stored, self.descriptors.handle) }.unwrap();
+        Posted(stored)
     }
 
     /// The oldest send, however it ends.
@@ -152,6 +179,17 @@ impl End {
     /// The oldest receive, however it ends.
     pub fn received(&self) -> Descriptor<0> {
         finished(self.vi.receive_wait(PATIENCE))
+    }
+}
+
+/// A descriptor that can be watched without letting time pass, as an empty poll would.
+#[derive(Clone, Copy)]
+pub struct Posted(*const Descriptor);
+
+impl Posted {
+    pub fn is_done(self) -> bool {
+        // SAFETY: it lies in leaked memory, and the card stands still while a task runs.
+        unsafe { (&raw const (*self.0).status).read_volatile() & status::DONE != 0 }
     }
 }
 
@@ -187,12 +225,7 @@ pub struct Pair<'a> {
 impl Pair<'_> {
     /// Runs `test` with one connection that allows RDMA.
     pub fn run<T: Send>(config: Config, test: impl FnOnce(&Pair) -> T + Send) -> T {
-        let attributes = ViAttributes {
-            remote_write: true,
-            remote_read: true,
-            ..ViAttributes::default()
-        };
-        Self::run_with(config, &[attributes], test)
+        Self::run_with(config, &[link(Reliability::Delivery)], test)
     }
 
     /// Runs `test` with a connection for each of `attributes`.
@@ -207,23 +240,14 @@ impl Pair<'_> {
             let nic = Nic::open("/dev/via_eth0").unwrap();
             let ends: Vec<_> = attributes.iter().map(|it| End::new(&nic, it)).collect();
             context.barrier();
-            for end in &ends {
-                nic.connect_wait(b"pair", PATIENCE)
-                    .unwrap()
-                    .accept(&end.vi)
-                    .unwrap();
-            }
+            ends.iter().for_each(|end| end.accept(&nic));
             handover.send(context, (nic, ends));
         });
         let task = run.spawn(0, |context| {
             let near_nic = &Nic::open("/dev/via_eth0").unwrap();
             let ends: Vec<_> = attributes.iter().map(|it| End::new(near_nic, it)).collect();
-            let peer = near_nic.host_by_name("node1").unwrap();
             context.barrier();
-            for end in &ends {
-                context.sleep_ns(10_000);
-                end.vi.connect(b"", peer, b"pair", PATIENCE).unwrap();
-            }
+            ends.iter().for_each(|end| end.connect(context));
             let (far_nic, far_ends) = handover.receive(context);
             let links = ends.into_iter().zip(far_ends).collect();
             test(&Pair {
@@ -243,6 +267,12 @@ impl Pair<'_> {
 
     pub fn far(&self) -> &End {
         &self.links[0].1
+    }
+
+    /// Lets the last frames of what went before pass, and then has `interceptor` see each one.
+    pub fn intercept(&self, interceptor: impl FnMut(usize, Frame) -> Vec<Frame> + Send + 'static) {
+        self.context.sleep_ns(20_000);
+        (self.context).with_cluster(|cluster| cluster.intercept(interceptor));
     }
 
     pub fn random(&self) -> fastrand::Rng {

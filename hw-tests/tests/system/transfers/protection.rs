@@ -1,19 +1,21 @@
 //! A bad handle, range, tag or right gives its error and touches no memory.
 
 use viaduct_abi::counters::counter;
+use viaduct_abi::doorbells::{Ring, doorbell, page_offset};
+use viaduct_abi::registers::bar;
 use viaduct_sim::Config;
 use vipl::raw::{
-    Descriptor, MemoryAttributes, MemoryHandle, Nic, Segment, ViAttributes, ViState, status,
+    Descriptor, MemoryAttributes, MemoryHandle, Nic, Reliability, Segment, ViAttributes, ViState, status,
 };
 
-use super::pair::{Buffer, GUARD, OPEN, OPERATIONS, Operation, Pair, hostile, success};
+use super::pair::{Buffer, GUARD, OPEN, OPERATIONS, Operation, Pair, RELIABLE, hostile, link, success};
 
 const SIZE: usize = 10_000;
 
 /// Makes a buffer, and a segment of some length that the card must refuse.
 type Spoiler = fn(&Nic, usize) -> (Buffer, Segment);
 
-const SPOILERS: [(&str, Spoiler); 7] = [
+const SPOILERS: [(&str, Spoiler); 8] = [
     ("unknown handle", |nic, length| {
         let buffer = Buffer::new(nic, SIZE, &OPEN);
         (
@@ -40,6 +42,12 @@ const SPOILERS: [(&str, Spoiler); 7] = [
                 ..buffer.segment(0, length)
             },
         )
+    }),
+    ("a byte before a start within a page", |nic, length| {
+        let buffer = Buffer::new(nic, SIZE, &OPEN);
+        // SAFETY: the memory is leaked.
+        let handle = unsafe { nic.register(buffer.at(101) as _, SIZE - 101, &OPEN) }.unwrap();
+        (buffer, Segment { handle, ..buffer.segment(100, length) })
     }),
     ("a byte past the end", |nic, length| {
         let buffer = Buffer::new(nic, SIZE, &OPEN);
@@ -72,13 +80,11 @@ fn each_case(
     lengths: &[usize],
     test: impl Fn(&Pair, usize, Spoiler, Operation, usize) + Send + Sync,
 ) {
-    let attributes = ViAttributes {
-        remote_write: true,
-        remote_read: true,
-        ..ViAttributes::default()
-    };
-    let links = vec![attributes; OPERATIONS.len() * lengths.len()];
+    // Each case meets both reliable levels, with one spoiler or another.
+    let mut levels = RELIABLE.map(link).into_iter().cycle();
     for (name, spoiler) in SPOILERS {
+        let cases = OPERATIONS.len() * lengths.len();
+        let links: Vec<_> = levels.by_ref().take(cases + 1).skip(1).collect();
         Pair::run_with(Config::default(), &links, |pair| {
             let cases = OPERATIONS
                 .iter()
@@ -143,6 +149,59 @@ fn a_bad_remote_range_or_receive_is_refused_by_the_peer() {
         assert_eq!(pair.links[link].0.sent().status, success(operation) | error);
         pair.context.sleep_ns(10_000);
         assert!(target.is_untouched());
+    });
+}
+
+#[test]
+fn a_refused_write_on_an_unreliable_vi_places_nothing_and_leaves_it_connected() {
+    Pair::run_with(Config::default(), &[link(Reliability::Unreliable)], |pair| {
+        let source = Buffer::new(pair.near_nic, SIZE, &OPEN);
+        source.write(0, &[1; SIZE]);
+        for (name, spoiler) in SPOILERS {
+            let (target, bad) = spoiler(pair.far_nic, 9000);
+            pair.post(0, Operation::Write, source.segment(0, 9000), bad);
+            pair.finish(0, Operation::Write);
+            assert!(target.is_untouched(), "{name}");
+            pair.copy(0, Operation::Write, 9000);
+        }
+    });
+}
+
+#[test]
+fn only_the_page_that_owns_a_vi_can_ring_for_it() {
+    Pair::run(Config::default(), |pair| {
+        let _stranger = Nic::open("/dev/via_eth0").unwrap();
+        pair.context.sleep_ns(20_000);
+        // Whether the card heeds the ring.
+        let ring = |page, vi, producer| {
+            let ring = Ring {
+                vi,
+                producer,
+                ..Ring::default()
+            };
+            let ignored = || pair.context.counter(0, counter::DOORBELLS_IGNORED);
+            let (before, word) = (ignored(), u64::from_le_bytes(ring.to_bytes()));
+            let offset = page_offset(page) + doorbell::SEND;
+            (pair.context).with_cluster(|cluster| cluster.write_register(0, offset, word));
+            pair.context.sleep_ns(500);
+            ignored() == before
+        };
+        // Nothing is posted, so these rings are harmless. Page 0 and VI 1 are the agent's.
+        let pages = 0..bar::PAGES as u8;
+        let all = (1..4).flat_map(|page| (2..6).map(move |vi| (page, vi)));
+        let heeded: Vec<_> = all.filter(|&(page, vi)| ring(page, vi, 0)).collect();
+        let [(owner, vi)] = heeded[..] else {
+            panic!("the card heeded {heeded:?}");
+        };
+
+        // To ring for an entry that is not there breaks the VI, but only from its own page.
+        for page in pages.filter(|page| *page != owner) {
+            assert!(!ring(page, vi, 1), "page {page}");
+        }
+        pair.copy(0, Operation::Send, 100);
+        assert!(ring(owner, vi, 2));
+        pair.context.sleep_ns(50_000);
+        assert_eq!(pair.near().vi.query().unwrap().state, ViState::Error);
     });
 }
 

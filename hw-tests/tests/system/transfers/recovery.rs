@@ -1,22 +1,13 @@
 //! Damaged and lost frames.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use viaduct_abi::counters::counter;
-use viaduct_sim::{Config, Frame};
+use viaduct_sim::Config;
 use vipl::raw::{ViState, status};
 
-use super::pair::{OPERATIONS, Operation, Pair};
-use super::sharing::{links, mixed_traffic};
-
-/// Passes frame number `victim`, counted from now in both directions, through `harm`.
-fn harm_one(pair: &Pair, victim: usize, harm: impl Fn(Frame) -> Option<Frame> + Send + 'static) {
-    let mut numbers = 0..;
-    pair.context.with_cluster(|cluster| {
-        cluster.intercept(move |_, frame| match numbers.next() == Some(victim) {
-            true => Vec::from_iter(harm(frame)),
-            false => vec![frame],
-        });
-    });
-}
+use super::pair::{Buffer, OPERATIONS, Operation, Pair, RELIABLE, link, random_bytes, success};
 
 #[test]
 fn a_damaged_frame_is_dropped_counted_and_sent_again() {
@@ -29,12 +20,12 @@ fn a_damaged_frame_is_dropped_counted_and_sent_again() {
     ];
     Pair::run(Config::default(), |pair| {
         for (offset, reason) in damages {
-            pair.context.sleep_ns(20_000);
             let count = || pair.context.counter(1, reason);
             let before = count();
-            harm_one(pair, 0, move |mut frame| {
-                frame.bytes[offset] ^= 1;
-                Some(frame)
+            let mut first = true;
+            pair.intercept(move |_, mut frame| {
+                if std::mem::take(&mut first) { frame.bytes[offset] ^= 1; }
+                vec![frame]
             });
             pair.copy(0, Operation::Send, 100);
             assert_eq!(count(), before + 1, "byte {offset}");
@@ -43,69 +34,71 @@ fn a_damaged_frame_is_dropped_counted_and_sent_again() {
     });
 }
 
-#[test]
-fn each_packet_of_an_exchange_can_be_lost() {
-    Pair::run(Config::default(), |pair| {
-        let frames = || {
-            (0..2)
-                .map(|node| pair.context.counter(node, counter::TX_FRAMES))
-                .sum::<u64>()
-        };
-        for operation in OPERATIONS {
-            pair.context.sleep_ns(20_000);
-            let before = frames();
-            pair.copy(0, operation, 21_000);
-            let count = frames() - before;
-            assert!(count > 6);
-            for victim in 0..count as usize {
-                harm_one(pair, victim, |_| None);
-                pair.copy(0, operation, 21_000);
-            }
-        }
+/// Runs two Sends, a Write and a Read at once, while the frames with the numbers of `victims` are
+/// lost. Says whether there were so many frames.
+fn exchange(pair: &Pair, buffers: &[(Buffer, Buffer); 3], victims: [usize; 2]) -> bool {
+    let frames = Arc::new(AtomicUsize::new(0));
+    let counted = frames.clone();
+    pair.intercept(move |_, frame| {
+        let number = counted.fetch_add(1, Ordering::Relaxed);
+        Vec::from_iter((!victims.contains(&number)).then_some(frame))
     });
+    let random = &mut fastrand::Rng::with_seed(pair.context.now_ns());
+    let messages = [(0, 0, 600), (1, 0, 300), (2, 0, 600), (0, 700, 8)];
+    let messages = messages.map(|(kind, start, length)| {
+        let ((source, target), data) = (buffers[kind], random_bytes(random, length));
+        source.write(start, &data);
+        let (from, to) = (source.segment(start, length), target.segment(start, length));
+        pair.post(0, OPERATIONS[kind], from, to);
+        (OPERATIONS[kind], target, start, data)
+    });
+    for (operation, target, start, data) in messages {
+        pair.finish(0, operation);
+        let intact = target.read(start, data.len()) == data;
+        assert!(intact, "{operation:?}, with frames {victims:?} lost");
+    }
+    frames.load(Ordering::Relaxed) > victims[1]
 }
 
 #[test]
-fn mixed_traffic_survives_random_loss() {
-    Pair::run_with(
-        Config {
-            mtu: 1024,
+fn each_frame_of_an_exchange_can_be_lost_and_then_each_pair_with_its_naks_and_resends() {
+    for level in RELIABLE {
+        let config = Config {
+            mtu: 256,
             ..Config::default()
-        },
-        &links(4),
-        |pair| {
-            pair.context.sleep_ns(20_000);
-            let mut random = pair.random();
-            pair.context.with_cluster(|cluster| {
-                cluster.intercept(move |_, frame| {
-                    Vec::from_iter((random.u8(..50) > 0).then_some(frame))
-                });
-            });
-            mixed_traffic(pair, 30);
-            assert!(pair.context.counter(0, counter::RESENDS) > 0);
-        },
-    );
+        };
+        Pair::run_with(config, &[link(level)], |pair| {
+            let buffers = OPERATIONS.map(|operation| pair.buffers(operation, 1000));
+            let mut pairs = Vec::new();
+            for first in (0..).take_while(|&it| exchange(pair, &buffers, [it, it])) {
+                let seconds = (first + 1..).take_while(|&it| exchange(pair, &buffers, [first, it]));
+                pairs.push(seconds.count());
+            }
+            // Seven requests, three Read responses, and an ACK for each of the other messages. With
+            // the first frame lost, a NAK and all seven requests again come on top.
+            assert_eq!(pairs.len(), 13);
+            assert!(pairs[0] >= 12 + 8, "{pairs:?}");
+        });
+    }
 }
 
 #[test]
-fn a_cut_cable_ends_in_a_transport_error() {
-    Pair::run(Config::default(), |pair| {
-        pair.context.sleep_ns(20_000);
-        pair.context
-            .with_cluster(|cluster| cluster.intercept(|_, _| Vec::new()));
-        let (source, target) = pair.buffers(Operation::Send, 8);
-        pair.post(
-            0,
-            Operation::Send,
-            source.segment(0, 8),
-            target.segment(0, 8),
-        );
-        assert_eq!(
-            pair.near().sent().status,
-            status::DONE | status::TRANSPORT_ERROR
-        );
-        assert_eq!(pair.context.counter(0, counter::RESENDS), 7);
-        pair.context.sleep_ns(20_000);
-        assert_eq!(pair.near().vi.query().unwrap().state, ViState::Error);
+fn a_dead_peer_ends_every_operation_in_a_transport_error_and_flushes_the_rest() {
+    let cases = RELIABLE.map(|level| OPERATIONS.map(|operation| (link(level), operation)));
+    let (links, operations): (Vec<_>, Vec<_>) = cases.concat().into_iter().unzip();
+    Pair::run_with(Config::default(), &links, |pair| {
+        pair.intercept(|node, frame| Vec::from_iter((node == 0).then_some(frame)));
+        for (link, operation) in operations.iter().enumerate() {
+            let (source, target) = pair.buffers(*operation, 9000);
+            let (from, to) = (source.segment(0, 9000), target.segment(0, 9000));
+            (0..2).for_each(|_| pair.post(link, *operation, from, to));
+        }
+        for ((near, _), operation) in pair.links.iter().zip(&operations) {
+            for error in [status::TRANSPORT_ERROR, status::FLUSHED_ERROR] {
+                assert_eq!(near.sent().status, success(*operation) | error);
+            }
+            assert_eq!(near.vi.query().unwrap().state, ViState::Error);
+        }
+        assert_eq!(pair.context.counter(0, counter::RESENDS), 6 * 7);
     });
 }

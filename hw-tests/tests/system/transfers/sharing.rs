@@ -1,23 +1,16 @@
 //! Order within a VI, and fairness between VIs.
 
 use viaduct_sim::{Config, Frame};
-use vipl::raw::{Descriptor, ViAttributes, control};
+use vipl::raw::{Descriptor, Reliability, ViAttributes, control};
 
-use super::pair::{OPERATIONS, Operation, Pair, hostile, random_bytes, success};
+use super::pair::{OPERATIONS, Operation, Pair, hostile, link, random_bytes, success};
 
-pub fn links(count: usize) -> Vec<ViAttributes> {
-    vec![
-        ViAttributes {
-            remote_write: true,
-            remote_read: true,
-            ..ViAttributes::default()
-        };
-        count
-    ]
+fn links(count: usize) -> Vec<ViAttributes> {
+    vec![link(Reliability::Delivery); count]
 }
 
 /// Posts `rounds` random operations on every link at once, and checks them all.
-pub fn mixed_traffic(pair: &Pair, rounds: usize) {
+fn mixed_traffic(pair: &Pair, rounds: usize) {
     const SLOT: usize = 40_000;
     let mut random = pair.random();
     let count = rounds * pair.links.len();

@@ -1,6 +1,6 @@
 //! Every operation, over lengths and alignments, with guard bytes.
 
-use viaduct_sim::{Config, HostModel};
+use viaduct_sim::{Config, Faults, HostModel};
 use vipl::raw::{Descriptor, status};
 
 use super::pair::{GUARD, OPERATIONS, Operation, Pair, hostile, random_bytes, success};
@@ -61,7 +61,9 @@ fn sweep(pair: &Pair, operation: Operation, mut cases: &[Case]) {
                 Operation::Read => Descriptor::rdma_read(from.address, from.handle, &[into]),
             };
             match operation {
-                Operation::Send => pair.far().post_receive::<2>(Descriptor::receive(&[into])),
+                Operation::Send => {
+                    pair.far().post_receive::<2>(Descriptor::receive(&[into]));
+                }
                 Operation::Write if immediate.is_some() => {
                     pair.far().post_receive::<2>(Descriptor::receive(&[]));
                 }
@@ -179,9 +181,11 @@ fn lengths_up_to_a_mebibyte_work_on_the_hostile_host() {
 }
 
 #[test]
-fn lengths_around_multiples_of_every_mtu_work() {
-    for mtu in [256, 512, 1024, 2048, 4096] {
-        sweep_all(Config { mtu, ..hostile() }, |random| {
+fn lengths_around_multiples_of_every_mtu_work_with_and_without_drops() {
+    let mtus = [256, 512, 1024, 2048, 4096].into_iter();
+    for (mtu, loss) in mtus.flat_map(|mtu| [(mtu, 0.0), (mtu, 0.05)]) {
+        let faults = Faults { loss, ..Faults::NONE };
+        sweep_all(Config { mtu, faults, ..hostile() }, |random| {
             let multiples = [1, 2, 3, 5, 17].map(|packets| packets * mtu as usize);
             let lengths = multiples.into_iter().flat_map(|it| [it - 1, it, it + 1]);
             lengths

@@ -1,13 +1,16 @@
-//! Our frames, as two outside decoders see them.
+//! Our frames, as two outside decoders see them; and frames as other cards might send them.
 
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Command;
+use std::sync::{Arc, Mutex};
 
-use viaduct_sim::Config;
+use viaduct_abi::counters::counter;
+use viaduct_abi::wire::{Bth, Ipv4, Udp, header, icrc, opcode};
+use viaduct_sim::{Config, Frame};
 use vipl::raw::Descriptor;
 
-use super::pair::{OPERATIONS, Operation, Pair};
+use super::pair::{OPERATIONS, Operation, Pair, success};
 
 /// Records a connection, every opcode with every pad, a NAK and a disconnection.
 fn record(path: &Path) {
@@ -101,4 +104,62 @@ fn tshark_decodes_every_frame_and_scapy_agrees_with_every_icrc() {
     );
     let packets = tshark(&capture, "infiniband", "frame.number").len();
     assert_eq!(verdict.trim(), format!("{packets} right, 0 wrong"));
+}
+
+/// Changes all that RoCEv2 leaves to a sender or to the routers on its way.
+fn with_other_habits(mut frame: Frame, random: &mut fastrand::Rng) -> Frame {
+    let bytes = &mut frame.bytes;
+    let (mut ip, _) = Ipv4::split(&bytes[header::IPV4..]).unwrap();
+    let (mut udp, _) = Udp::split(&bytes[header::UDP..]).unwrap();
+    let (mut bth, _) = Bth::split(&bytes[header::BTH..]).unwrap();
+    (ip.dscp, ip.ecn) = (random.u8(..64), random.u8(..4));
+    (ip.identification, ip.time_to_live) = (random.u16(..), random.u8(1..));
+    udp.source_port = random.u16(..);
+    (bth.solicited, bth.migrated) = (random.bool(), random.bool());
+    // FECN and BECN.
+    bth.congestion = random.u8(..4) << 6;
+    bytes[header::IPV4..header::UDP].copy_from_slice(&ip.with_checksum().to_bytes());
+    bytes[header::UDP..header::BTH].copy_from_slice(&udp.to_bytes());
+    bytes[header::BTH..header::EXTENSION].copy_from_slice(&bth.to_bytes());
+    if bth.opcode == opcode::ACKNOWLEDGE {
+        // An ACK with a count of credits.
+        bytes[header::EXTENSION] = random.u8(1..31);
+    }
+    let end = header::IPV4 + usize::from(ip.total_length) - 4;
+    let sum = icrc(&bytes[header::IPV4..end]);
+    bytes[end..end + 4].copy_from_slice(&sum);
+    frame
+}
+
+#[test]
+fn a_peer_may_use_any_source_port_set_ecn_bits_and_coalesce_its_acks() {
+    Pair::run(Config::default(), |pair| {
+        let mut random = pair.random();
+        pair.intercept(move |_, frame| vec![with_other_habits(frame, &mut random)]);
+        for length in [0, 8, 100, 4097, 100_000] {
+            for operation in OPERATIONS { pair.copy(0, operation, length); }
+        }
+
+        let latest_ack = Arc::new(Mutex::new(Frame::default()));
+        let kept = latest_ack.clone();
+        pair.intercept(move |node, frame| {
+            if node == 0 {
+                return vec![frame];
+            }
+            *kept.lock().unwrap() = frame;
+            Vec::new()
+        });
+        let sends = [(); 20].map(|()| {
+            pair.far().post_receive::<2>(Descriptor::receive(&[]));
+            pair.near().post_send::<2>(Descriptor::send(&[]))
+        });
+        pair.context.sleep_ns(20_000);
+        assert!(!sends[0].is_done());
+        let ack = latest_ack.lock().unwrap().clone();
+        pair.context.with_cluster(|cluster| cluster.inject(0, &ack));
+        for _ in sends {
+            assert_eq!(pair.near().sent().status, success(Operation::Send));
+        }
+        assert_eq!(pair.context.counter(0, counter::RESENDS), 0);
+    });
 }

@@ -167,6 +167,9 @@ fn two_senders_at_full_rate_overflow_a_port_and_the_drops_are_counted() {
     }
     // Each sends 1,000 frames, and the port passes as many in that time and then its 128.
     (0..1680).try_for_each(|_| bench.cycle()).unwrap();
+    while !bench.ports[0].tx.ready {
+        bench.cycle().unwrap();
+    }
     bench.ports.iter_mut().for_each(|it| it.tx.valid = false);
     let arrived = bench.drain()[2].len() as u64;
     let dropped = bench.network.counters.switch_dropped;
