@@ -13,7 +13,7 @@ $(foreach name,PREFIX DESTDIR PROFILE BLOCK MODULE CARGO_TARGET_DIR, \
 PYTHON := "$$CARGO_TARGET_DIR/venv/bin/python"
 
 .NOTPARALLEL:
-.PHONY: help demo install test lint block bench synth setup
+.PHONY: help demo install test lint block bench soak synth setup
 
 help: ## List the targets
 	@sed -n 's/^\([a-z]*\):.*## /\1|/p' Makefile | awk -F '|' '{ printf "make %-8s %s\n", $$1, $$2 }'
@@ -44,12 +44,16 @@ block: ## Run the block tests whose names contain BLOCK, without building the wh
 	@ci/setup.sh block
 	@ci/block.sh "$$BLOCK"
 
-bench: ## Measure simulated latency, bandwidth and message rate, and the simulator's speed
+bench: ## Measure simulated latency, bandwidth, message rate, loss and incast, and the simulator's speed
 	@ci/setup.sh bench
 	cargo build --locked --release -p viaduct-cli
-	@for name in latency bandwidth rate simulator; do \
+	@for name in latency bandwidth rate loss incast simulator; do \
 	  "$$CARGO_TARGET_DIR/release/viaduct" bench $$name || exit; \
 	done
+
+soak: ## Run the long random tests, and the benchmarks of bad networks on several seeds
+	@ci/setup.sh bench
+	cargo test --locked --workspace --no-fail-fast --tests -- --ignored --nocapture
 
 synth: ## Report the area and logic depth of the card, or of one MODULE of it, such as tpt
 	@ci/setup.sh synth

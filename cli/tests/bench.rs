@@ -98,6 +98,36 @@ fn small_sends_reach_20_million_a_second_and_none_beats_the_wire() {
 }
 
 #[test]
+#[ignore = "it takes minutes; `make soak` runs it, and `make test` shorter runs"]
+fn loss_and_incast_meet_their_targets_at_full_size_on_5_seeds() {
+    for seed in 1..=5 {
+        for (name, target) in [("loss", 70.0), ("incast", 60.0)] {
+            let row = &rows(&format!("{name} --seed {seed}"), "Gb/s")[0];
+            println!("{name}, seed {seed}: {row}");
+            assert_eq!(row["size"], 65_536);
+            assert!((target..98.0).contains(&number(row, "value")), "{row}");
+        }
+    }
+}
+
+#[test]
+fn loss_and_incast_have_networks_of_their_own_unless_told_otherwise() {
+    let report = json("loss --size 1");
+    assert_eq!(report["model"]["loss"], 0.01);
+    assert!(number(&report["results"][0], "resends") > 0.0);
+
+    let scratch = tempfile::tempdir().unwrap();
+    let file = scratch.path().join("cluster.toml");
+    fs::write(&file, "loss = 0\nreorder = '5%'").unwrap();
+    let table = printed(bench("loss --size 1 --reorder 0.1% --cluster").arg(file));
+    assert!(table.contains("MTU 4096, reorder 0.1%, seed"), "{table}");
+
+    let model = &json("incast --size 1")["model"];
+    let network = ["nodes", "switch_buffer", "loss"].map(|key| number(model, key));
+    assert_eq!(network, [8.0, 262_144.0, 0.0]);
+}
+
+#[test]
 fn the_simulator_is_timed_with_both_cards_busy() {
     let row = &rows("simulator", "card-cycles/s")[0];
     let load = number(row, "inbound_gbps");
@@ -168,7 +198,7 @@ fn bad_input_gets_one_line_that_says_how_to_mend_it() {
         assert!(message.contains("from 1 to 16 MiB"), "{message}");
     }
     let message = complaint(&mut bench("speed"));
-    assert!(message.contains("latency, bandwidth, rate, simulator"));
+    assert!(message.contains("latency, bandwidth, rate, loss, incast, simulator"));
 
     let folder = tempfile::tempdir().unwrap();
     let message = complaint(bench("latency --size 8 --plot").arg(folder.path()));

@@ -89,13 +89,14 @@ mod tests {
     }
 
     #[test]
-    fn an_unmapped_page_and_a_dead_process_give_errors() {
+    fn an_unmapped_page_and_a_dead_process_give_errors_and_only_the_first_a_warning() {
         let mut child = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
         let dead = memory_of(child.id());
         child.wait().unwrap();
-        for memory in [memory_of(std::process::id()), dead] {
+        for (memory, lives) in [(memory_of(std::process::id()), true), (dead, false)] {
             assert!(memory.read(0, &mut [0; 8]).is_err());
             assert!(memory.write(0, &[0; 8]).is_err());
+            assert_eq!(memory.warning.is_completed(), lives);
         }
     }
 }

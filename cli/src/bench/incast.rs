@@ -11,6 +11,9 @@ use super::{Benchmark, Client, Measurement, recovery};
 
 const SENDERS: usize = 7;
 
+/// The senders start up to this far apart, so that each seed has them meet in another way.
+const STAGGER_NS: u64 = 1000;
+
 pub const BENCHMARK: Benchmark = Benchmark {
     name: "incast",
     method: "payload of RDMA Writes, seven senders into one receiver",
@@ -32,7 +35,11 @@ fn client(endpoints: &mut [Endpoint], context: &Context) -> Result<Measurement> 
     }
 
     let start = endpoints[0].now();
-    endpoints.iter_mut().try_for_each(Endpoint::signal)?;
+    let mut random = fastrand::Rng::with_seed(context.seed());
+    for endpoint in &mut *endpoints {
+        endpoint.signal()?;
+        context.sleep_ns(random.u64(..STAGGER_NS));
+    }
     for endpoint in &mut *endpoints {
         endpoint.sleep_until_signal()?;
         endpoint.check(0..endpoint.load.messages)?;

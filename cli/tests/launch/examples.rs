@@ -7,7 +7,7 @@ use crate::scratch::Scratch;
 /// `filecopy` writes this much in one message.
 const PIECE: usize = 256 << 10;
 
-fn random_file(scratch: &Scratch, name: &str, length: usize) -> Vec<u8> {
+pub fn random_file(scratch: &Scratch, name: &str, length: usize) -> Vec<u8> {
     let mut bytes = vec![0; length];
     fastrand::Rng::with_seed(length as u64).fill(&mut bytes);
     fs::write(scratch.path(name), &bytes).unwrap();

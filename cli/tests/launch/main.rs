@@ -2,7 +2,9 @@
 
 mod attached;
 mod examples;
+mod network;
 mod options;
 mod processes;
+mod recordings;
 mod rules;
 mod scratch;

@@ -4,9 +4,9 @@ use super::{INTERRUPTED, Report, lock};
 use crate::world::{ClientId, NEVER_NS, World};
 use crate::{Error, Failure};
 use std::cell::Cell;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
-use std::sync::atomic::Ordering;
 
 /// An empty poll waits at most this long,
 const PAUSE_NS: u64 = 1000;

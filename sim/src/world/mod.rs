@@ -90,7 +90,7 @@ impl World {
             nodes: Vec::new(),
         };
         for node in 0..count {
-            world.nodes.push(world.start_agent(node)?);
+            world.nodes.push(world.start_agent(node, 0)?);
         }
         Ok(world)
     }
@@ -98,13 +98,16 @@ impl World {
     /// Resets a node's card and gives it a new agent, which knows none of the old one's clients.
     pub fn reboot(&mut self, node: usize) -> Result<(), Error> {
         self.cluster().reset(node);
-        self.nodes[node] = self.start_agent(node)?;
+        // Peers still remember the identifiers that the old agent drew.
+        let salt = self.cluster().now_ns();
+        self.nodes[node] = self.start_agent(node, salt)?;
         Ok(())
     }
 
-    fn start_agent(&self, node: usize) -> Result<Software, Error> {
+    fn start_agent(&self, node: usize, salt: u64) -> Result<Software, Error> {
         let cluster = self.cluster.clone();
-        let config = self.cluster().agent_config(node);
+        let mut config = self.cluster().agent_config(node);
+        config.seed ^= salt;
         let agent = Agent::new(Card { cluster, node }, config);
         // A broken rule is the cause of whatever the agent made of it.
         self.cluster().run_until(0)?;

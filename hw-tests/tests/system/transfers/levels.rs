@@ -52,19 +52,33 @@ fn unreliable_vis_never_deliver_a_damaged_or_repeated_message() {
                 let got = far.received();
                 let (writes, data) = &messages[got.immediate as usize];
                 let (kind, buffer, place) = match writes {
-                    true => (status::OP_REMOTE_RDMA_WRITE, written, got.immediate as usize),
+                    true => (
+                        status::OP_REMOTE_RDMA_WRITE,
+                        written,
+                        got.immediate as usize,
+                    ),
                     false => (status::OP_RECEIVE, received, slot),
                 };
                 assert_eq!(got.status, status::DONE | status::IMMEDIATE | kind);
                 assert!(buffer.read(place * SLOT, got.length as usize) == *data);
                 numbers.push(got.immediate);
             }
-            assert!(numbers.is_sorted_by(|left, right| left < right), "{numbers:?}");
+            assert!(
+                numbers.is_sorted_by(|left, right| left < right),
+                "{numbers:?}"
+            );
             // A packet survives with a chance of about 0.86, and a message has one to six.
-            assert!((MESSAGES / 2..MESSAGES).contains(&numbers.len()), "{numbers:?}");
+            assert!(
+                (MESSAGES / 2..MESSAGES).contains(&numbers.len()),
+                "{numbers:?}"
+            );
             assert_eq!(far.vi.query().unwrap().state, ViState::Connected);
         }
-        for met in [counter::RX_BAD_ICRC, counter::RX_DUPLICATE, counter::RX_OUT_OF_ORDER] {
+        for met in [
+            counter::RX_BAD_ICRC,
+            counter::RX_DUPLICATE,
+            counter::RX_OUT_OF_ORDER,
+        ] {
             assert!(pair.context.counter(1, met) > 0);
         }
         assert_eq!(pair.context.counter(0, counter::RESENDS), 0);

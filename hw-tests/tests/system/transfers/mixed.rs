@@ -111,11 +111,19 @@ impl Stream<'_> {
         let reads = operation == Operation::Read;
         let longest = [0, 16, 16, 300, 300, 300, 300, 2000, 2000, 13_000][random.usize(..10)];
         let long = number.is_multiple_of(LONG_EVERY);
-        let length = if long { LONGEST } else { random.usize(..=longest) };
+        let length = if long {
+            LONGEST
+        } else {
+            random.usize(..=longest)
+        };
         // The far end of an RDMA operation is one range.
         let mut place = |random: &mut Rng, node: usize, length| {
             let listed = (node == self.node || operation == Operation::Send) && random.bool();
-            let count = if listed { random.usize(2..=MAX_SEGMENTS) } else { 1 };
+            let count = if listed {
+                random.usize(2..=MAX_SEGMENTS)
+            } else {
+                1
+            };
             arenas[node].take(random, length, count)
         };
 
@@ -187,8 +195,16 @@ impl Stream<'_> {
                     _ => status::OP_REMOTE_RDMA_WRITE,
                 };
                 assert_eq!(
-                    (got.status, got.length as usize, message.immediate.and(Some(got.immediate))),
-                    (status::DONE | kind | flag, message.data.len(), message.immediate),
+                    (
+                        got.status,
+                        got.length as usize,
+                        message.immediate.and(Some(got.immediate))
+                    ),
+                    (
+                        status::DONE | kind | flag,
+                        message.data.len(),
+                        message.immediate
+                    ),
                     "message {number}"
                 );
                 announced = true;
@@ -270,7 +286,12 @@ fn carry_traffic(pair: &Pair) {
 
 fn assert_every_fault_was_met(pair: &Pair) {
     let links = pair.context.with_cluster(|it| it.network_counters());
-    let counts = [links.lost, links.corrupted, links.duplicated, links.reordered];
+    let counts = [
+        links.lost,
+        links.corrupted,
+        links.duplicated,
+        links.reordered,
+    ];
     assert!(!counts.contains(&0), "{links:?}");
     let counters = [
         counter::RX_BAD_FCS,

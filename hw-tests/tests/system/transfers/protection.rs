@@ -5,10 +5,13 @@ use viaduct_abi::doorbells::{Ring, doorbell, page_offset};
 use viaduct_abi::registers::bar;
 use viaduct_sim::Config;
 use vipl::raw::{
-    Descriptor, MemoryAttributes, MemoryHandle, Nic, Reliability, Segment, ViAttributes, ViState, status,
+    Descriptor, MemoryAttributes, MemoryHandle, Nic, Reliability, Segment, ViAttributes, ViState,
+    status,
 };
 
-use super::pair::{Buffer, GUARD, OPEN, OPERATIONS, Operation, Pair, RELIABLE, hostile, link, success};
+use super::pair::{
+    Buffer, GUARD, OPEN, OPERATIONS, Operation, Pair, RELIABLE, hostile, link, success,
+};
 
 const SIZE: usize = 10_000;
 
@@ -47,7 +50,13 @@ const SPOILERS: [(&str, Spoiler); 8] = [
         let buffer = Buffer::new(nic, SIZE, &OPEN);
         // SAFETY: the memory is leaked.
         let handle = unsafe { nic.register(buffer.at(101) as _, SIZE - 101, &OPEN) }.unwrap();
-        (buffer, Segment { handle, ..buffer.segment(100, length) })
+        (
+            buffer,
+            Segment {
+                handle,
+                ..buffer.segment(100, length)
+            },
+        )
     }),
     ("a byte past the end", |nic, length| {
         let buffer = Buffer::new(nic, SIZE, &OPEN);
@@ -154,17 +163,21 @@ fn a_bad_remote_range_or_receive_is_refused_by_the_peer() {
 
 #[test]
 fn a_refused_write_on_an_unreliable_vi_places_nothing_and_leaves_it_connected() {
-    Pair::run_with(Config::default(), &[link(Reliability::Unreliable)], |pair| {
-        let source = Buffer::new(pair.near_nic, SIZE, &OPEN);
-        source.write(0, &[1; SIZE]);
-        for (name, spoiler) in SPOILERS {
-            let (target, bad) = spoiler(pair.far_nic, 9000);
-            pair.post(0, Operation::Write, source.segment(0, 9000), bad);
-            pair.finish(0, Operation::Write);
-            assert!(target.is_untouched(), "{name}");
-            pair.copy(0, Operation::Write, 9000);
-        }
-    });
+    Pair::run_with(
+        Config::default(),
+        &[link(Reliability::Unreliable)],
+        |pair| {
+            let source = Buffer::new(pair.near_nic, SIZE, &OPEN);
+            source.write(0, &[1; SIZE]);
+            for (name, spoiler) in SPOILERS {
+                let (target, bad) = spoiler(pair.far_nic, 9000);
+                pair.post(0, Operation::Write, source.segment(0, 9000), bad);
+                pair.finish(0, Operation::Write);
+                assert!(target.is_untouched(), "{name}");
+                pair.copy(0, Operation::Write, 9000);
+            }
+        },
+    );
 }
 
 #[test]

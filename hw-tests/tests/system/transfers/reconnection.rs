@@ -41,7 +41,10 @@ fn in_rounds(
             };
             test(&pair, round);
             let ends = pair.links.remove(0);
-            old_near = Some(Side { end: ends.0, ..near });
+            old_near = Some(Side {
+                end: ends.0,
+                ..near
+            });
             old_far = Some(Side { end: ends.1, ..far });
         }
     });
@@ -65,10 +68,10 @@ impl Side {
     fn emptied(self) -> Self {
         let vi = &self.end.vi;
         vi.disconnect().unwrap();
-        while !vi.query().unwrap().send_queue_empty {
+        for _ in 0..vi.query().unwrap().sends {
             self.end.sent();
         }
-        while !vi.query().unwrap().receive_queue_empty {
+        for _ in 0..vi.query().unwrap().receives {
             self.end.received();
         }
         self
@@ -89,7 +92,11 @@ fn reuse_one_vi(level: Reliability) {
         mtu: 256,
         ..Config::default()
     };
-    let operations = &OPERATIONS[..if level == Reliability::Unreliable { 2 } else { 3 }];
+    let operations = &OPERATIONS[..if level == Reliability::Unreliable {
+        2
+    } else {
+        3
+    }];
     let side = |old: Option<Side>| old.map_or_else(|| Side::new(level), Side::emptied);
     let recorded = Arc::new(Mutex::new(Vec::new()));
     let mut old: [Vec<(usize, Frame)>; 2] = Default::default();
@@ -128,7 +135,12 @@ fn reuse_one_vi(level: Reliability) {
         // These Sends are still on their way when the connection ends.
         record(|frame| frame.bytes.len() < 200);
         for _ in 0..3 {
-            pair.post(0, Operation::Send, source.segment(0, 8), target.segment(0, 8));
+            pair.post(
+                0,
+                Operation::Send,
+                source.segment(0, 8),
+                target.segment(0, 8),
+            );
         }
         pair.context.sleep_ns(5_000);
     });

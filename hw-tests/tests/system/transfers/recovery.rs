@@ -24,7 +24,9 @@ fn a_damaged_frame_is_dropped_counted_and_sent_again() {
             let before = count();
             let mut first = true;
             pair.intercept(move |_, mut frame| {
-                if std::mem::take(&mut first) { frame.bytes[offset] ^= 1; }
+                if std::mem::take(&mut first) {
+                    frame.bytes[offset] ^= 1;
+                }
                 vec![frame]
             });
             pair.copy(0, Operation::Send, 100);

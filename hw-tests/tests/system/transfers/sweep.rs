@@ -184,14 +184,24 @@ fn lengths_up_to_a_mebibyte_work_on_the_hostile_host() {
 fn lengths_around_multiples_of_every_mtu_work_with_and_without_drops() {
     let mtus = [256, 512, 1024, 2048, 4096].into_iter();
     for (mtu, loss) in mtus.flat_map(|mtu| [(mtu, 0.0), (mtu, 0.05)]) {
-        let faults = Faults { loss, ..Faults::NONE };
-        sweep_all(Config { mtu, faults, ..hostile() }, |random| {
-            let multiples = [1, 2, 3, 5, 17].map(|packets| packets * mtu as usize);
-            let lengths = multiples.into_iter().flat_map(|it| [it - 1, it, it + 1]);
-            lengths
-                .map(|length| Case::anywhere(length, random))
-                .collect()
-        });
+        let faults = Faults {
+            loss,
+            ..Faults::NONE
+        };
+        sweep_all(
+            Config {
+                mtu,
+                faults,
+                ..hostile()
+            },
+            |random| {
+                let multiples = [1, 2, 3, 5, 17].map(|packets| packets * mtu as usize);
+                let lengths = multiples.into_iter().flat_map(|it| [it - 1, it, it + 1]);
+                lengths
+                    .map(|length| Case::anywhere(length, random))
+                    .collect()
+            },
+        );
     }
 }
 

@@ -137,7 +137,9 @@ fn a_peer_may_use_any_source_port_set_ecn_bits_and_coalesce_its_acks() {
         let mut random = pair.random();
         pair.intercept(move |_, frame| vec![with_other_habits(frame, &mut random)]);
         for length in [0, 8, 100, 4097, 100_000] {
-            for operation in OPERATIONS { pair.copy(0, operation, length); }
+            for operation in OPERATIONS {
+                pair.copy(0, operation, length);
+            }
         }
 
         let latest_ack = Arc::new(Mutex::new(Frame::default()));
