@@ -72,6 +72,10 @@ pub enum Error {
         /// Its [`status`](crate::raw::status) bits.
         status: u32,
     },
+    /// Posted work failed. Only the safe API gives this, with the buffers in a
+    /// [`Failed`](crate::Failed).
+    #[error("{0}")]
+    Work(crate::Fault),
     /// The time ran out, or the requester of a connection gave up.
     #[error("timed out")]
     Timeout,

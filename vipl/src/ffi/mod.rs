@@ -68,7 +68,7 @@ impl From<Error> for Return {
             Error::InvalidTransferSize => Self::InvalidMtu,
             Error::InvalidRdmaRead => Self::InvalidRdmaRead,
             Error::InvalidTag => Self::InvalidPtag,
-            Error::QueueEmpty | Error::Descriptor { .. } => Self::DescriptorError,
+            Error::QueueEmpty | Error::Descriptor { .. } | Error::Work(_) => Self::DescriptorError,
             Error::Timeout => Self::Timeout,
             Error::Rejected => Self::Reject,
             Error::NoMatch => Self::NoMatch,

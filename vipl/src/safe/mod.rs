@@ -1,0 +1,33 @@
+//! The safe API, which the crate's root exports. Its soundness rests on four rules.
+//!
+//! - Memory is freed only after the agent has confirmed that its region has gone ([`block`]).
+//! - Bytes have one [`Buffer`], ever. A work queue holds that while the card may use them.
+//! - Only a [`Window`]'s region has remote rights, and a window gives out no plain reference.
+//! - No [`raw`](crate::raw) object gets out, since its safe methods could break the other three.
+
+mod block;
+mod buffer;
+mod buffers;
+mod builder;
+mod completion;
+mod connect;
+mod cq;
+mod nic;
+mod places;
+mod queues;
+mod remote;
+mod vi;
+mod window;
+mod work;
+
+pub use buffer::Buffer;
+pub use buffers::Buffers;
+pub use builder::ViBuilder;
+pub use completion::{Completion, Failed, Fault, Operation};
+pub use connect::{ConnectionRequest, Peer};
+pub use cq::Cq;
+pub use nic::Nic;
+pub use remote::{Access, Remote};
+pub use vi::Vi;
+pub use window::Window;
+pub use work::Work;
