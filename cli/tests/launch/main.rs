@@ -1,4 +1,4 @@
-//! `viaduct run` and `viaduct sim`, and the C examples under them, as a user runs them.
+//! `viaduct run` and `viaduct sim`, and the examples under them, as a user runs them.
 
 mod attached;
 mod examples;
@@ -7,4 +7,5 @@ mod options;
 mod processes;
 mod recordings;
 mod rules;
+mod rust;
 mod scratch;
