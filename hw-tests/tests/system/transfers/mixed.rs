@@ -260,7 +260,9 @@ fn carry_traffic(pair: &Pair) {
     while number < MESSAGES || streams.iter().any(|it| !it.messages.is_empty()) {
         let stream = &mut streams[random.usize(..2 * VIS)];
         let busy = stream.messages.iter().filter(|it| it.send.is_some());
-        let room = (DEPTH - busy.count()).min(MESSAGES.saturating_sub(number));
+        let room = DEPTH
+            .saturating_sub(busy.count())
+            .min(MESSAGES.saturating_sub(number));
         for _ in 0..random.usize(..=room) {
             stream.post(&mut arenas, random, number, false);
             number += 1;

@@ -101,6 +101,7 @@ fn a_dead_peer_ends_every_operation_in_a_transport_error_and_flushes_the_rest() 
             }
             assert_eq!(near.vi.query().unwrap().state, ViState::Error);
         }
-        assert_eq!(pair.context.counter(0, counter::RESENDS), 6 * 7);
+        // Each of the six VIs has 15 retries.
+        assert_eq!(pair.context.counter(0, counter::RESENDS), 6 * 15);
     });
 }
