@@ -1,6 +1,7 @@
 //! The `viaduct` command.
 
 mod bench;
+mod inspect;
 mod launch;
 mod report;
 mod rtl;
@@ -27,6 +28,10 @@ enum Command {
     Sim(launch::ClusterOptions),
     /// Measure simulated cards, or the simulator itself
     Bench(bench::Options),
+    /// Describe the card that VIADUCT_NIC names, or say why one of its VIs is stuck
+    Info(inspect::InfoOptions),
+    /// Print the counters of the card that VIADUCT_NIC names
+    Stats(inspect::StatsOptions),
     /// Write the card as Verilog, for use in another design
     Rtl(rtl::Options),
 }
@@ -40,6 +45,8 @@ fn main() -> ExitCode {
         Command::Run(options) => launch::run(&options),
         Command::Sim(options) => launch::sim(&options),
         Command::Bench(options) => simulation::interruptible(|| bench::run(&options)),
+        Command::Info(options) => inspect::info(&options),
+        Command::Stats(options) => inspect::stats(&options),
         Command::Rtl(options) => rtl::run(&options),
     };
     outcome.map_or_else(|error| report::failure(&error), |()| ExitCode::SUCCESS)

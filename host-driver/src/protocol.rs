@@ -18,6 +18,8 @@ pub const MAX_MESSAGE_BYTES: usize = 512;
 pub const MAX_DISCRIMINATOR_BYTES: usize = 20;
 /// The longest host name.
 pub const MAX_HOST_NAME_BYTES: usize = 255;
+/// Resends without progress that a reliable VI makes before it fails.
+pub const RETRY_LIMIT: u8 = 15;
 /// The most hosts in one [`Answer::Hosts`].
 pub const HOSTS_PER_ANSWER: usize = 64;
 
@@ -127,9 +129,9 @@ pub enum Call {
     /// Makes a VI idle. Once this is answered, the card touches no memory for that VI. An attempt
     /// to connect it ends first, with [`Refusal::InvalidState`].
     Disconnect(#[serde(with = "ViForm")] ViNumber),
-    /// Looks a host up by name. Gives [`Answer::Host`].
+    /// Looks a host of the cluster up by name. Gives [`Answer::Host`].
     HostByName(String),
-    /// Looks a host up by address. Gives [`Answer::Host`].
+    /// Looks a host of the cluster up by address. Gives [`Answer::Host`].
     HostByAddress(Ipv4Addr),
     /// Lists the cluster's hosts, this one too, after skipping so many. Gives [`Answer::Hosts`].
     Hosts(u32),

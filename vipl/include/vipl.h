@@ -415,9 +415,17 @@ VIP_RETURN VipCQNotify(VIP_CQ_HANDLE cq, VIP_PVOID context, VIP_CQ_CALLBACK hand
 
 /* ---- The name service ---- */
 
-/* The service runs from VipOpenNic on, so this matters only after VipNSShutdown. */
+/*
+ * info is the path of a hosts file, or NULL for the one that VIADUCT_HOSTS names, if any. Each line
+ * holds an IPv4 address and its names, as in /etc/hosts. A mistake gives VIP_ERROR_NAMESERVICE and a
+ * line on standard error, and changes nothing. The service runs from VipOpenNic on, as if this had
+ * been called with NULL.
+ */
 VIP_RETURN VipNSInit(VIP_NIC_HANDLE nic, VIP_PVOID info);
-/* Takes a name such as node0, or a dotted address. Writes only the host's bytes and their length. */
+/*
+ * Takes a dotted address, or asks the hosts file, the cluster (node0 and so on) and then the system's
+ * resolver. index chooses among a name's addresses. Writes only the host's bytes and their length.
+ */
 VIP_RETURN VipNSGetHostByName(VIP_NIC_HANDLE nic, VIP_CHAR *name, VIP_NET_ADDRESS *address,
                               VIP_ULONG index);
 /*

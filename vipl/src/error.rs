@@ -89,8 +89,11 @@ pub enum Error {
     #[error("the host does not answer; check its address, and that its agent runs")]
     Unreachable,
     /// The name service does not know the host.
-    #[error("unknown host; use a name such as node0, or a dotted address")]
+    #[error("unknown host; use a name such as node0, one from a hosts file, or a dotted address")]
     UnknownHost,
+    /// The hosts file cannot be read, or has a mistake. The text says where.
+    #[error("the hosts file {0}")]
+    HostsFile(String),
 }
 
 impl Error {

@@ -2,6 +2,7 @@
 
 mod attached;
 mod examples;
+mod inspect;
 mod network;
 mod options;
 mod processes;

@@ -1,14 +1,11 @@
-//! The name service.
+//! The names of the cluster's hosts. The rest of the name service is in the library.
 
 use std::net::Ipv4Addr;
 
 use crate::protocol::{Answer, HOSTS_PER_ANSWER, MAX_HOST_NAME_BYTES, Refusal};
 
-/// Finds a host by its name in any letter case, or reads a dotted address.
+/// Finds a host by its name in any letter case.
 pub(super) fn by_name(hosts: &[(String, Ipv4Addr)], name: &str) -> Result<Answer, Refusal> {
-    if let Ok(address) = name.parse() {
-        return Ok(Answer::Host(name.to_owned(), address));
-    }
     answer(
         hosts
             .iter()

@@ -65,6 +65,7 @@ impl<D: Device> Agent<D> {
         commands.flush(&mut device);
 
         let mut random = fastrand::Rng::with_seed(config.seed ^ config.mac.rotate_left(16));
+        let pages = Numbers::new(u32::from(reserved::AGENT_PAGE) + 1..bar::PAGES);
         let vis = Numbers::new(reserved::FIRST_USER_VI.into()..1 << capacity.log_vis);
         let handles = Handles::new(1..1 << capacity.log_regions, &mut random);
         let cqs = Numbers::new(1..u32::min(1 << capacity.log_cqs, reserved::NO_CQ.into()));
@@ -77,7 +78,9 @@ impl<D: Device> Agent<D> {
             card: Card {
                 version: identity::VERSION,
                 address: config.address,
+                mac: config.mac,
                 mtu: config.mtu,
+                clients: pages.capacity(),
                 vis: vis.capacity(),
                 regions: handles.slots.capacity(),
                 cqs: cqs.capacity(),
@@ -91,7 +94,7 @@ impl<D: Device> Agent<D> {
             event_memory,
             port,
             space,
-            pages: Numbers::new(u32::from(reserved::AGENT_PAGE) + 1..bar::PAGES),
+            pages,
             vis,
             handles,
             cqs,

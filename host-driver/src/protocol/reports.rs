@@ -14,8 +14,11 @@ use crate::Page;
 pub struct Card {
     pub version: u64,
     pub address: Ipv4Addr,
+    /// As a 48-bit number whose top byte goes first on the wire.
+    pub mac: u64,
     /// The path MTU, in bytes.
     pub mtu: u32,
+    pub clients: u32,
     pub vis: u32,
     pub regions: u32,
     pub cqs: u32,

@@ -74,6 +74,10 @@ impl From<Error> for Return {
             Error::NoMatch => Self::NoMatch,
             Error::Unreachable => Self::NotReachable,
             Error::UnknownHost => Self::ErrorNameService,
+            Error::HostsFile(_) => {
+                let _ = writeln!(std::io::stderr(), "vipl: {error}");
+                Self::ErrorNameService
+            }
         }
     }
 }

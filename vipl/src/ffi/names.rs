@@ -1,6 +1,8 @@
 //! The name service.
 
-use std::ffi::{c_char, c_ulong, c_void};
+use std::ffi::{CStr, OsStr, c_char, c_ulong, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -10,11 +12,15 @@ use super::nic::text;
 use super::{Handle, NetAddress, Output, Result, Return, call, input};
 
 #[unsafe(no_mangle)]
-pub extern "C" fn VipNSInit(nic: Handle, _info: *mut c_void) -> Return {
+pub unsafe extern "C" fn VipNSInit(nic: Handle, info: *mut c_void) -> Return {
     call(|| {
-        nic.nic()?
-            .name_service_running
-            .store(true, Ordering::Relaxed);
+        let open = nic.nic()?;
+        // SAFETY: the caller vouches that it is a string.
+        let path = (!info.is_null()).then(|| unsafe { CStr::from_ptr(info.cast()) });
+        let path = path.filter(|path| !path.is_empty());
+        let path = path.map(|path| Path::new(OsStr::from_bytes(path.to_bytes())));
+        open.nic.read_hosts(path)?;
+        open.name_service_running.store(true, Ordering::Relaxed);
         Ok(())
     })
 }
@@ -39,11 +45,7 @@ pub unsafe extern "C" fn VipNSGetHostByName(
     call(|| {
         // SAFETY: the caller vouches for its pointers.
         let (name, address) = unsafe { (text(name)?, Address::new(address)?) };
-        let host = running(nic)?.nic.host_by_name(&name)?;
-        // A name stands for one card.
-        if index != 0 {
-            return Err(Return::ErrorNameService);
-        }
+        let host = running(nic)?.nic.card_by_name(&name, index as usize)?;
         address.set_host(host);
         Ok(())
     })

@@ -1,15 +1,16 @@
-//! Opening a card, its protection tags and its name service.
+//! Opening a card, and its protection tags.
 
 use std::fmt;
 use std::net::Ipv4Addr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use viaduct_abi::queues::limit;
-use viaduct_driver::protocol::{Answer, Call, MAX_DISCRIMINATOR_BYTES, MAX_HOST_NAME_BYTES};
+use viaduct_driver::protocol::{Answer, Call, MAX_DISCRIMINATOR_BYTES};
 use viaduct_driver::runtime;
 
+use super::hosts::HostsFile;
 use super::session::{Session, answer};
 use super::{NicAttributes, Tag, cq, lock, queue};
 use crate::error::{Error, Result};
@@ -17,6 +18,8 @@ use crate::error::{Error, Result};
 /// An open card. Dropping it disconnects, deregisters and destroys all that was made through it.
 pub struct Nic {
     pub(super) session: Arc<Session>,
+    /// `None` until it has been read.
+    pub(super) hosts_file: Mutex<Option<Arc<HostsFile>>>,
     attributes: NicAttributes,
     default_tag: Tag,
     /// Whether `create_tag` has handed the default tag out.
@@ -55,6 +58,7 @@ impl Nic {
         };
         Ok(Self {
             session: Arc::new(session),
+            hosts_file: Mutex::default(),
             attributes,
             default_tag,
             default_tag_taken: AtomicBool::new(false),
@@ -112,21 +116,6 @@ impl Nic {
 
     pub(super) fn tag_or_default(&self, tag: Option<Tag>) -> Tag {
         tag.unwrap_or(self.default_tag)
-    }
-
-    /// Finds the address of a host, given its name or a dotted address.
-    pub fn host_by_name(&self, name: &str) -> Result<Ipv4Addr> {
-        if name.len() > MAX_HOST_NAME_BYTES {
-            return Err(Error::UnknownHost);
-        }
-        let host = self.session.call(Call::HostByName(name.to_owned()))?;
-        Ok(answer!(host, Answer::Host(_, address) => address))
-    }
-
-    /// Finds the name of a host.
-    pub fn host_by_address(&self, address: Ipv4Addr) -> Result<String> {
-        let host = self.session.call(Call::HostByAddress(address))?;
-        Ok(answer!(host, Answer::Host(name, _) => name))
     }
 
     /// Does what dropping does, while other threads may still be blocked in calls.

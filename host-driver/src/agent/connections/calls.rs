@@ -67,7 +67,10 @@ impl<D: Device> Agent<D> {
         }
     }
 
-    pub(in crate::agent) fn connect_vi(&mut self, caller: Caller, errand: Errand) -> Outcome {
+    pub(in crate::agent) fn connect_vi(&mut self, caller: Caller, mut errand: Errand) -> Outcome {
+        if errand.host.is_loopback() {
+            errand.host = self.card.address;
+        }
         let Errand { start, host, .. } = errand;
         check_discriminator(&errand.own)?;
         check_discriminator(&errand.sought)?;

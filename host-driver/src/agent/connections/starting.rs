@@ -8,10 +8,7 @@ use crate::Device;
 use crate::agent::commands::Command;
 use crate::agent::wire::cm::{self, Body};
 use crate::agent::{Agent, Caller, Then};
-use crate::protocol::{Answer, ConnectionId, Refusal, Reliability, Start, ViSpec};
-
-/// Resends without progress that a VI makes before it fails. It is more than a REQ can announce.
-const RETRY_LIMIT: u8 = 15;
+use crate::protocol::{Answer, ConnectionId, RETRY_LIMIT, Refusal, Reliability, Start, ViSpec};
 
 impl<D: Device> Agent<D> {
     /// Gives an idle VI to a connection.

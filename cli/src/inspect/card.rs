@@ -1,0 +1,89 @@
+//! Questions to a card's agent.
+
+use anyhow::{Result, anyhow, bail};
+use viaduct_abi::ViNumber;
+use viaduct_driver::Runtime;
+use viaduct_driver::protocol::{
+    self, Answer, Call, Message, Refusal, Request, RequestId, Usage, ViReport,
+};
+use viaduct_driver::runtime::{self, OpenError};
+
+/// A client that holds nothing but its doorbell page.
+pub struct Card(Box<dyn Runtime>);
+
+type Reply = Result<Answer, Refusal>;
+
+impl Card {
+    pub fn open() -> Result<Self> {
+        match runtime::open() {
+            Err(OpenError::NoCard) => {
+                bail!("VIADUCT_NIC is not set; give it a value that `viaduct sim` prints")
+            }
+            opened => Ok(Self(opened?)),
+        }
+    }
+
+    pub fn describe(&self) -> Result<protocol::Card> {
+        match self.ask(Call::Describe)? {
+            Ok(Answer::Card(card)) => Ok(card),
+            other => Err(unexpected(&other)),
+        }
+    }
+
+    /// What the other clients hold.
+    pub fn usage(&self) -> Result<Usage> {
+        match self.ask(Call::Usage)? {
+            Ok(Answer::Usage(usage)) => Ok(Usage {
+                clients: usage.clients - 1,
+                ..usage
+            }),
+            other => Err(unexpected(&other)),
+        }
+    }
+
+    pub fn counters(&self) -> Result<Vec<u64>> {
+        match self.ask(Call::Counters)? {
+            Ok(Answer::Counters(values)) => Ok(values),
+            other => Err(unexpected(&other)),
+        }
+    }
+
+    pub fn vis(&self) -> Result<Vec<ViReport>> {
+        let (mut vis, mut next) = (Vec::new(), Some(0));
+        while let Some(first) = next {
+            next = match self.ask(Call::NextVi(ViNumber(first)))? {
+                Ok(Answer::Report(report)) => {
+                    vis.push(report);
+                    report.vi.0.checked_add(1)
+                }
+                Ok(Answer::Done) => None,
+                other => return Err(unexpected(&other)),
+            };
+        }
+        Ok(vis)
+    }
+
+    pub fn inspect(&self, vi: u16) -> Result<ViReport> {
+        match self.ask(Call::InspectVi(ViNumber(vi)))? {
+            Ok(Answer::Report(report)) => Ok(report),
+            Err(Refusal::Invalid) => bail!("no program has VI {vi}; `viaduct info` lists the VIs"),
+            other => Err(unexpected(&other)),
+        }
+    }
+
+    fn ask(&self, call: Call) -> Result<Reply> {
+        let id = RequestId(0);
+        self.0.send(Request { id, call })?;
+        loop {
+            let seen = self.0.events();
+            match self.0.receive()? {
+                Some(Message::Reply(_, reply)) => return Ok(reply),
+                _ => self.0.wait(seen, None),
+            }
+        }
+    }
+}
+
+fn unexpected(reply: &Reply) -> anyhow::Error {
+    anyhow!("the card's agent answered {reply:?}; use the `viaduct` of its own release")
+}
