@@ -212,6 +212,7 @@ impl<D: Device> Agent<D> {
             } => {
                 let errand = Errand {
                     peer_to_peer,
+                    log_mtu: self.card.mtu.ilog2() as u8,
                     start,
                     own,
                     host,

@@ -21,6 +21,8 @@ pub(in crate::agent) struct Errand {
     pub own: Vec<u8>,
     pub host: Ipv4Addr,
     pub sought: Vec<u8>,
+    /// The path MTU to offer. A peer offers half as much each time that it is refused for that.
+    pub log_mtu: u8,
 }
 
 impl<D: Device> Agent<D> {
@@ -71,14 +73,18 @@ impl<D: Device> Agent<D> {
         if errand.host.is_loopback() {
             errand.host = self.card.address;
         }
-        let Errand { start, host, .. } = errand;
+        let Errand {
+            start,
+            host,
+            log_mtu,
+            ..
+        } = errand;
         check_discriminator(&errand.own)?;
         check_discriminator(&errand.sought)?;
         let spec = self.idle_vi(caller.page, start.vi)?;
         if host.is_unspecified() || host.is_multicast() || host.is_broadcast() {
             return Err(Refusal::Unreachable);
         }
-        let log_mtu = self.card.mtu.ilog2() as u8;
         let connection = Connection {
             transaction: self.connections.random.u64(..),
             log_mtu,

@@ -179,6 +179,12 @@ impl<D: Device> Agent<D> {
             (_, reason::BY_APPLICATION | reason::STALE | reason::TIMEOUT) => {
                 return self.deserted(id, Refusal::Rejected, Farewell::Nothing);
             }
+            (_, reason::BAD_MTU) if connection.log_mtu > MIN_LOG_MTU as u8 => {
+                if let Some(errand) = &mut connection.peering {
+                    errand.log_mtu -= 1;
+                }
+                return self.deserted(id, Refusal::Rejected, Farewell::Nothing);
+            }
             (_, reason::NO_LISTENER) => Refusal::NoMatch,
             (_, reason::NO_RESOURCES) => Refusal::Exhausted,
             (_, reason::OTHER_LEVEL) => Refusal::InvalidReliability,

@@ -29,6 +29,7 @@ impl<D: Device> Agent<D> {
             .max_by_key(|(_, repeat)| repeat.wait)
             .map(|(id, repeat)| (id, repeat.message.clone()));
         if let Some((&id, _)) = partners(Ordering::Greater).next() {
+            knock.check_path(self.card.mtu)?;
             return self.accept_peer(id, knock);
         }
         self.send_to(knock.from, &knock.message.answer(Body::Patience));
@@ -40,18 +41,16 @@ impl<D: Device> Agent<D> {
     }
 
     fn accept_peer(&mut self, id: ConnectionId, knock: &Knock) -> Result<(), u16> {
-        let path = knock.check_path(self.card.mtu);
         let connection = self.connections.get(id);
         let (&State::Requesting(caller), Some((_, spec))) = (&connection.state, connection.local)
         else {
             unreachable!("only a request that is being made mirrors another");
         };
-        let failure = match spec.service.mismatch(&knock.greeting.service) {
-            Some(refusal @ Refusal::InvalidReliability) => Some((refusal, reason::OTHER_LEVEL)),
-            Some(refusal) => Some((refusal, reason::OTHER_TRANSFER_SIZE)),
-            None => path.err().map(|reason| (Refusal::Rejected, reason)),
-        };
-        if let Some((refusal, reason)) = failure {
+        if let Some(refusal) = spec.service.mismatch(&knock.greeting.service) {
+            let reason = match refusal {
+                Refusal::InvalidReliability => reason::OTHER_LEVEL,
+                _ => reason::OTHER_TRANSFER_SIZE,
+            };
             self.abort(id, refusal, reason);
             return Err(reason);
         }

@@ -11,6 +11,7 @@ use viaduct_abi::doorbells::{Ring, page_offset};
 use viaduct_abi::queues::{CompletionEntry, WorkEntry, kind};
 use viaduct_abi::registers::{identity, register};
 use viaduct_abi::via::{DataSegment, descriptor, status};
+use viaduct_abi::wire::{Ethernet, ethernet};
 
 use crate::{Device, Mapping};
 
@@ -188,10 +189,15 @@ impl MockCard {
     }
 
     pub fn deliver(&mut self, frame: &[u8]) {
+        let destination = Ethernet::split(frame).unwrap().0.destination;
         let raw = self.running[&reserved::RAW_VI];
         if let Some((entry, buffer)) =
             self.entry(raw.receive_ring, raw.log_receive_depth, self.received)
         {
+            if ![self.registers[&register::MAC_ADDRESS], ethernet::BROADCAST].contains(&destination)
+            {
+                return;
+            }
             assert!(frame.len() <= buffer.length as usize);
             self.received = self.received.wrapping_add(1);
             self.put(buffer.address, frame);

@@ -1,91 +1,9 @@
 //! Connection management.
 
+use viaduct_abi::commands::level;
 use viaduct_abi::queues::{fault, kind};
 
 use super::*;
-use crate::agent::Usage;
-
-/// A requester on node 0, a listener, and an idle VI of each.
-struct Pair {
-    rig: Rig,
-    users: [User; 2],
-    vis: [ViNumber; 2],
-}
-
-impl Pair {
-    fn new() -> Self {
-        Self::on(Rig::new(), 1)
-    }
-
-    fn on(mut rig: Rig, listening_node: usize) -> Self {
-        let users = [rig.user(0), rig.user(listening_node)];
-        rig.vi(users[1], SERVICE);
-        let vis = users.map(|user| rig.vi(user, SERVICE));
-        Self { rig, users, vis }
-    }
-
-    fn request(&mut self) -> RequestId {
-        self.rig.begin(
-            self.users[0],
-            connect(self.vis[0], address(self.users[1].0)),
-        )
-    }
-
-    /// Brings a request as far as the listener.
-    fn offer(&mut self) -> (RequestId, ConnectionId) {
-        let listening = self.rig.begin(self.users[1], listen());
-        let request = self.request();
-        match self.rig.finish(listening) {
-            Ok(Answer::Incoming {
-                connection,
-                host,
-                discriminator,
-                service,
-            }) => {
-                assert_eq!(
-                    (host, &*discriminator, service),
-                    (address(0), &b"me"[..], SERVICE)
-                );
-                (request, connection)
-            }
-            other => panic!("{other:?}"),
-        }
-    }
-
-    fn accept(&mut self, connection: ConnectionId) -> RequestId {
-        self.rig
-            .begin(self.users[1], Call::Accept(connection, start(self.vis[1])))
-    }
-
-    fn connect(&mut self) {
-        let (request, connection) = self.offer();
-        let accept = self.accept(connection);
-        assert_eq!(self.rig.finish(accept), Ok(Answer::Done));
-        assert_eq!(self.rig.finish(request), Ok(Answer::Connected(SERVICE)));
-        assert_eq!(self.running(), [true, true]);
-    }
-
-    fn running(&mut self) -> [bool; 2] {
-        [0, 1].map(|end| {
-            self.rig
-                .card(self.users[end].0)
-                .running
-                .contains_key(&self.vis[end].0)
-        })
-    }
-
-    fn assert_nothing_is_left(&mut self) {
-        while self.rig.advance() {}
-        assert_eq!(self.running(), [false, false]);
-        assert_eq!(
-            self.rig
-                .agents
-                .each_ref()
-                .map(|agent| agent.usage().connections),
-            [0, 0]
-        );
-    }
-}
 
 #[test]
 fn a_handshake_starts_two_vis_that_agree() {
@@ -96,29 +14,58 @@ fn a_handshake_starts_two_vis_that_agree() {
         !pair.rig.advance(),
         "an established connection needs no timer"
     );
-    let setups = [0, 1].map(|end| pair.rig.card(end).running[&pair.vis[end].0]);
-    for (own, other) in [(0, 1), (1, 0)] {
-        let setup = setups[own];
-        assert_eq!(setup.peer_qpn, u32::from(pair.vis[other].0));
-        assert_eq!(
-            (setup.peer_mac, setup.peer_ip),
-            (config(other).mac, address(other).to_bits())
-        );
-        assert_eq!(setup.send_psn, setups[other].receive_psn);
+    for end in 0..2 {
+        let setup = pair.setup(end);
         assert_eq!((setup.send_index, setup.receive_index), (3, 5));
         assert_eq!(
             (setup.page, setup.log_mtu, setup.retry_limit),
-            (pair.users[own].1.0, 12, 15)
+            (pair.users[end].1.0, 12, 15)
         );
     }
-    pair.rig
-        .call(pair.users[0], Call::Disconnect(pair.vis[0]))
-        .unwrap();
-    pair.connect();
-    assert_ne!(
-        pair.rig.card(0).running[&pair.vis[0].0].send_psn,
-        setups[0].send_psn
-    );
+}
+
+#[test]
+fn each_level_reaches_the_card_and_the_peer() {
+    for (reliability, level) in [
+        (Reliability::Unreliable, level::UNRELIABLE),
+        (Reliability::Delivery, level::DELIVERY),
+        (Reliability::Reception, level::RECEPTION),
+    ] {
+        let (mut pair, service) = (
+            Pair::new(),
+            Service {
+                reliability,
+                ..SERVICE
+            },
+        );
+        (0..2).for_each(|end| _ = pair.set(end, service).unwrap());
+        for request in [0, 1].map(|end| pair.seek(end)) {
+            assert_eq!(pair.rig.finish(request), Ok(Answer::Connected(service)));
+        }
+        assert_eq!([0, 1].map(|end| pair.setup(end).level), [level; 2]);
+    }
+}
+
+#[test]
+fn the_packets_of_a_slots_earlier_connections_are_behind_its_new_psn() {
+    let mut pair = Pair::new();
+    let mut used = [Vec::new(), Vec::new()];
+    for _ in 0..30 {
+        pair.connect();
+        for (end, used) in used.iter_mut().enumerate() {
+            let first = pair.setup(end).receive_psn;
+            let is_behind = |old: &u32| old.wrapping_sub(first) & 1 << 23 != 0;
+            assert!(used.iter().all(is_behind), "{first} after {used:?}");
+            // A thousand packets arrive, and a hundred thousand more are on their way.
+            pair.state(end).receive_psn = (first + 1000) & 0xFF_FFFF;
+            used.extend([first, first + 101_000]);
+        }
+        pair.disconnect(0);
+        for (user, vi) in pair.users.into_iter().zip(pair.vis) {
+            pair.rig.call(user, Call::DestroyVi(vi)).unwrap();
+            assert_eq!(pair.rig.vi(user, SERVICE), vi);
+        }
+    }
 }
 
 #[test]
@@ -126,6 +73,14 @@ fn a_card_connects_to_itself_without_arp() {
     let mut pair = Pair::on(Rig::new(), 0);
     pair.connect();
     assert_eq!(pair.rig.wire, ["REQ", "REP", "RTU"]);
+}
+
+#[test]
+fn a_loopback_address_means_the_own_card() {
+    let mut pair = Pair::on(Rig::new(), 0);
+    let request = connect(pair.vis[0], Ipv4Addr::LOCALHOST);
+    assert_eq!(pair.rig.call(pair.users[0], request), Err(Refusal::NoMatch));
+    assert_eq!(pair.rig.wire, ["REQ", "REJ"]);
 }
 
 #[test]
@@ -170,41 +125,11 @@ fn a_disconnect_is_sent_and_answered_only_once_the_vi_has_stopped() {
 }
 
 #[test]
-fn any_two_frames_may_be_lost_or_repeated() {
-    let faults = (0..10).flat_map(|frame| [(frame, 0), (frame, 3)]);
-    for (first, second) in faults
-        .clone()
-        .flat_map(|first| faults.clone().map(move |second| (first, second)))
-    {
-        let mut pair = Pair::new();
-        pair.rig.copies = Box::new(move |frame| {
-            let fault = [first, second]
-                .into_iter()
-                .find(|(number, _)| *number == frame);
-            fault.map_or(1, |(_, copies)| copies)
-        });
-        pair.connect();
-        let second_listener = pair.rig.begin(pair.users[1], listen());
-        pair.rig
-            .call(pair.users[1], Call::Disconnect(pair.vis[1]))
-            .unwrap();
-        pair.assert_nothing_is_left();
-        assert_eq!(
-            pair.rig.notices(pair.users[0]),
-            [Cause::PeerLeft],
-            "{first:?} {second:?}"
-        );
-        assert_eq!(pair.rig.notices(pair.users[1]), []);
-        assert_eq!(pair.rig.reply(second_listener), None);
-    }
-}
-
-#[test]
 fn no_match_takes_no_time_and_leaves_nothing() {
     let mut pair = Pair::new();
     pair.rig
         .begin(pair.users[1], Call::Listen(b"\0yo".to_vec()));
-    for _ in 0..600 {
+    for _ in 0..5000 {
         let request = pair.request();
         assert_eq!(pair.rig.reply(request), Some(Err(Refusal::NoMatch)));
         pair.rig.inbox.clear();
@@ -332,82 +257,4 @@ fn lost_reports_of_faults_leave_no_vi_hanging() {
     pair.rig.settle();
     assert_eq!(pair.rig.notices(pair.users[1]).len(), 1);
     pair.assert_nothing_is_left();
-}
-
-/// Calls, faults, stalls, losses and departures in any order. The mock card checks the commands.
-#[test]
-fn in_any_order_each_request_gets_one_reply_and_all_is_reclaimed() {
-    let mut connected = 0;
-    for seed in 0..300 {
-        let mut random = fastrand::Rng::with_seed(seed);
-        let Pair {
-            mut rig,
-            users,
-            vis,
-        } = Pair::on(Rig::new(), seed as usize % 2);
-        let mut wire = random.fork();
-        rig.copies = Box::new(move |_| [0, 1, 1, 1, 1, 1, 2][wire.usize(..7)]);
-        for _ in 0..200 {
-            let end = random.usize(..2);
-            let (user, vi) = (users[end], vis[end]);
-            let offer = rig
-                .inbox
-                .iter()
-                .rev()
-                .find_map(|(to, message)| match message {
-                    Message::Reply(_, Ok(Answer::Incoming { connection, .. })) if *to == user => {
-                        Some(*connection)
-                    }
-                    _ => None,
-                });
-            match (random.u8(..16), offer) {
-                (0..2, _) => _ = rig.send(user, listen()),
-                (2..4, _) => _ = rig.send(user, connect(vi, address(users[1 - end].0))),
-                (4..7, Some(offer)) => _ = rig.send(user, Call::Accept(offer, start(vi))),
-                (7, Some(offer)) => _ = rig.send(user, Call::Reject(offer)),
-                (8, _) => _ = rig.send(user, Call::Disconnect(vi)),
-                (9, _) => {
-                    _ = rig.send(
-                        user,
-                        Call::Cancel(RequestId(rig.requests - random.u64(..5))),
-                    )
-                }
-                (10, _) => rig
-                    .card(user.0)
-                    .report(vi.0, kind::FAULT, fault::DESCRIPTOR),
-                (11, _) => rig.card(user.0).stalled = random.u8(..3) == 0,
-                (12, _) => _ = rig.advance(),
-                _ => rig.settle(),
-            }
-        }
-        for user in users {
-            rig.send(user, Call::Close);
-        }
-        (0..2).for_each(|node| rig.card(node).stalled = false);
-        rig.settle();
-        users
-            .iter()
-            .for_each(|(node, page)| rig.agents[*node].disconnect(*page));
-        rig.settle();
-        while rig.advance() {}
-
-        let mut answered = Vec::new();
-        for (_, message) in &rig.inbox {
-            if let Message::Reply(id, result) = message {
-                answered.push(id.0);
-                connected += usize::from(matches!(result, Ok(Answer::Connected(_))));
-            }
-        }
-        answered.sort();
-        assert_eq!(answered, Vec::from_iter(1..=rig.requests), "seed {seed}");
-        for node in 0..2 {
-            assert_eq!(rig.agents[node].usage(), Usage::default(), "seed {seed}");
-            assert_eq!(
-                rig.card(node).running.len(),
-                1,
-                "seed {seed}: only the raw VI runs"
-            );
-        }
-    }
-    assert!(connected > 100, "only {connected} connections were made");
 }

@@ -1,12 +1,17 @@
 //! The agent's state machine, between two mock cards and a wire that a test can disturb.
 
 mod card;
+mod changes;
 mod connections;
+mod disorder;
+mod endings;
+mod pair;
+mod peers;
 mod resources;
 
 use std::net::Ipv4Addr;
 
-use viaduct_abi::{Iova, ViNumber};
+use viaduct_abi::{Iova, MemoryHandle, ViNumber};
 
 use super::wire::Frame;
 use super::wire::cm::Body;
@@ -14,6 +19,7 @@ use super::{Agent, Config};
 use crate::Page;
 use crate::protocol::*;
 use card::MockCard;
+use pair::Pair;
 
 const SERVICE: Service = Service {
     reliability: Reliability::Delivery,
@@ -43,8 +49,16 @@ struct Rig {
     agents: [Agent<MockCard>; 2],
     /// The kind of each frame sent.
     wire: Vec<&'static str>,
+    /// Each frame sent, and the node that it was for.
+    frames: Vec<(usize, Vec<u8>)>,
     /// How many copies arrive of the frame with a given number.
     copies: Box<dyn FnMut(usize) -> usize>,
+    /// With this, a frame is lost, damaged, repeated or held back, each with a chance of 5%.
+    weather: Option<fastrand::Rng>,
+    /// The frames that are held back.
+    held: Vec<(usize, Vec<u8>)>,
+    /// Just before the frame with the first number, the one with the second arrives again.
+    echo: Option<(usize, usize)>,
     inbox: Vec<(User, Message)>,
     requests: u64,
 }
@@ -58,6 +72,10 @@ impl Rig {
         let mut rig = Self {
             agents: configs.map(|config| Agent::new(MockCard::new(), config).unwrap()),
             wire: Vec::new(),
+            frames: Vec::new(),
+            weather: None,
+            held: Vec::new(),
+            echo: None,
             copies: Box::new(|_| 1),
             inbox: Vec::new(),
             requests: 0,
@@ -105,8 +123,45 @@ impl Rig {
             },
         });
         if let Some((node, _)) = heard {
-            (0..copies).for_each(|_| self.card(node).deliver(bytes));
+            if let Some((_, old)) = self.echo.take_if(|(due, _)| *due == self.frames.len()) {
+                let (node, bytes) = self.frames[old].clone();
+                self.deliver(node, bytes);
+            }
+            self.frames.push((node, bytes.to_vec()));
+            (0..copies).for_each(|_| self.deliver(node, bytes.to_vec()));
         }
+    }
+
+    fn deliver(&mut self, node: usize, mut bytes: Vec<u8>) {
+        let Some(random) = &mut self.weather else {
+            return self.card(node).deliver(&bytes);
+        };
+        let [lost, damaged, repeated, late] = [(); 4].map(|()| random.u8(..20) == 0);
+        let overdue = self.held.extract_if(.., |_| random.u8(..4) == 0);
+        let mut arrivals: Vec<_> = overdue.collect();
+        if repeated {
+            self.held.push((node, bytes.clone()));
+        }
+        if damaged {
+            // Any byte of a RoCE frame, the source MAC address too. ARP has only its FCS.
+            let byte = random.usize(..bytes.len());
+            bytes[byte] ^= 1 << random.u8(..8);
+        }
+        match (lost || damaged && bytes.len() == 60, late) {
+            (true, _) => {}
+            (false, true) => self.held.push((node, bytes)),
+            (false, false) => arrivals.insert(0, (node, bytes)),
+        }
+        for (node, bytes) in arrivals {
+            self.card(node).deliver(&bytes);
+        }
+    }
+
+    /// Delivers a frame once more.
+    fn replay(&mut self, frame: usize) {
+        let (node, bytes) = self.frames[frame].clone();
+        self.card(node).deliver(&bytes);
+        self.settle();
     }
 
     /// Moves to the next deadline. Returns whether there was one.
@@ -145,7 +200,9 @@ impl Rig {
     }
 
     fn finish(&mut self, id: RequestId) -> Result<Answer, Refusal> {
-        while self.reply(id).is_none() && self.advance() {}
+        // A request that waits for its peer is repeated for ever.
+        let mut timers = 0..1000;
+        while self.reply(id).is_none() && timers.next().is_some() && self.advance() {}
         self.reply(id).expect("the request is answered")
     }
 
@@ -223,6 +280,43 @@ fn connect(vi: ViNumber, host: Ipv4Addr) -> Call {
     }
 }
 
+fn peer(vi: ViNumber, own: &[u8], node: usize, sought: &[u8]) -> Call {
+    Call::ConnectPeer {
+        start: start(vi),
+        own: own.to_vec(),
+        host: address(node),
+        sought: sought.to_vec(),
+    }
+}
+
 fn listen() -> Call {
     Call::Listen(b"\0you".to_vec())
+}
+
+fn region(tag: Tag, iova: Iova) -> RegionSpec {
+    RegionSpec {
+        address: 0x7000_0000,
+        length: 1 << 16,
+        iova,
+        tag,
+        writable: true,
+        remote_write: false,
+        remote_read: false,
+    }
+}
+
+fn register(rig: &mut Rig, user: User, spec: RegionSpec) -> MemoryHandle {
+    match rig.call(user, Call::Register(spec)) {
+        Ok(Answer::Region(handle)) => handle,
+        other => panic!("{other:?}"),
+    }
+}
+
+fn set_region(handle: MemoryHandle, tag: Tag, remote_write: bool) -> Call {
+    Call::SetRegion {
+        handle,
+        tag,
+        remote_write,
+        remote_read: false,
+    }
 }

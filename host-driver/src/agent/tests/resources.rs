@@ -1,29 +1,9 @@
 //! Bring-up, allocation, the checks on clients, and reclaiming.
 
-use viaduct_abi::MemoryHandle;
 use viaduct_abi::registers::register;
 
 use super::*;
 use crate::agent::Usage;
-
-fn region(tag: Tag, iova: Iova) -> RegionSpec {
-    RegionSpec {
-        address: 0x7000_0000,
-        length: 1 << 16,
-        iova,
-        tag,
-        writable: true,
-        remote_write: false,
-        remote_read: false,
-    }
-}
-
-fn register(rig: &mut Rig, user: User, spec: RegionSpec) -> MemoryHandle {
-    match rig.call(user, Call::Register(spec)) {
-        Ok(Answer::Region(handle)) => handle,
-        other => panic!("{other:?}"),
-    }
-}
 
 #[test]
 fn a_foreign_card_another_version_or_a_bad_mtu_is_named() {
@@ -96,6 +76,19 @@ fn a_client_can_name_nothing_of_anothers() {
         (Call::DestroyCq(cq), Refusal::Invalid),
         (Call::DestroyVi(vi), Refusal::Invalid),
         (Call::Disconnect(vi), Refusal::Invalid),
+        (Call::SetVi(vi, own_tag, SERVICE), Refusal::Invalid),
+        (set_region(handle, own_tag, false), Refusal::Invalid),
+        (
+            Call::MoveCq(
+                cq,
+                RingSpec {
+                    iova: own_iova,
+                    log_depth: 4,
+                },
+            ),
+            Refusal::Invalid,
+        ),
+        (peer(vi, b"", 1, b""), Refusal::Invalid),
         (Call::Disconnect(ViNumber(1)), Refusal::Invalid),
         (connect(vi, address(1)), Refusal::Invalid),
         (Call::Register(region(tag, own_iova)), Refusal::InvalidTag),
@@ -233,7 +226,13 @@ fn the_longest_messages_fit_the_bound() {
     let name = "n".repeat(MAX_HOST_NAME_BYTES);
     let id = RequestId(u64::MAX);
     let call = Call::HostByName(name.clone());
-    let reply = Message::Reply(id, Ok(Answer::Host(name, address(0))));
     assert!(postcard::to_stdvec(&Request { id, call }).unwrap().len() <= MAX_MESSAGE_BYTES);
-    assert!(postcard::to_stdvec(&reply).unwrap().len() <= MAX_MESSAGE_BYTES);
+    for answer in [
+        Answer::Host(name, address(0)),
+        Answer::Hosts(vec![Ipv4Addr::BROADCAST; HOSTS_PER_ANSWER]),
+        Answer::Counters(vec![u64::MAX; viaduct_abi::counters::COUNT]),
+    ] {
+        let reply = Message::Reply(id, Ok(answer));
+        assert!(postcard::to_stdvec(&reply).unwrap().len() <= MAX_MESSAGE_BYTES);
+    }
 }
