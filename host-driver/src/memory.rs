@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use memmap2::{MmapOptions, MmapRaw};
 use viaduct_abi::Iova;
-use viaduct_abi::queues::{CompletionEntry, WorkEntry};
+use viaduct_abi::queues::{CompletionEntry, WorkEntry, fault, kind};
 
 use crate::Mapping;
 
@@ -131,6 +131,10 @@ impl WorkRing {
     }
 }
 
+/// Every kind and every fault of a completion queue entry is below this.
+const CODES: u8 = 16;
+const _: () = assert!((kind::COMMAND_REFUSED | fault::RDMA_TRANSPORT) < CODES);
+
 /// The card overwrote this many entries of a completion queue before they were read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Overflow(pub u32);
@@ -163,7 +167,7 @@ impl CompletionRing {
     #[inline]
     pub fn take(&mut self, buffer: &DmaBuffer) -> Result<Option<CompletionEntry>, Overflow> {
         let entry = self.slot(buffer, self.taken);
-        match self.lead(entry) {
+        match self.lead(entry, self.taken) {
             ..=0 => Ok(None),
             1 => {
                 self.taken = entry.sequence;
@@ -180,15 +184,20 @@ impl CompletionRing {
         CompletionEntry::from_bytes(&word.to_le_bytes())
     }
 
-    /// How far `entry` lies beyond the last one taken.
+    /// How far `entry` lies beyond the last one taken. What the card cannot have written at `index`
+    /// counts as old, so that a stray store does not put the reader out of step with it.
     #[inline]
-    fn lead(&self, entry: CompletionEntry) -> i32 {
+    fn lead(&self, entry: CompletionEntry, index: u32) -> i32 {
+        let misplaced = entry.sequence.wrapping_sub(index).wrapping_sub(1) & (self.depth - 1) != 0;
+        if misplaced || (entry.kind | entry.fault) >= CODES {
+            return 0;
+        }
         entry.sequence.wrapping_sub(self.taken) as i32
     }
 
     #[cold]
     fn skip_lost(&mut self, buffer: &DmaBuffer) -> Overflow {
-        let leads = (0..self.depth).map(|index| self.lead(self.slot(buffer, index)));
+        let leads = (0..self.depth).map(|index| self.lead(self.slot(buffer, index), index));
         let newest = leads.fold(0, i32::max) as u32;
         let lost = newest.saturating_sub(self.depth).max(1);
         self.taken = self.taken.wrapping_add(lost);

@@ -61,22 +61,26 @@ typedef VIP_PVOID VIP_QOS;
 
 typedef enum {
     VIP_SUCCESS = 0,
-    VIP_NOT_DONE = 1,
-    VIP_INVALID_PARAMETER = 2,
+    VIP_NOT_DONE = 1,                  /* Nothing has finished yet; try again. */
+    VIP_INVALID_PARAMETER = 2,         /* A bad handle, pointer, range or length. */
+    /*
+     * A table or queue is full, the object is in use, or the card cannot be reached. A cause
+     * outside the program is written to standard error.
+     */
     VIP_ERROR_RESOURCE = 3,
-    VIP_TIMEOUT = 4,
-    VIP_REJECT = 5,
-    VIP_INVALID_RELIABILITY_LEVEL = 6,
-    VIP_INVALID_MTU = 7,
-    VIP_INVALID_QOS = 8,
-    VIP_INVALID_PTAG = 9,
-    VIP_INVALID_RDMAREAD = 10,
-    VIP_DESCRIPTOR_ERROR = 11,
-    VIP_INVALID_STATE = 12,
-    VIP_ERROR_NAMESERVICE = 13,
-    VIP_NO_MATCH = 14,
-    VIP_NOT_REACHABLE = 15,
-    VIP_ERROR_NOT_SUPPORTED = 16
+    VIP_TIMEOUT = 4,                   /* The time ran out, or the requester gave up. */
+    VIP_REJECT = 5,                    /* The peer refused the connection. */
+    VIP_INVALID_RELIABILITY_LEVEL = 6, /* Not one level, or not the peer's. */
+    VIP_INVALID_MTU = 7,               /* MaxTransferSize is 0, too large, or not the peer's. */
+    VIP_INVALID_QOS = 8,               /* QoS is not 0. */
+    VIP_INVALID_PTAG = 9,              /* The tag is not one of this NIC handle's. */
+    VIP_INVALID_RDMAREAD = 10,         /* An unreliable VI cannot enable RDMA Reads. */
+    VIP_DESCRIPTOR_ERROR = 11,         /* The descriptor failed, or the queue is empty. */
+    VIP_INVALID_STATE = 12,            /* The VI's state does not allow the call. */
+    VIP_ERROR_NAMESERVICE = 13,        /* No such host, or the name service cannot run. */
+    VIP_NO_MATCH = 14,                 /* Nobody waits on that discriminator yet. */
+    VIP_NOT_REACHABLE = 15,            /* The host does not answer. */
+    VIP_ERROR_NOT_SUPPORTED = 16       /* Never given. */
 } VIP_RETURN;
 
 /* ---- Descriptors ---- */
@@ -93,16 +97,16 @@ typedef enum {
 #define VIP_CONTROL_QFENCE 0x0008
 #define VIP_CONTROL_RESERVED 0xFFF0
 
-/* Status */
+/* Status. After an error, Length and the buffers of a receive or a Read are unspecified. */
 #define VIP_STATUS_DONE 0x00000001
-#define VIP_STATUS_FORMAT_ERROR 0x00000002
-#define VIP_STATUS_PROTECTION_ERROR 0x00000004
-#define VIP_STATUS_LENGTH_ERROR 0x00000008
-#define VIP_STATUS_PARTIAL_ERROR 0x00000010
-#define VIP_STATUS_DESC_FLUSHED_ERROR 0x00000020
-#define VIP_STATUS_TRANSPORT_ERROR 0x00000040
-#define VIP_STATUS_RDMA_PROT_ERROR 0x00000080
-#define VIP_STATUS_REMOTE_DESC_ERROR 0x00000100
+#define VIP_STATUS_FORMAT_ERROR 0x00000002       /* A bad operation, SegCount or reserved field. */
+#define VIP_STATUS_PROTECTION_ERROR 0x00000004   /* A local buffer failed its checks. */
+#define VIP_STATUS_LENGTH_ERROR 0x00000008       /* A wrong Length, or a message too long. */
+#define VIP_STATUS_PARTIAL_ERROR 0x00000010      /* With another error: part had been sent. */
+#define VIP_STATUS_DESC_FLUSHED_ERROR 0x00000020 /* Not finished, as the VI is not connected. */
+#define VIP_STATUS_TRANSPORT_ERROR 0x00000040    /* Lost or damaged beyond recovery. */
+#define VIP_STATUS_RDMA_PROT_ERROR 0x00000080    /* The target refused the RDMA access. */
+#define VIP_STATUS_REMOTE_DESC_ERROR 0x00000100  /* The peer had no usable receive. */
 #define VIP_STATUS_ERROR_MASK 0x000001FE
 #define VIP_STATUS_OP_SEND 0x00000000
 #define VIP_STATUS_OP_RECEIVE 0x00010000
@@ -256,17 +260,17 @@ typedef enum {
 } VIP_RESOURCE_CODE;
 
 typedef enum {
-    VIP_ERROR_POST_DESC = 0,
-    VIP_ERROR_CONN_LOST = 1,
-    VIP_ERROR_RECVQ_EMPTY = 2,
-    VIP_ERROR_VI_OVERRUN = 3,
-    VIP_ERROR_RDMAW_PROT = 4,
-    VIP_ERROR_RDMAW_DATA = 5,
-    VIP_ERROR_RDMAW_ABORT = 6,
-    VIP_ERROR_RDMAR_PROT = 7,
-    VIP_ERROR_COMP_PROT = 8,
-    VIP_ERROR_RDMA_TRANSPORT = 9,
-    VIP_ERROR_CATASTROPHIC = 10
+    VIP_ERROR_POST_DESC = 0,      /* A post was refused for the descriptor's address or handle. */
+    VIP_ERROR_CONN_LOST = 1,      /* The peer left, or an error broke the connection. */
+    VIP_ERROR_RECVQ_EMPTY = 2,    /* A message found no receive. */
+    VIP_ERROR_VI_OVERRUN = 3,     /* A post was refused as its queue was full. */
+    VIP_ERROR_RDMAW_PROT = 4,     /* An incoming RDMA Write was refused. */
+    VIP_ERROR_RDMAW_DATA = 5,     /* An incoming RDMA Write did not match its own length. */
+    VIP_ERROR_RDMAW_ABORT = 6,    /* An unreliable incoming RDMA Write was cut short. */
+    VIP_ERROR_RDMAR_PROT = 7,     /* An incoming RDMA Read was refused. */
+    VIP_ERROR_COMP_PROT = 8,      /* A descriptor's Status could not be written. */
+    VIP_ERROR_RDMA_TRANSPORT = 9, /* An incoming RDMA request broke the protocol's rules. */
+    VIP_ERROR_CATASTROPHIC = 10   /* See below. */
 } VIP_ERROR_CODE;
 
 /*

@@ -99,10 +99,6 @@ pub enum Error {
 impl Error {
     pub(crate) const CLOSED: Self = Self::InvalidParameter("the object is closed or destroyed");
 
-    pub(crate) fn gone(_: Gone) -> Self {
-        Self::AgentGone
-    }
-
     pub(crate) fn pin(cause: std::io::Error) -> Self {
         Self::Pin(match getrlimit(Resource::Memlock).current {
             Some(bytes) => format!("{cause}, with a limit of {} KiB", bytes / 1024),

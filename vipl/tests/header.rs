@@ -5,8 +5,11 @@ use std::mem::offset_of;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use vipl::ffi::{self, MemoryAttributes, NetAddress, NicAttributes, Return, ViAttributes, ViState};
-use vipl::raw::{Descriptor, Segment, control, status};
+use vipl::ffi::{
+    self, AutodiscoveryList, ErrorDescriptor, MemoryAttributes, NetAddress, NicAttributes,
+    Resource, Return, ViAttributes, ViState,
+};
+use vipl::raw::{Descriptor, ErrorCode, Segment, control, status};
 
 const CRATE: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -67,6 +70,42 @@ fn a_program_in_each_dialect_finds_all_of_vipl_and_is_told_how_to_get_a_card() {
     }
 }
 
+#[test]
+fn both_spellings_of_a_descriptor_compile_in_each_dialect_with_or_without_vipl095() {
+    let source = Path::new(CRATE).join("tests/spellings.c");
+    let directory = tempfile::tempdir().unwrap();
+    let program = directory.path().join("spellings");
+    let dialects = [
+        ("cc", "c", "-std=c89"),
+        ("cc", "c", "-std=c11"),
+        ("c++", "c++", "-std=c++98"),
+        ("c++", "c++", "-std=c++17"),
+    ];
+    for (driver, language, standard) in dialects {
+        for option in ["-DVIPL095", "-UVIPL095"] {
+            let mut build = compiler(driver, language, standard, &source);
+            succeed(build.args([option, "-O2", "-o"]).arg(&program));
+            succeed(&mut Command::new(&program));
+        }
+    }
+}
+
+#[test]
+fn the_shared_library_bears_its_own_name() {
+    let mut command = Command::new("readelf");
+    let output = command
+        .arg("-d")
+        .arg(library("libvipl.so"))
+        .output()
+        .unwrap();
+    let text = String::from_utf8(output.stdout).unwrap();
+    let soname = text.lines().find(|line| line.contains("(SONAME)"));
+    assert!(
+        soname.is_some_and(|line| line.ends_with("[libvipl.so]")),
+        "{text}"
+    );
+}
+
 /// The size of a struct and the offsets of its members: each as C spells it, and as Rust has it.
 macro_rules! layout {
     ($c:ident = $rust:ty { $($member:ident = $field:ident),* }) => {
@@ -106,6 +145,13 @@ fn layouts() -> Vec<Vec<(&'static str, usize)>> {
         layout!(VIP_MEM_ATTRIBUTES = MemoryAttributes {
             Ptag = tag, EnableRdmaWrite = remote_write, EnableRdmaRead = remote_read
         }),
+        layout!(VIP_ERROR_DESCRIPTOR = ErrorDescriptor {
+            NicHandle = nic, ViHandle = vi, CQHandle = cq, DescriptorPtr = descriptor,
+            OpCode = operation, ResourceCode = resource, ErrorCode = code
+        }),
+        layout!(VIP_AUTODISCOVERY_LIST = AutodiscoveryList {
+            NumberOfHops = hops, ADAddrArray = addresses, NumAdAddrs = count
+        }),
         layout!(VIP_NIC_ATTRIBUTES = NicAttributes {
             Name = name, HardwareVersion = hardware_version, ProviderVersion = provider_version,
             NicAddressLen = address_length, LocalNicAddress = address, ThreadSafe = thread_safe,
@@ -142,6 +188,22 @@ fn constants() -> Vec<(&'static str, usize)> {
         VIP_STATE_CONNECTED = ViState::Connected,
         VIP_STATE_CONNECT_PENDING = ViState::ConnectPending,
         VIP_STATE_ERROR = ViState::Error,
+        VIP_RESOURCE_NIC = Resource::Nic,
+        VIP_RESOURCE_VI = Resource::Vi,
+        VIP_RESOURCE_CQ = Resource::Cq,
+        VIP_RESOURCE_DESCRIPTOR = Resource::Descriptor,
+        VIP_ERROR_POST_DESC = ErrorCode::PostDescriptor,
+        VIP_ERROR_CONN_LOST = ErrorCode::ConnectionLost,
+        VIP_ERROR_RECVQ_EMPTY = ErrorCode::ReceiveQueueEmpty,
+        VIP_ERROR_VI_OVERRUN = ErrorCode::ViOverrun,
+        VIP_ERROR_RDMAW_PROT = ErrorCode::RdmaWriteProtection,
+        VIP_ERROR_RDMAW_DATA = ErrorCode::RdmaWriteData,
+        VIP_ERROR_RDMAW_ABORT = ErrorCode::RdmaWriteAborted,
+        VIP_ERROR_RDMAR_PROT = ErrorCode::RdmaReadProtection,
+        VIP_ERROR_COMP_PROT = ErrorCode::CompletionProtection,
+        VIP_ERROR_RDMA_TRANSPORT = ErrorCode::RdmaTransport,
+        VIP_ERROR_CATASTROPHIC = ErrorCode::Catastrophic,
+        VIP_SMI_AUTODISCOVERY = ffi::AUTODISCOVERY,
         VIP_INFINITE = ffi::INFINITE,
         VIP_SERVICE_UNRELIABLE = ffi::UNRELIABLE,
         VIP_SERVICE_RELIABLE_DELIVERY = ffi::RELIABLE_DELIVERY,

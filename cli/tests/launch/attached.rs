@@ -120,8 +120,7 @@ fn blocked_calls_fail_when_the_simulator_dies() {
     sim.signal(Signal::KILL);
     sim.end();
     for job in jobs {
-        let ended = job.end();
-        assert_eq!(ended.code, Some(0), "{ended:?}");
+        job.fails(0, "vipl: the card's agent has gone");
     }
     eventually(|| scratch.leftovers().is_empty());
 

@@ -10,3 +10,4 @@ mod recordings;
 mod rules;
 mod rust;
 mod scratch;
+mod threads;

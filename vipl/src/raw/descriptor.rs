@@ -62,7 +62,8 @@ pub struct Descriptor<const N: usize = 2> {
     pub reserved: u32,
     /// Sent with [`control::IMMEDIATE`]; received with [`status::IMMEDIATE`].
     pub immediate: u32,
-    /// The total of the data segments. In a finished receive, the bytes that arrived.
+    /// The total of the data segments. In a finished receive, the bytes that arrived; after an
+    /// error, unspecified.
     pub length: u32,
     /// Cleared by posting, and written at the end; see [`status`].
     pub status: u32,

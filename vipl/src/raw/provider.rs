@@ -6,7 +6,6 @@
 
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::io::Write;
 use std::ops::Bound;
 use std::sync::{Arc, MutexGuard};
 use std::time::Duration;
@@ -43,6 +42,8 @@ pub(super) enum Source {
 pub(super) struct Provider {
     thread: Option<Join>,
     stopped: bool,
+    /// The loss of the agent has been reported.
+    orphaned: bool,
     /// For each source, oldest first.
     watches: BTreeMap<Source, VecDeque<Watch>>,
     on_error: Option<ErrorHandler>,
@@ -100,10 +101,25 @@ impl Session {
         Ok(())
     }
 
-    /// The default handler runs here and now, since the program may be about to exit.
     #[cold]
     pub fn report(&self, report: ErrorReport) {
-        let mut provider = lock(&self.provider);
+        self.report_to(&mut lock(&self.provider), report);
+    }
+
+    /// Reports, once, that the agent has gone. That is no news to a program that is leaving.
+    #[cold]
+    pub fn gone(&self) -> Error {
+        if self.check_open().is_ok() && !std::thread::panicking() {
+            let mut provider = lock(&self.provider);
+            if !std::mem::replace(&mut provider.orphaned, true) {
+                self.report_to(&mut provider, ErrorReport::AGENT_GONE);
+            }
+        }
+        Error::AgentGone
+    }
+
+    /// The default handler runs here and now, since the program may be about to exit.
+    fn report_to(&self, provider: &mut Provider, report: ErrorReport) {
         let gist = |report: &ErrorReport| (report.vi, report.cq, report.code);
         if provider.on_error.is_some() {
             let reports = &mut provider.reports;
@@ -112,8 +128,8 @@ impl Session {
                 self.runtime.wake();
             }
         } else if !provider.stopped && provider.logged.insert(gist(&report)) {
-            drop(provider);
-            let _ = std::io::stderr().write_all(format!("vipl: {report}\n").as_bytes());
+            // Past the stream's own lock, which a thread that is calling the library may hold.
+            let _ = rustix::io::write(std::io::stderr(), format!("vipl: {report}\n").as_bytes());
         }
     }
 
@@ -153,10 +169,8 @@ impl Session {
             let loss = provider.losses.front().map(|(due, _)| *due);
             drop(provider);
             let deadline = loss.into_iter().chain(expiry).min();
-            if stopped {
+            if stopped || !alive {
                 return;
-            } else if !alive {
-                return self.deliver(ErrorReport::AGENT_GONE);
             } else if watching {
                 self.runtime.write_doorbell(doorbell::ARM, &[0]);
                 self.runtime.wait(seen, deadline);

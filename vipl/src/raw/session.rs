@@ -38,7 +38,7 @@ macro_rules! answer {
 pub(super) use answer;
 
 /// Locks are taken in the order `replies`, `vis`, a VI's own, `regions`, a completion queue's own,
-/// and then any one of the rest. None is held while the runtime waits or pauses.
+/// `attempts`, `provider`. None is held while the runtime waits or pauses.
 pub(super) struct Session {
     pub runtime: Box<dyn Runtime>,
     /// Held while an entry is pushed, as a doorbell page carries one push at a time.
@@ -106,7 +106,7 @@ impl Session {
         let id = RequestId(self.requests.fetch_add(1, Ordering::Relaxed));
         self.runtime
             .send(Request { id, call })
-            .map_err(Error::gone)?;
+            .map_err(|_| self.gone())?;
         Ok(id)
     }
 
@@ -161,7 +161,7 @@ impl Session {
     #[cold]
     fn take_messages_up_to(&self, events: u64) -> Result<()> {
         let mut replies = lock(&self.replies);
-        while let Some(message) = self.runtime.receive().map_err(Error::gone)? {
+        while let Some(message) = self.runtime.receive().map_err(|_| self.gone())? {
             match message {
                 Message::Reply(UNHEEDED, _) => {}
                 Message::Reply(id, reply) => {

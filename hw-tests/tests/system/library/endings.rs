@@ -1,7 +1,7 @@
 //! Disconnection, the Error state, flushing, and reclaiming what a process leaves.
 
-use viaduct_driver::protocol::{Answer, Call, Message, Request, RequestId};
-use viaduct_driver::{Runtime, runtime};
+use viaduct_driver::protocol::Call;
+use viaduct_driver::runtime;
 use viaduct_sim::Channel;
 
 use super::*;
@@ -210,19 +210,6 @@ fn no_byte_lands_after_a_close_in_mid_transfer() {
     });
 }
 
-/// Speaks to the agent as the library does, but can vanish without a word.
-fn ask(client: &dyn Runtime, call: Call) -> Answer {
-    let id = RequestId(0);
-    client.send(Request { id, call }).unwrap();
-    loop {
-        let seen = client.events();
-        match client.receive().unwrap() {
-            Some(Message::Reply(_, answer)) => return answer.unwrap(),
-            _ => client.wait(seen, None),
-        }
-    }
-}
-
 #[test]
 fn every_page_and_all_address_space_come_back_from_processes_that_close_or_vanish() {
     on_one_node(|context| {
@@ -233,7 +220,7 @@ fn every_page_and_all_address_space_come_back_from_processes_that_close_or_vanis
 
         for _ in 0..2 {
             let vanishing = runtime::open().unwrap();
-            ask(&*vanishing, Call::Reserve(all_space));
+            spy::ask(&*vanishing, Call::Reserve(all_space));
             drop(vanishing);
             context.sleep_ns(10_000);
         }

@@ -1,18 +1,30 @@
 //! The library and the agent on the card: connections, queues, memory, clean-up and the C ABI.
 
+mod attributes;
 mod c_abi;
 mod connections;
 mod endings;
+mod errors;
+mod handlers;
+mod limits;
 mod memory;
+mod peers;
 mod queues;
+mod races;
+mod resizing;
+mod scribbles;
+mod spy;
+mod states;
 
 use std::cell::Cell;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use viaduct_sim::{Config, Context, Stepped};
 use vipl::Error;
 use vipl::raw::{
-    Cq, Descriptor, MemoryAttributes, MemoryHandle, Nic, Segment, Vi, ViAttributes, ViState, status,
+    Cq, Descriptor, ErrorCode, ErrorReport, MemoryAttributes, MemoryHandle, Nic, Reliability,
+    Segment, Vi, ViAttributes, ViState, status,
 };
 
 const DISCRIMINATOR: &[u8] = b"\0test";
@@ -20,6 +32,14 @@ const DISCRIMINATOR: &[u8] = b"\0test";
 const PATIENCE: Option<Duration> = Some(Duration::from_millis(20));
 const FLUSHED_SEND: u32 = status::DONE | status::FLUSHED_ERROR | status::OP_SEND;
 const FLUSHED_RECEIVE: u32 = status::DONE | status::FLUSHED_ERROR | status::OP_RECEIVE;
+
+/// Long enough for the agents to act on a fault, and for a handler to be run.
+const SETTLE_NS: u64 = 100_000;
+const LEVELS: [Reliability; 3] = [
+    Reliability::Unreliable,
+    Reliability::Delivery,
+    Reliability::Reception,
+];
 
 fn run(config: Config, program: impl Fn(&Context) + Sync) {
     Stepped::run_on_each(config, program).unwrap_or_else(|error| panic!("{error}"));
@@ -125,6 +145,43 @@ fn failure<T>(descriptor: *mut Descriptor, status: u32) -> Result<T, Error> {
     Err(Error::Descriptor { address, status })
 }
 
+/// What handlers have been given.
+struct Notes<T>(Arc<Mutex<Vec<T>>>);
+
+impl<T: Send + 'static> Notes<T> {
+    fn new() -> Self {
+        Self(Arc::default())
+    }
+
+    fn writer(&self) -> impl Fn(T) + Clone + Send + Sync + use<T> {
+        let notes = self.0.clone();
+        move |note| notes.lock().unwrap().push(note)
+    }
+
+    /// Gives handlers their time, and then takes all that they have noted.
+    fn take(&self, context: &Context) -> Vec<T> {
+        context.sleep_ns(SETTLE_NS);
+        std::mem::take(&mut self.0.lock().unwrap())
+    }
+}
+
+fn errors_of(nic: &Nic) -> Notes<ErrorReport> {
+    let notes = Notes::new();
+    let note = notes.writer();
+    nic.on_error(move |report| note(*report)).unwrap();
+    notes
+}
+
+fn codes(reports: Vec<ErrorReport>) -> Vec<ErrorCode> {
+    reports.iter().map(|report| report.code).collect()
+}
+
+fn with_cq(entries: usize) -> (End, Cq) {
+    let nic = open();
+    let cq = nic.create_cq(entries).unwrap();
+    (End::on(nic, Some(&cq)), cq)
+}
+
 /// A process with one VI.
 struct End {
     nic: Nic,
@@ -142,6 +199,30 @@ impl End {
         Self {
             vi: nic.create_vi(&ViAttributes::default(), cq, cq).unwrap(),
             arena: Arena::registered(&nic, &MemoryAttributes::default()),
+            nic,
+        }
+    }
+
+    /// The peer may write its arena, and at a reliable level read it.
+    fn exposed(reliability: Reliability) -> Self {
+        let (remote_write, remote_read) = (true, reliability != Reliability::Unreliable);
+        let vi = ViAttributes {
+            reliability,
+            remote_write,
+            remote_read,
+            ..ViAttributes::default()
+        };
+        let nic = open();
+        Self {
+            vi: nic.create_vi(&vi, None, None).unwrap(),
+            arena: Arena::registered(
+                &nic,
+                &MemoryAttributes {
+                    tag: None,
+                    remote_write,
+                    remote_read,
+                },
+            ),
             nic,
         }
     }
@@ -179,7 +260,11 @@ impl End {
     }
 
     fn send_from(&self, buffer: Segment) -> *mut Descriptor {
-        let descriptor = self.arena.place(Descriptor::send(&[buffer]));
+        self.post(Descriptor::send(&[buffer]))
+    }
+
+    fn post(&self, descriptor: Descriptor) -> *mut Descriptor {
+        let descriptor = self.arena.place(descriptor);
         // SAFETY: arenas are never freed, and a test that brings its own buffer waits for it.
         unsafe { self.vi.post_send(descriptor, self.arena.handle) }.unwrap();
         descriptor
@@ -191,7 +276,7 @@ impl End {
 
     fn receive_into(&self, buffer: Segment) -> *mut Descriptor {
         let descriptor = self.arena.place(Descriptor::receive(&[buffer]));
-        // SAFETY: as in `send_from`.
+        // SAFETY: as in `post`.
         unsafe { self.vi.post_receive(descriptor, self.arena.handle) }.unwrap();
         descriptor
     }

@@ -5,12 +5,6 @@ use vipl::raw::Queue;
 
 use super::*;
 
-fn with_cq(entries: usize) -> (End, Cq) {
-    let nic = open();
-    let cq = nic.create_cq(entries).unwrap();
-    (End::on(nic, Some(&cq)), cq)
-}
-
 fn next(cq: &Cq, end: &End) -> Queue {
     let completion = cq.wait(PATIENCE).unwrap();
     assert_eq!(completion.vi, end.vi.id());
@@ -69,6 +63,7 @@ fn a_cq_holds_what_was_asked_and_says_when_it_has_overflowed() {
     const ENTRIES: usize = 2048;
     on_two_nodes(|context| {
         let (end, cq) = with_cq(ENTRIES);
+        let errors = errors_of(&end.nic);
         end.connect(context);
         let descriptors =
             Vec::from_iter((0..ENTRIES / 4).map(|_| end.arena.place(Descriptor::default())));
@@ -101,6 +96,13 @@ fn a_cq_holds_what_was_asked_and_says_when_it_has_overflowed() {
         (0..4).for_each(|_| complete(ENTRIES / 4));
         complete(1);
         assert_eq!(cq.done(), Err(Error::CqOverflow));
+        let [report] = errors.take(context)[..] else {
+            panic!("one report is due")
+        };
+        assert_eq!(
+            (report.code, report.cq),
+            (ErrorCode::Catastrophic, Some(cq.id()))
+        );
         assert_eq!(drain(), ENTRIES);
         context.barrier();
     });

@@ -7,6 +7,7 @@
 
 mod bad_input;
 mod calls;
+mod closing;
 
 use std::mem::MaybeUninit;
 use std::ptr::null_mut;
