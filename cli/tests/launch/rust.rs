@@ -72,9 +72,12 @@ fn the_examples_say_what_is_wrong() {
             |arguments: &[&str]| Job::start(scratch.command(scratch.path("rust")).args(arguments));
         start(&["--peer"]).fails(1, "--peer HOST");
         start(&["--peer", "node1"]).fails(1, "VIADUCT_NIC is not set");
-        let ended = scratch.script("1", "./rust --peer 'no such'").end();
+        let ended = scratch.script("1", "./rust --peer nowhere.invalid").end();
         assert_eq!(ended.code, Some(1), "{ended:?}");
-        assert!(ended.errors.contains("no such: unknown host"), "{ended:?}");
+        assert!(
+            ended.errors.contains("nowhere.invalid: unknown host"),
+            "{ended:?}"
+        );
     }
 }
 

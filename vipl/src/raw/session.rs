@@ -1,6 +1,7 @@
 //! What all the objects of one NIC handle share: the channel to the agent, and the ways to wait.
 
 use std::collections::BTreeMap;
+use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::time::Duration;
@@ -261,10 +262,11 @@ impl Session {
         let vis = std::mem::take(&mut *lock(&self.vis));
         vis.values().for_each(Vi::abandon);
         *self.regions_mut() = Regions::default();
-        // This fails only if the agent has gone, and then nothing is left to free.
-        let _ = self.send(Call::Close).and_then(|id| self.finish(id, None));
-        // Only now may the rings go.
-        drop(vis);
+        // The rings may go only once the card has stopped, and a card can outlive its agent.
+        let vis = ManuallyDrop::new(vis);
+        if (self.send(Call::Close).and_then(|id| self.finish(id, None))).is_ok() {
+            drop(ManuallyDrop::into_inner(vis));
+        }
         self.stop_provider();
     }
 

@@ -1,26 +1,32 @@
 //! An agent that dies while its card goes on, as a real card would.
 
 use std::cell::Cell;
+use std::fs::File;
 use std::io;
 use std::mem::ManuallyDrop;
+use std::os::unix::fs::FileExt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::time::Duration;
 
-use viaduct_driver::protocol::{Message, Request};
+use viaduct_driver::protocol::{Call, Message, Request};
 use viaduct_driver::runtime::{self, Gone, Join};
 use viaduct_driver::{Mapping, Runtime};
 use vipl::{Access, Error, Nic, Vi, Window, Work};
 
 use crate::drops::{VI, WINDOW, get_busy};
 use crate::quarantine::{is_freed, is_untouched};
-use crate::{Directory, PATIENCE, connect, on_one_node, on_two_nodes};
+use crate::{Directory, PATIENCE, connect, on_one_node, on_two_nodes, open_quietly};
 
 /// The channel between a NIC handle and its agent.
 #[derive(Default)]
 struct Line {
     cut: AtomicBool,
+    /// It is to be cut once a completion queue's move has been asked for.
+    frail: AtomicBool,
     requests: AtomicUsize,
+    /// The address of what was last mapped for the card.
+    mapped: AtomicU64,
 }
 
 impl Line {
@@ -77,13 +83,18 @@ impl Runtime for Tapped {
     }
 
     unsafe fn map(&self, mapping: Mapping) -> io::Result<()> {
+        self.1.mapped.store(mapping.address, Ordering::Relaxed);
         // SAFETY: the caller's promise is the same.
         unsafe { self.0.map(mapping) }
     }
 
     fn send(&self, request: Request) -> Result<(), Gone> {
         self.1.requests.fetch_add(1, Ordering::Relaxed);
-        self.1.check().and_then(|()| self.0.send(request))
+        self.1.check()?;
+        if matches!(request.call, Call::MoveCq(..)) && self.1.frail.load(Ordering::Relaxed) {
+            self.1.cut.store(true, Ordering::Relaxed);
+        }
+        self.0.send(request)
     }
 
     fn receive(&self) -> Result<Option<Message>, Gone> {
@@ -118,6 +129,48 @@ fn without_its_agent_a_busy_card_keeps_all_its_memory() {
             Ok(())
         });
     }
+}
+
+#[test]
+fn a_completion_queue_keeps_both_rings_if_the_agent_dies_while_it_grows() {
+    on_two_nodes(|context| {
+        let line = Line::tap();
+        let nic = open_quietly()?;
+        let cq = nic.cq(1)?;
+        let vi = nic.vi().receive_cq(&cq).create()?;
+        vi.post_receive([])?;
+        connect(context, &vi)?;
+        if context.node() == 0 {
+            line.frail.store(true, Ordering::Relaxed);
+            let memory = File::open("/proc/self/mem").unwrap();
+            assert_eq!(cq.resize(1 << 16), Err(Error::AgentGone));
+            let ring = line.mapped.load(Ordering::Relaxed);
+            memory.read_exact_at(&mut [0], ring).unwrap();
+            drop((nic, cq, vi));
+            context.barrier();
+        } else {
+            context.barrier();
+            context.sleep_ns(20_000);
+            vi.post_send(Work::send([]))?;
+            vi.send_wait(PATIENCE)?;
+        }
+        context.sleep_ns(40_000);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_raw_handle_that_is_closed_without_its_agent_keeps_its_rings() {
+    on_one_node(|_| {
+        let (line, memory) = (Line::tap(), File::open("/proc/self/mem").unwrap());
+        let nic = vipl::raw::Nic::open("/dev/via_eth0")?;
+        nic.create_vi(&Default::default(), None, None)?;
+        line.cut.store(true, Ordering::Relaxed);
+        drop(nic);
+        let rings = line.mapped.load(Ordering::Relaxed);
+        memory.read_exact_at(&mut [0], rings).unwrap();
+        Ok(())
+    });
 }
 
 #[test]

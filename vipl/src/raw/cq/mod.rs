@@ -92,6 +92,11 @@ impl Cq {
         lock(&self.0.entries).successor = Some(ring);
         let moved = session.call(call);
         let spare = lock(&self.0.entries).end_move(moved.is_ok());
+        if moved == Err(Error::AgentGone) {
+            // The card may have moved all the same.
+            std::mem::forget(spare);
+            return Err(Error::AgentGone);
+        }
         let released = spare.map_or(Ok(()), |ring| session.release(ring.spec.iova));
         moved.and(released)
     }
