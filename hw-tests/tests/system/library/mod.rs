@@ -6,6 +6,7 @@ mod connections;
 mod endings;
 mod errors;
 mod handlers;
+mod handshakes;
 mod limits;
 mod memory;
 mod peers;

@@ -10,4 +10,4 @@ mod recovery;
 mod segments;
 mod sharing;
 mod sweep;
-mod wire;
+pub mod wire;

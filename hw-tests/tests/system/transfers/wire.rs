@@ -54,7 +54,7 @@ fn output_of(command: &mut Command) -> String {
 }
 
 /// The distinct values of `field` in the frames that pass `filter`.
-fn tshark(capture: &Path, filter: &str, field: &str) -> BTreeSet<String> {
+pub fn tshark(capture: &Path, filter: &str, field: &str) -> BTreeSet<String> {
     let mut command = Command::new("tshark");
     // Wireshark takes any short Send for a broken RPC call, or for Ethernet, unless those are off.
     command.args([

@@ -8,6 +8,7 @@
 mod bad_input;
 mod calls;
 mod closing;
+mod names;
 
 use std::mem::MaybeUninit;
 use std::ptr::null_mut;
