@@ -5,7 +5,7 @@ mod process;
 mod rest;
 
 use crate::world::{NEVER_NS, World};
-use crate::{Cluster, Config, Error, NetworkCounters, NodeAddress};
+use crate::{Cluster, Config, Error, Frame, NetworkCounters, NodeAddress};
 use process::Process;
 use rest::Rest;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -81,6 +81,14 @@ impl FreeRunning {
                     .extend(peer.map(|peer| Process::new(node, peer)));
             }
         }
+    }
+
+    /// As [`Cluster::intercept`].
+    pub fn intercept(
+        &mut self,
+        interceptor: impl FnMut(usize, Frame) -> Vec<Frame> + Send + 'static,
+    ) {
+        self.world.cluster().intercept(interceptor);
     }
 
     /// What the links and the switch have done so far.
