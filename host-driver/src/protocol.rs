@@ -256,8 +256,20 @@ pub enum Message {
 pub enum Cause {
     /// The peer disconnected.
     PeerLeft,
+    /// The peer refused the oldest unfinished send, and its NAK has not come. So that descriptor
+    /// is not to be flushed, but to fail as the NAK would have made it.
+    Denied(Denial),
     /// The card reported one of [`viaduct_abi::queues::fault`].
     Fault(u8),
+}
+
+/// What a VI refused its peer, with the value that this has on the wire.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Denial {
+    /// A Send, or a Write with immediate data, found no receive that could take it.
+    Receive = 1,
+    Write = 2,
+    Read = 3,
 }
 
 /// The result of a [`Call`].

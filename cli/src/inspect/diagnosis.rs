@@ -61,6 +61,13 @@ pub fn diagnose(report: &ViReport) -> Vec<Finding> {
                  The VI stays in the Error state until VipDisconnect."
             ),
         ),
+        Phase::Broken(Cause::Denied(_)) => (
+            "fault",
+            format!(
+                "The connection broke because the peer on {host} refused a descriptor, whose Status \
+                 says why. The VI stays in the Error state until VipDisconnect."
+            ),
+        ),
         Phase::Broken(Cause::Fault(code)) => (
             "fault",
             format!(

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use viaduct_abi::queues::{WorkEntry, limit};
 use viaduct_abi::via::{DataSegment, control, descriptor, status};
+use viaduct_driver::protocol::Denial;
 
 use super::regions::Regions;
 use super::{Descriptor, MemoryHandle, Queue, Segment, Tag};
@@ -133,21 +134,33 @@ impl Posted {
         (outcome & status::DONE != 0).then_some(outcome)
     }
 
-    /// Marks it as flushed unless it is done, and never touches it again. The card must have let go.
-    /// Returns whether that made it done.
-    pub fn flush(&mut self, regions: &Regions) -> bool {
+    /// Marks it as flushed, or as the peer denied it, unless it is done; and never touches it again.
+    /// The card must have let go. Returns whether that made it done.
+    pub fn flush(&mut self, regions: &Regions, denial: Option<Denial>) -> bool {
         self.settled = self.outcome(regions);
         if self.settled.is_some() {
             return false;
         }
-        let flushed = self.abandon();
+        let error = match (denial, self.operation) {
+            (Some(Denial::Receive), status::OP_SEND | status::OP_RDMA_WRITE) => {
+                status::REMOTE_DESCRIPTOR_ERROR
+            }
+            (Some(Denial::Write), status::OP_RDMA_WRITE)
+            | (Some(Denial::Read), status::OP_RDMA_READ) => status::RDMA_PROTECTION_ERROR,
+            _ => status::FLUSHED_ERROR,
+        };
+        let flushed = self.settle(error);
         self.with_status(regions, |status| status.store(flushed, Ordering::Release));
         true
     }
 
-    /// Counts it as flushed without touching it. Gives that `Status`.
-    pub fn abandon(&mut self) -> u32 {
-        *(self.settled).insert(status::DONE | status::FLUSHED_ERROR | self.operation)
+    /// Counts it as flushed without touching it.
+    pub fn abandon(&mut self) {
+        self.settle(status::FLUSHED_ERROR);
+    }
+
+    fn settle(&mut self, error: u32) -> u32 {
+        *(self.settled).insert(status::DONE | error | self.operation)
     }
 
     pub fn is_settled(&self) -> bool {

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use viaduct_abi::via::status;
 use viaduct_driver::memory::WorkRing;
+use viaduct_driver::protocol::Denial;
 
 use super::Descriptor;
 use super::access::Probe;
@@ -21,6 +22,8 @@ pub(super) struct WorkQueue {
     pub ring: WorkRing,
     /// Oldest first. There are at most `DEPTH`, so the ring's next slot is always free.
     pub posted: VecDeque<Posted>,
+    /// What the peer said of the oldest unfinished descriptor, for the next flush.
+    pub denial: Option<Denial>,
 }
 
 impl WorkQueue {
@@ -29,6 +32,7 @@ impl WorkQueue {
         Self {
             ring: WorkRing::new(offset, LOG_DEPTH),
             posted: VecDeque::new(),
+            denial: None,
         }
     }
 
@@ -68,9 +72,10 @@ impl WorkQueue {
     pub fn flush(&mut self, regions: &Regions) -> usize {
         // The peer chooses the moment, and the program may have unmapped them on its way out.
         let (mut probe, mut count) = (Probe::default(), 0);
+        let denial = self.denial.take();
         for posted in self.posted.iter_mut().filter(|posted| !posted.is_settled()) {
             if probe.is_mapped(posted.address()) {
-                count += usize::from(posted.flush(regions));
+                count += usize::from(posted.flush(regions, denial.filter(|_| count == 0)));
             } else {
                 posted.abandon();
                 count += 1;

@@ -120,7 +120,7 @@ impl Vi {
             let push = queue.is_nearly_idle(&regions).then_some(&words);
             self.ring(queue.ring.producer(), push);
         } else {
-            self.report_flushed(which, posted.flush(&regions).into());
+            self.report_flushed(which, posted.flush(&regions, None).into());
         }
         queue.posted.push_back(posted);
         Ok(())

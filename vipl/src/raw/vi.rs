@@ -232,6 +232,9 @@ impl Vi {
             self.warn(fault);
         }
         if let Ok(mut work) = self.work() {
+            if let Cause::Denied(denial) = cause {
+                work.queues[Queue::Send as usize].denial = Some(denial);
+            }
             self.stopped(&mut work, ViState::Error);
             self.0.session.report_loss(self.id());
         }

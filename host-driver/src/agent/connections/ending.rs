@@ -92,8 +92,8 @@ impl<D: Device> Agent<D> {
             if !connection.requester {
                 connections.by_origin.remove(&origin);
             }
-            let received = connection.received;
-            let epitaph = Epitaph { reason, received };
+            let receipt = connection.receipt;
+            let epitaph = Epitaph { reason, receipt };
             connections.history.remember(origin, epitaph);
         }
     }

@@ -10,7 +10,7 @@ use super::stopping::{Ending, Farewell};
 use crate::Device;
 use crate::agent::commands::Command;
 use crate::agent::{Agent, Then};
-use crate::protocol::{Cause, ConnectionId, Message};
+use crate::protocol::{Cause, ConnectionId, Denial, Message};
 
 /// An unreliable VI may give this many warnings in a row, and then one in each interval.
 const WARNING_BURST: u32 = 32;
@@ -28,13 +28,21 @@ impl<D: Device> Agent<D> {
         if !connection.is_reliable() && !fatal.contains(&fault) {
             return self.warn(id, vi, fault);
         }
+        connection.denial = match fault {
+            fault::RDMA_WRITE_PROTECTION | fault::RDMA_WRITE_CORRUPT => Some(Denial::Write),
+            fault::RDMA_READ_PROTECTION => Some(Denial::Read),
+            fault::NONE | fault::RDMA_TRANSPORT => connection.denial,
+            _ => connection.denial.or(Some(Denial::Receive)),
+        };
         match &mut connection.state {
             State::Established => {
                 let ending = Ending::broken(Cause::Fault(fault), Farewell::Request);
                 self.end(id, ending, None);
             }
             // The peer's DREQ may overtake the report of the fault that it follows from.
-            State::Ending(ending) if ending.cause == Some(Cause::PeerLeft) => {
+            State::Ending(ending)
+                if matches!(ending.cause, Some(Cause::PeerLeft | Cause::Denied(_))) =>
+            {
                 ending.cause = Some(Cause::Fault(fault));
             }
             _ => {}

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use viaduct_abi::{Psn, ViNumber};
 
 use super::Origin;
+use crate::agent::wire::via::Receipt;
 
 /// How many finished connections are remembered.
 const REMEMBERED: usize = 1 << 14;
@@ -22,7 +23,7 @@ pub(super) struct Epitaph {
     /// Why a repeat of its REQ is refused.
     pub reason: u16,
     /// What a repeat of its DREQ is told.
-    pub received: Option<Psn>,
+    pub receipt: Option<Receipt>,
 }
 
 #[derive(Debug, Default)]
@@ -52,8 +53,8 @@ impl History {
     /// Remembers a request that never had a record, unless something is known of it already.
     pub fn refuse(&mut self, origin: Origin, reason: u16) {
         if self.recall(origin).is_none() {
-            let received = None;
-            self.remember(origin, Epitaph { reason, received });
+            let receipt = None;
+            self.remember(origin, Epitaph { reason, receipt });
         }
     }
 

@@ -1,13 +1,11 @@
 //! What the wire tells connection management. Any message may be late, repeated or made up.
 
-use viaduct_abi::Psn;
-
 use super::stopping::{Ending, Farewell};
 use super::{Connection, Connections, Peer, State};
 use crate::Device;
 use crate::agent::Agent;
 use crate::agent::wire::cm::{self, Body, End, Refused, reason};
-use crate::agent::wire::via::Greeting;
+use crate::agent::wire::via::{Greeting, Receipt};
 use crate::agent::wire::{Frame, Station};
 use crate::protocol::{Answer, Cause, ConnectionId, Refusal};
 
@@ -73,17 +71,17 @@ impl<D: Device> Agent<D> {
             }
             (Body::Ready, _) => self.confirm(id),
             (Body::Reject(_, reason), _) => self.rejected(id, *reason),
-            (&Body::Disconnect { qpn, received }, _) => {
+            (&Body::Disconnect { qpn, receipt }, _) => {
                 let own_vi = connection.vi().is_none_or(|vi| u32::from(vi.0) == qpn);
                 match own_vi && connection.peer.is_some() {
-                    true => self.peer_left(id, message.transaction, received),
+                    true => self.peer_left(id, message.transaction, receipt),
                     false => self.stray_arrived(from, message),
                 }
             }
-            (&Body::Disconnected { received }, State::Ending(ending)) => {
+            (&Body::Disconnected { receipt }, State::Ending(ending)) => {
                 if let Farewell::Request = ending.farewell {
                     ending.farewell = Farewell::Nothing;
-                    self.hear_out(id, received);
+                    self.hear_out(id, receipt);
                 }
             }
             (Body::Disconnected { .. }, State::Closing) => self.forget(id, reason::STALE),
@@ -111,7 +109,7 @@ impl<D: Device> Agent<D> {
             }
             Body::Reply(_) => Body::Reject(Refused::Reply, reason::STALE),
             Body::Disconnect { .. } => Body::Disconnected {
-                received: epitaph.and_then(|epitaph| epitaph.received),
+                receipt: epitaph.and_then(|epitaph| epitaph.receipt),
             },
             _ => return,
         };
@@ -194,14 +192,14 @@ impl<D: Device> Agent<D> {
         self.fail(id, Some(refusal), Farewell::Nothing);
     }
 
-    fn peer_left(&mut self, id: ConnectionId, transaction: u64, received: Option<Psn>) {
+    fn peer_left(&mut self, id: ConnectionId, transaction: u64, receipt: Option<Receipt>) {
         self.confirm(id);
         let answer = Farewell::Answer(transaction);
         match &mut self.connections.get(id).state {
-            State::Established => self.end(id, Ending::broken(Cause::PeerLeft, answer), received),
+            State::Established => self.end(id, Ending::broken(Cause::PeerLeft, answer), receipt),
             State::Ending(ending) => {
                 ending.farewell = answer;
-                self.hear_out(id, received);
+                self.hear_out(id, receipt);
             }
             State::Closing => self.say_farewell(id, answer),
             _ => self.deserted(id, Refusal::Rejected, answer),

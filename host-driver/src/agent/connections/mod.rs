@@ -28,9 +28,9 @@ use viaduct_abi::{Psn, ViNumber};
 use super::Caller;
 use super::wire::Station;
 use super::wire::cm::{self, Body, End};
-use super::wire::via::Greeting;
+use super::wire::via::{Greeting, Receipt};
 use crate::Page;
-use crate::protocol::{ConnectionId, Phase, Service, Start, ViReport, ViSpec};
+use crate::protocol::{ConnectionId, Denial, Phase, Service, Start, ViReport, ViSpec};
 use history::History;
 use stopping::Ending;
 
@@ -75,8 +75,10 @@ struct Connection {
     log_mtu: u8,
     /// The first PSN to expect, once it has a VI.
     psn: Psn,
-    /// The PSN before which the VI had carried out everything, as the peer is told at the end.
-    received: Option<Psn>,
+    /// What the VI's faults suggest that it refused, should it turn out to have stopped receiving.
+    denial: Option<Denial>,
+    /// What the peer is told at the end.
+    receipt: Option<Receipt>,
     /// `None` until it is accepted.
     local: Option<(Start, ViSpec)>,
     host: Ipv4Addr,
@@ -212,7 +214,8 @@ impl Connection {
             transaction: 0,
             log_mtu: 0,
             psn: Psn::default(),
-            received: None,
+            receipt: None,
+            denial: None,
             local: None,
             host,
             mac: None,

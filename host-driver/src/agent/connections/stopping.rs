@@ -11,12 +11,14 @@
 //! ```
 
 use viaduct_abi::Psn;
+use viaduct_abi::commands::ViSnapshot;
 
-use super::State;
+use super::{Connection, State};
 use crate::Device;
 use crate::agent::client::Wreck;
 use crate::agent::commands::{self, Command};
 use crate::agent::wire::cm::{self, Body, reason};
+use crate::agent::wire::via::Receipt;
 use crate::agent::{Agent, Caller, Then};
 use crate::protocol::{Cause, ConnectionId, Message, Refusal};
 
@@ -45,8 +47,8 @@ pub(super) enum Step {
     Inspecting,
     /// The DREQ is being repeated, for a few times only.
     Lingering,
-    /// The card is being told this PSN, and has been so many times before.
-    Acknowledging(Psn, u8),
+    /// The card is being told this, and has been so many times before.
+    Acknowledging(Receipt, u8),
     #[default]
     Stopping,
 }
@@ -86,11 +88,20 @@ impl Ending {
     }
 }
 
+impl Connection {
+    fn write_receipt(&mut self, found: &ViSnapshot) {
+        self.receipt = self.is_reliable().then_some(Receipt {
+            psn: Psn::new(found.receive_psn),
+            denial: self.denial.filter(|_| !found.receiving),
+        });
+    }
+}
+
 impl<D: Device> Agent<D> {
-    /// Stops a running VI, after telling it what the peer has `received`.
-    pub(super) fn end(&mut self, id: ConnectionId, ending: Ending, received: Option<Psn>) {
+    /// Stops a running VI, after telling it what the peer has had.
+    pub(super) fn end(&mut self, id: ConnectionId, ending: Ending, receipt: Option<Receipt>) {
         self.connections.get(id).state = State::Ending(ending);
-        self.settle(id, received);
+        self.settle(id, receipt);
     }
 
     /// Stops a running VI, after asking the peer what it has received, if that matters.
@@ -104,9 +115,9 @@ impl<D: Device> Agent<D> {
     }
 
     /// Takes the peer's last word, or gives up waiting for it.
-    pub(super) fn hear_out(&mut self, id: ConnectionId, received: Option<Psn>) {
+    pub(super) fn hear_out(&mut self, id: ConnectionId, receipt: Option<Receipt>) {
         if let Some(Step::Inspecting | Step::Lingering) = self.step(id) {
-            self.settle(id, received);
+            self.settle(id, receipt);
         }
     }
 
@@ -117,9 +128,9 @@ impl<D: Device> Agent<D> {
         }
     }
 
-    fn settle(&mut self, id: ConnectionId, received: Option<Psn>) {
-        match received.filter(|_| self.connections.get(id).is_reliable()) {
-            Some(psn) => self.take_step(id, Step::Acknowledging(psn, 0)),
+    fn settle(&mut self, id: ConnectionId, receipt: Option<Receipt>) {
+        match receipt.filter(|_| self.connections.get(id).is_reliable()) {
+            Some(receipt) => self.take_step(id, Step::Acknowledging(receipt, 0)),
             None => self.take_step(id, Step::Stopping),
         }
     }
@@ -141,7 +152,7 @@ impl<D: Device> Agent<D> {
         match step {
             Step::Inspecting => self.submit(Command::InspectVi(vi), Then::ViInspected(id)),
             Step::Lingering => self.request_disconnect(id),
-            Step::Acknowledging(psn, _) => {
+            Step::Acknowledging(Receipt { psn, .. }, _) => {
                 self.submit(Command::AcknowledgeVi(vi, psn), Then::ViAcknowledged(id));
             }
             Step::Stopping => self.submit(Command::StopVi(vi), Then::ViStopped(id)),
@@ -153,7 +164,7 @@ impl<D: Device> Agent<D> {
             return;
         }
         let found = commands::snapshot(&mut self.device).decode();
-        self.connections.get(id).received = Some(Psn::new(found.receive_psn));
+        self.connections.get(id).write_receipt(&found);
         match found.sending && found.posted != found.completed {
             true => self.take_step(id, Step::Lingering),
             false => self.take_step(id, Step::Stopping),
@@ -161,29 +172,37 @@ impl<D: Device> Agent<D> {
     }
 
     pub(in crate::agent) fn vi_acknowledged(&mut self, id: ConnectionId) {
-        let Some(Step::Acknowledging(psn, times)) = self.step(id) else {
+        let Some(Step::Acknowledging(receipt, times)) = self.step(id) else {
             return;
         };
         let found = commands::snapshot(&mut self.device).decode();
-        let left = Psn::new(psn.get().wrapping_sub(found.unacknowledged_psn)).get();
-        match found.sending && (1..AHEAD).contains(&left) && times + 1 < ACKNOWLEDGEMENTS {
-            true => self.take_step(id, Step::Acknowledging(psn, times + 1)),
-            false => self.take_step(id, Step::Stopping),
+        let left = Psn::new(receipt.psn.get().wrapping_sub(found.unacknowledged_psn));
+        let covered = !(1..AHEAD).contains(&left.get());
+        if found.sending && !covered && times + 1 < ACKNOWLEDGEMENTS {
+            return self.take_step(id, Step::Acknowledging(receipt, times + 1));
         }
+        if let Some(denial) = receipt.denial.filter(|_| found.sending && covered)
+            && let State::Ending(ending) = &mut self.connections.get(id).state
+            && ending.cause == Some(Cause::PeerLeft)
+        {
+            ending.cause = Some(Cause::Denied(denial));
+        }
+        self.take_step(id, Step::Stopping);
     }
 
     pub(in crate::agent) fn vi_stopped(&mut self, id: ConnectionId) {
         let snapshot = commands::snapshot(&mut self.device);
-        let received = Psn::new(snapshot.decode().receive_psn);
+        let found = snapshot.decode();
         let connection = self.connections.get(id);
         let State::Ending(ending) = std::mem::replace(&mut connection.state, State::Closing) else {
             unreachable!("only the card's answer ends the Ending state");
         };
-        connection.received = connection.is_reliable().then_some(received);
+        connection.write_receipt(&found);
         let vi = connection.vi().expect("the connection has a VI");
         let (page, host, errand) = (connection.page, connection.host, connection.peering.take());
         let peer_vi = connection.peer.map(|peer| peer.qpn);
-        self.connections.history.stopped(vi, received);
+        let expected = Psn::new(found.receive_psn);
+        self.connections.history.stopped(vi, expected);
         self.detach(id);
         if let Some(cause) = ending.cause {
             // A reply among the news is to a call that makes the VI idle.
@@ -217,8 +236,8 @@ impl<D: Device> Agent<D> {
             Farewell::Answer(transaction) => {
                 let connection = self.connections.get(id);
                 connection.transaction = transaction;
-                let received = connection.received;
-                self.send(id, Body::Disconnected { received });
+                let receipt = connection.receipt;
+                self.send(id, Body::Disconnected { receipt });
             }
         }
         self.forget(id, reason::STALE);
@@ -229,8 +248,8 @@ impl<D: Device> Agent<D> {
         let connection = self.connections.get(id);
         connection.transaction = transaction;
         let qpn = connection.peer.expect("the peer has spoken").qpn;
-        let received = connection.received;
-        let request = connection.message(id, Body::Disconnect { qpn, received });
+        let receipt = connection.receipt;
+        let request = connection.message(id, Body::Disconnect { qpn, receipt });
         self.send_until_answered(id, request);
     }
 }

@@ -108,6 +108,24 @@ fn a_fault_that_the_peers_dreq_overtakes_is_still_the_cause() {
 }
 
 #[test]
+fn a_receipt_blames_a_send_only_if_the_peer_stopped_receiving_and_all_before_it_is_complete() {
+    for (receiving, records, cause) in [
+        (false, 4, Cause::Denied(Denial::Receive)),
+        (false, 0, Cause::PeerLeft),
+        (true, 4, Cause::PeerLeft),
+    ] {
+        let mut pair = unacknowledged(SERVICE);
+        pair.state(1).receiving = receiving;
+        pair.rig.card(0).records = records;
+        pair.rig
+            .card(1)
+            .report(pair.vis[1].0, kind::FAULT, fault::DESCRIPTOR);
+        pair.rig.settle();
+        assert_eq!(pair.rig.notices(pair.users[0]), [cause]);
+    }
+}
+
+#[test]
 fn a_flood_of_warnings_is_thinned_out_and_only_a_fatal_fault_stops_an_unreliable_vi() {
     let mut pair = unacknowledged(UNRELIABLE);
     let (vi, mut warnings) = (pair.vis[1], 0);

@@ -5,7 +5,7 @@ use std::net::Ipv4Addr;
 use viaduct_abi::Psn;
 use viaduct_abi::wire::{ipv4, roce};
 
-use super::via::{self, Greeting};
+use super::via::{Greeting, Receipt};
 use super::{Field, Station};
 
 /// How often a message is repeated before its sender gives up.
@@ -148,10 +148,10 @@ pub enum Body {
     Reply(End),
     /// RTU.
     Ready,
-    /// DREQ, with the receiver's queue pair. A reliable VI has carried out all before `received`.
-    Disconnect { qpn: u32, received: Option<Psn> },
-    /// DREP, likewise.
-    Disconnected { received: Option<Psn> },
+    /// DREQ, with the receiver's queue pair. Only a reliable VI gives a receipt.
+    Disconnect { qpn: u32, receipt: Option<Receipt> },
+    /// DREP.
+    Disconnected { receipt: Option<Receipt> },
 }
 
 /// What a REJ answers.
@@ -205,10 +205,10 @@ impl Message {
             RTU_ATTRIBUTE => Body::Ready,
             dreq::ATTRIBUTE => Body::Disconnect {
                 qpn: dreq::QPN.get(bytes) as u32,
-                received: via::parse_received(&bytes[dreq::PRIVATE..]),
+                receipt: Receipt::parse(&bytes[dreq::PRIVATE..]),
             },
             drep::ATTRIBUTE => Body::Disconnected {
-                received: via::parse_received(&bytes[drep::PRIVATE..]),
+                receipt: Receipt::parse(&bytes[drep::PRIVATE..]),
             },
             _ => return None,
         };
@@ -247,13 +247,13 @@ impl Message {
                 rep::ATTRIBUTE
             }
             Body::Ready => RTU_ATTRIBUTE,
-            Body::Disconnect { qpn, received } => {
+            Body::Disconnect { qpn, receipt } => {
                 dreq::QPN.set(bytes, *qpn);
-                via::write_received(&mut bytes[dreq::PRIVATE..], *received);
+                receipt.inspect(|receipt| receipt.write(&mut bytes[dreq::PRIVATE..]));
                 dreq::ATTRIBUTE
             }
-            Body::Disconnected { received } => {
-                via::write_received(&mut bytes[drep::PRIVATE..], *received);
+            Body::Disconnected { receipt } => {
+                receipt.inspect(|receipt| receipt.write(&mut bytes[drep::PRIVATE..]));
                 drep::ATTRIBUTE
             }
         };

@@ -7,9 +7,9 @@ use viaduct_abi::Psn;
 
 use super::arp::Arp;
 use super::cm::{Body, End, Message, Refused};
-use super::via::Greeting;
+use super::via::{Greeting, Receipt};
 use super::{Frame, Station, cm_frame};
-use crate::protocol::{Reliability, Service};
+use crate::protocol::{Denial, Reliability, Service};
 
 const CAPTURE: &[u8] = include_bytes!("../../../../hw-tests/data/soft-roce-rping.pcap");
 const SERVER: Station = Station {
@@ -98,11 +98,11 @@ fn a_linux_handshake_decodes() {
     };
     assert_eq!(message(&captured(19), SERVER), reply.answer(Body::Ready));
     let disconnect = message(&captured(68), SERVER);
-    let (qpn, received) = (server.qpn, None);
-    assert_eq!(disconnect.body, Body::Disconnect { qpn, received });
+    let (qpn, receipt) = (server.qpn, None);
+    assert_eq!(disconnect.body, Body::Disconnect { qpn, receipt });
     assert_eq!(
         message(&captured(69), CLIENT),
-        disconnect.answer(Body::Disconnected { received })
+        disconnect.answer(Body::Disconnected { receipt })
     );
 }
 
@@ -161,15 +161,18 @@ fn an_unreliable_peer_asks_for_uc_with_no_reads() {
 }
 
 #[test]
-fn the_last_psn_lies_in_the_private_data_of_a_dreq_and_a_drep() {
-    let received = Some(Psn::new(0xAB_CDEF));
+fn the_receipt_lies_in_the_private_data_of_a_dreq_and_a_drep() {
+    let receipt = Some(Receipt {
+        psn: Psn::new(0xAB_CDEF),
+        denial: Some(Denial::Write),
+    });
     for (body, private) in [
-        (Body::Disconnect { qpn: 7, received }, 12),
-        (Body::Disconnected { received }, 8),
+        (Body::Disconnect { qpn: 7, receipt }, 12),
+        (Body::Disconnected { receipt }, 8),
     ] {
         let sent = Message { body, ..request() };
         let frame = cm_frame(CLIENT, SERVER, &sent);
-        assert_eq!(frame[BODY + private..][..7], *b"VI\x01\xAB\xCD\xEF\0");
+        assert_eq!(frame[BODY + private..][..8], *b"VI\x01\xAB\xCD\xEF\x02\0");
         assert_eq!(message(&frame, SERVER), sent);
     }
 }

@@ -3,7 +3,7 @@
 use viaduct_abi::Psn;
 
 use super::Field;
-use crate::protocol::{MAX_DISCRIMINATOR_BYTES, Reliability, Service};
+use crate::protocol::{Denial, MAX_DISCRIMINATOR_BYTES, Reliability, Service};
 
 /// "VI" and the version of this format.
 const MAGIC: Field = Field::at(0, 3);
@@ -18,17 +18,32 @@ const MAX_TRANSFER: Field = Field::at(8, 4);
 const OWN: (Field, usize) = (Field::at(5, 1), 16);
 const SOUGHT: (Field, usize) = (Field::at(6, 1), 36);
 
-/// In a DREQ or DREP, the PSN that its sender would have taken next.
+/// The fields of a receipt.
 const RECEIVED: Field = Field::at(3, 3);
+const DENIED: Field = Field::at(6, 1);
 
-pub(super) fn parse_received(bytes: &[u8]) -> Option<Psn> {
-    (MAGIC.get(bytes) == VERSION_1).then(|| Psn::new(RECEIVED.get(bytes) as u32))
+/// In a DREQ or DREP, what the last ACK or NAK of its sender's VI said.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Receipt {
+    /// Every Send and Write before this has been carried out.
+    pub psn: Psn,
+    /// What was refused after those.
+    pub denial: Option<Denial>,
 }
 
-pub(super) fn write_received(bytes: &mut [u8], received: Option<Psn>) {
-    if let Some(psn) = received {
+impl Receipt {
+    pub(super) fn parse(bytes: &[u8]) -> Option<Self> {
+        let mut denials = [Denial::Receive, Denial::Write, Denial::Read].into_iter();
+        (MAGIC.get(bytes) == VERSION_1).then(|| Self {
+            psn: Psn::new(RECEIVED.get(bytes) as u32),
+            denial: denials.find(|denial| *denial as u64 == DENIED.get(bytes)),
+        })
+    }
+
+    pub(super) fn write(&self, bytes: &mut [u8]) {
         MAGIC.set(bytes, VERSION_1);
-        RECEIVED.set(bytes, psn.get());
+        RECEIVED.set(bytes, self.psn.get());
+        DENIED.set(bytes, self.denial.map_or(0, |denial| denial as u8));
     }
 }
 

@@ -89,19 +89,46 @@ fn they_do_so_at_any_moment_of_a_resend() {
 }
 
 #[test]
-fn a_send_that_was_refused_fails_though_its_nak_was_lost() {
-    for room in [None, Some(5000)] {
+fn a_descriptor_that_was_refused_gets_the_status_of_the_nak_that_was_lost() {
+    type Make = fn(&[Segment]) -> Descriptor;
+    let no_receive = status::REMOTE_DESCRIPTOR_ERROR | status::OP_SEND;
+    let cases: [(Make, _, _); 5] = [
+        (Descriptor::send, None, no_receive),
+        (Descriptor::send, Some(5000), no_receive),
+        (
+            |_| Descriptor::rdma_write(0, MemoryHandle(7), &[]).with_immediate(1),
+            None,
+            status::REMOTE_DESCRIPTOR_ERROR | status::OP_RDMA_WRITE,
+        ),
+        (
+            |local| Descriptor::rdma_write(0x1000, MemoryHandle(7), local),
+            Some(8),
+            status::RDMA_PROTECTION_ERROR | status::OP_RDMA_WRITE,
+        ),
+        (
+            |local| Descriptor::rdma_read(0x1000, MemoryHandle(7), local),
+            Some(8),
+            status::RDMA_PROTECTION_ERROR | status::OP_RDMA_READ,
+        ),
+    ];
+    for (make, room, expected) in cases {
         on_two_nodes(|context| {
             let end = End::new();
+            end.nic.on_error(|_| {}).unwrap();
             [Some(8), room]
                 .into_iter()
                 .flatten()
                 .for_each(|room| _ = end.receive(room));
             without_acks(context, &end, Reliability::Reception);
             if context.node() == 0 {
-                let [taken, refused] = [8, 5001].map(|length| end.send(&vec![7; length]));
-                assert_eq!(end.vi.send_wait(PATIENCE), Ok(taken));
-                assert_eq!(end.vi.send_wait(PATIENCE), failure(refused, FLUSHED_SEND));
+                let taken = end.send(b"taken");
+                let refused = end.arena.place(make(&[end.arena.buffer(&[7; 5001])]));
+                // SAFETY: arenas are never freed.
+                unsafe { end.vi.post_send(refused, end.arena.handle) }.unwrap();
+                let later = end.send(b"later");
+                let outcomes = [(); 3].map(|()| end.vi.send_wait(PATIENCE));
+                let refused = failure(refused, status::DONE | expected);
+                assert_eq!(outcomes, [Ok(taken), refused, failure(later, FLUSHED_SEND)]);
             }
             context.barrier();
         });
