@@ -133,7 +133,7 @@ impl WorkRing {
 
 /// Every kind and every fault of a completion queue entry is below this.
 const CODES: u8 = 16;
-const _: () = assert!((kind::COMMAND_REFUSED | fault::RDMA_TRANSPORT) < CODES);
+const _: () = assert!(kind::COMMAND_REFUSED < CODES && fault::RDMA_TRANSPORT < CODES);
 
 /// The card overwrote this many entries of a completion queue before they were read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
