@@ -180,3 +180,23 @@ fn with_signals_blocked<T>(start: impl FnOnce() -> T) -> T {
     unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut()) };
     started
 }
+
+#[cfg(test)]
+mod tests {
+    use rustix::net::{AddressFamily, SocketFlags, SocketType};
+
+    use super::super::Unshared;
+    use super::*;
+
+    #[test]
+    fn a_threads_body_runs_anew_after_a_panic() {
+        let (family, kind) = (AddressFamily::UNIX, SocketType::SEQPACKET);
+        let (own, _agent) = net::socketpair(family, kind, SocketFlags::CLOEXEC, None).unwrap();
+        let link = Link::new(Channel(Unshared::open(|| Ok(own)).unwrap())).unwrap();
+        let runs = Arc::new(AtomicU64::new(0));
+        let count = runs.clone();
+        let body = move || assert_eq!(count.fetch_add(1, Ordering::Relaxed), 2, "on purpose");
+        link.spawn(Box::new(body)).unwrap()();
+        assert_eq!(runs.load(Ordering::Relaxed), 3);
+    }
+}
