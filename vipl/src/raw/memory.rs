@@ -23,6 +23,8 @@ impl Nic {
     /// The memory must stay allocated while a posted descriptor lies in it or names it, and with
     /// `remote_write` or `remote_read` until it is deregistered. With `remote_write` it can change
     /// at any time, so no Rust reference may point into it while a peer might write.
+    ///
+    /// A deregistration that fails with [`Error::AgentGone`] does not give the memory back.
     pub unsafe fn register(
         &self,
         address: *const u8,

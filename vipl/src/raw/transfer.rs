@@ -20,6 +20,9 @@ impl Vi {
     /// The descriptor and the buffers that it names belong to the card until the descriptor is
     /// taken back, the VI is disconnected or the [`Nic`](super::Nic) is dropped. Until then they
     /// must stay allocated, nothing else may write them, and nothing may read what the card writes.
+    ///
+    /// If the agent has gone, nothing stops the card, so neither a disconnect nor a drop gives them
+    /// back. Nor are the buffers given back with a descriptor whose region was deregistered.
     #[inline]
     pub unsafe fn post_send(
         &self,

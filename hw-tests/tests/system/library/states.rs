@@ -118,6 +118,25 @@ fn a_vi_is_connected_many_times_over_at_any_level_with_old_packets_in_flight() {
 }
 
 #[test]
+fn a_send_whose_buffer_is_deregistered_under_way_is_partial() {
+    const LENGTH: usize = 400_000;
+    on_two_nodes(|context| {
+        let end = End::new();
+        end.receive(LENGTH);
+        end.connect(context);
+        if context.node() == 0 {
+            let source = Arena::registered(&end.nic, &MemoryAttributes::default());
+            let send = end.send_from(source.buffer(&vec![1; LENGTH]));
+            context.sleep_ns(5000);
+            end.nic.deregister(source.pointer(), source.handle).unwrap();
+            let partial = status::DONE | status::PROTECTION_ERROR | status::PARTIAL_ERROR;
+            assert_eq!(end.vi.send_wait(PATIENCE), failure(send, partial));
+        }
+        context.barrier();
+    });
+}
+
+#[test]
 fn thousands_of_refused_requests_leave_nothing_behind() {
     on_one_node(|context| {
         let end = End::new();
