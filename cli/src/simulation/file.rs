@@ -53,6 +53,11 @@ fn parse(text: &str, folder: &Path) -> Result<Options, Mistake> {
         Mistake(at, format!("{}; {form}", error.message()))
     })?;
     let entries = Entry::all(document.get_ref())?;
+    // Taking it for the defaults would hide a file that was never written.
+    if entries.is_empty() {
+        let complaint = "it has no settings; for the defaults, write version = 1";
+        return Err(Mistake(0, complaint.into()));
+    }
     // A later version may have keys that mean nothing yet, so this comes first.
     if let Some(entry) = entries.iter().find(|entry| entry.key == "version") {
         entry.parse(|text| match text.parse() {

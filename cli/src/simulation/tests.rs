@@ -74,7 +74,16 @@ fn a_file_of_version_1_reads_the_same_however_it_was_saved_or_typed() {
             assert_eq!(read(folder.path(), bytes), expected, "{text}");
         }
     }
-    assert_eq!(read(folder.path(), ""), Ok(Options::default()));
+    assert_eq!(read(folder.path(), "version = 1"), Ok(Options::default()));
+}
+
+#[test]
+fn the_manuals_example_is_valid() {
+    let manual = include_str!("../../../docs/commands.md");
+    let (_, example) = manual.split_once("```toml\n").unwrap();
+    let (example, _) = example.split_once("```").unwrap();
+    let options = read(tempfile::tempdir().unwrap().path(), example).unwrap();
+    assert_eq!((options.nodes, options.loss), (Some(3), Some(0.01)));
 }
 
 #[test]
@@ -120,6 +129,7 @@ fn a_mistake_is_named_with_its_line() {
         ("\nswitch-buffer = '1K'", 2, "give 8 KiB to 1024 MiB"),
         ("\nnodes = 99999999999", 2, "give 1 to 254"),
         ("novel = 1\nversion = 2", 2, "install a later Viaduct"),
+        ("", 1, "it has no settings"),
         ("version = 0", 1, "give 1"),
         ("\n[node]\nname = 'a'", 2, "in double brackets"),
         ("[[node]]\nname = 'a'\nloss = 0", 3, "above the first"),
