@@ -3,6 +3,7 @@
 use std::fmt;
 use std::net::Ipv4Addr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use viaduct_driver::protocol::{Answer, Call, ConnectionId, MAX_DISCRIMINATOR_BYTES, Start};
@@ -24,6 +25,8 @@ pub struct ConnectionRequest {
     pub attributes: ViAttributes,
     session: Arc<Session>,
     id: ConnectionId,
+    /// It has been accepted or rejected. The agent could not tell that from a requester that left.
+    spent: AtomicBool,
 }
 
 impl Nic {
@@ -44,6 +47,7 @@ impl Nic {
                 attributes: ViAttributes::of_peer(service),
                 session: self.session.clone(),
                 id: connection,
+                spent: AtomicBool::new(false),
             }
         ))
     }
@@ -58,13 +62,21 @@ impl ConnectionRequest {
         if !Arc::ptr_eq(&self.session, &vi.0.session) {
             return Err(Error::InvalidParameter("the VI is another NIC handle's"));
         }
-        vi.establish(Kind::Accept, None, |start| Call::Accept(self.id, start))
-            .map(drop)
+        self.spend(|id| vi.establish(Kind::Accept, None, |start| Call::Accept(id, start)))
     }
 
     /// Refuses the requester, which gets [`Error::Rejected`].
     pub fn reject(&self) -> Result<()> {
-        self.session.call(Call::Reject(self.id)).map(drop)
+        self.spend(|id| self.session.call(Call::Reject(id)))
+    }
+
+    fn spend(&self, answer: impl FnOnce(ConnectionId) -> Result<Answer>) -> Result<()> {
+        if self.spent.load(Ordering::Relaxed) {
+            return Err(Error::InvalidParameter(
+                "the request has been accepted or rejected",
+            ));
+        }
+        answer(self.id).map(|_| self.spent.store(true, Ordering::Relaxed))
     }
 }
 
