@@ -5,6 +5,7 @@ mod inspect;
 mod launch;
 mod report;
 mod rtl;
+mod selftest;
 mod simulation;
 
 use std::process::ExitCode;
@@ -26,6 +27,8 @@ enum Command {
     Run(launch::RunOptions),
     /// Start simulated nodes, print each one's VIADUCT_NIC, and run until Ctrl-C
     Sim(launch::ClusterOptions),
+    /// Test a simulated pair of cards, or two running ones, against the rules of VIPL
+    Selftest(selftest::Options),
     /// Measure simulated cards, or the simulator itself
     Bench(bench::Options),
     /// Describe the card that VIADUCT_NIC names, or say why one of its VIs is stuck
@@ -44,6 +47,7 @@ fn main() -> ExitCode {
     let outcome = match command {
         Command::Run(options) => launch::run(&options),
         Command::Sim(options) => launch::sim(&options),
+        Command::Selftest(options) => simulation::interruptible(|| selftest::run(&options)),
         Command::Bench(options) => simulation::interruptible(|| bench::run(&options)),
         Command::Info(options) => inspect::info(&options),
         Command::Stats(options) => inspect::stats(&options),

@@ -65,15 +65,19 @@ fn command_in_use() -> String {
 }
 
 /// A message may quote the user, whose control characters must not break the line.
-fn say(message: &str) {
-    let mut line = String::from("viaduct: ");
+pub fn one_line(message: &str) -> String {
+    let mut line = String::new();
     for character in message.chars() {
         match character.is_control() {
             true => line.extend(character.escape_default()),
             false => line.push(character),
         }
     }
-    line.push('\n');
+    line
+}
+
+fn say(message: &str) {
+    let line = format!("viaduct: {}\n", one_line(message));
     // If standard error has gone too, the exit code is all that is left to tell.
     let _ = io::stderr().write_all(line.as_bytes());
 }

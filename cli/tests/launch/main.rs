@@ -10,4 +10,5 @@ mod recordings;
 mod rules;
 mod rust;
 mod scratch;
+mod selftest;
 mod threads;

@@ -1,0 +1,124 @@
+//! `viaduct selftest`: a VIPL conformance suite.
+//!
+//! A case is one function, which a client and a server both run. They use nothing but `vipl::raw`
+//! and meet only through their cards, so it is all the same to them whether those are simulated.
+//! `docs/selftest.md` describes the cases.
+
+mod cases;
+mod check;
+mod control;
+mod end;
+mod junit;
+mod memory;
+mod pair;
+mod session;
+mod side;
+mod tally;
+#[cfg(test)]
+mod tests;
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use viaduct_sim::Config;
+
+use crate::simulation;
+use cases::{Plan, Suite};
+use control::Role;
+use junit::Junit;
+use memory::Card;
+use tally::Tally;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Run only the case of this name, or else those whose names contain it
+    filter: Option<String>,
+    /// Print the names of the selected cases, and run none
+    #[arg(long, conflicts_with = "junit")]
+    list: bool,
+    /// Run a sample of every kind of case, with at most 4 MiB pinned
+    #[arg(long)]
+    quick: bool,
+    /// Also write the results as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// Test the card that VIADUCT_NIC names, with the host that gives --peer
+    #[arg(long, conflicts_with_all = ["peer", "simulation"])]
+    listen: bool,
+    /// Test the card that VIADUCT_NIC names, with this host, which gives --listen
+    #[arg(long, value_name = "HOST", conflicts_with = "simulation")]
+    peer: Option<String>,
+    #[command(flatten)]
+    simulation: simulation::Options,
+}
+
+/// Where the cases run.
+enum Place {
+    Simulated(Box<Config>),
+    Attached(Box<Card>, Role),
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let plan = Suite::whole().select(options.filter.as_deref(), options.quick)?;
+    if options.list {
+        return list(&plan);
+    }
+    let role = options.peer.clone().map(Role::Client);
+    let (place, replay) = match role.or(options.listen.then_some(Role::Server)) {
+        Some(role) => (
+            Place::Attached(Card::open()?.into(), role),
+            "--listen` on one host, and --peer HOST in place of --listen on the other".to_owned(),
+        ),
+        None => {
+            let config = options.simulation.config(2)?;
+            for file in [&config.pcap, &config.trace, &config.log]
+                .into_iter()
+                .flatten()
+            {
+                let place = |path: &PathBuf| path.canonicalize().or(std::path::absolute(path)).ok();
+                ensure!(
+                    options
+                        .junit
+                        .as_ref()
+                        .is_none_or(|junit| place(junit) != place(file)),
+                    "{file:?} is named for two outputs; give --junit a file of its own"
+                );
+            }
+            let seed = config.describe().seed;
+            let replay = format!("--seed {seed} --log FILE` and this run's simulation options");
+            (Place::Simulated(config.into()), replay)
+        }
+    };
+    let junit = options.junit.as_deref().map(Junit::create).transpose()?;
+
+    let mut tally = Tally::printing(plan, replay);
+    let ending = match place {
+        Place::Simulated(config) => pair::simulated(*config, &mut tally, |_| ())
+            .map(|cycles| format!("; simulated, in {cycles} card-cycles")),
+        Place::Attached(card, role) => {
+            let address = card.nic.attributes().address;
+            tally.say(&match &role {
+                Role::Server => format!("waiting for `viaduct selftest --peer {address}`"),
+                Role::Client(host) => format!("seeking `viaduct selftest --listen` on {host:?}"),
+            });
+            pair::attached(&card, &role, &mut tally).map(|()| String::new())
+        }
+    };
+    tally.close(ending.as_deref().unwrap_or_default());
+    let reason = ending.as_ref().err().map(|error| format!("{error:#}"));
+    let written = junit.map(|junit| junit.write(&tally, &reason.unwrap_or_default()));
+    ending?;
+    written.transpose()?;
+    let (failed, total) = (tally.failures(), tally.next());
+    ensure!(failed == 0, "{failed} of {total} cases failed");
+    Ok(())
+}
+
+fn list(plan: &Plan) -> Result<()> {
+    let lines = String::from_iter(plan.cases.iter().map(|case| format!("{}\n", case.name)));
+    match io::stdout().write_all(lines.as_bytes()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome.context("cannot print the list"),
+    }
+}
