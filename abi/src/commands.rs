@@ -95,9 +95,13 @@ record! {
         peer_mac: u64 = 48,
         /// The protection tag.
         tag: u16 = 16,
+        /// The peer's IPv4 address. Packets from any other are dropped.
         peer_ip: u32 = 32,
+        /// The peer's queue pair number.
         peer_qpn: u32 = 24,
+        /// The send ring's entries, as a power of two.
         log_send_depth: u8 = 4,
+        /// The receive ring's entries, as a power of two.
         log_receive_depth: u8 = 4,
         /// The PSN of the first packet to send.
         send_psn: u32 = 24,
@@ -150,7 +154,8 @@ record! {
         halted: bool = 1,
         /// It waits for an ACK, because its window is closed or its next entry has a fence.
         parked: bool = 1,
-        reserved_0: bool = 1,
+        /// It is parked for the fence.
+        fenced: bool = 1,
         /// Every Send and Write before this PSN has been carried out. A peer may take it for an ACK.
         receive_psn: u32 = 24,
         /// Packets sent and not acknowledged.
@@ -163,7 +168,7 @@ record! {
         in_write: bool = 1,
         /// A packet is missing, and the peer has been told.
         gap: bool = 1,
-        reserved_1: u32 = 28,
+        reserved: u32 = 28,
     }
 }
 
@@ -182,7 +187,9 @@ record! {
         key: u16 = 16,
         /// Whether the card may write it at all. Any region can be read for a local send.
         writable: bool = 1,
+        /// Whether a peer may write it.
         remote_write: bool = 1,
+        /// Whether a peer may read it.
         remote_read: bool = 1,
         reserved: u32 = 29,
     }
@@ -193,6 +200,7 @@ record! {
     pub struct CqSetup: little_endian, cq_setup_layout {
         /// The IOVA of the ring.
         ring: u64 = 64,
+        /// Its entries, as a power of two.
         log_depth: u8 = 5,
         reserved: u64 = 59,
     }

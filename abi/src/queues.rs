@@ -94,10 +94,13 @@ record! {
 constants! {
     /// What a completion queue entry reports. The last three reach only the agent's queue.
     pub mod kind {
+        /// A descriptor of the VI's send queue is done.
         SEND: u8 = 1;
+        /// A descriptor of the VI's receive queue is done.
         RECEIVE: u8 = 2;
-        /// A VI can work no more, and waits to be stopped. One VI may report several faults.
+        /// A VI can work no more and waits to be stopped, or gives a warning. It may report several.
         FAULT: u8 = 3;
+        /// The command has been carried out.
         COMMAND_DONE: u8 = 4;
         /// The command's operation, index or argument was out of range, and nothing changed.
         COMMAND_REFUSED: u8 = 5;
@@ -111,6 +114,7 @@ constants! {
     /// never reports [`fault::DESCRIPTOR`]. The others are mere warnings there. So that a peer cannot
     /// flood the agent, it gives one and then no more until a command names the VI.
     pub mod fault {
+        /// No fault.
         NONE: u8 = 0;
         /// A descriptor completed with an error, which its `Status` gives.
         DESCRIPTOR: u8 = 1;

@@ -66,8 +66,11 @@ constants! {
 record! {
     /// The sizes of the card's tables, as powers of two.
     pub struct Capacity: little_endian, capacity_layout {
+        /// VI contexts.
         log_vis: u8 = 8,
+        /// TPT slots.
         log_regions: u8 = 8,
+        /// Completion queues.
         log_cqs: u8 = 8,
         reserved: u64 = 40,
     }

@@ -4,9 +4,6 @@ use viaduct_abi::commands::ViSnapshot;
 use viaduct_abi::queues::fault;
 use viaduct_driver::protocol::{Cause, Phase, RETRY_LIMIT, ViReport};
 
-/// The least of the window that a packet takes up.
-const PACKET_WEIGHT: u32 = 512;
-
 /// A code that scripts may rely on, and a sentence.
 pub type Finding = (&'static str, String);
 
@@ -88,7 +85,6 @@ fn traffic(found: &ViSnapshot, host: &str) -> Vec<Finding> {
         ..
     } = *found;
     let unsent = found.posted.wrapping_sub(found.sent);
-    let surely_closed = u32::from(in_flight) * PACKET_WEIGHT >= u32::from(window_kib) << 10;
     let mut findings = Vec::new();
     let mut note = |holds: bool, code, words: &str| {
         findings.extend(holds.then(|| (code, words.to_owned())));
@@ -118,17 +114,14 @@ fn traffic(found: &ViSnapshot, host: &str) -> Vec<Finding> {
         "A send descriptor has failed, and will complete after those before it.",
     );
     note(
-        found.parked && surely_closed,
+        found.parked && !found.fenced,
         "window-closed",
         &format!("The send window of {window_kib} KiB is closed until an ACK comes."),
     );
     note(
-        found.parked && !surely_closed,
-        "window-or-fence",
-        &format!(
-            "Sending waits for the peer: the window of {window_kib} KiB is closed, \
-             or the next descriptor has a fence and an RDMA Read before it is unfinished."
-        ),
+        found.fenced,
+        "fence",
+        "The next descriptor has a fence, and waits for those before it to finish.",
     );
     note(
         unsent > 0 && !found.parked && !found.halted,

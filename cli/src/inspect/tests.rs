@@ -127,6 +127,11 @@ fn a_silent_peer_shows_as_no_ack_and_then_as_a_closed_window() {
         |end| (0..200).for_each(|slot| send(end, slot, 8)),
     );
     assert_eq!(many[0], ["no-ack", "window-closed"]);
+    let long = stuck(
+        |_| false,
+        |end| (0..9).for_each(|slot| send(end, slot, 9000)),
+    );
+    assert_eq!(long[0], ["no-ack", "window-closed"]);
 }
 
 #[test]
@@ -144,7 +149,7 @@ fn a_fence_behind_an_unanswered_read_is_named() {
             end.post(1, fenced, false);
         },
     );
-    assert_eq!(findings[0], ["no-ack", "window-or-fence"]);
+    assert_eq!(findings[0], ["no-ack", "fence"]);
 }
 
 #[test]

@@ -250,6 +250,8 @@ impl Logic for Requester {
                 self.found.d.next.window_kib = bit_cast::<8, _>(self.vi.val().window >> 10);
                 self.found.d.next.halted = self.vi.val().halted;
                 self.found.d.next.parked = self.vi.val().parked;
+                self.found.d.next.fenced =
+                    self.vi.val().parked && self.vi.val().in_flight < self.vi.val().window;
                 if self.order.val().stop {
                     self.contexts.d.next = ZERO.val();
                     self.contexts.d.next.running = self.order.val().start;

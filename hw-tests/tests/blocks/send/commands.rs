@@ -124,6 +124,7 @@ fn a_token_finds_how_far_its_vi_has_come() {
         retries: 1,
         sending: true,
         parked: true,
+        fenced: true,
         ..ViSnapshot::default()
     };
     for token in [Token::Inspect { vi: VI }, Token::Stop { vi: VI }] {
