@@ -38,7 +38,9 @@ pub struct Reporter {
     completion: Signal<Local, Completion>,
     reply: Signal<Local, Reply>,
     errors: Signal<Local, Bits<20>>,
+    /// The fault that the ending is by itself, and the one that there is to tell.
     fault: Signal<Local, Bits<8>>,
+    worst: Signal<Local, Bits<8>>,
     reads: Signal<Local, Bit>,
     writes: Signal<Local, Bit>,
     /// The packet is the last of a message that has a receive.
@@ -140,6 +142,7 @@ impl Logic for Reporter {
             self.reply.next.address = self.arrival.val().ring;
         }
 
+        self.worst.next = self.fault.val();
         self.warns.next = false;
         if self.vi.val().level == level::UNRELIABLE.to_bits() && !self.token.val() {
             // Until its last packet, a message may yet be cut short and leave its receive.
@@ -147,21 +150,21 @@ impl Logic for Reporter {
                 && (self.ending.val() == Ending::Good || self.errors.val().any());
             self.answers.next = false;
             if self.fault.val() == 0 && self.arrival.val().cuts_write && self.vi.val().running {
-                self.fault.next = fault::RDMA_WRITE_ABORTED.to_bits();
+                self.worst.next = fault::RDMA_WRITE_ABORTED.to_bits();
             }
             self.fails.next = self.ending.val() == Ending::RingUnreadable;
-            self.warns.next = self.fault.val().any()
+            self.warns.next = self.worst.val().any()
                 && !self.vi.val().warned
                 && self.packet.val().operation != Operation::Raw;
         } else {
             if self.errors.val().any() && self.fault.val() == 0 {
                 self.completion.next.has_descriptor = true;
-                self.fault.next = fault::DESCRIPTOR.to_bits();
+                self.worst.next = fault::DESCRIPTOR.to_bits();
             }
-            self.fails.next = self.fault.val().any();
+            self.fails.next = self.worst.val().any();
         }
         if self.fails.val() || self.warns.val() {
-            self.completion.next.fault = self.fault.val();
+            self.completion.next.fault = self.worst.val();
         }
 
         self.completion.next.status =
