@@ -59,6 +59,16 @@ impl Scratch {
         command.current_dir(&self.root).process_group(0);
         command.env_clear().env("TMPDIR", &self.temporary);
         command.env("PATH", std::env::var_os("PATH").unwrap());
+        // A test run that a shell started in the background ignores these, and would pass that on.
+        let heed_signals = || {
+            for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT] {
+                // SAFETY: no handler is installed.
+                unsafe { libc::signal(signal, libc::SIG_DFL) };
+            }
+            Ok(())
+        };
+        // SAFETY: `signal` may be called between a fork and an exec.
+        unsafe { command.pre_exec(heed_signals) };
         command
     }
 
