@@ -73,6 +73,8 @@ impl Vi {
         attempts.all.insert(id, (start.vi, kind));
         if let Kind::Peer(Some(deadline)) = kind {
             attempts.deadlines.insert((deadline, id));
+        }
+        if let Kind::Peer(_) = kind {
             session.runtime.wake();
         }
         work.state = ViState::ConnectPending;
@@ -117,6 +119,12 @@ impl Session {
         drop(attempts);
         self.vi(vi).inspect(|vi| vi.conclude(reply));
         !matches!(kind, Kind::Peer(_))
+    }
+
+    /// Whether a reply is due that no thread of the program need ever wait for.
+    pub fn seeks_peer(&self) -> bool {
+        let attempts = lock(&self.attempts);
+        (attempts.all.values()).any(|(_, kind)| matches!(kind, Kind::Peer(_)))
     }
 
     /// Cancels the peer-to-peer requests whose time is out. Gives the next such time.

@@ -1,8 +1,8 @@
 //! The provider thread, which does what cannot wait for the program's next call: it runs handlers,
-//! flushes VIs that have broken, and ends peer-to-peer requests whose time is out.
+//! flushes VIs that have broken, and concludes peer-to-peer requests.
 //!
-//! A NIC handle gets one with its first handler or attempt to connect. Unless a notify handler is
-//! waiting, traffic does not wake it.
+//! A NIC handle gets one with its first handler or attempt to connect. Unless a notify handler or
+//! a peer-to-peer request is waiting, traffic does not wake it.
 
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -173,6 +173,8 @@ impl Session {
                 return;
             } else if watching {
                 self.runtime.write_doorbell(doorbell::ARM, &[0]);
+                self.runtime.wait(seen, deadline);
+            } else if self.seeks_peer() {
                 self.runtime.wait(seen, deadline);
             } else {
                 self.runtime.doze(seen, deadline);

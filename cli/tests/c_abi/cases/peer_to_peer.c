@@ -129,3 +129,24 @@ CASE(a_host_that_does_not_answer_is_not_reachable)
     seek(b, "b", ABSENT_NODE, "a", LONG);
     check_outcome(a, b, VIP_NOT_REACHABLE);
 }
+
+static bool is_done(const VIP_DESCRIPTOR *descriptor)
+{
+    return __atomic_load_n(&descriptor->CS.Status, __ATOMIC_ACQUIRE) & VIP_STATUS_DONE;
+}
+
+CASE(a_program_that_only_posts_and_spins_can_answer_the_first_message)
+{
+    IDLE_ENDS(a, b);
+    VIP_VI_ATTRIBUTES found;
+    VIP_DESCRIPTOR *question = post_receive(b, message(b, 0, 8));
+    post_receive(a, message(a, 0, 8));
+    seek(b, "b", 0, "a", VIP_INFINITE);
+    seek(a, "a", 1, "b", VIP_INFINITE);
+    OK(VipConnectPeerWait(a->vi, &found));
+    RUN_SEND(a, message(a, 0, 8), SENT);
+    EVENTUALLY(is_done(question));
+    VIP_DESCRIPTOR *answer = post_send(b, message(b, 0, 8));
+    EVENTUALLY(is_done(answer));
+    EQUAL(answer->CS.Status, SENT);
+}
