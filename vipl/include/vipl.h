@@ -1,8 +1,9 @@
 /*
  * vipl.h: the VI Provider Library of the Viaduct RDMA card. For C89 and later, and for C++.
  *
- * Every call is thread-safe, and gives VIP_INVALID_PARAMETER for a handle that is NULL, stale or
- * of the wrong kind. Time-outs are in milliseconds. No call gives VIP_ERROR_NOT_SUPPORTED.
+ * Every call is thread-safe, and gives VIP_INVALID_PARAMETER for a handle that is NULL, stale, of
+ * the wrong kind or inherited over a fork. Time-outs are in milliseconds. No call gives
+ * VIP_ERROR_NOT_SUPPORTED.
  *
  * A NIC handle runs its notify and error handlers one at a time, on a thread of its own that takes
  * no signals. A handler may make any call, even VipDestroyVi or VipCloseNic, but while it runs the

@@ -64,8 +64,8 @@ static void forking(char *program, int descriptors)
         EXPECT(open_descriptors() == descriptors);
         /* This takes the number that the socket had, and must outlive the handle. */
         int file = open("/dev/null", O_RDONLY);
-        EXPECT(VipCreateCQ(nic, 4, &cq) == VIP_ERROR_RESOURCE);
-        VipCloseNic(nic);
+        EXPECT(VipCreateCQ(nic, 4, &cq) == VIP_INVALID_PARAMETER);
+        EXPECT(VipCloseNic(nic) == VIP_INVALID_PARAMETER);
         EXPECT(fcntl(file, F_GETFD) != -1);
         EXPECT(VipOpenNic("nic0", &nic) == VIP_SUCCESS && VipCreateCQ(nic, 4, &cq) == VIP_SUCCESS);
         exit(0);

@@ -223,7 +223,7 @@ static void signal_and_fork(void)
     /* A child has no such thread, and must not wait for it. */
     pid_t child = fork();
     if (child == 0)
-        _exit(VipCloseNic(nic));
+        _exit(VipCloseNic(nic) != VIP_INVALID_PARAMETER);
     EXPECT(waitpid(child, &status, 0) == child && status == 0);
 }
 

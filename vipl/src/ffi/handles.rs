@@ -1,10 +1,12 @@
 //! The table behind C's handles.
 //!
 //! A handle is a slot of the table and a serial number, not an address. So one that is stale, made
-//! up or of the wrong kind is simply not found.
+//! up or of the wrong kind is simply not found. Nor is a parent's, since a forked child starts with
+//! an empty table.
 
+use std::cell::UnsafeCell;
 use std::collections::BTreeMap;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use super::address::HostBytes;
@@ -50,25 +52,48 @@ struct Entry {
 struct Table {
     slots: Vec<Option<Entry>>,
     free: Vec<usize>,
-    serial: u32,
     by_name: BTreeMap<(Handle, Name), Handle>,
 }
 
 /// No call into the core is made, and no object is dropped, while this is locked: both can wait.
-static TABLE: RwLock<Table> = RwLock::new(Table {
-    slots: Vec::new(),
-    free: Vec::new(),
-    serial: 0,
-    by_name: BTreeMap::new(),
-});
+struct Lock(UnsafeCell<RwLock<Table>>);
+
+// SAFETY: only `forget_all` writes the cell, when the process has one thread.
+unsafe impl Sync for Lock {}
+
+static TABLE: Lock = Lock(UnsafeCell::new(RwLock::new(Table::EMPTY)));
+/// It outlasts a fork, so that no handle of a child equals one of its parent's.
+static SERIAL: AtomicU32 = AtomicU32::new(0);
+
+#[inline]
+fn lock() -> &'static RwLock<Table> {
+    // SAFETY: see `forget_all`.
+    unsafe { &*TABLE.0.get() }
+}
 
 #[inline]
 fn table() -> RwLockReadGuard<'static, Table> {
-    TABLE.read().unwrap_or_else(PoisonError::into_inner)
+    lock().read().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn table_mut() -> RwLockWriteGuard<'static, Table> {
-    TABLE.write().unwrap_or_else(PoisonError::into_inner)
+    lock().write().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Runs in the child of a fork. The old table is leaked, and its lock goes with it: a thread that
+/// the child lacks may hold that, or one of an object's.
+unsafe extern "C" fn forget_all() {
+    // SAFETY: this is the only thread, and no code of the program's runs while the table is locked.
+    unsafe { TABLE.0.get().write(RwLock::new(Table::EMPTY)) }
+}
+
+fn watch_for_forks() -> Result<()> {
+    static CODE: OnceLock<i32> = OnceLock::new();
+    // SAFETY: the handler only stores to memory.
+    match CODE.get_or_init(|| unsafe { libc::pthread_atfork(None, None, Some(forget_all)) }) {
+        0 => Ok(()),
+        _ => Err(Return::ErrorResource),
+    }
 }
 
 impl Entry {
@@ -83,6 +108,12 @@ impl Entry {
 }
 
 impl Table {
+    const EMPTY: Self = Self {
+        slots: Vec::new(),
+        free: Vec::new(),
+        by_name: BTreeMap::new(),
+    };
+
     #[inline]
     fn get(&self, handle: Handle) -> Option<&Entry> {
         let entry = self.slots.get(handle.slot())?.as_ref();
@@ -113,6 +144,7 @@ impl Handle {
 
     /// Enters an object that was made through the NIC handle `owner`, unless that has been closed.
     pub(super) fn new(owner: Handle, object: Object) -> Result<Self> {
+        watch_for_forks()?;
         let mut table = table_mut();
         if owner != Self::NULL && table.get(owner).is_none() {
             return Err(Return::InvalidParameter);
@@ -121,8 +153,8 @@ impl Handle {
         if slot == table.slots.len() {
             table.slots.push(None);
         }
-        table.serial = table.serial % u32::MAX + 1;
-        let handle = Self((table.serial as usize) << u32::BITS | slot);
+        let serial = SERIAL.fetch_add(1, Ordering::Relaxed) % u32::MAX + 1;
+        let handle = Self((serial as usize) << u32::BITS | slot);
         let entry = Entry {
             handle,
             owner,

@@ -251,6 +251,51 @@ CASE(what_one_nic_handle_made_is_foreign_to_another)
     conclude();
 }
 
+static void use_inherited_handles(void)
+{
+    /* The second time, the child has objects of its own in the same places. */
+    for (int turn = 0; turn < 2; turn++) {
+        check_nic(good[NIC]);
+        check_vi(good[VI]);
+        check_cq(good[CQ]);
+        check_request(good[REQUEST]);
+        CONNECTED_ENDS(a, b);
+        INVALID(VipDestroyPtag(a->nic, good[TAG]));
+        CARRIES(a, b);
+    }
+}
+
+CASE(what_a_parent_made_is_foreign_to_its_child)
+{
+    prepare();
+    join_process(start_process(use_inherited_handles));
+    conclude();
+}
+
+static void *query_until_closed(void *nic)
+{
+    VIP_NIC_ATTRIBUTES found;
+    while (VipQueryNic(nic, &found) == VIP_SUCCESS)
+        ;
+    return NULL;
+}
+
+static void open_own_handle(void)
+{
+    alarm(LONG / 1000);
+    OK(VipCloseNic(open_node(0)));
+}
+
+CASE(a_child_can_open_the_card_whatever_its_parents_threads_were_doing)
+{
+    VIP_NIC_HANDLE nic = open_node(0);
+    pthread_t thread = start_thread(query_until_closed, nic);
+    for (int turn = 0; turn < 50; turn++)
+        join_process(start_process(open_own_handle));
+    OK(VipCloseNic(nic));
+    join_thread(thread);
+}
+
 CASE(a_null_pointer_is_invalid)
 {
     prepare();

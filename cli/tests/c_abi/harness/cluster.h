@@ -23,7 +23,7 @@ int own_rank(void);
 void use_node(int node);
 VIP_NIC_HANDLE open_node(int node);
 
-/* Forks. Call it before the case opens a card or starts a thread. */
+/* Forks. The child can use none of the handles that the case has made. */
 pid_t start_process(void (*run)(void));
 void join_process(pid_t process);
 void kill_process(pid_t process);
