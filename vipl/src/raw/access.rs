@@ -8,6 +8,9 @@ use rustix::io::Errno;
 use rustix::mm::{MsyncFlags, msync};
 use viaduct_driver::memory::PAGE_BYTES;
 
+/// `/proc/self/maps` is the main thread's, and is empty once that has ended.
+pub(super) const MAPS: &str = "/proc/thread-self/maps";
+
 /// Tells whether pages still exist, at the cost of a system call for each run of addresses in one.
 #[derive(Default)]
 pub(super) struct Probe(Option<(usize, bool)>);
@@ -36,7 +39,7 @@ pub(super) enum Access {
 /// Asks the kernel, and touches nothing. A simulator writes through any protection, so this is
 /// the only check that keeps read-only memory so.
 pub(super) fn of(range: Range<u64>) -> io::Result<Access> {
-    within(BufReader::new(File::open("/proc/self/maps")?), range)
+    within(BufReader::new(File::open(MAPS)?), range)
 }
 
 fn within(maps: impl BufRead, mut range: Range<u64>) -> io::Result<Access> {

@@ -5,7 +5,7 @@ use viaduct_driver::Mapping;
 use viaduct_driver::memory::pages_of;
 use viaduct_driver::protocol::{Answer, Call, RegionSpec};
 
-use super::access::{self, Access};
+use super::access::{self, Access, MAPS};
 use super::regions::Region;
 use super::session::answer;
 use super::{MemoryAttributes, MemoryHandle, Nic};
@@ -34,7 +34,7 @@ impl Nic {
         let (address, length) = (address as u64, length as u64);
         let pages = pages_of(address, length);
         let pages = pages.ok_or(Error::InvalidParameter("the range is empty or wraps round"))?;
-        let unknown = |cause| Error::System(format!("cannot read /proc/self/maps ({cause})"));
+        let unknown = |cause| Error::System(format!("cannot read {MAPS} ({cause})"));
         let writable = match access::of(pages.clone()).map_err(unknown)? {
             Access::None => Err(Error::InvalidParameter(
                 "the range is not all mapped and readable",

@@ -129,3 +129,24 @@ CASE(closing_a_nic_handle_ends_the_calls_that_are_blocked_on_it)
     post_receive(a, message(a, 0, 8));
     run_threads(wait_until_closed);
 }
+
+static void *register_after(void *first)
+{
+    join_thread((pthread_t)first);
+    /* A thread can be joined a moment before the kernel has done with it. */
+    for (int turn = 0; turn < 20; turn++, usleep(1000))
+        OK(VipDeregisterMem(a->nic, a->data, register_memory(a->nic, a->data, PAGE, true)));
+    exit(0);
+}
+
+static void end_first_thread(void)
+{
+    a = OPEN_END(0);
+    start_thread(register_after, (void *)pthread_self());
+    pthread_exit(NULL);
+}
+
+CASE(memory_can_be_registered_after_the_main_thread_has_ended)
+{
+    join_process(start_process(end_first_thread));
+}
