@@ -88,7 +88,7 @@ pub struct Inbound {
     pub remote_read: Bit,
     /// Requests finished.
     pub msn: Bits<24>,
-    /// The PSN after the latest packet that was placed.
+    /// The PSN after the latest packet that was placed, or that of a Read admitted since.
     pub psn: Bits<24>,
     /// Where the message in progress goes: a receive's segments, or the range of a Write.
     pub buffers: Buffers,

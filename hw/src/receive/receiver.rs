@@ -219,6 +219,7 @@ impl Logic for Receiver {
                             self.ending.d.next = Ending::WriteCorrupt;
                         } else {
                             self.contexts.d.next.offset = self.received.q.val();
+                            self.contexts.d.next.psn = self.packet.val().psn;
                             if !self.is_read.val() {
                                 self.contexts.d.next.psn = self.packet.val().psn + 1;
                             }

@@ -102,3 +102,16 @@ fn a_token_finds_how_far_its_vi_has_come() {
     rig.command(&Token::Inspect { vi: VI });
     assert!(!snapshot(&rig.bench).receiving);
 }
+
+/// The VI's next connection starts from that PSN, and a peer takes it for an ACK.
+#[test]
+fn the_psn_that_a_token_finds_keeps_up_with_reads() {
+    let mut rig = one_vi(Pace::Erratic, |_| ());
+    for _ in 0..3 {
+        let read = rig.read(VI, 600);
+        rig.play(&read);
+        rig.conclude();
+        rig.command(&Token::Inspect { vi: VI });
+        assert_eq!(snapshot(&rig.bench).receive_psn, read.packets[0].psn);
+    }
+}
