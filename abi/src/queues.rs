@@ -8,7 +8,8 @@
 //! once its descriptor is done.
 //!
 //! After a fault the card finishes nothing more on that queue, and tells the agent. The agent
-//! stops the VI; only then does the library mark the descriptors that remain as flushed.
+//! stops the VI; only then does the library mark the descriptors that remain as flushed. After
+//! [`fault::COMPLETION_PROTECTION`] alone, the card goes on until it is stopped.
 
 constants! {
     /// Limits of the formats and of the card.
@@ -126,7 +127,8 @@ constants! {
         RDMA_READ_PROTECTION: u8 = 4;
         /// The peer broke the protocol's rules.
         INVALID_REQUEST: u8 = 5;
-        /// A descriptor's `Status` could not be written, as the TPT refused the access.
+        /// A descriptor's `Status` could not be written, as the TPT refused the access. A VI reports
+        /// one, and then no more until a command has been answered.
         COMPLETION_PROTECTION: u8 = 6;
         /// A ring could not be read, or a doorbell announced an entry that was not there.
         RING: u8 = 7;

@@ -11,6 +11,7 @@ use viaduct_hw::bundles::Access;
 use viaduct_hw::completion::{CompletionWriter, ENGINES};
 use viaduct_hw_tests::{Bench, Driver, Monitor, Value, rng};
 
+const VIS: usize = 16;
 const CQS: u16 = 8;
 const TPT_LATENCY: u64 = 3;
 /// Descriptors have IOVAs below this, and rings above.
@@ -42,6 +43,8 @@ struct Queue {
 #[derive(Default)]
 struct Expected {
     queues: Vec<Queue>,
+    /// The VIs that have reported a descriptor that cannot be written. Their numbers wrap.
+    complained: [bool; VIS],
     lookups: VecDeque<Value>,
     descriptors: Vec<Write>,
     entries: Vec<(Write, usize)>,
@@ -91,6 +94,8 @@ impl Expected {
                 });
                 let (cq, page) = (get("owner.cq") as u16, get("owner.page"));
                 self.notify(cq, page, get("vi"), kind, fault::NONE);
+            } else if std::mem::replace(&mut self.complained[get("vi") as usize % VIS], true) {
+                fault = fault::NONE;
             } else {
                 fault = fault::COMPLETION_PROTECTION;
             }
@@ -102,6 +107,7 @@ impl Expected {
 
     fn answer(&mut self, answer: &Value) {
         let index = answer.get("index");
+        self.complained[index as usize % VIS] = false;
         if answer.flag("set_cq") {
             let queue = Queue {
                 function: answer.get("function"),
@@ -136,8 +142,8 @@ struct Rig {
 
 impl Rig {
     fn new(pause: f64, tpt_stall: f64, write_stall: f64) -> Self {
-        let mut bench = Bench::new(|| CompletionWriter::new(CQS.into()));
-        Self {
+        let mut bench = Bench::new(|| CompletionWriter::new(VIS, CQS.into()));
+        let mut rig = Self {
             engines: std::array::from_fn(|i| bench.driver(&format!("completions_{i}"), pause)),
             lookups: bench.monitor("tpt_lookup", tpt_stall).steady(),
             translations: VecDeque::new(),
@@ -147,7 +153,12 @@ impl Rig {
             entries_written: 0,
             completed: 0,
             bench,
+        };
+        // No VI runs before a command has named it.
+        for vi in 0..VIS as u16 {
+            rig.answer(&rig.random_answer(&mut rng()).with("index", vi));
         }
+        rig
     }
 
     fn tick(&mut self) {
@@ -314,6 +325,25 @@ fn completion_writes_descriptor_then_entry_then_news_amid_commands_and_stalls() 
         }
         rig.drain();
         assert!(rig.descriptors_written > 500 && rig.entries_written > 500);
+    }
+}
+
+#[test]
+fn completion_faults_of_one_vi_cannot_flood_the_agent_or_hide_those_of_another() {
+    let (mut rig, mut rng) = (Rig::new(0.0, 0.0, 0.0), rng());
+    rig.set_cq(&mut rng, AGENT_CQ, 4);
+    for _ in 0..2 {
+        rig.drain();
+        let before = rig.entries_written;
+        for vi in [[2_u16; 100], [3; 100], [2; 100]].concat() {
+            let refused = rig.good(&mut rng, NO_CQ).with("descriptor.handle", REFUSED);
+            rig.engines[rng.usize(..ENGINES)].push(refused.with("vi", vi));
+        }
+        rig.drain();
+        assert_eq!(rig.entries_written, before + 2);
+        for vi in [2_u16, 3] {
+            rig.answer(&rig.random_answer(&mut rng).with("index", vi));
+        }
     }
 }
 

@@ -66,7 +66,7 @@ impl Card {
             control: Control::new(sizes),
             send: SendPath::new(sizes.vis),
             receive: ReceivePath::new(sizes.vis),
-            completion: CompletionWriter::new(sizes.cqs),
+            completion: CompletionWriter::new(sizes.vis, sizes.cqs),
             tpt: Tpt::new(sizes.regions),
             clock: Default::default(),
             cq: Default::default(),

@@ -30,6 +30,10 @@ struct Received {
 ///
 /// A job's notices come only after its posting has been taken. The streams pass through without
 /// a register.
+///
+/// Of a VI's descriptors that cannot be written, the agent hears only of the first since the last
+/// answer with that VI's number. Thousands may follow before it stops the VI, and an overflow of
+/// its queue would break every connection of the card.
 #[derive(LogicBlock, Default)]
 pub(super) struct Descriptors {
     pub clock: Signal<In, Clock>,
@@ -44,6 +48,10 @@ pub(super) struct Descriptors {
     /// The job's descriptor may not be written.
     refused: Reg<Bit>,
     written: Reg<Bit>,
+    /// For each VI: the agent has heard of such a descriptor. It is read a step ahead of its use.
+    complained: Ram<Bit>,
+    /// The VI, or the index that a command named.
+    subject: Signal<Local, Bits<16>>,
     completion: Signal<Local, Completion>,
     received: Signal<Local, Received>,
     /// Has a bit set wherever the descriptor's address or its IOVA has.
@@ -53,13 +61,27 @@ pub(super) struct Descriptors {
     finished: Signal<Local, Bit>,
 }
 
+impl Descriptors {
+    pub(super) fn new(vis: usize) -> Self {
+        Self {
+            complained: Ram::new(vis),
+            ..Self::default()
+        }
+    }
+}
+
 impl Logic for Descriptors {
     #[hdl_gen]
     fn update(&mut self) {
         dff_setup!(self, clock, step, refused, written);
+        clock!(self, clock, complained);
         self.completed.next = self.written.q.val();
         self.written.d.next = false;
         self.completion.next = self.jobs.data.val().completion;
+        self.subject.next = self.completion.val().vi;
+        if self.jobs.data.val().is_answer {
+            self.subject.next = self.answer.val().index;
+        }
 
         self.received.next.immediate = self.completion.val().immediate;
         self.received.next.length = self.completion.val().length;
@@ -83,14 +105,16 @@ impl Logic for Descriptors {
             self.completion.val().descriptor.address | self.places.data.val().iova;
         self.writable.next =
             self.places.data.val().granted && !self.either_address.val().get_bits::<6>(0).any();
-        self.for_agent.next = self.jobs.data.val().is_answer
-            || self.refused.q.val()
-            || self.completion.val().fault != fault::NONE.to_bits();
+        self.for_agent.next =
+            self.jobs.data.val().is_answer || self.completion.val().fault != fault::NONE.to_bits();
+        if self.refused.q.val() {
+            self.for_agent.next = !self.complained.read_data.val();
+        }
 
         self.postings.valid.next = false;
         self.notices.valid.next = false;
         self.notices.data.next = ZERO.val();
-        self.notices.data.next.vi = self.completion.val().vi;
+        self.notices.data.next.vi = self.subject.val();
         self.finished.next = false;
         match self.step.q.val() {
             Step::WriteStatus => {
@@ -139,7 +163,6 @@ impl Logic for Descriptors {
                 self.notices.data.next.page = reserved::AGENT_PAGE.to_bits();
                 if self.jobs.data.val().is_answer {
                     self.notices.data.next.is_answer = true;
-                    self.notices.data.next.vi = self.answer.val().index;
                     if self.answer.val().refused {
                         self.notices.data.next.kind = kind::COMMAND_REFUSED.to_bits();
                     } else {
@@ -156,6 +179,13 @@ impl Logic for Descriptors {
                 self.finished.next = self.notices.ready.val();
             }
         }
+
+        self.complained.read.next = self.step.q.val() == Step::WriteStatus;
+        self.complained.read_address.next = self.completion.val().vi;
+        self.complained.write.next =
+            self.finished.val() && (self.refused.q.val() || self.jobs.data.val().is_answer);
+        self.complained.write_address.next = self.subject.val();
+        self.complained.write_data.next = self.refused.q.val();
 
         self.jobs.ready.next = self.finished.val();
         self.places.ready.next = self.finished.val() && self.completion.val().has_descriptor;

@@ -61,8 +61,8 @@ pub struct CompletionWriter {
 }
 
 impl CompletionWriter {
-    /// A writer for `cqs` completion queues, a power of two.
-    pub fn new(cqs: usize) -> Self {
+    /// A writer for `vis` VIs and `cqs` completion queues, both powers of two.
+    pub fn new(vis: usize, cqs: usize) -> Self {
         Self {
             clock: Signal::default(),
             completions: Default::default(),
@@ -73,7 +73,7 @@ impl CompletionWriter {
             completed: Signal::default(),
             idle: Signal::default(),
             intake: Intake::default(),
-            descriptors: Descriptors::default(),
+            descriptors: Descriptors::new(vis),
             queues: Queues::new(cqs),
             outbox: Slice::default(),
             told: Reg::default(),
