@@ -26,6 +26,24 @@ fn registration_recognises_read_only_and_unmapped_memory() {
 }
 
 #[test]
+fn each_write_to_unmapped_memory_is_logged_and_the_first_gets_a_warning() {
+    let scratch = Scratch::new();
+    scratch.build(PROBE);
+    let arguments = ["run", "-n", "1", "--log", "run.log", "./probe", "unmap"];
+    let ended = scratch.viaduct(&arguments).end();
+    assert_eq!(ended.code, Some(0), "{ended:?}");
+    let warning = format!("a card's write to {} is lost", ended.output.trim());
+    assert_eq!(ended.errors.lines().count(), 1, "{ended:?}");
+    assert!(ended.errors.contains(&warning), "{ended:?}");
+    assert!(ended.errors.contains("VipDeregisterMem"), "{ended:?}");
+
+    let log = fs::read_to_string(scratch.path("run.log")).unwrap();
+    let lost = log.lines().filter(|it| it.contains("node0 write-lost "));
+    let lengths: Vec<_> = lost.filter_map(|it| it.rsplit(' ').next()).collect();
+    assert_eq!(lengths, ["bytes=40", "bytes=41"]);
+}
+
+#[test]
 fn a_child_inherits_no_descriptor_and_cannot_harm_its_parent() {
     probe(&Scratch::new(), &[], "fork");
 }

@@ -56,6 +56,61 @@ static void registration(void)
     EXPECT(VipDeregisterMem(nic, read_only, handle) == VIP_SUCCESS);
 }
 
+/* Connects two VIs of this process to each other. */
+static void connect_pair(VIP_VI_HANDLE vis[2])
+{
+    VIP_VI_ATTRIBUTES theirs, ours = {VIP_SERVICE_RELIABLE_RECEPTION, .MaxTransferSize = PAGE};
+    union {
+        VIP_NET_ADDRESS net;
+        char room[64];
+    } ends[2];
+    for (int end = 0; end < 2; end++) {
+        VIP_NET_ADDRESS *net = &ends[end].net;
+        EXPECT(VipCreateVi(nic, &ours, NULL, NULL, &vis[end]) == VIP_SUCCESS);
+        EXPECT(VipNSGetHostByName(nic, "node0", net, 0) == VIP_SUCCESS);
+        ends[end].room[offsetof(VIP_NET_ADDRESS, HostAddress) + net->HostAddressLen] = 'a' + end;
+        net->DiscriminatorLen = 1;
+    }
+    for (int end = 0; end < 2; end++)
+        EXPECT(!VipConnectPeerRequest(vis[end], &ends[end].net, &ends[!end].net, VIP_INFINITE));
+    for (int end = 0; end < 2; end++)
+        EXPECT(VipConnectPeerWait(vis[end], &theirs) == VIP_SUCCESS);
+}
+
+/* Sends 40, 41 and 42 bytes, of which only the last find their buffer. Prints the others' address. */
+static void receive_into_unmapped_memory(void)
+{
+    struct {
+        VIP_DESCRIPTOR send, receives[3];
+        char outgoing[64], incoming[64];
+    } *kept = mmap(NULL, 3 * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+    char *gone = (char *)kept + PAGE;
+    VIP_VI_HANDLE vis[2];
+    VIP_MEM_HANDLE region;
+    VIP_DESCRIPTOR *done;
+    connect_pair(vis);
+    EXPECT(VipRegisterMem(nic, kept, 2 * PAGE, NULL, &region) == VIP_SUCCESS);
+    for (int index = 0; index < 3; index++) {
+        VIP_DESCRIPTOR *receive = &kept->receives[index];
+        char *buffer = index < 2 ? gone : kept->incoming;
+        receive->CS.SegCount = 1;
+        receive->DS[0].Local = (VIP_DATA_SEGMENT){{.Address = buffer}, region, 64};
+        EXPECT(VipPostRecv(vis[1], receive, region) == VIP_SUCCESS);
+    }
+    printf("%p\n", (void *)gone);
+    strcpy(kept->outgoing, "still alive");
+    EXPECT(!munmap(gone, PAGE));
+    for (VIP_UINT32 length = 40; length <= 42; length++) {
+        kept->send.CS = (VIP_CONTROL_SEGMENT){.SegCount = 1, .Length = length};
+        kept->send.DS[0].Local = (VIP_DATA_SEGMENT){{.Address = kept->outgoing}, region, length};
+        EXPECT(VipPostSend(vis[0], &kept->send, region) == VIP_SUCCESS);
+        EXPECT(VipSendWait(vis[0], VIP_INFINITE, &done) == VIP_SUCCESS);
+        EXPECT(VipRecvWait(vis[1], VIP_INFINITE, &done) == VIP_SUCCESS);
+    }
+    EXPECT(!strcmp(kept->incoming, "still alive"));
+    EXPECT(VipCloseNic(nic) == VIP_SUCCESS);
+}
+
 static void forking(char *program, int descriptors)
 {
     VIP_CQ_HANDLE cq;
@@ -158,6 +213,8 @@ int main(int argc, char **argv)
     EXPECT(VipOpenNic("nic0", &nic) == VIP_SUCCESS);
     if (!strcmp(argv[1], "register"))
         registration();
+    else if (!strcmp(argv[1], "unmap"))
+        receive_into_unmapped_memory();
     else if (!strcmp(argv[1], "fork"))
         forking(argv[0], descriptors);
     else if (!strcmp(argv[1], "signal"))
