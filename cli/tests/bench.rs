@@ -3,6 +3,7 @@
 //! Simulated figures are exact, so they are held between a target and what physics allows. No
 //! test depends on wall-clock speed.
 
+use std::collections::HashSet;
 use std::fs;
 use std::io;
 use std::process::Command;
@@ -166,6 +167,24 @@ fn simulation_options_are_in_force_and_reported() {
     let bits = 8.0 * 262_144.0;
     assert!(number(&report["results"][0], "value") >= FLOOR_NS + bits / ceiling_gbps(1024.0));
     assert!(fs::metadata(capture).unwrap().len() > 2 * 262_144);
+}
+
+#[test]
+fn a_random_seed_is_new_each_time_and_the_one_reported_repeats_the_run() {
+    // The hostile host's stalls make the figures depend on the seed.
+    let latency = "latency --size 8 --hostile --json";
+    let report = |command: &mut Command| serde_json::from_str::<Value>(&printed(command)).unwrap();
+    let mut seeds = HashSet::new();
+    for word in ["random", "Random"] {
+        for first in [
+            report(bench(latency).args(["--seed", word])),
+            report(bench(latency).env("VIADUCT_SEED", word)),
+        ] {
+            let seed = first["model"]["seed"].as_u64().unwrap().to_string();
+            assert_eq!(report(bench(latency).args(["--seed", &seed])), first);
+            assert!(seeds.insert(seed), "{first}");
+        }
+    }
 }
 
 #[test]

@@ -147,7 +147,7 @@ impl Config {
         if let (None, Some(seed)) = (self.seed, text("VIADUCT_SEED")) {
             let refusal = |_| refuse("VIADUCT_SEED", &seed, "a whole number, or `random`");
             self.seed = Some(match seed.trim() {
-                "random" => fastrand::u64(..),
+                word if word.eq_ignore_ascii_case("random") => fastrand::u64(..),
                 number => number.parse().map_err(refusal)?,
             });
         }
