@@ -23,7 +23,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use viaduct_sim::Config;
 
-use crate::simulation;
+use crate::simulation::{self, Watch};
 use cases::{Plan, Suite};
 use control::Role;
 use junit::Junit;
@@ -67,7 +67,7 @@ pub fn run(options: &Options) -> Result<()> {
     let role = options.peer.clone().map(Role::Client);
     let (place, replay) = match role.or(options.listen.then_some(Role::Server)) {
         Some(role) => (
-            Place::Attached(Card::open()?.into(), role),
+            Place::Attached(running_card()?.into(), role),
             "--listen` on one host, and --peer HOST in place of --listen on the other".to_owned(),
         ),
         None => {
@@ -92,17 +92,19 @@ pub fn run(options: &Options) -> Result<()> {
     };
     let junit = options.junit.as_deref().map(Junit::create).transpose()?;
 
+    // It ends before the card is closed, which can wait for ever on an agent that has stopped.
+    let _watch = matches!(place, Place::Attached(..)).then(Watch::start);
     let mut tally = Tally::printing(plan, replay);
-    let ending = match place {
-        Place::Simulated(config) => pair::simulated(*config, &mut tally, |_| ())
+    let ending = match &place {
+        Place::Simulated(config) => pair::simulated(Config::clone(config), &mut tally, |_| ())
             .map(|cycles| format!("; simulated, in {cycles} card-cycles")),
         Place::Attached(card, role) => {
             let address = card.nic.attributes().address;
-            tally.say(&match &role {
+            tally.say(&match role {
                 Role::Server => format!("waiting for `viaduct selftest --peer {address}`"),
                 Role::Client(host) => format!("seeking `viaduct selftest --listen` on {host:?}"),
             });
-            pair::attached(&card, &role, &mut tally).map(|()| String::new())
+            pair::attached(card, role, &mut tally).map(|()| String::new())
         }
     };
     tally.close(ending.as_deref().unwrap_or_default());
@@ -113,6 +115,16 @@ pub fn run(options: &Options) -> Result<()> {
     let (failed, total) = (tally.failures(), tally.next());
     ensure!(failed == 0, "{failed} of {total} cases failed");
     Ok(())
+}
+
+/// The library's own advice, to start the program on every node, does not suit one side of two.
+fn running_card() -> Result<Card> {
+    ensure!(
+        std::env::var_os("VIADUCT_NIC").is_some_and(|nic| !nic.is_empty()),
+        "VIADUCT_NIC is not set; give it a value that `viaduct sim` prints, \
+         or leave out --listen and --peer to test a fresh simulated pair"
+    );
+    Ok(Card::open()?)
 }
 
 fn list(plan: &Plan) -> Result<()> {

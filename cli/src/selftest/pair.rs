@@ -14,6 +14,7 @@ use super::control::{PATIENCE, Role};
 use super::memory::Card;
 use super::session::{self, Event, MEETING};
 use super::tally::Tally;
+use crate::simulation::Watch;
 
 /// An attempt that takes this long is stuck in a call that has no time-out.
 const HUNG: Duration = PATIENCE.saturating_mul(5);
@@ -83,6 +84,11 @@ pub fn attached(card: &Card, role: &Role, tally: &mut Tally) -> Result<()> {
         // At first, a person may have to get to the other host.
         let is_waiting_for_person = next == 0 && matches!(role, Role::Server);
         let patience = (!is_waiting_for_person).then_some(MEETING);
+        if next > 0 {
+            tally.say(&format!(
+                "waiting up to {MEETING:?} to meet the other side again"
+            ));
+        }
         let (sender, events) = mpsc::channel();
         let side = thread::Builder::new().spawn(move || {
             session::run(&role, &plan, next, patience, |event| {
@@ -95,7 +101,7 @@ pub fn attached(card: &Card, role: &Role, tally: &mut Tally) -> Result<()> {
     })
 }
 
-/// Notes events until the last, or fails once a case has hung.
+/// Notes events until the last, or fails once a case has hung or a signal has come.
 pub(super) fn follow(
     events: &Receiver<Event>,
     mut now: impl FnMut() -> Duration,
@@ -103,7 +109,9 @@ pub(super) fn follow(
 ) -> Result<()> {
     let mut latest = now();
     loop {
-        match events.recv_timeout(Duration::from_millis(200)) {
+        let event = events.recv_timeout(Duration::from_millis(200));
+        Watch::check()?;
+        match event {
             Ok(event) => {
                 tally.note(event);
                 latest = now();

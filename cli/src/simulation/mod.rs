@@ -6,7 +6,7 @@ mod interrupt;
 mod tests;
 pub mod values;
 
-pub use interrupt::interruptible;
+pub use interrupt::{Watch, interruptible};
 
 use std::ops::Range;
 use std::path::PathBuf;

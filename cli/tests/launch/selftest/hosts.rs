@@ -1,5 +1,7 @@
 //! `viaduct selftest` between two running cards.
 
+use rustix::process::Signal;
+
 use super::{junit, list, passed};
 use crate::scratch::{Job, Scratch, VIADUCT};
 
@@ -57,7 +59,7 @@ fn when_a_side_is_killed_its_case_fails_and_a_new_one_goes_on_from_the_next() {
     let server = side(1, "call/ --listen");
     let mut client = side(0, "call/ --peer node1");
     while !client.line().contains("] ok ") {}
-    client.signal(rustix::process::Signal::KILL);
+    client.signal(Signal::KILL);
     let successor = side(0, "call/ --peer node1").end();
     assert!(successor.output.contains("the other side gave it up"));
     let ended = server.end();
@@ -71,4 +73,26 @@ fn when_a_side_is_killed_its_case_fails_and_a_new_one_goes_on_from_the_next() {
             .output
             .contains("the connection to the other side broke")
     );
+    assert!(ended.output.contains("to meet the other side again"));
+}
+
+#[test]
+fn a_side_that_is_interrupted_leaves_whole_xml_whether_it_waits_or_runs() {
+    let scratch = Scratch::new();
+    let (_sim, side) = cluster(&scratch);
+    let total = list("").len();
+    let mut lonely = side(0, "--listen --junit results.xml");
+    lonely.line();
+    lonely.signal(Signal::TERM);
+    lonely.fails(128 + 15, "stopped by SIGTERM");
+    assert_eq!(junit(&scratch).0, [total, 0, total]);
+
+    let _server = side(1, "--listen");
+    let mut client = side(0, "--peer node1 --junit results.xml");
+    while !client.line().contains("] ok ") {}
+    client.signal(Signal::INT);
+    client.fails(128 + 2, "stopped by SIGINT");
+    let ([_, failures, errors], cases) = junit(&scratch);
+    assert!(failures == 0 && errors > 0);
+    assert_eq!(cases[0].1, None);
 }

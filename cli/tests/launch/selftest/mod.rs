@@ -167,6 +167,7 @@ fn a_bad_command_line_is_refused_before_the_run_and_wipes_no_file() {
         ("--mtu 1500", 1, "MTU"),
         ("--log ./kept", 1, "named for two outputs"),
         ("--listen", 1, "VIADUCT_NIC is not set"),
+        ("--peer node1", 1, "a value that `viaduct sim` prints"),
         ("--listen --peer node1", 2, "cannot be used with"),
         ("--peer node1 --loss 1%", 2, "cannot be used with"),
     ] {
