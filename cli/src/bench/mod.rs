@@ -116,7 +116,10 @@ pub fn run(options: &Options) -> Result<()> {
     settings.loss.get_or_insert(benchmark.loss);
     let config = settings.config(1 + benchmark.servers)?;
     let plot = options.plot.as_deref();
-    plot.map_or(Ok(()), plot::check)?;
+    if let Some(file) = plot {
+        plot::check(file)?;
+        settings.check_output(&config, "--plot", file)?;
+    }
     let model = config.describe();
     let measurements = sides::run(config, benchmark, &loads, |_, _| ())?;
     let report = Report {

@@ -72,18 +72,8 @@ pub fn run(options: &Options) -> Result<()> {
         ),
         None => {
             let config = options.simulation.config(2)?;
-            for file in [&config.pcap, &config.trace, &config.log]
-                .into_iter()
-                .flatten()
-            {
-                let place = |path: &PathBuf| path.canonicalize().or(std::path::absolute(path)).ok();
-                ensure!(
-                    options
-                        .junit
-                        .as_ref()
-                        .is_none_or(|junit| place(junit) != place(file)),
-                    "{file:?} is named for two outputs; give --junit a file of its own"
-                );
+            if let Some(junit) = &options.junit {
+                options.simulation.check_output(&config, "--junit", junit)?;
             }
             let seed = config.describe().seed;
             let replay = format!("--seed {seed} --log FILE` and this run's simulation options");

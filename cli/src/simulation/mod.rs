@@ -9,7 +9,7 @@ pub mod values;
 pub use interrupt::{Watch, interruptible};
 
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{self, Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use viaduct_sim::{Config, Faults, HostModel, NodeAddress};
@@ -69,6 +69,9 @@ pub struct Options {
     pub time_scale: Option<f64>,
     #[arg(skip)]
     addresses: Vec<NodeAddress>,
+    /// The cluster file, once it has been read.
+    #[arg(skip)]
+    source: Option<PathBuf>,
 }
 
 impl Options {
@@ -97,6 +100,7 @@ impl Options {
             nodes: file.nodes,
             time_scale: file.time_scale,
             addresses: file.addresses,
+            source: Some(path.clone()),
         })
     }
 
@@ -109,7 +113,26 @@ impl Options {
             options.trace_window.is_none() || config.trace.is_some(),
             "--trace-window has no waves to limit; add --trace FILE"
         );
+        recordings(&config).try_for_each(|file| options.spare_source(file))?;
         Ok(config)
+    }
+
+    /// Refuses a `file` for the command's own `option` if the simulation reads or writes it.
+    pub fn check_output(&self, config: &Config, option: &str, file: &Path) -> Result<()> {
+        ensure!(
+            !recordings(config).any(|other| is_same_place(file, other)),
+            "{file:?} is named for two outputs; give {option} a file of its own"
+        );
+        self.spare_source(file)
+    }
+
+    fn spare_source(&self, output: &Path) -> Result<()> {
+        let mut source = self.source.iter().chain(&self.cluster);
+        ensure!(
+            !source.any(|source| source.is_file() && is_same_place(source, output)),
+            "{output:?} is the cluster file, and would be overwritten; give the output another name"
+        );
+        Ok(())
     }
 
     /// These settings alone, if each is within its range.
@@ -146,4 +169,16 @@ impl Options {
         );
         Ok(config)
     }
+}
+
+fn recordings(config: &Config) -> impl Iterator<Item = &PathBuf> {
+    [&config.pcap, &config.trace, &config.log]
+        .into_iter()
+        .flatten()
+}
+
+/// Neither need exist.
+fn is_same_place(first: &Path, second: &Path) -> bool {
+    let place = |file: &Path| file.canonicalize().or(path::absolute(file)).ok();
+    place(first) == place(second)
 }

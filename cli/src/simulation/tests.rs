@@ -18,6 +18,7 @@ fn version_1(folder: &Path) -> Options {
     };
     Options {
         cluster: None,
+        source: None,
         board: Some("u50".into()),
         seed: Some(7),
         mtu: Some(1024),
@@ -99,10 +100,13 @@ fn options_win_over_the_file() {
         ..base
     };
     let flags = with_flags(Options {
-        cluster: Some(path),
+        cluster: Some(path.clone()),
         ..Options::default()
     });
-    let expected = with_flags(version_1(folder.path()));
+    let expected = with_flags(Options {
+        source: Some(path),
+        ..version_1(folder.path())
+    });
     assert_eq!(flags.with_file().unwrap(), expected);
 }
 

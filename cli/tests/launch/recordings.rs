@@ -22,11 +22,30 @@ fn a_run_that_cannot_start_leaves_an_old_recording_as_it_was() {
         ("run --pcap old --log alias true", 1, "another recording"),
         ("run --pcap old --log no/such true", 1, "cannot write"),
         ("bench rate --log old --plot no/such.svg", 1, "give --plot"),
+        ("bench rate --log old --plot ./old", 1, "two outputs"),
         ("bench rate --log old --plot rate.png", 1, "ends in .svg"),
     ] {
         let arguments: Vec<_> = line.split(' ').collect();
         scratch.viaduct(&arguments).fails(code, complaint);
         assert_eq!(fs::read(scratch.path("old")).unwrap(), b"kept", "{line}");
+    }
+}
+
+#[test]
+fn no_output_replaces_the_cluster_file() {
+    let scratch = Scratch::new();
+    symlink("lab", scratch.path("alias")).unwrap();
+    for (settings, line) in [
+        ("seed = 2", "run --cluster lab --pcap ./lab true"),
+        ("seed = 2", "sim --cluster alias --trace lab"),
+        ("log = 'lab'", "run --cluster lab true"),
+        ("seed = 2", "selftest --cluster lab --junit alias"),
+        ("seed = 2", "bench rate --cluster lab --plot lab"),
+    ] {
+        fs::write(scratch.path("lab"), settings).unwrap();
+        let arguments: Vec<_> = line.split(' ').collect();
+        scratch.viaduct(&arguments).fails(1, "is the cluster file");
+        assert_eq!(fs::read_to_string(scratch.path("lab")).unwrap(), settings);
     }
 }
 
