@@ -32,6 +32,9 @@ static void fail(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
+    /* Other copies share this stream, so the line must go out in one piece. */
+    static char line[BUFSIZ];
+    setvbuf(stderr, line, _IOLBF, sizeof line);
     fputs("pingpong: ", stderr);
     vfprintf(stderr, format, arguments);
     fputc('\n', stderr);

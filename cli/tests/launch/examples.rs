@@ -1,6 +1,8 @@
 //! The C examples, between real processes and through the RTL.
 
 use std::fs;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixDatagram;
 
 use crate::scratch::Scratch;
 
@@ -99,5 +101,22 @@ fn the_examples_say_what_is_wrong_and_spoil_no_file() {
         assert_eq!(ended.code, Some(1), "{ended:?}");
         assert!(ended.errors.contains(message), "{ended:?}");
         assert_eq!(fs::read(scratch.path("kept")).unwrap(), bytes);
+    }
+}
+
+#[test]
+fn an_example_writes_its_complaint_in_one_piece_so_that_those_of_two_copies_do_not_mix() {
+    let scratch = Scratch::new();
+    for name in ["filecopy", "pingpong"] {
+        scratch.build(&format!("examples/{name}.c"));
+        // Each write is a datagram.
+        let (reader, writer) = UnixDatagram::pair().unwrap();
+        let mut command = scratch.command(scratch.path(name));
+        let status = command.stderr(OwnedFd::from(writer)).status().unwrap();
+        assert_eq!(status.code(), Some(1));
+        let mut bytes = [0; 1000];
+        let length = reader.recv(&mut bytes).unwrap();
+        let piece = String::from_utf8_lossy(&bytes[..length]);
+        assert!(piece.starts_with(name) && piece.ends_with('\n'), "{piece}");
     }
 }
