@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use anyhow::{Error, Result, bail};
-use viaduct_sim::{Config, NodeAddress, Stepped};
+use viaduct_sim::{Config, Stepped};
 
 use super::endpoint::{Endpoint, Role};
 use super::load::{Load, format_size};
@@ -22,6 +22,9 @@ pub fn run(
     let sides = &Sides {
         loads,
         prepare,
+        addresses: Vec::from_iter(
+            (0..config.nodes).map(|node| config.address(node).ip.to_string()),
+        ),
         first_failure: OnceLock::new(),
     };
     // A bad network may take any number of cycles, and an endpoint notices a lack of progress.
@@ -52,6 +55,8 @@ pub fn run(
 struct Sides<'a> {
     loads: &'a [Load],
     prepare: fn(Role, &mut [u8]),
+    /// By node. The user's hosts file could give their names to other hosts.
+    addresses: Vec<String>,
     /// A side that fails closes its connections, and so fails the others too.
     first_failure: OnceLock<String>,
 }
@@ -72,8 +77,8 @@ impl Sides<'_> {
                 let failure = || format!("the {side} failed with messages of {size}: {error:#}");
                 self.first_failure.get_or_init(failure);
             };
-            let open = |link| {
-                let server = &NodeAddress::of(link).name;
+            let open = |link: usize| {
+                let server = &self.addresses[link];
                 let role = match is_server {
                     true => Role::Server,
                     false => Role::Client { server },

@@ -47,7 +47,8 @@ pub fn simulated(config: Config, tally: &mut Tally, prepare: impl Fn(&mut Steppe
         ..config
     };
     let (mut cycles, mut discarded) = (0, Vec::new());
-    let server = config.address(1).name;
+    // The user's hosts file could give its name to another host.
+    let server = config.address(1).ip.to_string();
     persist(tally, |tally| {
         let mut run = Stepped::new(config.clone())?;
         // A second simulation must not write over the record of how the first one failed.

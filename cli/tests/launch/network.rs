@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs;
 
 use crate::examples::random_file;
-use crate::scratch::Scratch;
+use crate::scratch::{Job, Scratch, VIADUCT};
 
 fn words(line: &str) -> Vec<&str> {
     line.split(' ').collect()
@@ -76,4 +76,17 @@ fn a_mistake_in_a_cluster_file_stops_every_command_that_takes_one() {
     let job = scratch.viaduct(&words("bench loss --cluster bad.toml"));
     job.fails(1, "line 2");
     scratch.assert_clean();
+}
+
+#[test]
+fn a_hosts_file_for_other_machines_does_not_mislead_a_fresh_simulation() {
+    let scratch = Scratch::new();
+    fs::write(scratch.path("hosts"), "192.0.2.7 node1 beta\n").unwrap();
+    let nodes = "[[node]]\n[[node]]\nname = 'beta'\naddress = '192.168.7.11'";
+    fs::write(scratch.path("lab.toml"), nodes).unwrap();
+    for line in ["selftest call/VipNS", "bench latency --size 8"] {
+        let mut command = scratch.command(VIADUCT);
+        command.args(words(line)).args(["--cluster", "lab.toml"]);
+        Job::start(command.env("VIADUCT_HOSTS", "hosts")).succeeds();
+    }
 }

@@ -97,7 +97,7 @@ fn the_quick_cases_take_about_a_million_cycles_even_with_hostile_hosts_and_small
 fn on_a_link_that_loses_everything_no_case_passes() {
     let scratch = Scratch::new();
     let job = selftest(&scratch, "offered --loss 100% --junit results.xml");
-    job.fails(1, "cannot connect to \"node1\"");
+    job.fails(1, "cannot connect to \"10.0.0.2\"");
     let (totals, cases) = junit(&scratch);
     assert_eq!(totals, [3, 0, 3]);
     assert!(
