@@ -31,6 +31,7 @@ provided() {
     g++) exists c++ ;;
     libc6-dev) cc -E - <<<'#include <stdio.h>' &>/dev/null ;;
     zlib1g-dev) cc -E - <<<'#include <zlib.h>' &>/dev/null ;;
+    tcl) exists tclsh ;;
     python3-venv) python3 -c 'import ensurepip, venv' &>/dev/null ;;
     *) exists "$1" ;;
     esac
@@ -113,7 +114,7 @@ install | bench | block) packages=("${model[@]}") ;;
 demo) packages=("${model[@]}" pkg-config) ;;
 synth) packages=("${linker[@]}" python3 yosys) ;;
 lint) packages=("${model[@]}" "${lints[@]}") ;;
-test) packages=("${model[@]}" "${lints[@]}" pkg-config tshark yosys) ;;
+test) packages=("${model[@]}" "${lints[@]}" pkg-config tshark yosys iverilog tcl) ;;
 *) fail "name one of: install, bench, block, demo, synth, lint, test" ;;
 esac
 
