@@ -26,7 +26,7 @@ pub fn run(options: &Options) -> Result<()> {
     Ok(writeln!(io::stdout(), "{}", file.display())?)
 }
 
-fn header(Board { name, sizes }: &Board) -> String {
+fn header(Board { name, sizes, .. }: &Board) -> String {
     format!(
         "// SPDX-License-Identifier: {}\n\
          // Viaduct {}, for the board {name}: {} VIs, {} regions, {} completion queues.\n\
