@@ -43,6 +43,17 @@ constants! {
         IP_ADDRESS: u32 = 0x38;
         /// Write only: a [`Command`](crate::commands::Command), which starts at once.
         COMMAND: u32 = 0x40;
+        /// Read only: [`BusStatus`](super::BusStatus).
+        BUS: u32 = 0x48;
+        /// Read only: [`PortStatus`](super::PortStatus).
+        PORT: u32 = 0x50;
+        /// A [`PortControl`](super::PortControl).
+        PORT_CONTROL: u32 = 0x58;
+        /// Writing 1 returns the card to its state after power-on, but for the MSI-X table, which
+        /// stays as it is. Reads as 1 until that is done, and what is written meanwhile is lost.
+        /// It takes as long as the host needs to answer the DMA reads in flight, and at most
+        /// [`RESET_MS`](super::identity::RESET_MS).
+        RESET: u32 = 0x60;
         /// Write only: eight registers that hold the next command's argument.
         ARGUMENT: u32 = 0x80;
         /// Read only: three registers that hold a [`ViSnapshot`](crate::commands::ViSnapshot), from
@@ -57,9 +68,18 @@ constants! {
         /// "VIADUCT", in the order of memory.
         MAGIC: u64 = u64::from_le_bytes(*b"VIADUCT\0");
         /// The version of the formats in this crate. Driver and card must agree on it.
-        VERSION: u64 = 1;
+        VERSION: u64 = 2;
         /// The period of the core clock, in nanoseconds.
         CYCLE_NS: u64 = 4;
+        /// The longest that a reset takes, in milliseconds.
+        RESET_MS: u64 = 100;
+        /// The PCI vendor ID, and the subsystem's. PCI-SIG has not assigned it to Viaduct, and other
+        /// experimental devices use it too.
+        PCI_VENDOR: u16 = 0x1234;
+        /// The PCI device ID, and the subsystem's.
+        PCI_DEVICE: u16 = 0x11E9;
+        /// The PCI class code: an Ethernet controller.
+        PCI_CLASS: u32 = 0x02_0000;
     }
 }
 
@@ -75,3 +95,66 @@ record! {
         reserved: u64 = 40,
     }
 }
+
+record! {
+    /// The PCIe link.
+    pub struct BusStatus: little_endian, bus_status_layout {
+        /// The lanes that the card and its slot have agreed on.
+        lanes: u8 = 8,
+        /// The generation that they have agreed on: 3 for 8 GT/s.
+        generation: u8 = 8,
+        /// The lanes that the card was built for.
+        built_lanes: u8 = 8,
+        /// The generation that it was built for.
+        built_generation: u8 = 8,
+        reserved: u32 = 32,
+    }
+}
+
+record! {
+    /// The Ethernet port, and what is known of why its link is down.
+    pub struct PortStatus: little_endian, port_status_layout {
+        /// The line rate, in Gb/s.
+        gbps: u16 = 16,
+        /// The port has RS-FEC, which [`PortControl`] turns on.
+        has_fec: bool = 1,
+        /// The receiver has not locked to a signal, or finds too many errors in it.
+        no_signal: bool = 1,
+        /// The other end reports that it does not receive this card's signal.
+        remote_fault: bool = 1,
+        reserved: u64 = 45,
+    }
+}
+
+record! {
+    /// The Ethernet port's settings. Reset clears them.
+    pub struct PortControl: little_endian, port_control_layout {
+        /// Turns RS-FEC on, if the port has it. Both ends of a link must agree.
+        fec: bool = 1,
+        /// Frames turn round at the MAC in place of leaving, and [`LINK`](register::LINK) reads 1.
+        loopback: bool = 1,
+        /// Frames for the card's own address go to the port like any other, in place of turning
+        /// round in the core. A test through a loopback needs this.
+        no_shortcut: bool = 1,
+        reserved: u64 = 61,
+    }
+}
+
+/// Converts the records that fill one register to and from its value.
+macro_rules! register_values {
+    ($($record:ident),*) => {$(
+        impl From<u64> for $record {
+            fn from(value: u64) -> Self {
+                Self::from_bytes(&value.to_le_bytes())
+            }
+        }
+
+        impl From<$record> for u64 {
+            fn from(record: $record) -> Self {
+                Self::from_le_bytes(record.to_bytes())
+            }
+        }
+    )*};
+}
+
+register_values!(BusStatus, PortStatus, PortControl);

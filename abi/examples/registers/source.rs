@@ -4,6 +4,9 @@ use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
 use syn::{Attribute, Expr, ExprLit, Ident, ImplItem, Item, Lit, Meta, Token, Type, Visibility};
 
+/// The macros whose bodies are definitions.
+const DEFINERS: [&str; 2] = ["constants", "record"];
+
 pub struct Module {
     pub doc: String,
     pub definitions: Vec<Definition>,
@@ -32,7 +35,9 @@ pub fn parse(source: &str) -> syn::Result<Module> {
     let mut definitions: Vec<Definition> = Vec::new();
     for item in file.items {
         match item {
-            Item::Macro(item) => definitions.push(item.mac.parse_body()?),
+            Item::Macro(item) if DEFINERS.iter().any(|it| item.mac.path.is_ident(it)) => {
+                definitions.push(item.mac.parse_body()?);
+            }
             Item::Impl(item) => {
                 let is_subject = |definition: &&mut Definition| matches!(&*item.self_ty, Type::Path(it) if it.path.is_ident(&definition.name));
                 let functions = item.items.iter().filter_map(|item| match item {
