@@ -89,7 +89,16 @@ impl Cluster {
         let event = Event::RegisterWrite { offset, value };
         self.recorder.record(node, self.now, event);
         let host = &mut self.nodes[node].host;
-        host.write_register(self.now, offset, value);
+        host.write_register(self.now, offset, value, 8);
+    }
+
+    /// Posts a write of 4 bytes.
+    pub fn write_register_dword(&mut self, node: usize, offset: u32, value: u32) {
+        let value = value.into();
+        let event = Event::RegisterWrite { offset, value };
+        self.recorder.record(node, self.now, event);
+        let host = &mut self.nodes[node].host;
+        host.write_register(self.now, offset, value, 4);
     }
 
     /// Reads 8 bytes at `offset` in a card's BAR, and runs until the CPU has them.
@@ -136,6 +145,28 @@ impl Cluster {
     pub fn set_bus_master(&mut self, node: usize, enabled: bool) {
         self.nodes[node].host.bus_master = enabled;
         self.nodes[node].wake();
+    }
+
+    /// Sets the two bits of a card's MSI-X capability. It starts enabled and not masked.
+    pub fn set_msix(&mut self, node: usize, enabled: bool, masked: bool) {
+        self.nodes[node].host.msix = (enabled, masked);
+        self.nodes[node].wake();
+    }
+
+    /// Resets a card's function and programs its MSI-X table anew. Its mappings and its
+    /// configuration are kept.
+    pub fn function_reset(&mut self, node: usize) -> Result<(), Error> {
+        let old = &mut self.nodes[node].host;
+        let kept = (std::mem::take(&mut old.iommu), old.bus_master, old.msix);
+        self.reset(node);
+        let new = &mut self.nodes[node].host;
+        (new.iommu, new.bus_master, new.msix) = kept;
+        self.run(self.now, |_| false)
+    }
+
+    /// The generation and the lanes of each card's PCIe link.
+    pub fn pcie_link(&self) -> (u8, u8) {
+        (3, 16)
     }
 
     /// A bit for each MSI-X vector that has reached the host since the last call.

@@ -73,6 +73,8 @@ pub(crate) struct Host {
     model: HostModel,
     pub iommu: Iommu,
     pub bus_master: bool,
+    /// Whether MSI-X is enabled, and whether it is masked.
+    pub msix: (bool, bool),
     /// A bit for each vector that has arrived.
     pub interrupts: u64,
     /// Counts the writes and interrupts that have arrived.
@@ -97,6 +99,7 @@ impl Host {
             model,
             iommu: Iommu::default(),
             bus_master: true,
+            msix: (true, false),
             interrupts: 0,
             arrivals: 0,
             registers: Registers::default(),
@@ -123,8 +126,8 @@ impl Host {
         }
     }
 
-    pub fn write_register(&mut self, now: Picoseconds, offset: u32, value: u64) {
-        self.registers.write(now, offset, value, 8);
+    pub fn write_register(&mut self, now: Picoseconds, offset: u32, value: u64, bytes: usize) {
+        self.registers.write(now, offset, value, bytes);
     }
 
     pub fn start_register_read(&mut self, now: Picoseconds, offset: u32) {

@@ -7,7 +7,7 @@ use super::*;
 fn register_writes_take_300_ns_and_keep_their_order_10_ns_apart() {
     let mut bench = Bench::reference();
     for index in 0..5 {
-        bench.host.write_register(0, 0x18, index);
+        bench.host.write_register(0, 0x18, index, 8);
     }
     bench.wait(400).unwrap();
     let seen = |(time, beat): &(u64, Beat)| (*time, beat.data[16]);
@@ -19,7 +19,7 @@ fn register_writes_take_300_ns_and_keep_their_order_10_ns_apart() {
 #[test]
 fn a_register_read_follows_writes_and_takes_800_ns() {
     let mut bench = Bench::reference();
-    bench.host.write_register(0, 0x18, 1);
+    bench.host.write_register(0, 0x18, 1, 8);
     bench.wait(100).unwrap();
     bench.host.start_register_read(bench.now, 0x18);
     bench.wait(340).unwrap();
