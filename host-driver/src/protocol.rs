@@ -144,8 +144,28 @@ pub enum Call {
     NextVi(#[serde(with = "ViForm")] ViNumber),
     /// Gives [`Answer::Report`] on a VI of any client.
     InspectVi(#[serde(with = "ViForm")] ViNumber),
+    /// Sends the card's frames for its own address out to the port, to turn round there, until
+    /// this client closes. It is refused while another client has a connection or a loopback.
+    LoopBack(Loopback),
     /// Frees all that the client holds. Once this is answered, none of its memory is mapped.
     Close,
+}
+
+/// Where frames turn round in a test of one card.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Loopback {
+    Mac,
+    /// Something outside the FPGA sends them back.
+    Cage,
+}
+
+impl std::fmt::Display for Loopback {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str(match self {
+            Self::Mac => "mac",
+            Self::Cage => "cage",
+        })
+    }
 }
 
 /// Where a ring lies: within one of the client's reservations.

@@ -6,7 +6,7 @@ use std::net::Ipv4Addr;
 use viaduct_abi::{Iova, MemoryHandle, ViNumber};
 
 use crate::protocol::{
-    Cause, ConnectionId, CqNumber, Refusal, RegionSpec, RingSpec, Snapshot, Tag, ViSpec,
+    Cause, ConnectionId, CqNumber, Loopback, Refusal, RegionSpec, RingSpec, Snapshot, Tag, ViSpec,
 };
 
 #[derive(Debug, Default)]
@@ -15,6 +15,7 @@ pub(super) struct Client {
     pub gone: bool,
     /// The number of clean-ups that wait for the card. It takes no requests while there is one.
     pub closing: usize,
+    pub loopback: Option<Loopback>,
     pub reservations: BTreeMap<Iova, Reservation>,
     /// How many VIs and regions carry each tag.
     pub tags: BTreeMap<Tag, usize>,

@@ -7,6 +7,7 @@ mod client;
 mod commands;
 mod config;
 mod connections;
+mod loopback;
 mod names;
 mod numbers;
 mod port;
@@ -26,6 +27,7 @@ use viaduct_abi::ViNumber;
 use viaduct_abi::commands::reserved;
 use viaduct_abi::doorbells::{doorbell, page_offset};
 use viaduct_abi::queues::{CompletionEntry, kind};
+use viaduct_abi::registers::PortControl;
 
 use crate::memory::{CompletionRing, DmaBuffer, Overflow};
 use crate::protocol::{
@@ -62,6 +64,8 @@ pub struct Agent<D: Device> {
     events: CompletionRing,
     event_memory: DmaBuffer,
     port: Port,
+    /// The port's settings, as the back end made them.
+    port_control: PortControl,
     space: Space,
     pages: Numbers,
     vis: Numbers,
@@ -229,6 +233,7 @@ impl<D: Device> Agent<D> {
             Call::Counters => self.ask_counters(caller),
             Call::NextVi(first) => Ok(Some(self.next_vi(first))),
             Call::InspectVi(vi) => self.inspect_vi(caller, vi),
+            Call::LoopBack(turn) => self.loop_back(page, turn),
             Call::Close => {
                 self.close(page, Some(caller));
                 LATER

@@ -159,6 +159,9 @@ impl<D: Device> Agent<D> {
         };
         let finished = emptied.gone && emptied.closing == 0;
         let held = std::mem::replace(client, emptied);
+        if held.loopback.is_some() {
+            self.set_loopback(None);
+        }
         held.vis.keys().for_each(|vi| self.vis.give_back(vi.0));
         held.cqs.keys().for_each(|cq| self.cqs.give_back(cq.0));
         held.tags.keys().for_each(|tag| self.tags.give_back(tag.0));

@@ -31,6 +31,8 @@ impl<D: Device> Agent<D> {
         device.write(register::MAC_ADDRESS, config.mac);
         device.write(register::IP_ADDRESS, config.address.to_bits().into());
 
+        let port_control = device.read(register::PORT_CONTROL).into();
+
         let mut space = Space::new(device.iova_ranges());
         let log_events = (capacity.log_vis + 2).max(MIN_LOG_EVENTS);
         let event_memory = DmaBuffer::new(CompletionRing::bytes(log_events))?;
@@ -93,6 +95,7 @@ impl<D: Device> Agent<D> {
             events: CompletionRing::new(0, log_events),
             event_memory,
             port,
+            port_control,
             space,
             pages,
             vis,

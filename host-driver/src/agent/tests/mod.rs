@@ -5,6 +5,7 @@ mod changes;
 mod connections;
 mod disorder;
 mod endings;
+mod loopback;
 mod pair;
 mod peers;
 mod resources;
