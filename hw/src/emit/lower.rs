@@ -39,6 +39,7 @@ impl Probe for Printer<'_> {
         let mut rewriter = Rewriter {
             module,
             constants: BTreeMap::new(),
+            clocks: BTreeMap::new(),
         };
         let mut code = module.code.clone();
         if let Verilog::Combinatorial(statements) = &mut code {
@@ -66,8 +67,11 @@ impl Probe for Printer<'_> {
     fn visit_atom(&mut self, name: &str, signal: &dyn Atom) {
         self.defines.visit_atom(name, signal);
         if is_clock(&signal.descriptor()) {
-            self.defines
-                .visit_atom(&reset_of(name), &Signal::<In, Bit>::default());
+            let reset: &dyn Atom = match signal.kind() {
+                AtomKind::OutputParameter => &Signal::<Out, Bit>::default(),
+                _ => &Signal::<In, Bit>::default(),
+            };
+            self.defines.visit_atom(&reset_of(name), reset);
         }
     }
 
@@ -144,6 +148,8 @@ struct Rewriter<'a> {
     module: &'a Module,
     /// The constants that the module's code names.
     constants: BTreeMap<String, u64>,
+    /// The port of this module that each clock of a child has been connected to.
+    clocks: BTreeMap<String, String>,
 }
 
 impl Rewriter<'_> {
@@ -158,8 +164,8 @@ impl Rewriter<'_> {
             Statement::Assignment(target, value) => {
                 self.expression(target);
                 self.expression(value);
-                if let Some(links) = self.clock_links(target, value) {
-                    *statement = Statement::Link(links);
+                if let Some(connection) = self.connect_clock(target, value) {
+                    *statement = connection;
                 }
             }
             Statement::SliceAssignment {
@@ -191,7 +197,7 @@ impl Rewriter<'_> {
 
     /// A clock goes straight from port to port, with its reset. Through a procedural assignment,
     /// simulators would take each copy for a clock of its own.
-    fn clock_links(&self, target: &Expression, value: &Expression) -> Option<Vec<VerilogLink>> {
+    fn connect_clock(&mut self, target: &Expression, value: &Expression) -> Option<Statement> {
         let (Expression::Signal(target), Expression::Signal(clock)) = (target, value) else {
             return None;
         };
@@ -207,10 +213,23 @@ impl Rewriter<'_> {
                 other_name,
             })
         };
-        Some(vec![
-            link(clock.clone(), target.to_owned()),
-            link(reset_of(clock), reset_of(target)),
-        ])
+        let Some(child) = clock.strip_suffix("$inner_clock") else {
+            self.clocks.insert(target.to_owned(), clock.clone());
+            return Some(Statement::Link(vec![
+                link(clock.clone(), target.to_owned()),
+                link(reset_of(clock), reset_of(target)),
+            ]));
+        };
+        let port = self.clocks.get(&format!("{child}$clock")).cloned();
+        let port = port.unwrap_or_else(|| panic!("connect {child}.clock before its inner_clock"));
+        self.clocks.insert(target.to_owned(), port.clone());
+        Some(Statement::Macro(vec![
+            Statement::Link(vec![link(port, target.to_owned())]),
+            Statement::Assignment(
+                Expression::Signal(reset_of(target) + "$next"),
+                Expression::Signal(reset_of(clock)),
+            ),
+        ]))
     }
 
     fn expression(&mut self, expression: &mut Expression) {

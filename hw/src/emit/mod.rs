@@ -3,13 +3,15 @@
 //! rust-hdl prints the text. On the way, [`lower`] makes four things work that it would print
 //! wrongly, so blocks can use them freely:
 //!
-//! - A port called `clock` brings a synchronous `reset` with it, wherever it is connected.
+//! - A port called `clock` brings a synchronous `reset` with it, wherever it is connected. A
+//!   child's `inner_clock` is that child's `clock` with another reset.
 //! - Constants of `viaduct-abi` and of [`crate::bundles::tuning`], written as `group::NAME`.
 //! - Fields of fields, and bits of fields: `x.val().a.b`, `x.next.a.b`, `x.val().a.get_bit(3)`.
 //! - [`ZERO`], for any type.
 //!
 //! Then `split` parts each module's one process into many, which simulate much faster.
 
+mod constraints;
 pub mod lint;
 mod lower;
 mod module;
@@ -41,6 +43,14 @@ pub struct Design {
     pub verilog: String,
     /// The same as a tree, with the statements as they were written.
     pub top: Module,
+}
+
+impl Design {
+    /// The XDC for its clock crossings. The paths start at the top module, so Vivado must be told
+    /// to apply the file within that: `read_xdc -ref NAME`.
+    pub fn constraints(&self) -> String {
+        constraints::of(&self.top)
+    }
 }
 
 /// Builds a block and prints it as a module called `name`.

@@ -42,9 +42,8 @@ pub(super) fn split(module: &Module, statements: &[Statement]) -> Vec<Statement>
     // A process that reads no signal would never run, so it joins one that does.
     let reads_signal = |name: &String| {
         analysis.reads[name].iter().any(|it| {
-            module
-                .net(it)
-                .is_some_and(|net| net.kind != AtomKind::Constant)
+            let net = module.net(it);
+            it.ends_with("$inner_reset") || net.is_some_and(|net| net.kind != AtomKind::Constant)
         })
     };
     let fixed = processes.extract_if(.., |process| !process.iter().any(reads_signal));

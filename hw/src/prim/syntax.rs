@@ -6,6 +6,14 @@ use ast::{
 };
 use rust_hdl_core::prelude::*;
 
+/// Verilog text in which the outputs are nets, for `assign` to drive.
+pub(super) fn nets(code: &str) -> Verilog {
+    Verilog::Wrapper(Wrapper {
+        code: code.to_owned(),
+        cores: String::new(),
+    })
+}
+
 pub(super) fn signal(name: &str) -> Expression {
     Expression::Signal(name.to_owned())
 }
