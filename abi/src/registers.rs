@@ -127,9 +127,9 @@ record! {
 }
 
 record! {
-    /// The Ethernet port's settings. Reset clears them.
+    /// The Ethernet port's settings. Reset turns `fec` on and the others off.
     pub struct PortControl: little_endian, port_control_layout {
-        /// Turns RS-FEC on, if the port has it. Both ends of a link must agree.
+        /// Turns RS-FEC on. It reads as 0 if the port has none. Both ends of a link must agree.
         fec: bool = 1,
         /// Frames turn round at the MAC in place of leaving, and [`LINK`](register::LINK) reads 1.
         loopback: bool = 1,

@@ -3,6 +3,7 @@
 //! The folders are the block diagram, and [`card`] only joins them. This crate is internal to
 //! Viaduct: its interface may change in any release.
 
+pub mod bridge;
 pub mod bundles;
 pub mod card;
 pub mod completion;

@@ -40,11 +40,14 @@ macro_rules! bundle {
     };
 }
 
+viaduct_abi::bus_status_layout!(bundle);
 viaduct_abi::capacity_layout!(bundle);
 viaduct_abi::command_layout!(bundle);
 viaduct_abi::completion_entry_layout!(bundle);
 viaduct_abi::cq_setup_layout!(bundle);
 viaduct_abi::data_segment_layout!(bundle);
+viaduct_abi::port_control_layout!(bundle);
+viaduct_abi::port_status_layout!(bundle);
 viaduct_abi::region_layout!(bundle);
 viaduct_abi::ring_layout!(bundle);
 viaduct_abi::vi_setup_layout!(bundle);

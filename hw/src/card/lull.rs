@@ -6,7 +6,7 @@ use crate::prelude::*;
 ///
 /// Work that is passing between two blocks may show in neither's own `idle`, but not for so long.
 #[derive(LogicBlock, Default)]
-pub(super) struct Lull {
+pub struct Lull {
     pub clock: Signal<In, Clock>,
     pub disturbed: Signal<In, Bit>,
     pub idle: Signal<Out, Bit>,

@@ -4,8 +4,9 @@ mod lull;
 
 use viaduct_abi::counters::counter;
 
-use self::lull::Lull;
-use crate::bundles::formats::WorkEntry;
+pub use self::lull::Lull;
+use crate::bridge::{FrameGuard, ResetSequencer};
+use crate::bundles::formats::{BusStatus, PortControl, PortStatus, WorkEntry};
 use crate::bundles::*;
 use crate::completion::CompletionWriter;
 use crate::control::Control;
@@ -26,6 +27,8 @@ pub struct Sizes {
 }
 
 /// The whole card, between the PCIe block's four streams and the MAC's two.
+///
+/// A write to `RESET`, or `flr`, resets all but the blocks that keep those streams in order.
 #[derive(LogicBlock)]
 pub struct Card {
     /// 250 MHz. Its `reset` is synchronous and active high.
@@ -39,9 +42,22 @@ pub struct Card {
     /// The host's answers to them, straddled.
     pub rc: AxisIn<16, 161>,
     pub cfg: PcieConfig,
+    /// What `BUS` reads as.
+    pub bus: Signal<In, BusStatus>,
+    /// A function-level reset has begun.
+    pub flr: Signal<In, Bit>,
+    /// It is over. Stays high until `flr` falls.
+    pub flr_done: Signal<Out, Bit>,
+    /// `tuser` with `tlast` ends a frame that was cut short, and that must not arrive.
     pub tx: AxisOut<64, 1>,
     pub rx: MacIn,
+    /// A frame was dropped on its way to `rx`, for want of room.
+    pub rx_lost: Signal<In, Bit>,
     pub link_up: Signal<In, Bit>,
+    /// What `PORT` reads as.
+    pub port: Signal<In, PortStatus>,
+    /// From registers. Acting on `fec` and `loopback` is left to what surrounds the card.
+    pub port_control: Signal<Out, PortControl>,
     /// Nothing but time will change until an input does, or until `sleep` cycles have passed.
     pub idle: Signal<Out, Bit>,
     /// Cycles until the next timer is due; all ones if none runs.
@@ -58,6 +74,9 @@ pub struct Card {
     dma: Dma,
     net: Network,
     lull: Lull,
+    resets: ResetSequencer,
+    restart: Restart,
+    guard: FrameGuard,
 }
 
 impl Card {
@@ -74,9 +93,15 @@ impl Card {
             rq: Default::default(),
             rc: Default::default(),
             cfg: Default::default(),
+            bus: Default::default(),
+            flr: Default::default(),
+            flr_done: Default::default(),
             tx: Default::default(),
             rx: Default::default(),
+            rx_lost: Default::default(),
             link_up: Default::default(),
+            port: Default::default(),
+            port_control: Default::default(),
             idle: Default::default(),
             sleep: Default::default(),
             skipped: Default::default(),
@@ -84,6 +109,9 @@ impl Card {
             dma: Default::default(),
             net: Default::default(),
             lull: Default::default(),
+            resets: Default::default(),
+            restart: Default::default(),
+            guard: Default::default(),
         }
     }
 }
@@ -91,23 +119,62 @@ impl Card {
 impl Logic for Card {
     #[hdl_gen]
     fn update(&mut self) {
-        clock!(self, clock, target, control, send, receive);
-        clock!(self, clock, completion, tpt, dma, net, lull);
+        clock!(self, clock, target, guard, lull, resets, restart);
+        self.control.clock.next = self.restart.inner_clock.val();
+        self.send.clock.next = self.restart.inner_clock.val();
+        self.receive.clock.next = self.restart.inner_clock.val();
+        self.completion.clock.next = self.restart.inner_clock.val();
+        self.tpt.clock.next = self.restart.inner_clock.val();
+        self.dma.clock.next = self.restart.inner_clock.val();
+        self.net.clock.next = self.restart.inner_clock.val();
+
+        // Reset while the link stays up.
+        self.resets.asked.next = self.control.reset_asked.val();
+        self.resets.flr.next = self.flr.val();
+        self.flr_done.next = self.resets.flr_done.val();
+        self.resets.awaiting.next = self.dma.awaiting.val();
+        self.resets.busy.next = self.dma.mid_tlp.val() || self.control.mid_read.val();
+        self.control.keep_vectors.next = self.resets.keep_vectors.val();
+        self.restart.restart.next = self.resets.now.val();
+        self.guard.restart.next = self.resets.now.val();
 
         // The outer ports.
         AxisIn::<16, 183>::link(&mut self.cq, &mut self.target.cq);
         AxisOut::<16, 81>::link(&mut self.cc, &mut self.target.cc);
         AxisOut::<16, 137>::link(&mut self.rq, &mut self.dma.rq);
-        AxisIn::<16, 161>::link(&mut self.rc, &mut self.dma.rc);
-        PcieConfig::link(&mut self.cfg, &mut self.dma.cfg);
+        self.dma.rc.tdata.next = self.rc.tdata.val();
+        self.dma.rc.tkeep.next = self.rc.tkeep.val();
+        self.dma.rc.tlast.next = self.rc.tlast.val();
+        self.dma.rc.tuser.next = self.rc.tuser.val();
+        self.dma.rc.tvalid.next = self.rc.tvalid.val();
+        self.rc.tready.next = self.dma.rc.tready.val() && !self.resets.now.val();
+        self.dma.cfg.max_payload.next = self.cfg.max_payload.val();
+        self.dma.cfg.max_read_req.next = self.cfg.max_read_req.val();
+        self.dma.cfg.extended_tags.next = self.cfg.extended_tags.val();
+        self.dma.cfg.msix_enable.next = self.cfg.msix_enable.val();
+        self.dma.cfg.msix_mask.next = self.cfg.msix_mask.val();
+        self.dma.cfg.bus_master.next = self.cfg.bus_master.val() && !self.resets.closed.val();
         PcieConfig::link(&mut self.cfg, &mut self.control.cfg);
-        AxisOut::<64, 1>::link(&mut self.tx, &mut self.net.tx);
-        MacIn::link(&mut self.rx, &mut self.net.rx);
+        self.control.bus.next = self.bus.val();
+        AxisOut::<64, 1>::join(&mut self.net.tx, &mut self.guard.core_tx);
+        AxisOut::<64, 1>::link(&mut self.tx, &mut self.guard.tx);
+        self.guard.rx_valid.next = self.rx.tvalid.val();
+        self.guard.rx_last.next = self.rx.tlast.val();
+        self.net.rx.tvalid.next = self.guard.core_rx_valid.val();
+        self.net.rx.tdata.next = self.rx.tdata.val();
+        self.net.rx.tkeep.next = self.rx.tkeep.val();
+        self.net.rx.tlast.next = self.rx.tlast.val();
+        self.net.rx.tuser.next = self.rx.tuser.val();
         self.net.link_up.next = self.link_up.val();
         self.control.link_up.next = self.link_up.val();
+        self.control.port.next = self.port.val();
+        self.port_control.next = self.control.port_control.val();
+        self.net.no_shortcut.next = self.control.port_control.val().no_shortcut;
 
         // Registers and doorbells.
-        Source::<RegisterAccess>::join(&mut self.target.access, &mut self.control.access);
+        self.control.access.data.next = self.target.access.data.val();
+        self.control.access.valid.next = self.target.access.valid.val();
+        self.target.access.ready.next = self.control.access.ready.val() && !self.resets.now.val();
         Source::<Bits<64>>::join(&mut self.control.reply, &mut self.target.reply);
         Source::<Doorbell>::join(&mut self.control.doorbells, &mut self.send.doorbells);
         Source::<WorkEntry>::join(&mut self.control.pushed, &mut self.send.pushed);
@@ -185,7 +252,10 @@ impl Logic for Card {
         self.lull.disturbed.next = self.skipped.val().any()
             || self.cq.tvalid.val()
             || self.rx.tvalid.val()
+            || self.rx_lost.val()
+            || self.tx.tvalid.val()
             || !(self.target.idle.val()
+                && self.resets.idle.val()
                 && self.control.idle.val()
                 && self.send.idle.val()
                 && self.receive.idle.val()
@@ -211,7 +281,8 @@ impl Logic for Card {
         self.control.events[counter::RX_NOT_OURS].next =
             bit_cast::<8, 1>(self.net.rx_not_ours.val().into());
         self.control.events[counter::RX_OVERFLOW].next =
-            bit_cast::<8, 1>(self.net.rx_overflow.val().into());
+            bit_cast::<8, 1>(self.net.rx_overflow.val().into())
+                + bit_cast::<8, 1>(self.rx_lost.val().into());
         self.control.events[counter::RX_NO_CONNECTION].next =
             bit_cast::<8, 1>(self.net.rx_no_connection.val().into())
                 + bit_cast::<8, 1>(self.send.rx_no_connection.val().into())

@@ -35,6 +35,7 @@ pub(super) struct Interrupts {
     pub write: Signal<In, Bit>,
     pub read: Signal<In, Bit>,
     pub value: Signal<Out, Bits<64>>,
+    pub keep_vectors: Signal<In, Bit>,
     pub allowed: Signal<In, Bit>,
     pub news: Signal<In, News>,
     pub arm: Signal<In, Arm>,
@@ -71,6 +72,7 @@ impl Logic for Interrupts {
         self.may_send.d.next = self.allowed.val();
         self.vector.next =
             (bit_cast::<6, 3>(self.group.q.val()) << 3) | bit_cast::<6, 3>(self.member.q.val());
+        self.vectors.keep.next = self.keep_vectors.val();
         self.vectors.access.next = self.access.val();
         self.vectors.write.next = self.write.val();
         self.vectors.read.next = self.read.val();

@@ -11,7 +11,7 @@ mod vetting;
 
 use viaduct_abi::counters::COUNT;
 
-use crate::bundles::formats::WorkEntry;
+use crate::bundles::formats::{BusStatus, PortControl, PortStatus, WorkEntry};
 use crate::bundles::*;
 use crate::card::Sizes;
 use crate::prelude::*;
@@ -47,6 +47,15 @@ pub struct Control {
     pub reply: Source<Bits<64>>,
     pub cfg: PcieConfig,
     pub link_up: Signal<In, Bit>,
+    pub bus: Signal<In, BusStatus>,
+    pub port: Signal<In, PortStatus>,
+    pub port_control: Signal<Out, PortControl>,
+    /// `RESET` has been written.
+    pub reset_asked: Signal<Out, Bit>,
+    /// A read is taken in this cycle, or its reply has yet to be.
+    pub mid_read: Signal<Out, Bit>,
+    /// If high in the cycle after reset, the MSI-X vectors keep their masks.
+    pub keep_vectors: Signal<In, Bit>,
     /// Cycles that a simulator left out before this one.
     pub skipped: Signal<In, Bits<32>>,
     /// The low bits of the time, in cycles.
@@ -101,6 +110,12 @@ impl Control {
             reply: Source::default(),
             cfg: PcieConfig::default(),
             link_up: Signal::default(),
+            bus: Signal::default(),
+            port: Signal::default(),
+            port_control: Signal::default(),
+            reset_asked: Signal::default(),
+            mid_read: Signal::default(),
+            keep_vectors: Signal::default(),
             skipped: Signal::default(),
             now: Signal::default(),
             station: Signal::default(),
@@ -151,6 +166,8 @@ impl Logic for Control {
         if self.take.val() {
             self.held.d.next = self.access.data.val();
         }
+        self.mid_read.next = self.reading.q.val() != Reading::Nothing
+            || (self.take.val() && !self.access.data.val().write);
         self.reply.valid.next = self.reading.q.val() == Reading::Replying;
         self.reply.data.next = self.fetched.q.val();
         match self.reading.q.val() {
@@ -182,6 +199,10 @@ impl Logic for Control {
         self.registers.read.next = self.reading.q.val() == Reading::Asked;
         self.registers.now.next = self.timebase.now.val();
         self.registers.link_up.next = self.link_up.val();
+        self.registers.bus.next = self.bus.val();
+        self.registers.port.next = self.port.val();
+        self.port_control.next = self.registers.port_control.val();
+        self.reset_asked.next = self.registers.reset_asked.val();
         self.registers.snapshot.next = self.snapshot.val();
         self.station.next = self.registers.station.val();
 
@@ -217,6 +238,7 @@ impl Logic for Control {
         self.msix.read.next = self.reading.q.val() == Reading::Asked;
         self.msix.allowed.next =
             self.cfg.msix_enable.val() && !self.cfg.msix_mask.val() && self.cfg.bus_master.val();
+        self.msix.keep_vectors.next = self.keep_vectors.val();
         self.msix.news.next = self.news.val();
         self.msix.arm.next = self.pages.arm.val();
         Source::<WriteRequest>::link(&mut self.writes, &mut self.msix.writes);

@@ -13,13 +13,15 @@ pub(super) struct Message {
     pub data: Bits<32>,
 }
 
-/// Holds 64 vectors. Reset masks them all, and leaves their messages unknown.
+/// Holds 64 vectors. Reset leaves their messages alone, and masks them all unless `keep` is high in
+/// the cycle after it.
 ///
 /// It has one read port, without a register: while `read` is high it gives `value`, and otherwise
 /// the `message` of `vector`.
 #[derive(LogicBlock, Default)]
 pub(super) struct VectorTable {
     pub clock: Signal<In, Clock>,
+    pub keep: Signal<In, Bit>,
     pub access: Signal<In, RegisterAccess>,
     pub write: Signal<In, Bit>,
     pub read: Signal<In, Bit>,
@@ -31,7 +33,9 @@ pub(super) struct VectorTable {
     low_addresses: LutRam<Bits<30>, 64>,
     high_addresses: LutRam<Bits<32>, 64>,
     payloads: LutRam<Bits<32>, 64>,
-    enables: Reg<Bits<64>>,
+    enables: DataReg<Bits<64>>,
+    /// Low in the cycle after reset.
+    awake: Reg<Bit>,
     offset: Signal<Local, Bits<19>>,
     in_table: Signal<Local, Bit>,
     /// The vector that the access names.
@@ -48,7 +52,7 @@ impl Logic for VectorTable {
     #[hdl_gen]
     fn update(&mut self) {
         clock!(self, clock, low_addresses, high_addresses, payloads);
-        dff_setup!(self, clock, enables);
+        dff_setup!(self, clock, enables, awake);
         self.unmasked.next = self.enables.q.val();
         self.offset.next = self.access.val().address ^ bar::MSIX_TABLE.to_bits::<19>();
         self.in_table.next = !self.offset.val().get_bits::<9>(10).any();
@@ -75,6 +79,11 @@ impl Logic for VectorTable {
             } else {
                 self.enables.d.next = self.enables.q.val() | self.named_bit.val();
             }
+        }
+
+        self.awake.d.next = true;
+        if !self.awake.q.val() && !self.keep.val() {
+            self.enables.d.next = 0.into();
         }
 
         self.row.next = self.vector.val();

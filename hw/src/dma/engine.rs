@@ -40,16 +40,21 @@ pub struct Dma {
     pub fenced: Signal<Out, Bit>,
     /// Pulses once for each read TLP that fails.
     pub dma_read_errors: Signal<Out, Bit>,
+    /// The host has yet to answer a read that has reached RQ.
+    pub awaiting: Signal<Out, Bit>,
+    /// A TLP is on offer on RQ or RC, or half way.
+    pub mid_tlp: Signal<Out, Bit>,
     pub idle: Signal<Out, Bit>,
     reads: ReadEngine,
     writes: WriteQueue,
     mover: Mover,
+    unanswered: Tally,
 }
 
 impl Logic for Dma {
     #[hdl_gen]
     fn update(&mut self) {
-        clock!(self, clock, reads, writes, mover);
+        clock!(self, clock, reads, writes, mover, unanswered);
 
         for i in 0..5 {
             ReadServer::link(&mut self.readers[i], &mut self.reads.readers[i]);
@@ -74,6 +79,12 @@ impl Logic for Dma {
         self.released.next = self.mover.released.val();
         AxisOut::<16, 137>::link(&mut self.rq, &mut self.mover.rq);
 
+        // A read may outlast the patience of a reset, and end when none is counted.
+        self.unanswered.begins.next = self.mover.read_leaves.val();
+        self.unanswered.ends.next = self.reads.read_ends.val() && self.unanswered.any.val();
+        self.awaiting.next = self.unanswered.any.val();
+        self.mid_tlp.next =
+            !self.mover.rq_idle.val() || !self.reads.rc_idle.val() || self.rc.tvalid.val();
         self.idle.next = self.reads.idle.val() && self.writes.idle.val() && self.mover.idle.val();
     }
 }

@@ -23,6 +23,10 @@ pub(super) struct Mover {
     pub fill: Signal<In, RowWrite>,
     pub released: Signal<Out, Release>,
     pub rq: AxisOut<16, 137>,
+    /// A read is on offer on RQ from the next cycle on.
+    pub read_leaves: Signal<Out, Bit>,
+    /// No TLP is on offer on RQ, or half way.
+    pub rq_idle: Signal<Out, Bit>,
     pub idle: Signal<Out, Bit>,
     buffer: ReceiveBuffer,
     port: RqPort,
@@ -57,6 +61,9 @@ impl Logic for Mover {
         AxisOut::<16, 137>::link(&mut self.rq, &mut self.port.rq);
         self.released.next = self.releasing.q.val();
         self.idle.next = !self.full.q.val() && self.port.idle.val();
+        self.rq_idle.next = self.port.idle.val();
+        self.read_leaves.next =
+            self.full.q.val() && self.port.beats.ready.val() && !self.beat.q.val().write;
         self.buffer.fill.next = self.fill.val();
 
         self.port.bus_master.next = self.bus_master.val();

@@ -31,6 +31,10 @@ pub(super) struct ReadEngine {
     pub fence: Signal<In, Bit>,
     pub fenced: Signal<Out, Bit>,
     pub error: Signal<Out, Bit>,
+    /// Nothing more will come for one of the reads.
+    pub read_ends: Signal<Out, Bit>,
+    /// No completion is half way.
+    pub rc_idle: Signal<Out, Bit>,
     pub idle: Signal<Out, Bit>,
     ports: [ReadPort; 5],
     short_spans: Arbiter<Span, 4>,
@@ -122,6 +126,9 @@ impl Logic for ReadEngine {
         self.outcome.next.valid =
             self.completions.chunk_valid.val() && self.completions.chunk.val().tag.get_bit(0);
         self.bulk.outcome.next = self.outcome.val();
+        self.read_ends.next =
+            self.completions.chunk_valid.val() && self.completions.chunk.val().done;
+        self.rc_idle.next = self.completions.idle.val();
         self.error.next = self.short.error.val() || self.bulk.error.val();
 
         self.short.finishes.ready.next = false;

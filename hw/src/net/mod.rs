@@ -55,6 +55,8 @@ pub struct Network {
     pub rx: MacIn,
     pub link_up: Signal<In, Bit>,
     pub station: Signal<In, Station>,
+    /// Frames for this card leave on `tx` like any other.
+    pub no_shortcut: Signal<In, Bit>,
     /// Packets for this VI and all above it are dropped.
     pub vi_count: Signal<In, Bits<17>>,
     /// These take turns, a whole packet at a time.
@@ -111,6 +113,7 @@ impl Logic for Network {
         self.sealer.data.next = self.framer.data.val();
         self.sealer.mark.next = self.framer.mark.val();
         self.sealer.station.next = self.station.val();
+        self.sealer.no_shortcut.next = self.no_shortcut.val();
         Source::<Sealed>::join(&mut self.sealer.source, &mut self.port.sink);
         self.port.link_up.next = self.link_up.val();
         AxisOut::<64, 1>::link(&mut self.tx, &mut self.port.tx);

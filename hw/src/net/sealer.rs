@@ -11,7 +11,7 @@ use crate::prelude::*;
 pub struct Sealed {
     pub beat: Beat,
     pub bytes: Bits<7>,
-    /// The frame is addressed to this card.
+    /// The frame is addressed to this card, and is to turn round within the core.
     pub looped: Bit,
 }
 
@@ -35,6 +35,8 @@ struct Seal {
 pub struct Sealer {
     pub clock: Signal<In, Clock>,
     pub station: Signal<In, Station>,
+    /// No frame is marked as `looped`. A frame that is passing keeps its mark.
+    pub no_shortcut: Signal<In, Bit>,
     pub data: Signal<In, Bits<512>>,
     pub mark: Signal<In, Mark>,
     pub room: Signal<Out, Bit>,
@@ -54,7 +56,9 @@ pub struct Sealer {
     /// The whole words of zeros, beside `summed` and `half_wound`.
     zero_words: DataReg<Bits<4>>,
     zero_quarters: DataReg<Bits<2>>,
+    /// Beside `half_wound` and `wound`.
     looped: DataReg<Bits<2>>,
+    turns_round: Signal<Local, Bit>,
     seal: Signal<Local, Seal>,
     /// Starts two bytes before the beat.
     icrc_lanes: Signal<Local, Bits<544>>,
@@ -87,8 +91,12 @@ impl Logic for Sealer {
             << (bit_cast::<7, _>(self.zero_words.q.val().get_bits::<2>(0)) << 5);
         self.half_wound.d.next = self.summed.q.val();
         self.zero_quarters.d.next = self.zero_words.q.val().get_bits::<2>(2);
-        self.looped.d.next =
-            (self.looped.q.val() << 1) + (self.destination.q.val() == self.station.val().mac);
+        self.turns_round.next = self.looped.q.val().get_bit(0);
+        if self.summed.q.val().valid && self.summed.q.val().first {
+            self.turns_round.next =
+                self.destination.q.val() == self.station.val().mac && !self.no_shortcut.val();
+        }
+        self.looped.d.next = (self.looped.q.val() << 1) + self.turns_round.val();
 
         self.coarse.enable.next = self.half_wound.q.val().valid
             && self.half_wound.q.val().has_icrc

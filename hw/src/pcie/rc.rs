@@ -23,13 +23,13 @@ pub(crate) struct Chunk {
 
 /// Where TLPs start and end in a beat. Each field is a list, with its earliest entry lowest.
 #[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
-struct Framing {
-    starts: Bits<4>,
+pub(crate) struct Framing {
+    pub starts: Bits<4>,
     /// Two bits each. A segment is 16 bytes.
-    start_segments: Bits<8>,
-    ends: Bits<4>,
+    pub start_segments: Bits<8>,
+    pub ends: Bits<4>,
     /// Four bits each.
-    end_dwords: Bits<16>,
+    pub end_dwords: Bits<16>,
 }
 
 /// Cuts straddled completions into chunks, and gives one every cycle. Chunks cannot be stalled.

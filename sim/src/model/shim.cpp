@@ -112,6 +112,10 @@ void viaduct_model_settle(Model* model, size_t index, Ports* ports) {
     card.cfg_msix_enable = 1;
     card.cfg_msix_mask = 0;
     card.link_up = 1;
+    card.bus = 0;
+    card.port = 0;
+    card.flr = 0;
+    card.rx_lost = 0;
     card.skipped = ports->skipped;
     card.reset = ports->reset;
     card.clock = 0;

@@ -75,7 +75,8 @@ fn unused_and_write_only_offsets_read_as_zero() {
         card.bench.set(&format!("events_{counter}"), 1);
     }
     let unused = [
-        register::COMMAND..bar::COUNTERS,
+        register::COMMAND..register::BUS,
+        register::RESET + 8..bar::COUNTERS,
         viaduct_abi::counters::offset(viaduct_abi::counters::COUNT)..bar::MSIX_TABLE,
         bar::MSIX_TABLE + 16 * bar::PAGES..bar::MSIX_PENDING + 0x100,
     ];
