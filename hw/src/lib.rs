@@ -10,6 +10,7 @@ pub mod completion;
 pub mod control;
 pub mod dma;
 pub mod emit;
+pub mod mac;
 pub mod net;
 pub mod pcie;
 pub mod prim;

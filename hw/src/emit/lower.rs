@@ -10,6 +10,7 @@ use rust_hdl_core::prelude::*;
 
 use super::{Module, split};
 use crate::bundles::tuning;
+use crate::mac::ten::xgmii;
 
 /// Prints `block`, of which `top` is the tree.
 pub(super) fn print(top: &Module, block: &dyn Block) -> String {
@@ -127,7 +128,8 @@ pub(super) fn constant(name: &str) -> Option<u64> {
     }
     let mut path = name.rsplit('$');
     let (member, group) = (path.next()?, path.next()?);
-    let mut groups = viaduct_abi::CONSTANT_GROUPS.iter().chain([&tuning::GROUP]);
+    let own = [&tuning::GROUP, &xgmii::GROUP];
+    let mut groups = viaduct_abi::CONSTANT_GROUPS.iter().chain(own);
     let members = groups.find(|candidate| candidate.name == group)?.members;
     members
         .iter()

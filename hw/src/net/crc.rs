@@ -27,13 +27,18 @@ fn rewind(sum: u32, bits: usize) -> u32 {
     })
 }
 
-/// The sum of one beat, from a start of zero.
-#[derive(Default)]
-struct WholeBeat;
+/// The sum of any packet, its correct CRC, and then this many zero bytes.
+pub fn residue(zero_bytes: usize) -> u32 {
+    advance(RESIDUE, 8 * zero_bytes)
+}
 
-impl LinearMap for WholeBeat {
+/// The sum of one word of `BITS` bits, from a start of zero.
+#[derive(Default)]
+pub struct Whole<const BITS: usize>;
+
+impl<const BITS: usize> LinearMap for Whole<BITS> {
     fn column(bit: usize) -> u32 {
-        advance(1, 512 - bit)
+        advance(1, BITS - bit)
     }
 }
 
@@ -59,7 +64,7 @@ impl Mapping for Residues {
     fn entries() -> impl Iterator<Item = (Bits<4>, Bits<32>)> {
         (0..16_usize).map(|word| {
             let zero_bytes = 64 - (4 * word + 2);
-            (word.to_bits(), advance(RESIDUE, 8 * zero_bytes).to_bits())
+            (word.to_bits(), residue(zero_bytes).to_bits())
         })
     }
 }
@@ -74,7 +79,7 @@ pub struct Crc {
     pub data: Signal<In, Bits<512>>,
     /// Not yet inverted.
     pub sum: Signal<Out, Bits<32>>,
-    matrix: XorMatrix<WholeBeat, 512, 32>,
+    matrix: XorMatrix<Whole<512>, 512, 32>,
     /// The lanes of a first beat that follow the Ethernet header.
     covered: Constant<Bits<512>>,
     /// The lanes of a first beat that count as all ones.

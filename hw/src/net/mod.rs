@@ -11,14 +11,14 @@
 
 mod admission;
 mod buffer;
-mod crc;
+pub(crate) mod crc;
 mod decoder;
 mod framer;
 mod headers;
 mod icrc_check;
 mod inspector;
 mod intake;
-mod layout;
+pub mod layout;
 mod merger;
 mod opcodes;
 mod parser;

@@ -1,0 +1,3 @@
+//! The Ethernet side of a card top.
+
+pub mod ten;
