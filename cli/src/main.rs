@@ -26,7 +26,7 @@ enum Command {
     #[command(override_usage = "viaduct run [OPTIONS] -- PROGRAM [ARGS]...")]
     Run(launch::RunOptions),
     /// Start simulated nodes, print each one's VIADUCT_NIC, and run until Ctrl-C
-    Sim(launch::ClusterOptions),
+    Sim(launch::SimOptions),
     /// Test a simulated pair of cards, or two running ones, against the rules of VIPL
     Selftest(selftest::Options),
     /// Measure simulated cards, or the simulator itself

@@ -22,6 +22,7 @@ mod setup;
 mod stepped;
 mod stream;
 mod time;
+mod vfio_user;
 mod world;
 
 pub use addresses::{AddressError, AddressPart, NodeAddress};

@@ -2,6 +2,7 @@
 //!
 //! This process is the simulator. A second one, the [`Keeper`], is the parent of the programs.
 
+mod guests;
 mod keeper;
 mod ranks;
 pub mod signals;
@@ -21,6 +22,7 @@ use viaduct_sim::{FreeRunning, NetworkCounters};
 
 use crate::report::Exit;
 use crate::simulation::{self, values};
+use guests::Guests;
 use keeper::Keeper;
 use signals::Signals;
 
@@ -50,9 +52,19 @@ pub struct RunOptions {
     cluster: ClusterOptions,
 }
 
+#[derive(clap::Args)]
+pub struct SimOptions {
+    /// Serve the cards of these nodes as PCI devices for QEMU, with no agent: numbers or names with
+    /// commas between them, or `all` [without a value: 0]
+    #[arg(long, value_name = "NODES", num_args = 0..=1, default_missing_value = "0")]
+    vfio_user: Option<Guests>,
+    #[command(flatten)]
+    cluster: ClusterOptions,
+}
+
 /// Runs a program once on each node, until all copies have succeeded or one has failed.
 pub fn run(options: &RunOptions) -> Result<()> {
-    let mut launch = Launch::new(&options.cluster, &options.command)?;
+    let mut launch = Launch::new(&options.cluster, &options.command, None)?;
     let (signals, keeper) = (&launch.signals, &mut launch.keeper);
     let simulator = &mut launch.simulator;
     let simulated = simulator.run_until_readable(&[signals.as_fd(), keeper.as_fd()]);
@@ -73,21 +85,27 @@ pub fn run(options: &RunOptions) -> Result<()> {
 }
 
 /// Prints where the cards are, and runs until it is told to stop.
-pub fn sim(options: &ClusterOptions) -> Result<()> {
-    let mut launch = Launch::new(options, &[])?;
+pub fn sim(options: &SimOptions) -> Result<()> {
+    let mut launch = Launch::new(&options.cluster, &[], options.vfio_user.as_ref())?;
     let mut lines = Vec::new();
-    for nic in &launch.nics {
-        lines.extend([b"VIADUCT_NIC=", nic.as_os_str().as_bytes(), b"\n"].concat());
+    for (node, nic) in launch.nics.iter().enumerate() {
+        let name = match launch.guests.contains(&node) {
+            true => "VIADUCT_VFIO_USER=",
+            false => "VIADUCT_NIC=",
+        };
+        lines.extend([name.as_bytes(), nic.as_os_str().as_bytes(), b"\n"].concat());
     }
     let printed = io::stdout().write_all(&lines);
     printed.context("cannot print the values of VIADUCT_NIC; redirect the output to a file")?;
     if io::stdout().is_terminal() {
-        println!(
-            "Start each program with one of these in its environment. Ctrl-C stops the cards."
-        );
+        let advice = match options.vfio_user {
+            Some(_) => "Give a VIADUCT_VFIO_USER to QEMU, and a VIADUCT_NIC to a program",
+            None => "Start each program with one of these in its environment",
+        };
+        println!("{advice}. Ctrl-C stops the cards.");
     }
     (launch.simulator).run_until_readable(&[launch.signals.as_fd()])?;
-    Ok(finish(launch.simulator, options)?)
+    Ok(finish(launch.simulator, &options.cluster)?)
 }
 
 /// Counts what the network did, if that was asked for, and completes the recordings.
@@ -118,15 +136,22 @@ struct Launch {
     signals: Signals,
     /// By node.
     nics: Vec<PathBuf>,
+    /// The nodes whose cards are served as PCI devices.
+    guests: Vec<usize>,
     _directory: TempDir,
 }
 
 impl Launch {
     /// Starts the cluster and then `command` on each node, unless it is empty.
-    fn new(options: &ClusterOptions, command: &[OsString]) -> Result<Self> {
+    fn new(
+        options: &ClusterOptions,
+        command: &[OsString],
+        guests: Option<&Guests>,
+    ) -> Result<Self> {
         let settings = options.simulation.with_file()?;
         let config = settings.config(options.nodes.or(settings.nodes).unwrap_or(2))?;
         let time_scale = options.time_scale.or(settings.time_scale).unwrap_or(1.0);
+        let guests = guests.map_or(Ok(Vec::new()), |guests| guests.nodes(&config))?;
         // The recordings of an earlier run are not to be lost to a slip in the program's name.
         if let Some(program) = command.first() {
             ranks::check(program)?;
@@ -136,7 +161,7 @@ impl Launch {
         let nics: Vec<_> = nics.collect();
         let mut keeper = Keeper::fork(command, &nics, directory.path())?;
         // This can wait on a named pipe, so until it is done Ctrl-C has its usual effect.
-        let simulator = FreeRunning::new(config, directory.path(), time_scale)?;
+        let simulator = FreeRunning::with_guests(config, directory.path(), time_scale, &guests)?;
         let signals = Signals::stop_requests().context("cannot catch signals")?;
         keeper.start()?;
         Ok(Self {
@@ -144,6 +169,7 @@ impl Launch {
             keeper,
             signals,
             nics,
+            guests,
             _directory: directory,
         })
     }

@@ -1,9 +1,13 @@
 //! Free-running mode: a cluster and its agents, with a socket for each node that real processes
-//! attach to. One thread does it all, and sleeps while the cluster is idle.
+//! or a virtual machine attach to. One thread does it all, and sleeps while the cluster is idle.
 
 mod process;
 mod rest;
+mod write_buffer;
 
+pub(crate) use write_buffer::WriteBuffer;
+
+use crate::vfio_user::Slot;
 use crate::world::{NEVER_NS, World};
 use crate::{Cluster, Config, Error, Frame, NetworkCounters, NodeAddress};
 use process::Process;
@@ -25,9 +29,13 @@ pub struct FreeRunning {
     world: World,
     directory: PathBuf,
     time_scale: f64,
-    /// By node.
-    listeners: Vec<Listener>,
+    /// The nodes that have agents, and their sockets.
+    listeners: Vec<(usize, Listener)>,
     processes: Vec<Process>,
+    /// The other nodes.
+    slots: Vec<Slot>,
+    /// The time up to which interrupts have been handed on. Reading a register takes it further.
+    delivered_ns: u64,
     /// Set while the cluster is idle.
     rest: Option<Rest>,
 }
@@ -37,21 +45,42 @@ impl FreeRunning {
     ///
     /// A second of a VIPL time-out lasts `time_scale` seconds of wall-clock time.
     pub fn new(config: Config, directory: &Path, time_scale: f64) -> Result<Self, Error> {
+        Self::with_guests(config, directory, time_scale, &[])
+    }
+
+    /// As [`new`](Self::new), but the nodes in `guests` have no agent, and their sockets offer the
+    /// card itself by vfio-user. A guest is slow to answer, so `time_scale` then slows idle time too.
+    pub fn with_guests(
+        config: Config,
+        directory: &Path,
+        time_scale: f64,
+        guests: &[usize],
+    ) -> Result<Self, Error> {
         let nodes = 0..config.nodes;
-        let world = World::new(Cluster::new(config)?)?;
-        let listeners = nodes.map(|node| Listener::bind(&Self::socket(directory, node)));
-        let listeners = listeners.collect::<io::Result<_>>();
+        let world = World::with_agents(Cluster::new(config)?, |node| !guests.contains(&node))?;
+        let (mut listeners, mut slots) = (Vec::new(), Vec::new());
+        for node in nodes {
+            let path = Self::socket(directory, node);
+            if guests.contains(&node) {
+                slots.push(Slot::new(&mut world.cluster(), node, &path)?);
+            } else {
+                let listener = Listener::bind(&path).map_err(|error| unserved(directory, &error));
+                listeners.push((node, listener?));
+            }
+        }
         Ok(Self {
             world,
             directory: directory.to_owned(),
             time_scale,
-            listeners: listeners.map_err(|error| unserved(directory, &error))?,
+            listeners,
             processes: Vec::new(),
+            slots,
+            delivered_ns: 0,
             rest: None,
         })
     }
 
-    /// The value of `VIADUCT_NIC` that opens the card of `node`.
+    /// The value of `VIADUCT_NIC` that opens the card of `node`, or the socket for its guest.
     pub fn socket(directory: &Path, node: usize) -> PathBuf {
         directory.join(NodeAddress::of(node).name)
     }
@@ -72,13 +101,17 @@ impl FreeRunning {
             // Time catches up first, so that what woke the cluster happens at the present.
             self.advance(due_ns)?;
 
+            let (guests, ready) = ready.split_at(self.slots.len());
+            for (slot, ready) in self.slots.iter_mut().zip(guests) {
+                slot.serve(&mut self.world.cluster(), *ready)?;
+            }
             let (callers, speakers) = ready.split_at(self.listeners.len());
             self.serve(speakers);
-            for node in (0..callers.len()).filter(|node| callers[*node]) {
-                let peer = self.listeners[node].accept();
+            for ((node, listener), _) in self.listeners.iter().zip(callers).filter(|it| *it.1) {
+                let peer = listener.accept();
                 let peer = peer.map_err(|error| unserved(&self.directory, &error))?;
                 self.processes
-                    .extend(peer.map(|peer| Process::new(node, peer)));
+                    .extend(peer.map(|peer| Process::new(*node, peer)));
             }
         }
     }
@@ -106,20 +139,26 @@ impl FreeRunning {
         let cluster = self.world.cluster();
         let card_ns = cluster.next_event_ns().unwrap_or(NEVER_NS);
         let due_ns = card_ns.min(self.world.agent_deadline_ns());
-        if !cluster.is_idle() || due_ns <= cluster.now_ns() {
+        let now_ns = cluster.now_ns();
+        if !cluster.is_idle() || due_ns <= now_ns || self.delivered_ns < now_ns {
             self.rest = None;
         } else if self.rest.is_none() {
-            self.rest = Some(Rest::new(cluster.now_ns(), Instant::now()));
+            let slowdown = match self.slots.is_empty() {
+                true => 1.0,
+                false => self.time_scale,
+            };
+            self.rest = Some(Rest::new(now_ns, Instant::now(), slowdown));
         }
         due_ns
     }
 
-    /// Says which are ready of `watched`, the listeners and the processes, in that order.
+    /// Says which are ready of `watched`, the slots, the listeners and the processes, in that order.
     fn look(&self, watched: &[BorrowedFd], sleep: Option<Duration>) -> Result<Vec<bool>, Error> {
         let watched = watched.iter().map(|one| PollFd::new(one, PollFlags::IN));
-        let listeners = self.listeners.iter().map(Listener::interest);
+        let slots = self.slots.iter().map(Slot::interest);
+        let listeners = self.listeners.iter().map(|(_, one)| one.interest());
         let processes = self.processes.iter().map(Process::interest);
-        let mut all: Vec<_> = watched.chain(listeners).chain(processes).collect();
+        let mut all = Vec::from_iter(watched.chain(slots).chain(listeners).chain(processes));
         let sleep = sleep.and_then(|sleep| Timespec::try_from(sleep).ok());
         match poll(&mut all, sleep.as_ref()) {
             Ok(_) | Err(Errno::INTR) => {
@@ -135,6 +174,7 @@ impl FreeRunning {
             None => self.world.cluster().now_ns() + SLICE_NS,
         };
         self.world.cluster().run_until(end_ns)?;
+        self.delivered_ns = self.world.cluster().now_ns();
         self.world.deliver();
         Ok(())
     }

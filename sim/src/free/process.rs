@@ -1,7 +1,6 @@
 //! One NIC handle of a real process, from its greeting to its end.
 
-use super::SLICE_NS;
-use crate::pcie::REGISTER_SPACING_NS;
+use super::WriteBuffer;
 use crate::world::{ClientId, World};
 use crate::{Mapping, ProcessMemory};
 use rustix::event::PollFd;
@@ -27,9 +26,7 @@ struct Handle {
     memory: Arc<ProcessMemory>,
     /// The client's count of events, as far as the process has been told.
     told: u64,
-    /// When its last doorbell write has left the CPU. As a full write buffer stalls a real CPU,
-    /// it is not heard while that is far off.
-    writing_until_ns: u64,
+    writes: WriteBuffer,
 }
 
 impl Process {
@@ -50,9 +47,9 @@ impl Process {
         let Some(handle) = &mut self.handle else {
             return self.admit(world, time_scale);
         };
-        let horizon_ns = world.cluster().now_ns() + SLICE_NS;
+        let now_ns = world.cluster().now_ns();
         for _ in 0..ACTIONS_PER_TURN {
-            if handle.writing_until_ns > horizon_ns {
+            if handle.writes.is_full(now_ns) {
                 break;
             }
             match self.peer.receive()? {
@@ -101,7 +98,7 @@ impl Process {
             client,
             memory: Arc::new(ProcessMemory::new(memory)),
             told: world.events(client),
-            writing_until_ns: 0,
+            writes: WriteBuffer::default(),
         });
         self.peer.send(&Welcome::Admitted { time_scale })
     }
@@ -144,8 +141,7 @@ impl Handle {
         for (offset, word) in offsets.zip(words) {
             cluster.write_register(self.client.node, offset, *word);
         }
-        let start_ns = self.writing_until_ns.max(cluster.now_ns());
-        self.writing_until_ns = start_ns + REGISTER_SPACING_NS * words.len() as u64;
+        self.writes.post(cluster.now_ns(), words.len());
         Ok(())
     }
 }

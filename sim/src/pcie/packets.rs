@@ -105,8 +105,8 @@ impl Intake {
         let (stream, beat) = (self.stream, transfer.beat);
         let flags = beat.user >> self.flags_at;
         let last_lane = transfer.bytes.len() as u64 / 4 - 1;
-        if bits(flags, 1, 0) != transfer.first.into()
-            || bits(flags, 7, 6) != beat.last.into()
+        if bits(flags, 1, 0) != u64::from(transfer.first)
+            || bits(flags, 7, 6) != u64::from(beat.last)
             || transfer.first && bits(flags, 3, 2) != 0
             || beat.last && bits(flags, 11, 8) != last_lane
         {

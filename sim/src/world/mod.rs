@@ -79,18 +79,25 @@ impl Software {
 pub(crate) struct World {
     /// Each agent's [`Card`] has a share, so no call of an agent is made with this locked.
     cluster: Arc<Mutex<Cluster>>,
-    nodes: Vec<Software>,
+    /// A node whose card a guest drives has none.
+    nodes: Vec<Option<Software>>,
 }
 
 impl World {
     pub fn new(cluster: Cluster) -> Result<Self, Error> {
+        Self::with_agents(cluster, |_| true)
+    }
+
+    /// A world in which only some nodes have an agent. The others can have no clients.
+    pub fn with_agents(cluster: Cluster, has_agent: impl Fn(usize) -> bool) -> Result<Self, Error> {
         let count = cluster.config().nodes;
         let mut world = Self {
             cluster: Arc::new(Mutex::new(cluster)),
             nodes: Vec::new(),
         };
         for node in 0..count {
-            world.nodes.push(world.start_agent(node, 0)?);
+            let software = has_agent(node).then(|| world.start_agent(node, 0));
+            world.nodes.push(software.transpose()?);
         }
         Ok(world)
     }
@@ -100,7 +107,7 @@ impl World {
         self.cluster().reset(node);
         // Peers still remember the identifiers that the old agent drew.
         let salt = self.cluster().now_ns();
-        self.nodes[node] = self.start_agent(node, salt)?;
+        self.nodes[node] = Some(self.start_agent(node, salt)?);
         Ok(())
     }
 
@@ -131,6 +138,7 @@ impl World {
     /// Hands on the interrupts that have arrived, and runs the agents that are due.
     pub fn deliver(&mut self) {
         for (node, software) in self.nodes.iter_mut().enumerate() {
+            let Some(software) = software else { continue };
             let mut cluster = lock(&self.cluster);
             let (now, mut vectors) = (cluster.now_ns(), cluster.take_interrupts(node));
             software.arrivals = cluster.arrivals(node);
@@ -148,45 +156,59 @@ impl World {
 
     /// When the first agent's timer is due.
     pub fn agent_deadline_ns(&self) -> u64 {
-        let deadlines = self.nodes.iter().map(|node| node.agent_deadline_ns);
+        let deadlines = self
+            .nodes
+            .iter()
+            .flatten()
+            .map(|node| node.agent_deadline_ns);
         deadlines.min().unwrap_or(NEVER_NS)
     }
 
     /// Grows whenever something changes that a task on `node` could poll for.
     pub fn activity(&self, node: usize) -> u64 {
-        self.nodes[node].events + self.nodes[node].arrivals
+        self.software(node).events + self.software(node).arrivals
     }
 
     pub fn connect(&mut self, node: usize) -> Option<ClientId> {
-        let page = self.nodes[node].call(Agent::connect)?;
+        let page = self.software_mut(node).call(Agent::connect)?;
         Some(ClientId { node, page })
     }
 
     pub fn disconnect(&mut self, client: ClientId) {
-        let software = &mut self.nodes[client.node];
+        let software = self.software_mut(client.node);
         software.call(|agent| agent.disconnect(client.page));
         software.clients[usize::from(client.page.0)].inbox.clear();
     }
 
     pub fn request(&mut self, client: ClientId, request: Request) {
-        self.nodes[client.node].call(|agent| agent.request(client.page, request));
+        self.software_mut(client.node)
+            .call(|agent| agent.request(client.page, request));
     }
 
     pub fn take_message(&mut self, client: ClientId) -> Option<Message> {
-        let clients = &mut self.nodes[client.node].clients;
+        let clients = &mut self.software_mut(client.node).clients;
         clients[usize::from(client.page.0)].inbox.pop_front()
     }
 
     pub fn events(&self, client: ClientId) -> u64 {
-        self.nodes[client.node].clients[usize::from(client.page.0)].events
+        self.software(client.node).clients[usize::from(client.page.0)].events
     }
 
     pub fn alerts(&self, client: ClientId) -> u64 {
-        self.nodes[client.node].clients[usize::from(client.page.0)].alerts
+        self.software(client.node).clients[usize::from(client.page.0)].alerts
     }
 
     pub fn wake(&mut self, client: ClientId) {
-        self.nodes[client.node].clients[usize::from(client.page.0)].alerts += 1;
-        self.nodes[client.node].count_event(client.page.0.into());
+        let software = self.software_mut(client.node);
+        software.clients[usize::from(client.page.0)].alerts += 1;
+        software.count_event(client.page.0.into());
+    }
+
+    fn software(&self, node: usize) -> &Software {
+        self.nodes[node].as_ref().expect("the node has an agent")
+    }
+
+    fn software_mut(&mut self, node: usize) -> &mut Software {
+        self.nodes[node].as_mut().expect("the node has an agent")
     }
 }
