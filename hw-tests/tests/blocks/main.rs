@@ -11,5 +11,6 @@ mod pcie_target;
 mod prim;
 mod receive;
 mod send;
+mod ten_mac;
 mod tpt;
 mod walker;
