@@ -41,6 +41,14 @@ viaduct_abi::constants! {
         GRANTED_ROWS: u32 = 320;
         /// Cycles that a frame for this card waits for a pause in the frames from the wire.
         LOOPBACK_PATIENCE_CYCLES: u32 = 1024;
+        /// The queue to the MAC takes beats while fewer of its rows than this are in use. That is
+        /// enough for the longest frame to go in while the one before it leaves at 100 Gb/s, and
+        /// more would only delay ACKs.
+        OUTGOING_ROWS: u32 = 88;
+        /// The queue from the MAC lets a frame start while fewer of its rows than this are in use.
+        INCOMING_ROWS: u32 = 32;
+        /// It cuts a frame short at this many, of its 128.
+        INCOMING_BRIM_ROWS: u32 = 124;
         /// Send entries that one ring read fetches.
         BATCH_ENTRIES: u32 = 8;
         /// Cycles between two looks at a VI that waits for an ACK: 65.5 µs.

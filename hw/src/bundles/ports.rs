@@ -50,3 +50,63 @@ pub struct PcieConfig {
     /// Masks every vector.
     pub msix_mask: Signal<In, Bit>,
 }
+
+/// The PCIe block's status and management ports, under its own names and with its own widths.
+#[derive(LogicInterface, Default)]
+pub struct PcieBlock {
+    pub max_payload: Signal<In, Bits<2>>,
+    pub max_read_req: Signal<In, Bits<3>>,
+    pub function_status: Signal<In, Bits<16>>,
+    pub negotiated_width: Signal<In, Bits<3>>,
+    pub current_speed: Signal<In, Bits<2>>,
+    pub interrupt_msix_enable: Signal<In, Bits<4>>,
+    pub interrupt_msix_mask: Signal<In, Bits<4>>,
+    pub flr_in_process: Signal<In, Bits<4>>,
+    pub flr_done: Signal<Out, Bits<4>>,
+    pub mgmt_addr: Signal<Out, Bits<10>>,
+    pub mgmt_function_number: Signal<Out, Bits<8>>,
+    pub mgmt_read: Signal<Out, Bit>,
+    pub mgmt_read_data: Signal<In, Bits<32>>,
+    pub mgmt_read_write_done: Signal<In, Bit>,
+}
+
+/// What the 100G MAC is told. Each signal is on the clock that its name starts with.
+#[derive(LogicInterface, Default)]
+pub struct CmacControl {
+    pub tx_enable: Signal<Out, Bit>,
+    pub tx_send_rfi: Signal<Out, Bit>,
+    pub tx_rsfec_enable: Signal<Out, Bit>,
+    pub rx_enable: Signal<Out, Bit>,
+    pub rx_rsfec_enable: Signal<Out, Bit>,
+}
+
+/// What the 100G MAC's receiver reports.
+#[derive(LogicInterface, Default)]
+pub struct CmacStatus {
+    pub rx_aligned: Signal<In, Bit>,
+    pub rx_remote_fault: Signal<In, Bit>,
+}
+
+/// A 64-bit XGMII, from the MAC's side.
+#[derive(LogicInterface, Default)]
+pub struct Xgmii {
+    pub txd: Signal<Out, Bits<64>>,
+    pub txc: Signal<Out, Bits<8>>,
+    pub rxd: Signal<In, Bits<64>>,
+    pub rxc: Signal<In, Bits<8>>,
+}
+
+/// What the 10G PCS's receiver reports.
+#[derive(LogicInterface, Default)]
+pub struct PcsStatus {
+    pub rx_block_lock: Signal<In, Bit>,
+    pub rx_hi_ber: Signal<In, Bit>,
+}
+
+/// The card's lamps, each lit while high.
+#[derive(LogicInterface, Default)]
+pub struct Leds {
+    pub link: Signal<Out, Bit>,
+    pub activity: Signal<Out, Bit>,
+    pub heartbeat: Signal<Out, Bit>,
+}

@@ -31,7 +31,7 @@ pub use line_reg::LineReg;
 pub use lut_ram::LutRam;
 pub use quick_fifo::QuickFifo;
 pub use ram::Ram;
-pub use reg::{DataReg, Reg};
+pub use reg::{DataReg, PowerOnReg, Reg};
 pub use restart::{ResetSynchroniser, Restart};
 pub use rom::{Mapping, Rom};
 pub use slice::{Slice, Stage};

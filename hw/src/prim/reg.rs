@@ -50,3 +50,23 @@ impl<T: Synth> Logic for DataReg<T> {
         Verilog::Custom("always @(posedge clock) q <= d;".into())
     }
 }
+
+/// A register that is zero at power-on, and that reset leaves alone.
+#[derive(LogicBlock, Default)]
+pub struct PowerOnReg<T: Synth> {
+    pub clock: Signal<In, Clock>,
+    pub d: Signal<In, T>,
+    pub q: Signal<Out, T>,
+}
+
+impl<T: Synth> Logic for PowerOnReg<T> {
+    fn update(&mut self) {}
+
+    fn connect(&mut self) {
+        self.q.connect();
+    }
+
+    fn hdl(&self) -> Verilog {
+        Verilog::Custom("initial q = 0;\nalways @(posedge clock) q <= d;".into())
+    }
+}
