@@ -1,5 +1,6 @@
 //! Tests of single blocks, on their generated Verilog. `make block BLOCK=name` runs some of them.
 
+mod bridge;
 mod completion;
 mod control;
 mod dma;

@@ -209,3 +209,18 @@ fn waiters_that_poll_arm_and_sleep_miss_nothing_while_masks_change() {
         assert_eq!(pulses, wakings);
     }
 }
+
+#[test]
+fn a_reset_masks_the_vectors_unless_they_are_to_be_kept() {
+    let mut rig = Rig::new(0.0);
+    for (keep, woken) in [(true, &[9][..]), (false, &[])] {
+        rig.settle();
+        rig.card.bench.set("keep_vectors", keep);
+        rig.card.bench.reset();
+        rig.card.bench.tick();
+        rig.card.bench.set("keep_vectors", false);
+        rig.arm(9);
+        rig.give_news(9);
+        assert_eq!(rig.settle(), woken);
+    }
+}

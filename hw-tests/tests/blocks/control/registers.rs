@@ -112,3 +112,44 @@ fn the_snapshot_reads_as_three_words() {
     let words = [0, 8, 16, 24].map(|offset| card.read(register::SNAPSHOT + offset).to_le_bytes());
     assert_eq!(words.concat(), [&snapshot[..], &[0; 8]].concat());
 }
+
+#[test]
+fn the_bus_and_the_port_read_as_the_card_top_gives_them() {
+    let (mut card, mut rng) = (Bar::new(0.3), rng());
+    for (port, address) in [("bus", register::BUS), ("port", register::PORT)] {
+        let value = rng.u64(..);
+        card.bench.set(port, value);
+        card.post(address, BOTH, !value);
+        assert_eq!(card.read(address), value);
+    }
+}
+
+#[test]
+fn the_port_starts_with_fec_if_it_has_it_and_keeps_its_three_settings() {
+    for has_fec in [false, true] {
+        let mut card = Bar::new(0.3);
+        card.bench.set("port.has_fec", has_fec);
+        assert_eq!(card.read(register::PORT_CONTROL), u64::from(has_fec));
+        for settings in 0..8 {
+            card.post(register::PORT_CONTROL, BOTH, !7 | settings);
+            card.post(register::PORT_CONTROL, HIGH, !settings);
+            let expected = settings & (6 | u64::from(has_fec));
+            assert_eq!(card.read(register::PORT_CONTROL), expected);
+            assert_eq!(card.bench.get("port_control"), expected);
+        }
+    }
+}
+
+#[test]
+fn reset_reads_as_1_from_its_write_until_it_has_taken_place() {
+    let mut card = Bar::new(0.0);
+    card.post(register::RESET, BOTH, !1);
+    assert_eq!(card.read(register::RESET), 0);
+    card.post(register::RESET, BOTH, 1);
+    assert_eq!(card.read(register::RESET), 1);
+    card.post(register::RESET, BOTH, 0);
+    assert_eq!(card.read(register::RESET), 1);
+    assert!(card.bench.flag("reset_asked"));
+    card.bench.reset();
+    assert_eq!(card.read(register::RESET), 0);
+}

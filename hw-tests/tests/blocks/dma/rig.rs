@@ -226,6 +226,7 @@ impl Rig {
         });
         self.run(50);
         assert!(self.bench.flag("idle"));
+        assert!(!self.bench.flag("awaiting") && !self.bench.flag("mid_tlp"));
     }
 
     fn tick(&mut self) {
@@ -240,6 +241,11 @@ impl Rig {
         }
         let busy = !self.expected.is_empty() || !self.host.in_flight.is_empty();
         assert!(!(busy && self.bench.flag("idle")), "idle with work in hand");
+        let unguarded = |port, work: bool| work && !self.bench.flag(port);
+        let offered = self.bench.flag("rq_tvalid") || self.bench.flag("rc_tvalid");
+        let unsafe_to_reset =
+            unguarded("awaiting", !self.host.in_flight.is_empty()) || unguarded("mid_tlp", offered);
+        assert!(!unsafe_to_reset, "a reset would be let through");
 
         self.bench.tick();
         self.host.step(&self.bench);

@@ -117,3 +117,34 @@ fn they_are_dropped_whole_when_the_receive_buffer_is_full() {
     assert_eq!(rig.drops(), [("rx_overflow", 4)]);
     assert!(rig.sent.is_empty());
 }
+
+#[test]
+fn without_the_shortcut_they_leave_and_are_taken_when_they_come_back() {
+    let mut rig = Rig::new(0.3);
+    rig.bench.set("no_shortcut", true);
+    let packet = Packet::random(&mut rig.rng, SEND_ONLY, 1000);
+    let frame = rig.send(&packet, to_self());
+    rig.settle();
+    assert_eq!(rig.count("rx_frames"), 0);
+    assert_eq!(rig.frames(), std::slice::from_ref(&frame));
+    rig.receive(&frame);
+    rig.settle();
+    rig.engines.expect([from_self(packet)]);
+}
+
+#[test]
+fn each_goes_one_way_whole_whenever_the_shortcut_is_switched() {
+    let mut rig = Rig::new(0.3);
+    let packet = Packet::random(&mut rig.rng, SEND_ONLY, 500);
+    let frames: Vec<_> = (0..60).map(|_| rig.send(&packet, to_self())).collect();
+    for _ in 0..2000 {
+        rig.bench.set("no_shortcut", rig.rng.bool());
+        rig.step();
+    }
+    rig.settle();
+    let left = rig.frames();
+    assert!((1..60).contains(&left.len()));
+    assert_same(&left, &frames[..left.len()]);
+    (rig.engines).expect((left.len()..60).map(|_| from_self(packet.clone())));
+    assert_eq!(rig.drops(), []);
+}
