@@ -7,7 +7,7 @@ CARGO_TARGET_DIR := $(CURDIR)/target
 endif
 
 # What the user types reaches the recipes in the environment, so that make and the shell leave it be.
-$(foreach name,PREFIX DESTDIR PROFILE BLOCK MODULE CARGO_TARGET_DIR, \
+$(foreach name,PREFIX DESTDIR PROFILE BLOCK BOARD MODULE CARGO_TARGET_DIR, \
   $(eval override $(name) := $$(value $(name))) $(eval export $(name)))
 
 PYTHON := "$$CARGO_TARGET_DIR/venv/bin/python"
@@ -55,11 +55,9 @@ soak: ## Run the long random tests, and the benchmarks of bad networks on severa
 	@ci/setup.sh bench
 	cargo test --locked --workspace --no-fail-fast --tests -- --ignored --nocapture
 
-synth: ## Report the area and logic depth of the card, or of one MODULE of it, such as tpt
+synth: ## Check the area and logic depth of each board's card; takes BOARD, and a MODULE such as tpt
 	@ci/setup.sh synth
-	@mkdir -p "$$CARGO_TARGET_DIR/synth"
-	cargo run -p viaduct-boards --example verilog > "$$CARGO_TARGET_DIR/synth/viaduct.v"
-	@ci/synth.py "$$CARGO_TARGET_DIR/synth/viaduct.v" "viaduct$${MODULE:+.$$MODULE}"
+	@ci/synth.sh "$$CARGO_TARGET_DIR/synth" "$$BOARD" "$$MODULE"
 
 setup: ## Install the tools of every target
 	@ci/setup.sh test

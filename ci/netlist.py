@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+from yosys import CheckError
 
 # A net is one bit, known by its number. Yosys writes a constant as a string.
 Net = int
@@ -16,10 +18,6 @@ CARRY = re.compile(r"CARRY\d")
 LUT_MEMORY = re.compile(r"RAM\d+[MX].*|SRLC?\d+E")
 FLIP_FLOP = re.compile(r"FD[RSCP]E")
 BLOCK_MEMORY = re.compile(r"RAMB\d+E2|URAM288")
-
-
-class NetlistError(Exception):
-    """The netlist holds something whose depth has no meaning."""
 
 
 class Depth(NamedTuple):
@@ -53,7 +51,16 @@ class Cell:
             if port.startswith("DO"):
                 return self._pins(f"ADDR{port[2:]}")
             return self._pins(r"DPRA\d*" if port == "DPO" else r"A\d*")
-        raise NetlistError(f"{self.name} is a {self.kind}, which the card must not contain")
+        raise CheckError(f"{self.name} is a {self.kind}, which the card must not contain")
+
+    def clock(self, pin: str) -> Net | str:
+        """The clock that samples one input of a register or memory."""
+        if not self.kind.startswith("RAMB"):
+            return self._pins("C|W?CLK")[0]
+        # In the widest shapes, the side that writes has both sides' data pins.
+        writes_on_a = any(isinstance(net, Net) for net in self._pins("WEA"))
+        on_a = writes_on_a if pin.startswith("DIN") else re.search("ARD|ARST|AREG|WEA", pin)
+        return self.inputs["CLKARDCLK" if on_a else "CLKBWRCLK"][0]
 
     def _pins(self, pattern: str) -> list[Net | str]:
         ports = (nets for port, nets in self.inputs.items() if re.fullmatch(pattern, port))
@@ -63,6 +70,8 @@ class Cell:
 @dataclass
 class Path:
     depth: Depth
+    # The clock of its end.
+    clock: str
     start: str
     end: str
     # Those nets on the way that have kept a name.
@@ -74,6 +83,7 @@ class Netlist:
         self.cells = [_cell(name, cell) for name, cell in module["cells"].items()]
         self._ports = module["ports"]
         self._names = _names(module)
+        self._clocks = clock_nets(self._ports)
         self._drivers: dict[Net, Cell] = {}
         self._sources: dict[Net, list[Net]] = {}
         for cell in self.cells:
@@ -92,20 +102,23 @@ class Netlist:
 
     def deepest_paths(self) -> list[Path]:
         """The deepest path into each register, memory and output, the deepest of all first."""
-        ends: dict[str, list[tuple[Depth, str, Net]]] = defaultdict(list)
-        for name, net in self._ends():
+        ends: dict[tuple[str, str], list[tuple[Depth, str, Net, str]]] = defaultdict(list)
+        for name, net, clock in self._ends():
             if isinstance(net, Net):
-                ends[without_bit(name)].append((self._depth(net), name, net))
+                ends[without_bit(name), clock].append((self._depth(net), name, net, clock))
         deepest = sorted((max(bits) for bits in ends.values()), reverse=True)
-        return [self._trace(name, net) for _, name, net in deepest]
+        return [self._trace(name, net, clock) for _, name, net, clock in deepest]
 
-    def _ends(self) -> Iterator[tuple[str, Net | str]]:
+    def _ends(self) -> Iterator[tuple[str, Net | str, str]]:
         for cell in filter(Cell.is_storage, self.cells):
             name = self.name(cell)
-            yield from ((name, net) for nets in cell.inputs.values() for net in nets)
+            for pin, nets in cell.inputs.items():
+                clock = self._clocks.get(cell.clock(pin), "clock")
+                yield from ((name, net, clock) for net in nets)
         for name, port in self._ports.items():
             if port["direction"] == "output":
-                yield from ((f"port {name}", net) for net in port["bits"])
+                clock = port_clock(name, self._clocks.values())
+                yield from ((f"port {name}", net, clock) for net in port["bits"])
 
     def _depth(self, net: Net) -> Depth:
         return self._depths.get(net, Depth())
@@ -124,14 +137,14 @@ class Netlist:
                 cost = self._drivers[net].cost()
                 depths[net] = Depth(before.luts + cost.luts, before.carries + cost.carries)
             elif net in entered:
-                raise NetlistError(f"a loop passes through {self._names.get(net, net)}")
+                raise CheckError(f"a loop passes through {self._names.get(net, net)}")
             else:
                 entered.add(net)
                 stack.append((net, True))
                 stack.extend((source, False) for source in sources)
         return depths
 
-    def _trace(self, end: str, net: Net) -> Path:
+    def _trace(self, end: str, net: Net, clock: str) -> Path:
         depth = self._depth(net)
         through: list[str] = []
         while self._sources.get(net):
@@ -140,7 +153,20 @@ class Netlist:
             net = max(self._sources[net], key=self._depth)
         driver = self._drivers.get(net)
         start = self.name(driver) if driver else f"port {self._names.get(net, net)}"
-        return Path(depth, start, end, list(dict.fromkeys(reversed(through))))
+        return Path(depth, clock, start, end, list(dict.fromkeys(reversed(through))))
+
+
+def clock_nets(ports: dict[str, Any]) -> dict[Net | str, str]:
+    """The names of a design's clocks, by their nets."""
+    inputs = {name: port for name, port in ports.items() if port["direction"] == "input"}
+    return {port["bits"][0]: name for name, port in inputs.items() if name.endswith("clock")}
+
+
+def port_clock(port: str, clocks: Collection[str]) -> str:
+    """Of a design's `clocks`, the one that a port is on: `m_axis_tx_tdata` and `xgmii_txd` are on
+    `tx_clock`, and so on."""
+    side = re.search(r"(?:^|_)([tr]x)[cd]?(?:_|$)", port)
+    return f"{side[1]}_clock" if side and f"{side[1]}_clock" in clocks else "clock"
 
 
 def without_bit(name: str) -> str:

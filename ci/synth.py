@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Synthesizes Verilog for UltraScale+ with Yosys, and reports its area and logic depth.
 
-Fails if a path is too deep or a memory is not in RAM. docs/synthesis.md gives the method.
+Fails if a path is too deep, a memory is not in RAM, or the design takes too much of its part.
+docs/synthesis.md gives the method.
 """
 
 from __future__ import annotations
@@ -10,16 +11,19 @@ import argparse
 import json
 import pathlib
 import re
-import shutil
-import subprocess
 import sys
-import tempfile
 from collections import Counter, defaultdict
 
-from netlist import BLOCK_MEMORY, FLIP_FLOP, LUT_MEMORY, Netlist, NetlistError, Path
+import yosys
+from netlist import BLOCK_MEMORY, FLIP_FLOP, LUT_MEMORY, Netlist, Path
 
 DEPTH_LIMIT = 10
 PATHS_SHOWN = 10
+
+# What a part limits, and how much of each a design may take. The rest is for the vendor's IP, and
+# lets the router work.
+LUTS, BLOCK_RAMS, ULTRA_RAMS = "LUTs", "Block RAMs (36 Kb)", "UltraRAMs (288 Kb)"
+PERCENT_LIMIT = 70
 
 # A memory of at most this many bits is smaller than one LUT, and may be made of flip-flops.
 SMALL_MEMORY_BITS = 64
@@ -50,8 +54,16 @@ LUTS_IN_RAM = {
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("verilog", type=pathlib.Path, help="the file to read")
-    parser.add_argument("top", help="the module to synthesize; dots count as underscores")
+    parser.add_argument("top", help="the module to synthesize, or `module.field.field`")
     parser.add_argument("--limit", type=int, default=DEPTH_LIMIT, help="the most LUTs on a path")
+    parser.add_argument(
+        "--capacity",
+        type=int,
+        nargs=3,
+        default=[],
+        metavar=("LUTS", "BLOCK_RAMS", "ULTRA_RAMS"),
+        help=f"what the part has, of which {PERCENT_LIMIT}%% may be used",
+    )
     parser.add_argument("--stock", action="store_true", help="map LUTs by Yosys's own script")
     parser.add_argument("--keep", type=pathlib.Path, metavar="DIR", help="keep the log and netlist")
     return parser.parse_args()
@@ -68,11 +80,8 @@ def synthesize(verilog: str, top: str, stock: bool, directory: pathlib.Path) -> 
         f"{SYNTH} -run map_luts:",
         "write_json netlist.json",
     ]
-    (directory / "script.ys").write_text("\n".join(script) + "\n")
     # The front end turns some memories into registers with no more than this warning.
-    command = ["yosys", "-qq", "-e", "Replacing memory", "-l", "yosys.log", "script.ys"]
-    if subprocess.run(command, cwd=directory, check=False).returncode != 0:
-        sys.exit("synth: Yosys failed; --keep DIR keeps its log")
+    yosys.run("synth", "\n".join(script) + "\n", directory, "-e", "Replacing memory")
     return Netlist(json.loads((directory / "netlist.json").read_text())["modules"][top])
 
 
@@ -86,22 +95,36 @@ def memories_outside_ram(dump: str) -> list[str]:
     return found
 
 
-def print_area(netlist: Netlist) -> None:
+def area(netlist: Netlist) -> dict[str, float]:
     kinds = Counter(cell.kind for cell in netlist.cells)
 
     def count(pattern: str | re.Pattern[str]) -> int:
         return sum(number for kind, number in kinds.items() if re.fullmatch(pattern, kind))
 
+    as_logic = count(r"LUT\d|INV")
     in_ram = sum(LUTS_IN_RAM.get(it, 8) * kinds[it] for it in kinds if LUT_MEMORY.fullmatch(it))
-    for label, number in [
-        ("LUTs as logic", count(r"LUT\d|INV")),
-        ("LUTs as RAM", in_ram),
-        ("Flip-flops", count(FLIP_FLOP)),
-        ("Carry cells (4 bits)", count("CARRY4") + 2 * count("CARRY8")),
-        ("Block RAMs (36 Kb)", count("RAMB36E2") + count("RAMB18E2") / 2),
-        ("UltraRAMs (288 Kb)", count("URAM288")),
-    ]:
-        print(f"  {label:<22}{number:>10,}")
+    return {
+        LUTS: as_logic + in_ram,
+        "  as logic": as_logic,
+        "  as RAM": in_ram,
+        "Flip-flops": count(FLIP_FLOP),
+        "Carry cells (4 bits)": count("CARRY4") + 2 * count("CARRY8"),
+        BLOCK_RAMS: count("RAMB36E2") + count("RAMB18E2") / 2,
+        ULTRA_RAMS: count("URAM288"),
+    }
+
+
+def print_area(used: dict[str, float], capacity: dict[str, int]) -> None:
+    for label, number in used.items():
+        available = capacity.get(label)
+        share = f"  {number / available:>6.1%} of {available:,}" if available else ""
+        print(f"  {label:<26}{number:>10,}{share}")
+
+
+def print_depths(paths: list[Path]) -> None:
+    for clock in sorted({path.clock for path in paths}):
+        depth = max(path.depth.luts for path in paths if path.clock == clock)
+        print(f"  {'Depth in LUTs, ' + clock:<26}{depth:>10}")
 
 
 def print_memories(netlist: Netlist) -> None:
@@ -125,18 +148,15 @@ def print_paths(paths: list[Path]) -> None:
 def run(arguments: argparse.Namespace, directory: pathlib.Path) -> list[str]:
     """Prints the report, and returns the reasons to fail."""
     verilog = arguments.verilog.read_text()
-    top = arguments.top.replace(".", "_")
-    modules = re.findall(r"^\s*module\s+(\w+)", verilog, re.M)
-    if top not in modules:
-        shortest = ", ".join(sorted(modules, key=lambda name: name.count("_"))[:20])
-        return [f"{arguments.verilog} has no module {top!r}; name one such as: {shortest}"]
-
+    top = yosys.find_module(verilog, arguments.top)
     netlist = synthesize(verilog, top, arguments.stock, directory)
     paths = netlist.deepest_paths()
     too_deep = [path for path in paths if path.depth.luts > arguments.limit]
     print(f"{top}, synthesized by Yosys for UltraScale+ (not placed or routed):")
-    print_area(netlist)
-    print(f"  {'Depth in LUTs':<22}{paths[0].depth.luts if paths else 0:>10}")
+    used = area(netlist)
+    capacity = dict(zip([LUTS, BLOCK_RAMS, ULTRA_RAMS], arguments.capacity, strict=False))
+    print_area(used, capacity)
+    print_depths(paths)
     print_memories(netlist)
     print_paths(paths[: max(len(too_deep), PATHS_SHOWN)])
 
@@ -145,24 +165,16 @@ def run(arguments: argparse.Namespace, directory: pathlib.Path) -> list[str]:
     if too_deep:
         limit = f"more than {arguments.limit} LUTs deep"
         failures.append(f"{len(too_deep)} of the paths above are {limit}; add a register to each")
+    for label, available in capacity.items():
+        if 100 * used[label] > PERCENT_LIMIT * available:
+            excess = f"{used[label]:,} is more than {PERCENT_LIMIT}% of the part's {available:,}"
+            failures.append(f"{label}: {excess}; make the design or its tables smaller")
     return failures
 
 
 def main() -> int:
     arguments = parse_arguments()
-    if not shutil.which("yosys"):
-        sys.exit("synth: yosys is not installed; run `make setup`")
-    try:
-        with tempfile.TemporaryDirectory() as scratch:
-            directory = arguments.keep or pathlib.Path(scratch)
-            directory.mkdir(parents=True, exist_ok=True)
-            failures = run(arguments, directory)
-    except (OSError, UnicodeError, NetlistError) as error:
-        failures = [str(error)]
-    sys.stdout.flush()
-    for failure in failures:
-        print(f"synth: {failure}", file=sys.stderr)
-    return 1 if failures else 0
+    return yosys.main("synth", ["yosys"], arguments.keep, lambda it: run(arguments, it))
 
 
 if __name__ == "__main__":

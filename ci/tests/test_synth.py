@@ -15,9 +15,10 @@ endmodule
 """
 
 
-def synthesize(body, *options, top="top"):
+def synthesize(body, *options, top="top", modules=""):
     with tempfile.NamedTemporaryFile("w", prefix="my design; ", suffix=".v") as file:
-        file.write(f"{REGISTER}module top(input clock, input [255:0] in, output [63:0] out);\n")
+        file.write(f"{REGISTER}{modules}\nmodule top(input clock, tx_clock, rx_clock,")
+        file.write("input [255:0] in, output [63:0] out);\n")
         file.write(f"{body}\nendmodule\n")
         file.flush()
         command = [sys.executable, SYNTH, file.name, top, *options]
@@ -66,6 +67,50 @@ class SynthTest(unittest.TestCase):
         self.assertEqual(result.returncode, 1)
         self.assertRegex(result.stdout, r"Block RAMs \(36 Kb\) +1.0\n")
         self.assertRegex(result.stderr, r"^synth: bad \(16 x 8\) is not in RAM[^\n]*\n$")
+
+    def test_each_clock_has_its_depth_and_its_limit(self):
+        result = synthesize(
+            """register few(clock, ^in[5:0], out[0]);
+            register many(tx_clock, ^in[39:0], out[1]);
+            (* ram_style = "block" *) reg [31:0] rows [0:511];
+            reg [31:0] row;
+            always @(posedge clock) rows[in[48:40]] <= in[95:64];
+            always @(posedge rx_clock) row <= rows[{in[107:100], ^in[119:110]}];
+            assign out[63:32] = row;""",
+            "--limit=2",
+        )
+        self.assertRegex(result.stdout, r", clock +1\n.*, rx_clock +2\n.*, tx_clock +3\n")
+        self.assertRegex(result.stderr, r"^synth: 1 of the paths above[^\n]*\n$")
+
+    def test_a_design_may_take_70_percent_of_its_part_and_no_more(self):
+        design = """genvar i;
+            for (i = 0; i < 7; i = i + 1) begin : each
+                register parity(clock, ^in[6*i +: 6], out[i]);
+                (* ram_style = "block", no_rw_check *) reg [31:0] small_rows [0:1023];
+                (* ram_style = "ultra", no_rw_check *) reg [63:0] large_rows [0:4095];
+                (* keep *) reg [95:0] row;
+                always @(posedge clock) begin
+                    small_rows[in[i +: 10]] <= in[63:32];
+                    large_rows[in[i +: 12]] <= in[127:64];
+                    row <= {small_rows[in[137:128]], large_rows[in[151:140]]};
+                end
+            end"""
+        fits = synthesize(design, "--capacity", "10", "10", "10")
+        self.assertEqual(fits.returncode, 0, fits.stdout + fits.stderr)
+        self.assertEqual(fits.stdout.count(" 70.0% of 10\n"), 3, fits.stdout)
+
+        too_large = synthesize(design, "--capacity", "9", "8", "0")
+        self.assertEqual(too_large.returncode, 1)
+        excesses = r"LUTs: 7 .* 9;.*\n.*Block RAMs.*: 7.0 .* 8;.*\n.*UltraRAMs.*: 7 .* 0;"
+        self.assertRegex(too_large.stderr, excesses)
+
+    def test_a_block_is_found_by_the_last_fields_that_lead_to_it(self):
+        names = ["top_core_tpt", "top_core_send_tpt", "top_tx_queue", "top_rx_queue"]
+        modules = "".join(f"module {it}(input a, output b);\nendmodule\n" for it in names)
+        found = synthesize("", top="top.tpt", modules=modules)
+        self.assertRegex(found.stdout, r"^top_core_tpt, ")
+        ambiguous = synthesize("", top="top.queue", modules=modules)
+        self.assertRegex(ambiguous.stderr, r"^synth: .* top_tx_queue, top_rx_queue\n$")
 
     def test_an_unknown_module_gets_one_line_with_those_that_exist(self):
         result = synthesize("", top="nothing; help")
