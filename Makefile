@@ -7,13 +7,14 @@ CARGO_TARGET_DIR := $(CURDIR)/target
 endif
 
 # What the user types reaches the recipes in the environment, so that make and the shell leave it be.
-$(foreach name,PREFIX DESTDIR PROFILE BLOCK BOARD MODULE CARGO_TARGET_DIR, \
+$(foreach name,PREFIX DESTDIR PROFILE BLOCK BOARD MODULE CARGO_TARGET_DIR \
+  PCI ADDRESS CONFIG PEER LISTEN LOOPBACK QUICK SLOW_SLOT, \
   $(eval override $(name) := $$(value $(name))) $(eval export $(name)))
 
 PYTHON := "$$CARGO_TARGET_DIR/venv/bin/python"
 
 .NOTPARALLEL:
-.PHONY: help demo install test lint block bench soak synth setup
+.PHONY: help demo install test test-hw lint block bench soak synth setup
 
 help: ## List the targets
 	@sed -n 's/^\([a-z]*\):.*## /\1|/p' Makefile | awk -F '|' '{ printf "make %-8s %s\n", $$1, $$2 }'
@@ -30,6 +31,11 @@ install: ## Install the command and the library in PREFIX (~/.local); takes DEST
 test: setup lint ## Run every lint and test
 	cargo test --locked --workspace --no-fail-fast
 	$(PYTHON) -m unittest discover --start-directory ci/tests
+
+test-hw: ## Run the self-test and benchmarks on a real card: the running agent's, or PCI=ADDRESS
+	@ci/setup.sh install
+	cargo build --locked --release -p viaduct-cli
+	@PATH="$$CARGO_TARGET_DIR/release:$$PATH" ci/test-hw.sh
 
 lint: ## Run rustfmt, clippy, shellcheck, ruff and mypy
 	@ci/setup.sh lint

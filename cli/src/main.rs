@@ -3,6 +3,7 @@
 mod bench;
 mod inspect;
 mod launch;
+mod meeting;
 mod report;
 mod rtl;
 mod selftest;
@@ -27,9 +28,9 @@ enum Command {
     Run(launch::RunOptions),
     /// Start simulated nodes, print each one's VIADUCT_NIC, and run until Ctrl-C
     Sim(launch::SimOptions),
-    /// Test a simulated pair of cards, or two running ones, against the rules of VIPL
+    /// Test a simulated pair of cards, or running ones, against the rules of VIPL
     Selftest(selftest::Options),
-    /// Measure simulated cards, or the simulator itself
+    /// Measure simulated cards, running ones, or the simulator itself
     Bench(bench::Options),
     /// Describe the card that VIADUCT_NIC names, or say why one of its VIs is stuck
     Info(inspect::InfoOptions),

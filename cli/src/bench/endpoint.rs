@@ -4,14 +4,16 @@
 //! share one receive queue, so a program must expect them in the order in which they will come.
 
 use std::ops::Range;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use vipl::Error;
 use vipl::raw::{Descriptor, MemoryAttributes, MemoryHandle, Nic, Queue, Vi, ViAttributes};
 
+use super::Benchmark;
 use super::load::Load;
 use super::memory::Region;
+use crate::meeting::until_heard;
 
 const DISCRIMINATOR: &[u8] = b"viaduct bench";
 
@@ -26,6 +28,29 @@ const PEER_GREETING: Range<usize> = 64..76;
 pub enum Role<'a> {
     Client { server: &'a str },
     Server,
+}
+
+/// What holds for every connection of one command.
+#[derive(Clone, Copy)]
+pub struct Terms {
+    /// A digest of what is to be measured, on which both ends must agree.
+    pub plan: u32,
+    /// How long an end waits for the other; with `None`, for ever.
+    pub meeting: Option<Duration>,
+    /// Whether figures count the wall clock, or the NIC's, which a simulator may own or stretch.
+    pub by_wall_clock: bool,
+}
+
+impl Terms {
+    pub fn of(benchmark: &Benchmark, loads: &[Load]) -> Self {
+        let loads = Vec::from_iter(loads.iter().map(|load| (load.size, load.messages)));
+        let plan = format!("{} {} {loads:?}", env!("CARGO_PKG_VERSION"), benchmark.name);
+        Self {
+            plan: crc32fast::hash(plan.as_bytes()),
+            meeting: Some(PATIENCE),
+            by_wall_clock: false,
+        }
+    }
 }
 
 /// A region of the peer's.
@@ -47,6 +72,8 @@ pub struct Endpoint {
     nic: Nic,
     vi: Vi,
     pub load: Load,
+    /// The origin of the wall clock, if figures count that.
+    epoch: Option<Instant>,
     /// Indexed by [`Queue`].
     descriptors: [Descriptors; 2],
     greetings: Region,
@@ -63,6 +90,7 @@ impl Endpoint {
         role: Role,
         link: usize,
         load: Load,
+        terms: Terms,
         prepare: impl FnOnce(&mut [u8]),
     ) -> Result<Self> {
         let is_server = role == Role::Server;
@@ -98,6 +126,7 @@ impl Endpoint {
         let mut endpoint = Self {
             vi: nic.create_vi(&attributes, None, None)?,
             load,
+            epoch: terms.by_wall_clock.then(Instant::now),
             descriptors: descriptors.map(|region| Descriptors {
                 region,
                 posted: 0,
@@ -111,26 +140,39 @@ impl Endpoint {
         };
         let greeting = endpoint.greetings.segment(PEER_GREETING);
         endpoint.post(Queue::Receive, Descriptor::receive(&[greeting]))?;
-        endpoint.connect(role).context("cannot connect")?;
+        endpoint.connect(role, terms)?;
         Ok(endpoint)
     }
 
-    fn connect(&self, role: Role) -> Result<(), Error> {
+    fn connect(&self, role: Role, terms: Terms) -> Result<()> {
+        const MISMATCH: &str = "the two hosts differ; give both the same benchmark and options, \
+                                and the same release of viaduct";
+        let plan = terms.plan.to_le_bytes();
         let Role::Client { server } = role else {
-            let request = self.nic.connect_wait(DISCRIMINATOR, Some(PATIENCE))?;
-            return request.accept(&self.vi);
-        };
-        let (host, deadline) = (self.nic.host_by_name(server)?, self.now() + PATIENCE);
-        loop {
-            match self.vi.connect(b"", host, DISCRIMINATOR, Some(PATIENCE)) {
-                Err(Error::NoMatch) if self.now() < deadline => {}
-                outcome => return outcome.map(drop),
+            let request = self.nic.connect_wait(DISCRIMINATOR, terms.meeting);
+            let request = request.context("no client came")?;
+            if request.discriminator != plan {
+                request.reject()?;
+                bail!(MISMATCH);
             }
+            return request.accept(&self.vi).context("cannot connect");
+        };
+        let host = self.nic.host_by_name(server);
+        let host = host.with_context(|| format!("cannot find {server:?}"))?;
+        let attempt = || self.vi.connect(&plan, host, DISCRIMINATOR, Some(PATIENCE));
+        match until_heard(&self.nic, terms.meeting, attempt) {
+            Err(Error::NoMatch) => {
+                bail!("nobody listens on {server:?}; start the benchmark there with --listen")
+            }
+            Err(Error::Rejected) => bail!(MISMATCH),
+            outcome => outcome.map(drop).context("cannot connect"),
         }
     }
 
+    /// The clock that figures count.
     pub fn now(&self) -> Duration {
-        self.nic.now()
+        let wall_time = self.epoch.map(|epoch| epoch.elapsed());
+        wall_time.unwrap_or_else(|| self.nic.now())
     }
 
     /// The descriptors that a work queue can hold.
@@ -273,7 +315,7 @@ impl Endpoint {
                 // SAFETY: it is one of the slots, and the card has finished with it.
                 return Ok(unsafe { descriptor.read() });
             }
-            let now = self.now();
+            let now = self.nic.now();
             ensure!(
                 now < *deadline.get_or_insert(now + PATIENCE),
                 "the {queue:?} queue finished nothing for {PATIENCE:?}"

@@ -1,4 +1,4 @@
-//! `viaduct bench`: measurements of simulated cards.
+//! `viaduct bench`: measurements of simulated cards, or of running ones.
 //!
 //! A benchmark is a client and one or more servers, which meet only through their cards.
 //! `docs/performance.md` gives the method of each.
@@ -13,7 +13,9 @@ mod memory;
 mod output;
 mod plot;
 mod rate;
+mod running;
 mod sides;
+mod simulated;
 mod simulator;
 #[cfg(test)]
 mod tests;
@@ -25,10 +27,10 @@ use serde_json::Value;
 use viaduct_abi::counters::counter;
 use viaduct_sim::Context;
 
-use crate::simulation;
+use crate::{meeting, simulation};
 use endpoint::Endpoint;
 use load::Load;
-use output::Report;
+use output::{Model, Report};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -40,11 +42,13 @@ pub struct Options {
     #[arg(allow_negative_numbers = true)]
     size: Option<usize>,
     /// Print one JSON object in place of the table
-    #[arg(long)]
+    #[arg(long, conflicts_with = "listen")]
     json: bool,
     /// Also draw the results against message size, as SVG
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", conflicts_with = "listen")]
     plot: Option<PathBuf>,
+    #[command(flatten)]
+    meeting: meeting::Options,
     #[command(flatten)]
     simulation: simulation::Options,
 }
@@ -112,16 +116,24 @@ pub fn run(options: &Options) -> Result<()> {
         None => benchmark.sweep,
     };
     let loads: Vec<_> = sizes.iter().copied().map(benchmark.load).collect();
-    let mut settings = options.simulation.with_file()?;
-    settings.loss.get_or_insert(benchmark.loss);
-    let config = settings.config(1 + benchmark.servers)?;
     let plot = options.plot.as_deref();
-    if let Some(file) = plot {
-        plot::check(file)?;
-        settings.check_output(&config, "--plot", file)?;
-    }
-    let model = config.describe();
-    let measurements = sides::run(config, benchmark, &loads, |_, _| ())?;
+    plot.map(plot::check).transpose()?;
+    let (model, measurements) = match options.meeting.part() {
+        Some(part) => match running::run(part, benchmark, &loads)? {
+            Some((description, measurements)) => (Model::Running(description), measurements),
+            None => return Ok(()),
+        },
+        None => {
+            let mut settings = options.simulation.with_file()?;
+            settings.loss.get_or_insert(benchmark.loss);
+            let config = settings.config(1 + benchmark.servers)?;
+            if let Some(file) = plot {
+                settings.check_output(&config, "--plot", file)?;
+            }
+            let model = Model::Simulated(config.describe());
+            (model, simulated::run(config, benchmark, &loads, |_, _| ())?)
+        }
+    };
     let report = Report {
         benchmark,
         model,

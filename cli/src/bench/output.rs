@@ -3,15 +3,24 @@
 use std::io::{self, ErrorKind, Write};
 
 use anyhow::{Context, Result};
+use serde::Serialize;
 use serde_json::{Value, json};
 use viaduct_sim::{Description, HostModel};
 
 use super::load::{Load, format_size};
-use super::{Benchmark, Measurement};
+use super::{Benchmark, Measurement, running};
+
+/// The parameters in force.
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum Model {
+    Simulated(Description),
+    Running(running::Description),
+}
 
 pub struct Report<'a> {
     pub benchmark: &'a Benchmark,
-    pub model: Description,
+    pub model: Model,
     pub rows: Vec<(Load, Measurement)>,
 }
 
@@ -22,32 +31,10 @@ impl Report<'_> {
 
     /// What the figures were measured on.
     pub fn conditions(&self) -> String {
-        let Description {
-            board,
-            mtu,
-            seed,
-            nodes,
-            faults,
-            ..
-        } = self.model;
-        let host = match self.model.host {
-            HostModel::REFERENCE => "reference",
-            _ => "hostile",
-        };
-        let mut text = format!("{nodes} simulated {board} cards, {host} host, MTU {mtu}");
-        if let Some(bytes) = self.model.switch_buffer {
-            text += &format!(", switch buffer {}", format_size(bytes));
+        match &self.model {
+            Model::Simulated(model) => simulated(model),
+            Model::Running(model) => running(model),
         }
-        let chances = [
-            ("loss", faults.loss),
-            ("corrupt", faults.corrupt),
-            ("duplicate", faults.duplicate),
-            ("reorder", faults.reorder),
-        ];
-        for (name, chance) in chances.into_iter().filter(|(_, chance)| *chance > 0.0) {
-            text += &format!(", {name} {}%", (100.0 * chance) as f32);
-        }
-        text + &format!(", seed {seed}")
     }
 
     pub fn json(&self) -> String {
@@ -94,6 +81,43 @@ impl Report<'_> {
             align(&lines)
         )
     }
+}
+
+fn simulated(model: &Description) -> String {
+    let Description {
+        board,
+        mtu,
+        seed,
+        nodes,
+        faults,
+        ..
+    } = *model;
+    let host = match model.host {
+        HostModel::REFERENCE => "reference",
+        _ => "hostile",
+    };
+    let mut text = format!("{nodes} simulated {board} cards, {host} host, MTU {mtu}");
+    if let Some(bytes) = model.switch_buffer {
+        text += &format!(", switch buffer {}", format_size(bytes));
+    }
+    let chances = [
+        ("loss", faults.loss),
+        ("corrupt", faults.corrupt),
+        ("duplicate", faults.duplicate),
+        ("reorder", faults.reorder),
+    ];
+    for (name, chance) in chances.into_iter().filter(|(_, chance)| *chance > 0.0) {
+        text += &format!(", {name} {}%", (100.0 * chance) as f32);
+    }
+    text + &format!(", seed {seed}")
+}
+
+fn running(model: &running::Description) -> String {
+    let path = match &model.loopback {
+        Some(place) => format!("to itself, {place} loopback"),
+        None => format!("to {:?}", model.peer),
+    };
+    format!("{} {path}, MTU {}, wall clock", model.address, model.mtu)
 }
 
 /// Sets lines of cells in columns, flush right.

@@ -4,7 +4,7 @@ use viaduct_sim::{Config, Faults};
 
 use super::endpoint::Role;
 use super::load::{Load, parse_size};
-use super::{Benchmark, bandwidth, incast, latency, loss, rate, sides, simulator};
+use super::{Benchmark, bandwidth, incast, latency, loss, rate, simulated, simulator};
 
 fn config(benchmark: &Benchmark, seed: u64) -> Config {
     Config {
@@ -24,7 +24,7 @@ fn assert_found(benchmark: &Benchmark, finder: &str, spoil: fn(Role, &mut [u8]))
         size: 100,
         messages: 3,
     };
-    let outcome = sides::run(config(benchmark, 1), benchmark, &[load], spoil);
+    let outcome = simulated::run(config(benchmark, 1), benchmark, &[load], spoil);
     let message = outcome.map(drop).unwrap_err().to_string();
     let expected = format!("the {finder} failed with messages of 100 B: byte 99 of message 2 ");
     assert!(message.starts_with(&expected), "{message}");
@@ -58,7 +58,7 @@ fn each_client_that_is_sent_data_finds_one_wrong_bit() {
 fn shortened(benchmark: &Benchmark, seed: u64, trouble: &str) -> (f64, u64) {
     let mut load = (benchmark.load)(benchmark.sweep[0]);
     load.messages /= 8;
-    let rows = sides::run(config(benchmark, seed), benchmark, &[load], |_, _| ()).unwrap();
+    let rows = simulated::run(config(benchmark, seed), benchmark, &[load], |_, _| ()).unwrap();
     let column = rows[0].details.iter().find(|(name, _)| *name == trouble);
     (rows[0].value, column.unwrap().1.as_u64().unwrap())
 }

@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow, bail};
 use viaduct_abi::ViNumber;
 use viaduct_driver::Runtime;
 use viaduct_driver::protocol::{
-    self, Answer, Call, Message, Refusal, Request, RequestId, Usage, ViReport,
+    self, Answer, Call, Loopback, Message, Refusal, Request, RequestId, Usage, ViReport,
 };
 use viaduct_driver::runtime::{self, OpenError};
 
@@ -37,6 +37,18 @@ impl Card {
                 clients: usage.clients - 1,
                 ..usage
             }),
+            other => Err(unexpected(&other)),
+        }
+    }
+
+    /// Turns the card's frames round, until this client goes.
+    pub fn loop_back(&self, turn: Loopback) -> Result<()> {
+        match self.ask(Call::LoopBack(turn))? {
+            Ok(Answer::Done) => Ok(()),
+            Err(Refusal::InUse) => bail!(
+                "the card has connections or another loopback test, which a loopback would cut \
+                 off; stop the programs that `viaduct info` shows"
+            ),
             other => Err(unexpected(&other)),
         }
     }

@@ -1,6 +1,6 @@
 //! `viaduct info` and `viaduct stats`: a look at the card that `VIADUCT_NIC` names.
 
-mod card;
+pub mod card;
 mod diagnosis;
 mod info;
 #[cfg(test)]

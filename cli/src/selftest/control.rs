@@ -10,9 +10,10 @@ use anyhow::{Context, Result, bail};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use vipl::Error;
-use vipl::raw::{Nic, Queue, Segment, Vi, ViAttributes};
+use vipl::raw::{Queue, Segment, Vi, ViAttributes};
 
 use super::memory::{Buffer, Card, Slot, Work};
+use crate::meeting::until_heard;
 
 /// The longest that any one step of a case may take.
 pub const PATIENCE: Duration = Duration::from_secs(20);
@@ -167,23 +168,5 @@ fn broken(error: Error) -> anyhow::Error {
     match error {
         Error::Descriptor { .. } => anyhow::anyhow!("the connection to the other side broke"),
         other => other.into(),
-    }
-}
-
-/// Repeats a connection request while nobody waits for it, as VIA keeps no backlog.
-pub fn until_heard<T>(
-    nic: &Nic,
-    patience: Option<Duration>,
-    mut request: impl FnMut() -> Result<T, Error>,
-) -> Result<T, Error> {
-    let start = nic.now();
-    loop {
-        match request() {
-            Err(Error::NoMatch) if patience.is_none_or(|limit| nic.now() - start < limit) => {}
-            outcome => return outcome,
-        }
-        // VIPL has no call that only sleeps, and a stepped simulation allows no other.
-        let pause = ((nic.now() - start) / 2).min(Duration::from_millis(200));
-        let _ = nic.connect_wait(b"selftest sleeps", Some(pause));
     }
 }

@@ -7,9 +7,10 @@ use vipl::Error;
 use vipl::raw::{Cq, Descriptor, Queue, Vi, ViAttributes, ViState, status};
 
 use super::check::{Check, Status, Stop, equal};
-use super::control::{PATIENCE, until_heard};
+use super::control::PATIENCE;
 use super::memory::{Done, Slot, Work, pattern};
 use super::side::Side;
+use crate::meeting::until_heard;
 
 pub struct End<'a> {
     pub side: &'a Side<'a>,

@@ -23,6 +23,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use viaduct_sim::Config;
 
+use crate::meeting::{self, Meeting, Part};
 use crate::simulation::{self, Watch};
 use cases::{Plan, Suite};
 use control::Role;
@@ -43,12 +44,8 @@ pub struct Options {
     /// Also write the results as JUnit XML
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
-    /// Test the card that VIADUCT_NIC names, with the host that gives --peer
-    #[arg(long, conflicts_with_all = ["peer", "simulation"])]
-    listen: bool,
-    /// Test the card that VIADUCT_NIC names, with this host, which gives --listen
-    #[arg(long, value_name = "HOST", conflicts_with = "simulation")]
-    peer: Option<String>,
+    #[command(flatten)]
+    meeting: meeting::Options,
     #[command(flatten)]
     simulation: simulation::Options,
 }
@@ -56,7 +53,7 @@ pub struct Options {
 /// Where the cases run.
 enum Place {
     Simulated(Box<Config>),
-    Attached(Box<Card>, Role),
+    Attached(Box<Card>, Meeting),
 }
 
 pub fn run(options: &Options) -> Result<()> {
@@ -64,12 +61,16 @@ pub fn run(options: &Options) -> Result<()> {
     if options.list {
         return list(&plan);
     }
-    let role = options.peer.clone().map(Role::Client);
-    let (place, replay) = match role.or(options.listen.then_some(Role::Server)) {
-        Some(role) => (
-            Place::Attached(running_card()?.into(), role),
-            "--listen` on one host, and --peer HOST in place of --listen on the other".to_owned(),
-        ),
+    let (place, replay) = match options.meeting.part() {
+        Some(part) => {
+            let replay = match part {
+                Part::Both(turn) => format!("--loopback {turn}`"),
+                _ => "--listen` on one host, and --peer HOST in place of --listen on the other"
+                    .into(),
+            };
+            let meeting = Meeting::open(part)?;
+            (Place::Attached(Card::open()?.into(), meeting), replay)
+        }
         None => {
             let config = options.simulation.config(2)?;
             if let Some(junit) = &options.junit {
@@ -88,13 +89,16 @@ pub fn run(options: &Options) -> Result<()> {
     let ending = match &place {
         Place::Simulated(config) => pair::simulated(Config::clone(config), &mut tally, |_| ())
             .map(|cycles| format!("; simulated, in {cycles} card-cycles")),
-        Place::Attached(card, role) => {
-            let address = card.nic.attributes().address;
-            tally.say(&match role {
-                Role::Server => format!("waiting for `viaduct selftest --peer {address}`"),
-                Role::Client(host) => format!("seeking `viaduct selftest --listen` on {host:?}"),
-            });
-            pair::attached(card, role, &mut tally).map(|()| String::new())
+        Place::Attached(card, meeting) => {
+            tally.say(&meeting.announcement("selftest"));
+            let server = meeting.server();
+            let ending = match meeting.part {
+                Part::Server => pair::attached(card, &Role::Server, &mut tally),
+                Part::Client(_) => pair::attached(card, &Role::Client(server), &mut tally),
+                Part::Both(_) => pair::alone(card, server, &mut tally),
+            };
+            let ending = ending.map_err(|error| meeting.explain(error));
+            ending.map(|()| String::new())
         }
     };
     tally.close(ending.as_deref().unwrap_or_default());
@@ -105,16 +109,6 @@ pub fn run(options: &Options) -> Result<()> {
     let (failed, total) = (tally.failures(), tally.next());
     ensure!(failed == 0, "{failed} of {total} cases failed");
     Ok(())
-}
-
-/// The library's own advice, to start the program on every node, does not suit one side of two.
-fn running_card() -> Result<Card> {
-    ensure!(
-        std::env::var_os("VIADUCT_NIC").is_some_and(|nic| !nic.is_empty()),
-        "VIADUCT_NIC is not set; give it a value that `viaduct sim` prints, \
-         or leave out --listen and --peer to test a fresh simulated pair"
-    );
-    Ok(Card::open()?)
 }
 
 fn list(plan: &Plan) -> Result<()> {

@@ -1,4 +1,4 @@
-//! Where the two sides run: on a simulated pair of cards, or one of them on this host's card.
+//! Where the two sides run: on a simulated pair of cards, or one or both on this host's card.
 //!
 //! Either way, a case that hangs or parts the sides costs only its session. A new one goes on
 //! from the next case.
@@ -12,12 +12,16 @@ use viaduct_sim::{Config, Stepped};
 
 use super::control::{PATIENCE, Role};
 use super::memory::Card;
-use super::session::{self, Event, MEETING};
+use super::session::{self, Event};
 use super::tally::Tally;
+use crate::meeting::MEETING;
 use crate::simulation::Watch;
 
 /// An attempt that takes this long is stuck in a call that has no time-out.
 const HUNG: Duration = PATIENCE.saturating_mul(5);
+
+// A side must wait long enough for the other to give up a hung case.
+const _: () = assert!(HUNG.as_secs() < MEETING.as_secs());
 
 /// The card-cycles that a simulation may spend for each case, on top of its usual limit.
 const CYCLES_PER_CASE: u64 = 500_000;
@@ -100,6 +104,25 @@ pub fn attached(card: &Card, role: &Role, tally: &mut Tally) -> Result<()> {
         follow(&events, || card.nic.now(), tally)?;
         side.join().map_err(|_| anyhow!("this side panicked"))?
     })
+}
+
+/// Runs both sides on that card, whose own address is `address`.
+pub fn alone(card: &Card, address: String, tally: &mut Tally) -> Result<()> {
+    let plan = tally.plan.clone();
+    // The client reports both sides' verdicts, and its greeting says where to go on after a break.
+    thread::Builder::new().spawn(move || {
+        loop {
+            let mut has_met = false;
+            let ending = session::run(&Role::Server, &plan, 0, None, |_| {
+                has_met = true;
+                true
+            });
+            if ending.is_ok() || !has_met {
+                break;
+            }
+        }
+    })?;
+    attached(card, &Role::Client(address), tally)
 }
 
 /// Notes events until the last, or fails once a case has hung or a signal has come.

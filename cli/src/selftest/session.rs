@@ -8,15 +8,12 @@ use serde::{Deserialize, Serialize};
 
 use super::cases::{Case, Plan};
 use super::check::{Check, Stop};
-use super::control::{Control, MESSAGE_BYTES, PATIENCE, Role};
+use super::control::{Control, MESSAGE_BYTES, Role};
 use super::side::Side;
 
 /// How often a case is tried if the link keeps losing what it needs. Should one attempt in three
 /// succeed, all of them fail once in ten million runs.
 const ATTEMPTS: u32 = 40;
-
-/// How long a side waits for the other to turn up, which may first have to give up a hung case.
-pub const MEETING: Duration = PATIENCE.saturating_mul(6);
 
 /// What a session tells whoever watches it.
 #[derive(Debug)]

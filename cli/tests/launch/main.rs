@@ -2,6 +2,7 @@
 
 mod attached;
 mod examples;
+mod hardware;
 mod inspect;
 mod network;
 mod options;

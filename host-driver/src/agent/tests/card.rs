@@ -52,6 +52,7 @@ impl MockCard {
                 (register::MAGIC, identity::MAGIC),
                 (register::VERSION, identity::VERSION),
                 (register::CAPACITY, CAPACITY),
+                (register::PORT_CONTROL, 0),
             ]),
             now: Duration::ZERO,
             stalled: false,

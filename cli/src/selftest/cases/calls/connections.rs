@@ -5,8 +5,9 @@ use std::time::Duration;
 use vipl::Error;
 use vipl::raw::{Queue, Reliability, ViAttributes, ViState};
 
+use crate::meeting::until_heard;
 use crate::selftest::check::{Check, INVALID_PARAMETER, equal, refused};
-use crate::selftest::control::{PATIENCE, until_heard};
+use crate::selftest::control::PATIENCE;
 use crate::selftest::memory::Work;
 use crate::selftest::side::{MOMENT, Side};
 

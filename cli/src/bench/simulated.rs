@@ -1,0 +1,47 @@
+//! Runs the client of a benchmark on the first simulated node, and a server on each of the others.
+
+use anyhow::{Result, anyhow};
+use viaduct_sim::{Config, Stepped};
+
+use super::endpoint::{Endpoint, Role, Terms};
+use super::load::Load;
+use super::sides::{Prepare, Sides};
+use super::{Benchmark, Client, Measurement};
+
+/// The loads share one run, so that one capture or log holds them all.
+pub fn run(
+    config: Config,
+    benchmark: &Benchmark,
+    loads: &[Load],
+    prepare: Prepare,
+) -> Result<Vec<Measurement>> {
+    let (seed, servers) = (config.describe().seed, 1..config.nodes);
+    let sides = &Sides::new(loads, Terms::of(benchmark, loads), prepare);
+    // The user's hosts file could give the nodes' names to other hosts.
+    let addresses = servers.clone().map(|node| config.address(node).ip);
+    let addresses = Vec::from_iter(addresses.map(|address| address.to_string()));
+    let roles = addresses.iter().map(|server| Role::Client { server });
+    let links = Vec::from_iter(servers.clone().zip(roles));
+
+    // A bad network may take any number of cycles, and an endpoint notices a lack of progress.
+    let mut run = Stepped::new(Config {
+        cycle_limit: u64::MAX,
+        time_limit_ns: u64::MAX,
+        ..config
+    })?;
+    let client = run.spawn(0, |context| {
+        sides.run(&links, |endpoints| match benchmark.client {
+            Client::Portable(client) => client(&mut endpoints[0]),
+            Client::Simulated(client) => client(endpoints, context),
+        })
+    });
+    for node in servers {
+        let server = |endpoints: &mut [Endpoint]| (benchmark.server)(&mut endpoints[0]);
+        run.spawn(node, move |_| sides.run(&[(node, Role::Server)], server));
+    }
+    let outcome = run.run();
+    let failure = sides.outcome();
+    failure.map_err(|failure| anyhow!("{failure:#}; replay with --seed {seed} --log FILE"))?;
+    outcome?;
+    Ok(client.result())
+}
