@@ -72,7 +72,9 @@ if [ -n "${PCI-}" ]; then
     *) [ -n "$address${CONFIG-}" ] || fail "two hosts need an address each; give ADDRESS=10.0.0.1/24, say" ;;
     esac
     [ "$meeting" != --loopback=mac ] || no_cable=--no-cable
-    step doctor --pci="$PCI" --card ${no_cable:+"$no_cable"}
+    slow_slot=
+    ! is_on SLOW_SLOT "${SLOW_SLOT-}" || slow_slot=--slow-slot
+    step doctor --pci="$PCI" --card ${no_cable:+"$no_cable"} ${slow_slot:+"$slow_slot"}
     start_agent
 elif ! viaduct info >/dev/null; then
     fail "no agent answers; start one, or name a bound card with PCI=01:00.0, say"

@@ -264,7 +264,8 @@ impl Device for MockCard {
             // A busy card ignores a probe.
             return;
         }
-        if (register::COMMAND..register::ARGUMENT + 64).contains(&offset) {
+        let argument = register::ARGUMENT..register::ARGUMENT + 64;
+        if offset == register::COMMAND || argument.contains(&offset) {
             assert_eq!(self.command, None, "a command is running");
         }
         if offset == register::COMMAND {
