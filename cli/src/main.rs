@@ -7,6 +7,7 @@ mod meeting;
 mod report;
 mod rtl;
 mod selftest;
+mod settings;
 mod simulation;
 
 use std::process::ExitCode;
