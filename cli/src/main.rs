@@ -1,5 +1,6 @@
 //! The `viaduct` command.
 
+mod agent;
 mod bench;
 mod inspect;
 mod launch;
@@ -29,6 +30,8 @@ enum Command {
     Run(launch::RunOptions),
     /// Start simulated nodes, print each one's VIADUCT_NIC, and run until Ctrl-C
     Sim(launch::SimOptions),
+    /// Serve a real card to this machine's programs, through VFIO
+    Agent(agent::Options),
     /// Test a simulated pair of cards, or running ones, against the rules of VIPL
     Selftest(selftest::Options),
     /// Measure simulated cards, running ones, or the simulator itself
@@ -49,6 +52,7 @@ fn main() -> ExitCode {
     let outcome = match command {
         Command::Run(options) => launch::run(&options),
         Command::Sim(options) => launch::sim(&options),
+        Command::Agent(options) => agent::run(&options),
         Command::Selftest(options) => simulation::interruptible(|| selftest::run(&options)),
         Command::Bench(options) => simulation::interruptible(|| bench::run(&options)),
         Command::Info(options) => inspect::info(&options),

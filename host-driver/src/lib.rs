@@ -14,11 +14,13 @@
 pub mod agent;
 pub mod channel;
 mod device;
+pub mod hosts;
 pub mod memory;
 pub mod protocol;
 pub mod runtime;
 pub mod simulator;
 pub mod text;
+pub mod vfio;
 
 pub use agent::Agent;
 pub use device::{Device, Mapping, Page};

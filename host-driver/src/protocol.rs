@@ -3,6 +3,7 @@
 //! Each [`Request`] gets one reply, though not in order: some calls take as long as a peer does.
 //! No message that the library or the agent sends is longer than [`MAX_MESSAGE_BYTES`] in postcard.
 
+mod links;
 mod reports;
 
 use std::net::Ipv4Addr;
@@ -10,6 +11,7 @@ use std::net::Ipv4Addr;
 use serde::{Deserialize, Serialize};
 use viaduct_abi::{Iova, MemoryHandle, ViNumber};
 
+pub use links::Links;
 pub use reports::{Card, Phase, Snapshot, Usage, ViReport};
 
 /// A bound on the size of an encoded message.
@@ -137,6 +139,8 @@ pub enum Call {
     Hosts(u32),
     /// Gives [`Answer::Counters`].
     Counters,
+    /// Gives [`Answer::Links`].
+    Links,
     /// Gives [`Answer::Usage`].
     Usage,
     /// Gives [`Answer::Report`], without a snapshot, on the first VI of any client that has this
@@ -316,6 +320,7 @@ pub enum Answer {
     Hosts(Vec<Ipv4Addr>),
     /// The value of each of [`viaduct_abi::counters::counter`].
     Counters(Vec<u64>),
+    Links(Links),
     Usage(Usage),
     Report(ViReport),
 }
@@ -347,6 +352,8 @@ pub enum Refusal {
     NoMatch,
     /// The host does not answer.
     Unreachable,
+    /// The host is not on the card's subnet, and the agent knows no gateway.
+    NoRoute,
     /// There is no such host.
     UnknownHost,
 }

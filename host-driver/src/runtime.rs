@@ -2,10 +2,12 @@
 
 use std::cell::RefCell;
 use std::io;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::Mapping;
+use crate::channel::greeting::{self, RELEASE, Welcome};
 use crate::protocol::{Message, Request};
+use crate::{Mapping, simulator, vfio};
 
 /// The agent has gone, or the simulation has ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -16,12 +18,24 @@ pub struct Gone;
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
     /// Nothing says which card to open.
-    #[error("VIADUCT_NIC is not set; start this program with `viaduct run -n 2 -- PROGRAM`")]
+    #[error(
+        "VIADUCT_NIC is not set; start this program with `viaduct run -n 2 -- PROGRAM`, \
+         or start `viaduct agent` for a real card"
+    )]
     NoCard,
+    /// Nothing says which of these to open.
+    #[error("several cards have an agent; set VIADUCT_NIC to one of {0:?}")]
+    Several(Vec<PathBuf>),
+    /// The agent admits only its own user, root and this group.
+    #[error("the card's agent does not admit this user; {}", match .0 {
+        Some(group) => format!("as root, run `usermod -aG {group} USER`, and log in again"),
+        None => "start it with --group and a group that this user is in".into(),
+    })]
+    Forbidden(Option<String>),
     /// Nothing answers at the place named.
     #[error(
         "no card answers at VIADUCT_NIC={name:?} ({cause}); \
-         start `viaduct sim -n 2` and use a value that it prints"
+         start `viaduct sim -n 2` or `viaduct agent`, and use a value that it prints"
     )]
     Unreachable {
         /// The value of `VIADUCT_NIC`.
@@ -117,13 +131,37 @@ pub fn bind_thread(opener: impl Fn() -> Result<Box<dyn Runtime>, OpenError> + 's
     OPENER.set(Some(Box::new(opener)));
 }
 
-/// Connects to the card that `VIADUCT_NIC` names.
+/// Connects to the card that `VIADUCT_NIC` names; without that variable, to the one that has an agent
+/// in [`RUN_FOLDER`](vfio::RUN_FOLDER). An empty value names no card.
 pub fn open() -> Result<Box<dyn Runtime>, OpenError> {
     if let Some(bound) = OPENER.with_borrow(|opener| opener.as_ref().map(|open| open())) {
         return bound;
     }
     match std::env::var_os("VIADUCT_NIC") {
-        Some(name) if !name.is_empty() => crate::simulator::connect(&name),
-        _ => Err(OpenError::NoCard),
+        Some(name) if name.is_empty() => Err(OpenError::NoCard),
+        Some(name) => connect(Path::new(&name)),
+        None => connect(&vfio::only_socket(Path::new(vfio::RUN_FOLDER))?),
     }
+}
+
+/// Connects to the agent, of a real card or a simulated one, whose socket is at `path`.
+pub fn connect(path: &Path) -> Result<Box<dyn Runtime>, OpenError> {
+    let unreachable = |cause| OpenError::Unreachable {
+        name: path.to_string_lossy().into_owned(),
+        cause,
+    };
+    let (channel, welcome, descriptors) = greeting::greet(path).map_err(unreachable)?;
+    let runtime = match welcome {
+        Welcome::OtherRelease(theirs) => Err(io::Error::other(format!(
+            "its agent is release {theirs}, and this library {RELEASE}"
+        ))),
+        Welcome::NoPage => return Err(OpenError::NoPage),
+        Welcome::Forbidden { group } => return Err(OpenError::Forbidden(group)),
+        Welcome::Simulated { time_scale } => simulator::attach(channel, time_scale),
+        Welcome::Real {
+            time_scale,
+            doorbell,
+        } => vfio::attach(channel, time_scale, doorbell, descriptors),
+    };
+    runtime.map_err(unreachable)
 }

@@ -25,6 +25,7 @@ impl Cluster {
         agent::Config {
             mac: own.mac,
             address: own.ip,
+            route: agent::Route::default(),
             mtu: self.config().mtu,
             hosts: hosts.collect(),
             seed: self.seed(),

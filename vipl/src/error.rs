@@ -88,6 +88,12 @@ pub enum Error {
     /// The host does not answer.
     #[error("the host does not answer; check its address, and that its agent runs")]
     Unreachable,
+    /// The host is not on the card's subnet, and the card has no gateway.
+    #[error(
+        "the host is not on the card's subnet; check its address, or start the card's agent with \
+         --gateway"
+    )]
+    NoRoute,
     /// The name service does not know the host.
     #[error("unknown host; use a name such as node0, one from a hosts file, or a dotted address")]
     UnknownHost,
@@ -120,6 +126,7 @@ impl Error {
             Refusal::Rejected => Self::Rejected,
             Refusal::NoMatch => Self::NoMatch,
             Refusal::Unreachable => Self::Unreachable,
+            Refusal::NoRoute => Self::NoRoute,
             Refusal::UnknownHost => Self::UnknownHost,
         }
     }

@@ -56,7 +56,7 @@ fn a_program_in_each_dialect_finds_all_of_vipl_and_is_told_how_to_get_a_card() {
             .args(["-lpthread", "-ldl", "-lm", "-o"]);
         succeed(build.arg(&program));
 
-        let unset = succeed(Command::new(&program).env_remove("VIADUCT_NIC"));
+        let unset = succeed(Command::new(&program).env("VIADUCT_NIC", ""));
         assert!(
             unset.lines().count() == 1 && unset.contains("viaduct run"),
             "{unset}"

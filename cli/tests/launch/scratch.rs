@@ -58,6 +58,8 @@ impl Scratch {
         let mut command = Command::new(program);
         command.current_dir(&self.root).process_group(0);
         command.env_clear().env("TMPDIR", &self.temporary);
+        // Without the variable, a program would take a real card of this machine.
+        command.env("VIADUCT_NIC", "");
         command.env("PATH", std::env::var_os("PATH").unwrap());
         // A test run that a shell started in the background ignores these, and would pass that on.
         let heed_signals = || {

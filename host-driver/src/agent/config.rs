@@ -12,12 +12,40 @@ pub struct Config {
     pub mac: u64,
     /// The card's IPv4 address.
     pub address: Ipv4Addr,
+    /// Which hosts the card reaches, and through what.
+    pub route: Route,
     /// The path MTU in bytes: a power of two from 256 to 4096.
     pub mtu: u32,
     /// The hosts that the name service knows.
     pub hosts: Vec<(String, Ipv4Addr)>,
     /// Fixes starting PSNs and communication IDs. Cards may share a seed.
     pub seed: u64,
+}
+
+/// The card's subnet, and the way out of it. By default every host is on the subnet.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Route {
+    /// How many leading bits the addresses of the subnet share: at most 32.
+    pub prefix: u8,
+    /// The router to all other addresses.
+    pub gateway: Option<Ipv4Addr>,
+}
+
+impl Route {
+    /// The bits that tell the hosts of the subnet apart.
+    pub fn host_mask(&self) -> u32 {
+        u32::MAX.checked_shr(self.prefix.into()).unwrap_or(0)
+    }
+
+    /// Whether two addresses are on one subnet.
+    pub fn joins(&self, own: Ipv4Addr, host: Ipv4Addr) -> bool {
+        (own.to_bits() ^ host.to_bits()) & !self.host_mask() == 0
+    }
+
+    /// Whose MAC address the frames from `own` to `host` go to, if there is a way.
+    pub fn next_hop(&self, own: Ipv4Addr, host: Ipv4Addr) -> Option<Ipv4Addr> {
+        self.joins(own, host).then_some(host).or(self.gateway)
+    }
 }
 
 /// Why an agent could not take charge of a card.

@@ -42,7 +42,7 @@ use port::Port;
 use space::Space;
 
 pub use crate::protocol::Usage;
-pub use config::{Config, StartError};
+pub use config::{Config, Route, StartError};
 
 /// Owns one card: hands out its resources, connects its VIs, and cleans up after its clients.
 ///
@@ -99,6 +99,7 @@ enum Then {
     /// The ring is the old one.
     CqMoved(Caller, RingSpec),
     ReadCounters(Caller),
+    ReadLinks(Caller),
     Report(Caller, ViNumber),
     ViStarted(ConnectionId),
     ViInspected(ConnectionId),
@@ -229,8 +230,9 @@ impl<D: Device> Agent<D> {
             Call::HostByName(name) => names::by_name(&self.hosts, &name).map(Some),
             Call::HostByAddress(address) => names::by_address(&self.hosts, address).map(Some),
             Call::Usage => Ok(Some(Answer::Usage(self.usage()))),
-            Call::Hosts(skip) => Ok(Some(names::list(&self.hosts, skip))),
+            Call::Hosts(skip) => Ok(Some(names::list(&self.hosts, self.card.address, skip))),
             Call::Counters => self.ask_counters(caller),
+            Call::Links => self.ask_links(caller),
             Call::NextVi(first) => Ok(Some(self.next_vi(first))),
             Call::InspectVi(vi) => self.inspect_vi(caller, vi),
             Call::LoopBack(turn) => self.loop_back(page, turn),
@@ -270,6 +272,7 @@ impl<D: Device> Agent<D> {
                 self.reply(caller, Ok(Answer::Done));
             }
             Then::ReadCounters(caller) => self.read_counters(caller),
+            Then::ReadLinks(caller) => self.read_links(caller),
             Then::Report(caller, vi) => self.send_report(caller, vi),
             Then::ViInspected(id) => self.vi_inspected(id),
             Then::ViAcknowledged(id) => self.vi_acknowledged(id),

@@ -21,10 +21,12 @@ pub(super) fn by_address(
     answer(hosts.iter().find(|(_, known)| *known == address))
 }
 
-/// One answer's worth of addresses.
-pub(super) fn list(hosts: &[(String, Ipv4Addr)], skip: u32) -> Answer {
-    let rest = hosts.iter().skip(skip as usize);
-    Answer::Hosts(rest.take(HOSTS_PER_ANSWER).map(|host| host.1).collect())
+/// One answer's worth of addresses. The card's own is on the list even if it has no name.
+pub(super) fn list(hosts: &[(String, Ipv4Addr)], own: Ipv4Addr, skip: u32) -> Answer {
+    let named = hosts.iter().map(|host| host.1);
+    let nameless = named.clone().all(|address| address != own).then_some(own);
+    let rest = named.chain(nameless).skip(skip as usize);
+    Answer::Hosts(rest.take(HOSTS_PER_ANSWER).collect())
 }
 
 fn answer(host: Option<&(String, Ipv4Addr)>) -> Result<Answer, Refusal> {

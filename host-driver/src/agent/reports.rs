@@ -5,7 +5,7 @@ use viaduct_abi::{ViNumber, counters};
 use super::commands::{self, Command};
 use super::{Agent, Caller, LATER, Outcome, Then};
 use crate::Device;
-use crate::protocol::{Answer, Phase, Refusal, Usage, ViReport};
+use crate::protocol::{Answer, Links, Phase, Refusal, Usage, ViReport};
 
 impl<D: Device> Agent<D> {
     /// What the clients hold now.
@@ -33,6 +33,16 @@ impl<D: Device> Agent<D> {
         let offsets = (0..counters::COUNT).map(counters::offset);
         let values = offsets.map(|offset| self.device.read(offset)).collect();
         self.reply(caller, Ok(Answer::Counters(values)));
+    }
+
+    pub(super) fn ask_links(&mut self, caller: Caller) -> Outcome {
+        self.submit(Command::FENCE, Then::ReadLinks(caller));
+        LATER
+    }
+
+    pub(super) fn read_links(&mut self, caller: Caller) {
+        let links = Links::read(&mut self.device);
+        self.reply(caller, Ok(Answer::Links(links)));
     }
 
     pub(super) fn next_vi(&self, first: ViNumber) -> Answer {

@@ -103,7 +103,7 @@ impl<D: Device> Agent<D> {
             cqs,
             tags,
             clients: BTreeMap::new(),
-            connections: Connections::new(own, random),
+            connections: Connections::new(own, config.route, random),
             outbox: VecDeque::new(),
         };
         agent.arm();

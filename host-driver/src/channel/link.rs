@@ -9,10 +9,12 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 use std::{io, ptr};
 
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::retry_on_intr;
 use rustix::net::{self, Shutdown};
 use serde::Serialize;
 
-use super::{Channel, Notice};
+use super::{Channel, Notice, Unshared};
 use crate::protocol::Message;
 use crate::runtime::{Gone, Join};
 
@@ -26,6 +28,14 @@ const STACK_BYTES: usize = 8 << 20;
 pub(crate) struct Link {
     shared: Arc<Shared>,
     reader: Option<JoinHandle<()>>,
+}
+
+/// What ties a client to a real card, beside its channel.
+pub(crate) struct Tether {
+    /// The eventfd of the page's interrupt.
+    pub interrupt: Unshared,
+    /// Lets go of the card. It runs as soon as the channel closes, whatever the program is doing.
+    pub release: Box<dyn FnOnce() + Send>,
 }
 
 struct Shared {
@@ -46,7 +56,7 @@ struct Inbox {
 
 impl Link {
     /// From now on, all that arrives on `channel` must be a [`Notice`].
-    pub fn new(channel: Channel) -> io::Result<Self> {
+    pub fn new(channel: Channel, tether: Option<Tether>) -> io::Result<Self> {
         channel.set_patience(None)?;
         let shared = Arc::new(Shared {
             channel,
@@ -56,14 +66,15 @@ impl Link {
             alerted: Condvar::new(),
         });
         let (thread, share) = (thread::Builder::new(), shared.clone());
-        let reader =
-            with_signals_blocked(|| thread.name("vipl-link".into()).spawn(move || share.read()))?;
+        let read = move || share.read(tether);
+        let reader = with_signals_blocked(|| thread.name("vipl-link".into()).spawn(read))?;
         Ok(Self {
             shared,
             reader: Some(reader),
         })
     }
 
+    #[inline]
     pub fn events(&self) -> u64 {
         self.shared.events.load(Ordering::Acquire) + u64::from(self.live().is_err())
     }
@@ -105,7 +116,7 @@ impl Link {
     }
 
     pub fn send(&self, message: &impl Serialize) -> Result<(), Gone> {
-        self.live()?.channel.send(message, None).or(Err(Gone))
+        self.live()?.channel.send(message, &[]).or(Err(Gone))
     }
 
     pub fn receive(&self) -> Result<Option<Message>, Gone> {
@@ -138,8 +149,8 @@ impl Drop for Link {
 }
 
 impl Shared {
-    fn read(&self) {
-        while let Ok((notice, _)) = self.channel.receive() {
+    fn read(&self, tether: Option<Tether>) {
+        while let Ok(notice) = self.next(tether.as_ref().map(|it| &it.interrupt)) {
             let Notice::Message(message) = notice else {
                 self.count_event(|_| {});
                 continue;
@@ -150,8 +161,26 @@ impl Shared {
                 self.alerted.notify_all();
             }
         }
+        if let Some(Tether { release, .. }) = tether {
+            release();
+        }
         self.count_event(|inbox| inbox.gone = true);
         self.alerted.notify_all();
+    }
+
+    /// The channel comes first, so that no flood of interrupts hides its end.
+    fn next(&self, interrupt: Option<&Unshared>) -> io::Result<Notice> {
+        if let Some(interrupt) = interrupt {
+            let channel = PollFd::new(&self.channel, PollFlags::IN);
+            let mut both = [channel, PollFd::new(interrupt, PollFlags::IN)];
+            retry_on_intr(|| poll(&mut both, None))?;
+            if both[0].revents().is_empty() {
+                // The eventfd does not block, and if it is empty the interrupt was a spare one.
+                let _ = rustix::io::read(interrupt, &mut [0; 8]);
+                return Ok(Notice::Interrupt);
+            }
+        }
+        Ok(self.channel.receive()?.0)
     }
 
     fn count_event(&self, change: impl FnOnce(&mut Inbox)) {
@@ -185,14 +214,13 @@ fn with_signals_blocked<T>(start: impl FnOnce() -> T) -> T {
 mod tests {
     use rustix::net::{AddressFamily, SocketFlags, SocketType};
 
-    use super::super::Unshared;
     use super::*;
 
     #[test]
     fn a_threads_body_runs_anew_after_a_panic() {
         let (family, kind) = (AddressFamily::UNIX, SocketType::SEQPACKET);
         let (own, _agent) = net::socketpair(family, kind, SocketFlags::CLOEXEC, None).unwrap();
-        let link = Link::new(Channel(Unshared::open(|| Ok(own)).unwrap())).unwrap();
+        let link = Link::new(Channel(Unshared::open(|| Ok(own)).unwrap()), None).unwrap();
         let runs = Arc::new(AtomicU64::new(0));
         let count = runs.clone();
         let body = move || assert_eq!(count.fetch_add(1, Ordering::Relaxed), 2, "on purpose");

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::Path;
 
 use rustix::event::{PollFd, PollFlags};
@@ -10,7 +10,8 @@ use rustix::net::{self, SocketFlags};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Channel, Unshared, encode, socket, with_address};
+use super::greeting::{Hello, RELEASE, Welcome};
+use super::{Access, Channel, Unshared, encode, socket, with_address};
 
 /// Connections that may wait to be accepted. Further clients wait to connect.
 const BACKLOG: i32 = 128;
@@ -35,11 +36,28 @@ impl Listener {
 
     /// Takes a connection, unless none is waiting or it is another user's.
     pub fn accept(&self) -> io::Result<Option<Peer>> {
+        let peer = self.accept_anyone()?;
+        Ok(peer.filter(|peer| peer.channel.check_user().is_ok()))
+    }
+
+    /// Takes a connection, unless none is waiting or `access` forbids it. That client is told why.
+    pub fn accept_with(&self, access: &Access) -> io::Result<Option<Peer>> {
+        let Some(mut peer) = self.accept_anyone()? else {
+            return Ok(None);
+        };
+        if access.admits(peer.channel.as_fd())? {
+            return Ok(Some(peer));
+        }
+        let group = access.group.as_ref().map(|group| group.name.clone());
+        peer.refuse(&Welcome::Forbidden { group });
+        Ok(None)
+    }
+
+    fn accept_anyone(&self) -> io::Result<Option<Peer>> {
         let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
         let accepted = unless_blocked(Unshared::open(|| net::accept_with(&self.0, flags)))?;
-        let channel = accepted.map(Channel).filter(|new| new.check_user().is_ok());
-        Ok(channel.map(|channel| Peer {
-            channel,
+        Ok(accepted.map(|socket| Peer {
+            channel: Channel(socket),
             unsent: VecDeque::new(),
         }))
     }
@@ -63,6 +81,27 @@ impl Peer {
         PollFd::new(&self.channel, wanted)
     }
 
+    /// Says whether the client's [`Hello`] has come. One of another release is turned away.
+    pub fn greeted(&mut self) -> io::Result<bool> {
+        match self.receive()? {
+            Some((Hello { release }, _)) if release != RELEASE => {
+                Err(self.refuse(&Welcome::OtherRelease(RELEASE.into())))
+            }
+            hello => Ok(hello.is_some()),
+        }
+    }
+
+    /// Answers the greeting. Nothing has been sent before, so the socket has room.
+    pub fn welcome(&mut self, welcome: &Welcome, descriptors: &[BorrowedFd]) -> io::Result<()> {
+        self.channel.send(welcome, descriptors)
+    }
+
+    /// Tells the client why it is turned away, and gives the error that ends its connection.
+    pub fn refuse(&mut self, reason: &Welcome) -> io::Error {
+        let failure = self.welcome(reason, &[]).err();
+        failure.unwrap_or(io::ErrorKind::ConnectionRefused.into())
+    }
+
     /// Sends a message, now or when there is room.
     pub fn send(&mut self, message: &impl Serialize) -> io::Result<()> {
         self.unsent.push_back(encode(message)?);
@@ -72,15 +111,16 @@ impl Peer {
     /// Takes the client's next message, and the descriptor that came with it.
     pub fn receive<T: DeserializeOwned>(&mut self) -> io::Result<Option<(T, Option<OwnedFd>)>> {
         self.flush()?;
-        match self.unsent.is_empty() {
-            true => unless_blocked(self.channel.receive()),
-            false => Ok(None),
+        if !self.unsent.is_empty() {
+            return Ok(None);
         }
+        let received = unless_blocked(self.channel.receive())?;
+        Ok(received.map(|(message, mut descriptors)| (message, descriptors.pop())))
     }
 
     fn flush(&mut self) -> io::Result<()> {
         while let Some(packet) = self.unsent.front()
-            && unless_blocked(self.channel.send_packet(packet, None))?.is_some()
+            && unless_blocked(self.channel.send_packet(packet, &[]))?.is_some()
         {
             self.unsent.pop_front();
         }
@@ -117,7 +157,7 @@ mod tests {
             peer.send(&sent).unwrap();
             sent += 1;
         }
-        client.send(&7_u32, None).unwrap();
+        client.send(&7_u32, &[]).unwrap();
         assert!(peer.receive::<u32>().unwrap().is_none());
 
         let mut heard = Vec::new();
@@ -132,7 +172,7 @@ mod tests {
     fn nonsense_and_a_closed_socket_are_errors() {
         let directory = tempfile::tempdir().unwrap();
         let (client, mut peer) = pair(directory.path());
-        client.send_packet(&[0xFF; 20], None).unwrap();
+        client.send_packet(&[0xFF; 20], &[]).unwrap();
         drop(client);
         let mut error = || peer.receive::<u32>().unwrap_err().kind();
         assert_eq!(error(), io::ErrorKind::InvalidData);

@@ -1,9 +1,12 @@
 //! The Unix socket between a process and its agent, whatever kind of card stands behind that.
 //!
-//! It carries whole messages, reliably and in order, each with a descriptor if need be.
+//! It carries whole messages, reliably and in order, with descriptors if need be.
 //! The agent's end, a [`Peer`] from a [`Listener`], never blocks. The client's end is a `Link`.
-//! The two must be of one user, unless either is root.
+//! A connection opens with a [`greeting`], which tells the client what kind of card it has.
 
+mod access;
+mod client;
+pub mod greeting;
 mod link;
 mod listener;
 mod unshared;
@@ -15,7 +18,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use rustix::fs::{Mode, OFlags};
-use rustix::io::retry_on_intr;
+use rustix::io::{Errno, retry_on_intr};
 use rustix::net::sockopt::{self, Timeout};
 use rustix::net::{
     self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
@@ -26,12 +29,16 @@ use serde::{Deserialize, Serialize};
 
 use crate::protocol::{MAX_MESSAGE_BYTES, Message};
 
-pub(crate) use link::Link;
+pub use access::{Access, Group};
+pub(crate) use client::{Backend, Client};
+pub(crate) use link::{Link, Tether};
 pub use listener::{Listener, Peer};
-pub(crate) use unshared::Unshared;
+pub(crate) use unshared::{Generation, Unshared, without_forks};
 
 /// Room for a message of the protocol and what a back end wraps round it.
 const MAX_PACKET_BYTES: usize = 2 * MAX_MESSAGE_BYTES;
+/// The most descriptors that go with one message.
+const MAX_DESCRIPTORS: usize = 3;
 
 /// What a client is sent once it has been admitted.
 #[derive(Debug, Serialize, Deserialize)]
@@ -55,7 +62,6 @@ impl Channel {
         with_address(path, |address| {
             retry_on_intr(|| net::connect(&channel.0, address))
         })?;
-        channel.check_user()?;
         Ok(channel)
     }
 
@@ -68,42 +74,55 @@ impl Channel {
         )?)
     }
 
-    pub fn send(&self, message: &impl Serialize, descriptor: Option<BorrowedFd>) -> io::Result<()> {
-        self.send_packet(&encode(message)?, descriptor)
+    pub fn send(&self, message: &impl Serialize, descriptors: &[BorrowedFd]) -> io::Result<()> {
+        self.send_packet(&encode(message)?, descriptors)
     }
 
     /// Fails with `UnexpectedEof` once the other end has closed.
-    pub fn receive<T: DeserializeOwned>(&self) -> io::Result<(T, Option<OwnedFd>)> {
+    pub fn receive<T: DeserializeOwned>(&self) -> io::Result<(T, Vec<OwnedFd>)> {
         let mut packet = [0; MAX_PACKET_BYTES];
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_DESCRIPTORS))];
         let mut control = RecvAncillaryBuffer::new(&mut space);
         let received = retry_on_intr(|| {
             let buffers = &mut [IoSliceMut::new(&mut packet)];
             net::recvmsg(&self.0, buffers, &mut control, RecvFlags::CMSG_CLOEXEC)
         })?;
-        let descriptor = control.drain().find_map(|message| match message {
-            RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
+        let descriptors = control.drain().filter_map(|message| match message {
+            RecvAncillaryMessage::ScmRights(descriptors) => Some(descriptors),
             _ => None,
         });
+        let descriptors = descriptors.flatten().collect();
         if received.bytes == 0 {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
         let message = postcard::from_bytes(&packet[..received.bytes]);
-        Ok((message.or(Err(io::ErrorKind::InvalidData))?, descriptor))
+        Ok((message.or(Err(io::ErrorKind::InvalidData))?, descriptors))
     }
 
-    fn send_packet(&self, packet: &[u8], descriptor: Option<BorrowedFd>) -> io::Result<()> {
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    /// As `receive`, and no fork comes soon enough to inherit the descriptors.
+    fn receive_unshared<T: DeserializeOwned>(&self) -> io::Result<(T, Vec<Unshared>)> {
+        let peek = || retry_on_intr(|| net::recv(&self.0, &mut [0], RecvFlags::PEEK));
+        // An end that closes with a message unread says so first. What it sent still follows.
+        peek().or_else(|error| match error {
+            Errno::CONNRESET => peek(),
+            _ => Err(error),
+        })?;
+        Unshared::open_several(|| self.receive())
+    }
+
+    fn send_packet(&self, packet: &[u8], descriptors: &[BorrowedFd]) -> io::Result<()> {
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_DESCRIPTORS))];
         let mut control = SendAncillaryBuffer::new(&mut space);
-        if descriptor.is_some() {
-            control.push(SendAncillaryMessage::ScmRights(descriptor.as_slice()));
+        if !descriptors.is_empty() {
+            control.push(SendAncillaryMessage::ScmRights(descriptors));
         }
         let buffers = [IoSlice::new(packet)];
         retry_on_intr(|| net::sendmsg(&self.0, &buffers, &mut control, SendFlags::NOSIGNAL))?;
         Ok(())
     }
 
-    fn check_user(&self) -> io::Result<()> {
+    /// A simulator and its clients must be of one user, unless either is root.
+    pub fn check_user(&self) -> io::Result<()> {
         let (other, own) = (
             sockopt::socket_peercred(&self.0)?.uid,
             rustix::process::geteuid(),
@@ -119,6 +138,18 @@ impl Channel {
 impl AsFd for Channel {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
+    }
+}
+
+/// Whether anything listens at the socket at `path`. This does not wait.
+pub(crate) fn is_served(path: &Path) -> io::Result<bool> {
+    let socket = socket(SocketFlags::NONBLOCK)?;
+    let answer = with_address(path, |address| net::connect(&socket, address));
+    match answer.as_ref().err().and_then(Errno::from_io_error) {
+        Some(Errno::CONNREFUSED | Errno::NOENT) => Ok(false),
+        // It is busy, or is another kind of socket.
+        Some(Errno::AGAIN | Errno::PROTOTYPE) => Ok(true),
+        _ => answer.map(|()| true),
     }
 }
 

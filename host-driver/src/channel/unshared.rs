@@ -21,36 +21,63 @@ thread_local! {
     static FORKING: Cell<Option<ManuallyDrop<List>>> = const { Cell::new(None) };
 }
 
+/// Tells a process from the children that it forks, once it has an [`Unshared`].
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Generation(u64);
+
+impl Generation {
+    pub fn current() -> Self {
+        Self(GENERATION.load(Ordering::Relaxed))
+    }
+
+    /// Whether this is a child of the process that made it.
+    #[inline]
+    pub fn is_past(self) -> bool {
+        self.0 != GENERATION.load(Ordering::Relaxed)
+    }
+}
+
+/// No fork happens while `act` runs, so it must not wait, nor open or drop an [`Unshared`].
+pub(crate) fn without_forks<T>(act: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    let _list = guarded_list()?;
+    act()
+}
+
 /// A descriptor that is closed in the child of a fork.
 #[derive(Debug)]
 pub(crate) struct Unshared {
     descriptor: ManuallyDrop<OwnedFd>,
-    generation: u64,
+    generation: Generation,
 }
 
 impl Unshared {
     /// No fork happens while `open` runs, so it must not wait.
     pub fn open(open: impl FnOnce() -> rustix::io::Result<OwnedFd>) -> io::Result<Self> {
-        static REGISTERED: OnceLock<i32> = OnceLock::new();
-        // SAFETY: the handlers neither allocate nor unwind, and the child's only closes and unlocks.
-        let register =
-            || unsafe { libc::pthread_atfork(Some(before), Some(after), Some(in_child)) };
-        match *REGISTERED.get_or_init(register) {
-            0 => {}
-            code => return Err(io::Error::from_raw_os_error(code)),
-        }
-        let mut list = list();
-        let descriptor = open()?;
+        let mut list = guarded_list()?;
+        Ok(Self::enter(&mut list, open()?))
+    }
+
+    /// The same for any number of descriptors, and what comes with them.
+    pub fn open_several<T>(
+        open: impl FnOnce() -> io::Result<(T, Vec<OwnedFd>)>,
+    ) -> io::Result<(T, Vec<Self>)> {
+        let mut list = guarded_list()?;
+        let (rest, descriptors) = open()?;
+        let all = descriptors.into_iter().map(|it| Self::enter(&mut list, it));
+        Ok((rest, all.collect()))
+    }
+
+    fn enter(list: &mut List, descriptor: OwnedFd) -> Self {
         list.push(descriptor.as_raw_fd());
-        Ok(Self {
+        Self {
             descriptor: ManuallyDrop::new(descriptor),
-            generation: GENERATION.load(Ordering::Relaxed),
-        })
+            generation: Generation::current(),
+        }
     }
 
     /// Whether this is a child's copy. Its number may by now be another file's, and must not be used.
     pub fn is_lost(&self) -> bool {
-        self.generation != GENERATION.load(Ordering::Relaxed)
+        self.generation.is_past()
     }
 }
 
@@ -69,6 +96,17 @@ impl Drop for Unshared {
             // SAFETY: the descriptor is open, and `self` is not used again.
             unsafe { ManuallyDrop::drop(&mut self.descriptor) };
         }
+    }
+}
+
+/// The list, which from now on every fork locks too.
+fn guarded_list() -> io::Result<List> {
+    static REGISTERED: OnceLock<i32> = OnceLock::new();
+    // SAFETY: the handlers neither allocate nor unwind, and the child's only closes and unlocks.
+    let register = || unsafe { libc::pthread_atfork(Some(before), Some(after), Some(in_child)) };
+    match *REGISTERED.get_or_init(register) {
+        0 => Ok(list()),
+        code => Err(io::Error::from_raw_os_error(code)),
     }
 }
 

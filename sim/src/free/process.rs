@@ -5,11 +5,13 @@ use crate::world::{ClientId, World};
 use crate::{Mapping, ProcessMemory};
 use rustix::event::PollFd;
 use std::io::{self, ErrorKind};
+use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use viaduct_abi::doorbells::page_offset;
 use viaduct_abi::registers::bar;
+use viaduct_driver::channel::greeting::Welcome;
 use viaduct_driver::channel::{Notice, Peer};
-use viaduct_driver::simulator::wire::{Action, Hello, RELEASE, Welcome};
+use viaduct_driver::simulator::wire::Action;
 
 /// The most that one process is heard for, before the others and the cards get their turn.
 const ACTIONS_PER_TURN: usize = 64;
@@ -23,7 +25,8 @@ pub(super) struct Process {
 
 struct Handle {
     client: ClientId,
-    memory: Arc<ProcessMemory>,
+    /// Set by its first action.
+    memory: Option<Arc<ProcessMemory>>,
     /// The client's count of events, as far as the process has been told.
     told: u64,
     writes: WriteBuffer,
@@ -53,7 +56,7 @@ impl Process {
                 break;
             }
             match self.peer.receive()? {
-                Some((action, _)) => handle.act(world, action)?,
+                Some((action, file)) => handle.act(world, action, file)?,
                 None => break,
             }
         }
@@ -84,40 +87,35 @@ impl Process {
     }
 
     fn admit(&mut self, world: &mut World, time_scale: f64) -> io::Result<()> {
-        let Some((Hello { release }, memory)) = self.peer.receive()? else {
+        if !self.peer.greeted()? {
             return Ok(());
-        };
-        if release != RELEASE {
-            return self.refuse(&Welcome::OtherRelease(RELEASE.into()));
         }
-        let memory = memory.ok_or(ErrorKind::InvalidData)?;
         let Some(client) = world.connect(self.node) else {
-            return self.refuse(&Welcome::NoPage);
+            return Err(self.peer.refuse(&Welcome::NoPage));
         };
         self.handle = Some(Handle {
             client,
-            memory: Arc::new(ProcessMemory::new(memory)),
+            memory: None,
             told: world.events(client),
             writes: WriteBuffer::default(),
         });
-        self.peer.send(&Welcome::Admitted { time_scale })
-    }
-
-    fn refuse(&mut self, reason: &Welcome) -> io::Result<()> {
-        self.peer.send(reason)?;
-        Err(ErrorKind::ConnectionRefused.into())
+        self.peer.welcome(&Welcome::Simulated { time_scale }, &[])
     }
 }
 
 impl Handle {
-    fn act(&mut self, world: &mut World, action: Action) -> io::Result<()> {
+    fn act(&mut self, world: &mut World, action: Action, file: Option<OwnedFd>) -> io::Result<()> {
         match action {
+            Action::Memory => {
+                self.memory = file.map(|file| Arc::new(ProcessMemory::new(file)));
+                Ok(())
+            }
             Action::Doorbell { offset, words } => self.ring(world, offset, &words),
             Action::Map(mapping) => {
                 let mapping = Mapping {
                     iova: mapping.iova,
                     bytes: mapping.bytes,
-                    memory: self.memory.clone(),
+                    memory: self.memory.clone().ok_or(ErrorKind::InvalidData)?,
                     address: mapping.address,
                     writable: mapping.writable,
                 };

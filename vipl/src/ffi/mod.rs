@@ -72,7 +72,7 @@ impl From<Error> for Return {
             Error::Timeout => Self::Timeout,
             Error::Rejected => Self::Reject,
             Error::NoMatch => Self::NoMatch,
-            Error::Unreachable => Self::NotReachable,
+            Error::Unreachable | Error::NoRoute => Self::NotReachable,
             Error::UnknownHost => Self::ErrorNameService,
             Error::HostsFile(_) => {
                 let _ = writeln!(std::io::stderr(), "vipl: {error}");

@@ -42,7 +42,6 @@ mod connect;
 mod cq;
 mod descriptor;
 mod entry;
-mod hosts;
 mod memory;
 mod names;
 mod nic;

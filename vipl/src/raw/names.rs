@@ -5,9 +5,9 @@ use std::net::{IpAddr, Ipv4Addr};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use viaduct_driver::hosts::{HostsFile, host_name};
 use viaduct_driver::protocol::{Answer, Call};
 
-use super::hosts::{HostsFile, host_name};
 use super::session::answer;
 use super::{Nic, lock};
 use crate::error::{Error, Result};
@@ -65,10 +65,16 @@ impl Nic {
         }
         match self.ask_cluster(Call::HostByName(name.clone()))? {
             Some((_, address)) => Ok(vec![address]),
-            // A cluster owns such names, so a wrong number finds no stranger.
-            None if is_node_name(&name) && !self.hosts()?.is_empty() => Ok(Vec::new()),
+            // A cluster that uses such names owns them, so a wrong number finds no stranger.
+            None if is_node_name(&name) && self.cluster_has_node_names()? => Ok(Vec::new()),
             None => Ok(ask_system(&name)),
         }
+    }
+
+    fn cluster_has_node_names(&self) -> Result<bool> {
+        Ok(self
+            .ask_cluster(Call::HostByName("node0".into()))?
+            .is_some())
     }
 
     fn ask_cluster(&self, call: Call) -> Result<Option<(String, Ipv4Addr)>> {
@@ -91,7 +97,8 @@ fn read(path: Option<&Path>) -> Result<Arc<HostsFile>> {
     let variable = std::env::var_os(VARIABLE).filter(|path| !path.is_empty());
     let variable = variable.map(PathBuf::from);
     let hosts = path.or(variable.as_deref()).map(HostsFile::read);
-    Ok(Arc::new(hosts.transpose()?.unwrap_or_default()))
+    let hosts = hosts.transpose().map_err(Error::HostsFile)?;
+    Ok(Arc::new(hosts.unwrap_or_default()))
 }
 
 fn is_node_name(name: &str) -> bool {

@@ -7,10 +7,10 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use viaduct_abi::queues::limit;
+use viaduct_driver::hosts::HostsFile;
 use viaduct_driver::protocol::{Answer, Call, MAX_DISCRIMINATOR_BYTES};
 use viaduct_driver::runtime;
 
-use super::hosts::HostsFile;
 use super::session::{Session, answer};
 use super::{NicAttributes, Tag, cq, lock, queue};
 use crate::error::{Error, Result};

@@ -85,6 +85,8 @@ impl<D: Device> Agent<D> {
         if host.is_unspecified() || host.is_multicast() || host.is_broadcast() {
             return Err(Refusal::Unreachable);
         }
+        let route = self.connections.route;
+        (route.next_hop(self.card.address, host)).ok_or(Refusal::NoRoute)?;
         let connection = Connection {
             transaction: self.connections.random.u64(..),
             log_mtu,

@@ -73,9 +73,8 @@ impl<D: Device> Agent<D> {
     }
 
     pub(in crate::agent) fn unmute(&mut self) {
-        let now = self.device.now();
         while let Some(&(due, vi)) = self.connections.muted.first()
-            && due <= now
+            && due <= self.device.now()
         {
             self.connections.muted.pop_first();
             self.submit(Command::InspectVi(vi.0), Then::Nothing);

@@ -25,10 +25,10 @@ use std::time::Duration;
 
 use viaduct_abi::{Psn, ViNumber};
 
-use super::Caller;
 use super::wire::Station;
 use super::wire::cm::{self, Body, End};
 use super::wire::via::{Greeting, Receipt};
+use super::{Caller, Route};
 use crate::Page;
 use crate::protocol::{ConnectionId, Denial, Phase, Service, Start, ViReport, ViSpec};
 use history::History;
@@ -43,6 +43,7 @@ type Origin = (Ipv4Addr, u32);
 #[derive(Debug)]
 pub(super) struct Connections {
     own: Station,
+    route: Route,
     random: fastrand::Rng,
     last_id: u32,
     all: BTreeMap<ConnectionId, Connection>,
@@ -54,7 +55,7 @@ pub(super) struct Connections {
     listeners: Vec<(Caller, Vec<u8>)>,
     /// The MAC address that each host last had.
     neighbours: BTreeMap<Ipv4Addr, u64>,
-    /// The requests that wait for ARP.
+    /// The requests that wait for ARP, by the host or gateway that it seeks.
     unresolved: BTreeMap<Ipv4Addr, BTreeSet<ConnectionId>>,
     timers: BTreeSet<(Duration, ConnectionId)>,
     /// When unreliable VIs may warn again.
@@ -131,9 +132,10 @@ struct Repeat {
 }
 
 impl Connections {
-    pub fn new(own: Station, mut random: fastrand::Rng) -> Self {
+    pub fn new(own: Station, route: Route, mut random: fastrand::Rng) -> Self {
         Self {
             own,
+            route,
             last_id: random.u32(..),
             random,
             all: BTreeMap::new(),

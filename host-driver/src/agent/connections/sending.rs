@@ -63,9 +63,10 @@ impl<D: Device> Agent<D> {
         let (host, message) = (connection.host, repeat.message.clone());
         let requesting = matches!(connection.state, State::Requesting(_));
         if connection.mac.is_none() || requesting && repeat.retries >= DOUBTFUL_RETRIES {
-            let waiting = self.connections.unresolved.entry(host).or_default();
+            let hop = self.connections.next_hop(host);
+            let waiting = self.connections.unresolved.entry(hop).or_default();
             waiting.insert(id);
-            let request = Arp::request(self.connections.own, host);
+            let request = Arp::request(self.connections.own, hop);
             self.port.send(request.frame());
         }
         self.send_message(id, &message);
@@ -90,6 +91,10 @@ impl<D: Device> Agent<D> {
     }
 
     pub(in crate::agent) fn run_timers(&mut self) {
+        // On a real card the time is a register, which is slow to read.
+        if self.connections.timers.is_empty() {
+            return;
+        }
         let now = self.device.now();
         while let Some(&(due, id)) = self.connections.timers.first()
             && due <= now
@@ -117,7 +122,9 @@ impl<D: Device> Agent<D> {
     fn unanswered(&mut self, id: ConnectionId) {
         let host = self.connections.get(id).host;
         // The host may have moved to another card.
-        self.connections.neighbours.remove(&host);
+        for address in [host, self.connections.next_hop(host)] {
+            self.connections.neighbours.remove(&address);
+        }
         match self.connections.get(id).state {
             State::Ending(_) => self.hear_out(id, None),
             State::Closing => self.forget(id, reason::STALE),
@@ -127,11 +134,18 @@ impl<D: Device> Agent<D> {
 }
 
 impl Connections {
-    /// The MAC address of a host, if it is known. The card turns frames for its own address round.
+    /// Whom ARP seeks for a host. One to which there is no way has connected to this card itself,
+    /// and is answered at the MAC address that it came from.
+    fn next_hop(&self, host: Ipv4Addr) -> Ipv4Addr {
+        self.route.next_hop(self.own.ip, host).unwrap_or(host)
+    }
+
+    /// The MAC address that leads to a host, if it is known. The card turns frames for its own
+    /// address round.
     pub(super) fn neighbour(&self, host: Ipv4Addr) -> Option<u64> {
         match host == self.own.ip {
             true => Some(self.own.mac),
-            false => self.neighbours.get(&host).copied(),
+            false => self.neighbours.get(&self.next_hop(host)).copied(),
         }
     }
 
@@ -153,11 +167,12 @@ impl Connections {
         if let Some(repeat) = connection.repeat.take() {
             self.timers.remove(&(repeat.due, id));
         }
-        if let Some(waiting) = self.unresolved.get_mut(&host)
+        let hop = self.next_hop(host);
+        if let Some(waiting) = self.unresolved.get_mut(&hop)
             && waiting.remove(&id)
             && waiting.is_empty()
         {
-            self.unresolved.remove(&host);
+            self.unresolved.remove(&hop);
         }
     }
 }

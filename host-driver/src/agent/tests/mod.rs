@@ -16,7 +16,7 @@ use viaduct_abi::{Iova, MemoryHandle, ViNumber};
 
 use super::wire::Frame;
 use super::wire::cm::Body;
-use super::{Agent, Config};
+use super::{Agent, Config, Route};
 use crate::Page;
 use crate::protocol::*;
 use card::MockCard;
@@ -37,6 +37,7 @@ fn config(node: usize) -> Config {
     Config {
         mac: 0x0200_0000_0001 + node as u64,
         address: address(node),
+        route: Route::default(),
         mtu: 4096,
         hosts: vec![("node0".into(), address(0)), ("node1".into(), address(1))],
         seed: 1,

@@ -3,26 +3,25 @@
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::path::Path;
 
-use viaduct_driver::protocol::MAX_HOST_NAME_BYTES;
-use viaduct_driver::text;
-
-use crate::error::{Error, Result};
+use crate::protocol::MAX_HOST_NAME_BYTES;
+use crate::text;
 
 /// The most of a wrong word that a message quotes.
 const QUOTED_CHARACTERS: usize = 60;
 
 /// Names in lower case with their addresses, in the order of the file.
 #[derive(Debug, Default, PartialEq, Eq)]
-pub(super) struct HostsFile(Vec<(String, Ipv4Addr)>);
+pub struct HostsFile(pub Vec<(String, Ipv4Addr)>);
 
 impl HostsFile {
-    pub fn read(path: &Path) -> Result<Self> {
+    /// The error starts with the path, and follows the words "the hosts file".
+    pub fn read(path: &Path) -> Result<Self, String> {
         let text = text::read(path).map_err(|error| error.to_string());
         let hosts = text.and_then(|text| Self::parse(&text));
-        hosts.map_err(|mistake| Error::HostsFile(format!("{path:?} {mistake}")))
+        hosts.map_err(|mistake| format!("{path:?} {mistake}"))
     }
 
-    fn parse(text: &str) -> std::result::Result<Self, String> {
+    fn parse(text: &str) -> Result<Self, String> {
         let mut hosts = Self::default();
         for (number, line) in (1..).zip(text.lines()) {
             let added = hosts.add(line.split('#').next().unwrap_or_default());
@@ -31,7 +30,7 @@ impl HostsFile {
         Ok(hosts)
     }
 
-    fn add(&mut self, line: &str) -> std::result::Result<(), String> {
+    fn add(&mut self, line: &str) -> Result<(), String> {
         const FORM: &str = "write an address and then its names, as in `10.0.0.1 alpha`";
         let mut words = line.split_whitespace().peekable();
         let Some(first) = words.next().filter(|word| !is_ipv6(word)) else {
@@ -72,7 +71,7 @@ impl HostsFile {
 /// A name in lower case and without a final dot, if it is one.
 ///
 /// A number is none, since the system's resolver would take `10.1` or `0x7F` for an address.
-pub(super) fn host_name(word: &str) -> Option<String> {
+pub fn host_name(word: &str) -> Option<String> {
     let name = word.strip_suffix('.').unwrap_or(word);
     if name.len() > MAX_HOST_NAME_BYTES {
         return None;
@@ -107,7 +106,7 @@ mod tests {
     const CLEAN: &str =
         "# The rack\n10.0.0.1 alpha a\n::1 six\n\n10.0.0.2 beta.lab\n10.0.1.1 alpha\n";
 
-    fn read(bytes: &[u8]) -> Result<HostsFile> {
+    fn read(bytes: &[u8]) -> Result<HostsFile, String> {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, bytes).unwrap();
         HostsFile::read(file.path())
@@ -153,7 +152,6 @@ mod tests {
             ("\0\x01", "this is not text"),
         ] {
             let message = read((CLEAN.to_owned() + line).as_bytes()).unwrap_err();
-            let message = message.to_string();
             assert!(message.contains("line 7: "), "{message}");
             assert!(message.contains(words) && message.len() < 300, "{message}");
         }

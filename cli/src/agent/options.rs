@@ -1,0 +1,132 @@
+//! The agent's settings, from its options, its file and the defaults.
+
+use std::net::Ipv4Addr;
+use std::path::{self, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use viaduct_driver::agent::{Config, Route};
+use viaduct_driver::channel::{Access, Group};
+use viaduct_driver::hosts::HostsFile;
+use viaduct_driver::vfio::{self, Fec, Host, PciAddress};
+
+use super::{file, values};
+use crate::simulation::values::time_scale;
+
+/// With its headers, a packet of the next size up would not fit a network whose MTU is 1500.
+const DEFAULT_MTU: u32 = 1024;
+/// Set in a MAC address that no maker has assigned.
+const LOCAL_BIT: u64 = 1 << 41;
+
+#[derive(clap::Args, Clone, Debug, Default, PartialEq)]
+pub struct Options {
+    /// The card's PCI address, such as 01:00.0
+    #[arg(long, value_name = "ADDRESS")]
+    pub(super) pci: Option<PciAddress>,
+    /// The card's IPv4 address and prefix length, such as 10.0.0.1/24
+    #[arg(long, value_name = "IP/LENGTH", value_parser = values::address)]
+    pub(super) address: Option<(Ipv4Addr, u8)>,
+    /// The router to hosts on other subnets [default: none]
+    #[arg(long, value_name = "IP", value_parser = values::host)]
+    pub(super) gateway: Option<Ipv4Addr>,
+    /// The card's MAC address [default: made from the machine's ID and the PCI address]
+    #[arg(long, value_parser = values::mac)]
+    pub(super) mac: Option<u64>,
+    /// The path MTU: 256, 512, 1024, or with jumbo frames 2048 or 4096 [default: 1024]
+    #[arg(long, value_name = "BYTES", value_parser = values::mtu, allow_negative_numbers = true)]
+    pub(super) mtu: Option<u32>,
+    /// Forward error correction: rs, off, or auto for rs if the port has it [default: auto]
+    #[arg(long, value_name = "MODE", value_parser = values::fec)]
+    pub(super) fec: Option<Fec>,
+    /// Serve this group's members, as well as root and the agent's own user
+    #[arg(long, value_parser = values::group)]
+    pub(super) group: Option<Group>,
+    /// The socket, which is the programs' VIADUCT_NIC [default: the PCI address, in /run/viaduct]
+    #[arg(long, value_name = "PATH")]
+    pub(super) socket: Option<PathBuf>,
+    /// The cards' names for the name service, in the form of /etc/hosts
+    #[arg(long, value_name = "FILE")]
+    pub(super) hosts: Option<PathBuf>,
+    /// Make VIPL time-outs last this many times as long, for a simulated card [default: 1]
+    #[arg(long, value_name = "N", value_parser = time_scale, allow_negative_numbers = true)]
+    pub(super) time_scale: Option<f64>,
+    /// Read these options from a TOML file; options given here win
+    #[arg(long, value_name = "FILE")]
+    pub(super) config: Option<PathBuf>,
+}
+
+/// All that an agent is started with.
+#[derive(Debug)]
+pub(super) struct Settings {
+    pub pci: PciAddress,
+    pub config: Config,
+    pub fec: Fec,
+    pub access: Access,
+    pub socket: PathBuf,
+    pub time_scale: f64,
+}
+
+impl Options {
+    pub(super) fn settings(&self, host: &Host) -> Result<Settings> {
+        let file = self.config.as_deref().map(file::read).transpose()?;
+        let (flags, file) = (self.clone(), file.unwrap_or_default());
+        let Some(pci) = flags.pci.or(file.pci) else {
+            let cards: Vec<_> = host.cards().iter().map(PciAddress::to_string).collect();
+            match cards.is_empty() {
+                true => bail!("no card is named; give --pci ADDRESS, or see `viaduct doctor`"),
+                false => bail!("no card is named; give --pci {}", cards.join(" or ")),
+            }
+        };
+        let (address, prefix) = flags.address.or(file.address).context(
+            "the card has no IP address; give one such as --address 10.0.0.1/24, or `address` in \
+             the settings file",
+        )?;
+        let gateway = flags.gateway.or(file.gateway);
+        let route = Route { prefix, gateway };
+        check_gateway(address, route)?;
+        let hosts = flags.hosts.or(file.hosts).map(|it| HostsFile::read(&it));
+        let hosts = (hosts.transpose()).map_err(|mistake| anyhow!("the hosts file {mistake}"))?;
+        let mac = flags.mac.or(file.mac);
+        let socket = flags.socket.or(file.socket);
+        Ok(Settings {
+            pci,
+            config: Config {
+                mac: mac.unwrap_or_else(|| default_mac(host, pci, address)),
+                address,
+                route,
+                mtu: flags.mtu.or(file.mtu).unwrap_or(DEFAULT_MTU),
+                hosts: hosts.unwrap_or_default().0,
+                // Peers may remember the identifiers that the card's last agent drew.
+                seed: fastrand::u64(..),
+            },
+            fec: flags.fec.or(file.fec).unwrap_or_default(),
+            access: Access::new(flags.group.or(file.group)),
+            socket: path::absolute(socket.unwrap_or_else(|| vfio::socket_of(pci)))?,
+            time_scale: flags.time_scale.or(file.time_scale).unwrap_or(1.0),
+        })
+    }
+}
+
+pub(super) fn check_gateway(address: Ipv4Addr, route: Route) -> Result<()> {
+    let Some(gateway) = route.gateway else {
+        return Ok(());
+    };
+    ensure!(
+        gateway != address && route.joins(address, gateway) && !values::is_end(gateway, route),
+        "the gateway {gateway} is not another host on the subnet of {address}/{}; correct one of them",
+        route.prefix
+    );
+    Ok(())
+}
+
+/// An address that is locally administered, the same at each start, and another for each slot and
+/// machine. A machine that has no ID is told from others by the card's IP address.
+///
+/// Networks come to know it, so it must stay the same in every release.
+fn default_mac(host: &Host, pci: PciAddress, address: Ipv4Addr) -> u64 {
+    let machine = host.machine_id().unwrap_or_else(|| address.to_string());
+    // FNV-1a, of which the top bits are the best.
+    let step = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01B3);
+    let text = format!("{pci} {machine} viaduct");
+    let hash = text.bytes().fold(0xCBF2_9CE4_8422_2325, step);
+    (hash >> 16) & !values::GROUP_BIT | LOCAL_BIT
+}

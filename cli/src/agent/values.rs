@@ -1,0 +1,68 @@
+//! Reads the values of the agent's settings. Each error says what to give instead.
+
+use std::net::Ipv4Addr;
+
+use viaduct_abi::wire::ethernet;
+use viaduct_driver::agent::Route;
+use viaduct_driver::channel::Group;
+use viaduct_driver::vfio::Fec;
+
+use crate::simulation::values::{self, Parsed};
+
+/// Set in a MAC address that names several cards.
+pub const GROUP_BIT: u64 = 1 << 40;
+
+/// A card's address, and the length of its subnet's prefix.
+pub fn address(text: &str) -> Parsed<(Ipv4Addr, u8)> {
+    const FORM: &str = "give an address and its prefix length, such as 10.0.0.1/24";
+    let (address, prefix) = text.split_once('/').ok_or(FORM)?;
+    let prefix = prefix.trim().parse().ok().filter(|it| *it <= 32);
+    let (address, prefix) = (host(address)?, prefix.ok_or(FORM)?);
+    let gateway = None;
+    match is_end(address, Route { prefix, gateway }) {
+        true => Err("give a host's address, which is neither the subnet's first nor its last"),
+        false => Ok((address, prefix)),
+    }
+}
+
+/// Whether an address stands for its whole subnet. One of just two addresses has none such.
+pub fn is_end(address: Ipv4Addr, route: Route) -> bool {
+    let mask = route.host_mask();
+    mask > 1 && [0, mask].contains(&(address.to_bits() & mask))
+}
+
+pub fn host(text: &str) -> Parsed<Ipv4Addr> {
+    let address = values::ip(text.trim())?;
+    let is_host = matches!(address.octets()[0], 1..=126 | 128..=223);
+    let remedy = "give the address of one host, such as 10.0.0.1";
+    is_host.then_some(address).ok_or(remedy)
+}
+
+pub fn mac(text: &str) -> Parsed<u64> {
+    let mac = values::mac(text.trim())?;
+    let is_card = (1..ethernet::BROADCAST).contains(&mac) && mac & GROUP_BIT == 0;
+    let remedy = "give the address of one card, with an even first byte, such as 02:00:00:00:00:01";
+    is_card.then_some(mac).ok_or(remedy)
+}
+
+pub fn mtu(text: &str) -> Parsed<u32> {
+    let mtu = text.trim().parse().ok();
+    mtu.filter(|it| [256, 512, 1024, 2048, 4096].contains(it))
+        .ok_or(
+            "give a packet's payload: 256, 512 or 1024 on a network whose MTU is 1500, and up to \
+             2048 or 4096 with jumbo frames",
+        )
+}
+
+pub fn fec(text: &str) -> Parsed<Fec> {
+    match text.trim().to_ascii_lowercase().as_str() {
+        "auto" => Ok(Fec::Auto),
+        "rs" | "on" | "true" => Ok(Fec::On),
+        "off" | "none" | "false" => Ok(Fec::Off),
+        _ => Err("give auto, rs or off"),
+    }
+}
+
+pub fn group(text: &str) -> Parsed<Group> {
+    Group::find(text.trim()).ok_or("give a group that exists, or make it with `groupadd`")
+}
