@@ -9,6 +9,7 @@ mod loopback;
 mod pair;
 mod peers;
 mod resources;
+mod routes;
 
 use std::net::Ipv4Addr;
 

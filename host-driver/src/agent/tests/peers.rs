@@ -66,7 +66,7 @@ fn requests_that_are_all_alike_pair_off_and_none_pairs_with_itself() {
                     (other.peer_qpn, other.send_psn),
                     (vi.0.into(), own.receive_psn)
                 );
-                assert!(node == 1 || own.peer_qpn != vi.0.into());
+                assert!(node == 1 || own.peer_qpn != u32::from(vi.0));
             }
         }
     }
