@@ -14,7 +14,7 @@ $(foreach name,PREFIX DESTDIR PROFILE BLOCK BOARD MODULE CARGO_TARGET_DIR \
 PYTHON := "$$CARGO_TARGET_DIR/venv/bin/python"
 
 .NOTPARALLEL:
-.PHONY: help demo install test test-hw lint block bench soak synth setup
+.PHONY: help demo install test test-hw guest lint block bench soak synth setup
 
 help: ## List the targets
 	@sed -n 's/^\([a-z]*\):.*## /\1|/p' Makefile | awk -F '|' '{ printf "make %-8s %s\n", $$1, $$2 }'
@@ -37,6 +37,11 @@ test-hw: ## Run the self-test and benchmarks on a real card: the running agent's
 	cargo build --locked --release -p viaduct-cli
 	@PATH="$$CARGO_TARGET_DIR/release:$$PATH" ci/test-hw.sh
 
+guest: ## Boot a virtual machine whose card is simulated, and give a shell there
+	@ci/setup.sh guest
+	cargo build --locked -p viaduct-cli
+	@ci/guest/run.sh
+
 lint: ## Run rustfmt, clippy, shellcheck, ruff and mypy
 	@ci/setup.sh lint
 	cargo fmt --all --check
@@ -58,7 +63,7 @@ bench: ## Measure simulated latency, bandwidth, message rate, loss and incast, a
 	done
 
 soak: ## Run the long random tests, and the benchmarks of bad networks on several seeds
-	@ci/setup.sh bench
+	@ci/setup.sh guest
 	cargo test --locked --workspace --no-fail-fast --tests -- --ignored --nocapture
 
 synth: ## Check the area and logic depth of each board's card; takes BOARD, and a MODULE such as tpt
@@ -67,3 +72,4 @@ synth: ## Check the area and logic depth of each board's card; takes BOARD, and 
 
 setup: ## Install the tools of every target
 	@ci/setup.sh test
+	@ci/guest/fetch.sh

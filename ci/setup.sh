@@ -32,6 +32,7 @@ provided() {
     libc6-dev) cc -E - <<<'#include <stdio.h>' &>/dev/null ;;
     zlib1g-dev) cc -E - <<<'#include <zlib.h>' &>/dev/null ;;
     tcl) exists tclsh ;;
+    debian-archive-keyring) [[ -f /usr/share/keyrings/$1.gpg ]] ;;
     python3-venv) python3 -c 'import ensurepip, venv' &>/dev/null ;;
     *) exists "$1" ;;
     esac
@@ -112,10 +113,11 @@ lints=(python3 python3-venv shellcheck)
 case ${1-} in
 install | bench | block) packages=("${model[@]}") ;;
 demo) packages=("${model[@]}" pkg-config) ;;
+guest) packages=("${model[@]}" debian-archive-keyring) ;;
 synth) packages=("${linker[@]}" python3 yosys) ;;
 lint) packages=("${model[@]}" "${lints[@]}") ;;
-test) packages=("${model[@]}" "${lints[@]}" pkg-config tshark yosys iverilog tcl) ;;
-*) fail "name one of: install, bench, block, demo, synth, lint, test" ;;
+test) packages=("${model[@]}" "${lints[@]}" pkg-config tshark yosys iverilog tcl debian-archive-keyring) ;;
+*) fail "name one of: install, bench, block, demo, guest, synth, lint, test" ;;
 esac
 
 check_rust

@@ -29,8 +29,8 @@ here=$(dirname "${BASH_SOURCE[0]}")
 target=${CARGO_TARGET_DIR:-$here/../../target}
 cache=$target/guest
 
-# In the order in which they load.
-modules=(irqbypass vfio vfio_iommu_type1 vfio-pci-core vfio-pci)
+# In the order in which they load. The last is another driver that a card may be bound to.
+modules=(irqbypass vfio vfio_iommu_type1 vfio-pci-core vfio-pci pci-stub)
 
 viaduct=$target/debug/viaduct card='' iommu=48 time_scale=10 script=''
 copies=() qemu_arguments=() sim_arguments=()
@@ -97,7 +97,7 @@ build_initramfs() {
     busybox=$(realpath "$cache/system/usr/bin/busybox")
     add "$busybox" bin/busybox
     add "$here/init.sh" init
-    [[ ! -f $here/../test-hw.sh ]] || add "$here/../test-hw.sh" bin/test-hw
+    add "$here/../test-hw.sh" bin/test-hw
     add "$viaduct" bin/viaduct
     for file in "${copies[@]}"; do
         add "$file" "bin/${file##*/}"
