@@ -60,7 +60,8 @@ impl Logic for Intake {
         for i in ENGINES..INPUTS {
             self.arbiter.sinks[i].valid.next =
                 self.answer_valid.val() && !self.answer_in_line.q.val();
-            self.offered.next.is_answer = true;
+            // Not a constant, so that a four-state simulator runs this before any completion.
+            self.offered.next.is_answer = self.answer_valid.val();
             self.offered.next.completion = ZERO.val();
             self.arbiter.sinks[i].data.next = self.offered.val();
             self.answer_in_line.d.next = self.answer_valid.val()

@@ -47,10 +47,7 @@ impl Logic for WriteQueue {
         }
 
         self.request.next = self.arbiter.source.data.val();
-        self.extent.next = 0.into();
-        if self.request.val().length.any() {
-            self.extent.next = self.request.val().length - 1;
-        }
+        self.extent.next = self.request.val().length - 1;
         self.arbiter.source.ready.next = self.queue.sink.ready.val();
         self.queue.sink.valid.next = self.arbiter.source.valid.val();
         self.queue.sink.data.next = ZERO.val();
@@ -59,6 +56,11 @@ impl Logic for WriteQueue {
         self.queue.sink.data.next.span.end =
             bit_cast::<14, _>(self.request.val().iova.get_bits::<12>(0))
                 + bit_cast::<14, _>(self.extent.val());
+        if !self.request.val().length.any() {
+            // Its address may never have been set, and must not decide how it is cut.
+            self.queue.sink.data.next.span.iova = (self.request.val().iova >> 12) << 12;
+            self.queue.sink.data.next.span.end = 0.into();
+        }
         self.queue.sink.data.next.span.offset = self.request.val().offset;
         self.queue.sink.data.next.note.empty = !self.request.val().length.any();
         self.queue.sink.data.next.note.literal = self.request.val().literal;

@@ -96,7 +96,8 @@ impl Logic for Sealer {
             self.turns_round.next =
                 self.destination.q.val() == self.station.val().mac && !self.no_shortcut.val();
         }
-        self.looped.d.next = (self.looped.q.val() << 1) + self.turns_round.val();
+        self.looped.d.next =
+            (self.looped.q.val() << 1) | bit_cast::<2, 1>(self.turns_round.val().into());
 
         self.coarse.enable.next = self.half_wound.q.val().valid
             && self.half_wound.q.val().has_icrc
