@@ -48,11 +48,15 @@ impl Logic for ResetSynchroniser {
         self.inner_clock.connect();
     }
 
+    // In SystemVerilog a value given in a declaration wakes no process, so its readers stay unknown.
     fn hdl(&self) -> Verilog {
         nets(
-            "(* ASYNC_REG = \"TRUE\" *) reg [1:0] cdc_caught = 3;
-(* ASYNC_REG = \"TRUE\" *) reg cdc_first = 1;
-(* ASYNC_REG = \"TRUE\" *) reg cdc_second = 1;
+            "(* ASYNC_REG = \"TRUE\" *) reg [1:0] cdc_caught;
+(* ASYNC_REG = \"TRUE\" *) reg cdc_first;
+(* ASYNC_REG = \"TRUE\" *) reg cdc_second;
+initial cdc_caught = 3;
+initial cdc_first = 1;
+initial cdc_second = 1;
 always @(posedge clock or posedge reset)
     if (reset) cdc_caught <= 3; else cdc_caught <= {cdc_caught[0], 1'b0};
 always @(posedge clock) begin

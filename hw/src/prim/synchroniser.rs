@@ -34,9 +34,12 @@ impl<T: Synth> Logic for Synchroniser<T> {
             bits => format!(" [{}:0]", bits - 1),
         };
         nets(&format!(
-            "(* DONT_TOUCH = \"TRUE\" *) reg{range} cdc_launch = 0;
-(* ASYNC_REG = \"TRUE\" *) reg{range} cdc_first = 0;
-(* ASYNC_REG = \"TRUE\" *) reg{range} cdc_second = 0;
+            "(* DONT_TOUCH = \"TRUE\" *) reg{range} cdc_launch;
+(* ASYNC_REG = \"TRUE\" *) reg{range} cdc_first;
+(* ASYNC_REG = \"TRUE\" *) reg{range} cdc_second;
+initial cdc_launch = 0;
+initial cdc_first = 0;
+initial cdc_second = 0;
 always @(posedge from_clock) cdc_launch <= sent;
 always @(posedge to_clock) begin
     cdc_first <= cdc_launch;
