@@ -34,13 +34,13 @@ async def registers_are_read_and_written(dut: Any) -> None:
     await driver.write(register.SCRATCH, 0x0123_4567_89AB_CDEF)
     assert await driver.read(register.SCRATCH) == 0x0123_4567_89AB_CDEF
 
-    # A read that the card does not support is refused, not left to time out.
+    # A read of a size that the registers lack is aborted, not left to time out.
     for length in (1, 64):
         request = Tlp()
         request.fmt_type = TlpType.MEM_READ
         request.set_addr_be(rig.host.device.bar_addr[0], length)
         (answer,) = await rig.host.root.perform_nonposted_operation(request)
-        assert answer.status == CplStatus.UR
+        assert answer.status == CplStatus.CA
 
     # Writes of one to five beats at 256 bits, from even and odd dwords, into the MSI-X table.
     table = bytearray(10 * VECTOR_BYTES)

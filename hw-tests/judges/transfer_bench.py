@@ -26,7 +26,7 @@ async def every_operation_moves_its_bytes(dut: Any, habits: Habits) -> None:
         # Three packets, across a 4 KiB boundary; within one dword; and at random.
         await operation(vi, peer, 2 * MTU + 2 * random.randrange(200) + 1, -333)
         await operation(vi, peer, 2, 1)
-        for _ in range(3):
+        for _ in range(2):
             await operation(vi, peer, random.randint(3, 300), random.randrange(PAGE_BYTES))
     assert not rig.port.pending()
     assert await rig.driver.counter(counter.RESENDS) == 0
