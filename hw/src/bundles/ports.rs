@@ -70,6 +70,22 @@ pub struct PcieBlock {
     pub mgmt_read_write_done: Signal<In, Bit>,
 }
 
+/// The core's view of its Ethernet port, apart from the frames.
+#[derive(LogicInterface, Default)]
+pub struct EthernetPort {
+    pub link_up: Signal<In, Bit>,
+    /// A frame was dropped on its way to the core, for want of room.
+    pub rx_lost: Signal<In, Bit>,
+    /// This and the next three are the fields of [`PortStatus`](super::formats::PortStatus).
+    pub gbps: Signal<In, Bits<16>>,
+    pub has_fec: Signal<In, Bit>,
+    pub no_signal: Signal<In, Bit>,
+    pub remote_fault: Signal<In, Bit>,
+    /// This and the next are fields of [`PortControl`](super::formats::PortControl).
+    pub fec: Signal<Out, Bit>,
+    pub loopback: Signal<Out, Bit>,
+}
+
 /// What the 100G MAC is told. Each signal is on the clock that its name starts with.
 #[derive(LogicInterface, Default)]
 pub struct CmacControl {

@@ -1,9 +1,9 @@
 //! What all card tops have in common.
 
+use super::core::Core;
 use super::lamps::Lamps;
-use crate::bridge::Configuration;
 use crate::bundles::*;
-use crate::card::{Card, Lull, Sizes};
+use crate::card::{Lull, Sizes};
 use crate::mac::{Crossing, Line};
 use crate::net::layout::Beat;
 use crate::prelude::*;
@@ -15,7 +15,7 @@ pub(super) struct Build {
     pub has_fec: bool,
 }
 
-/// The core with the PCIe block's configuration, the queues to a MAC's clocks, and the LEDs.
+/// The core with the queues to a MAC's clocks, and the LEDs.
 #[derive(LogicBlock)]
 pub(super) struct Body {
     pub clock: Signal<In, Clock>,
@@ -43,8 +43,7 @@ pub(super) struct Body {
     pub line: Signal<In, Line>,
     pub mac_receiving: Signal<In, Bit>,
 
-    configuration: Configuration,
-    core: Card,
+    core: Core,
     crossing: Crossing,
     lamps: Lamps,
     lull: Lull,
@@ -55,8 +54,7 @@ pub(super) struct Body {
 impl Body {
     pub fn new(sizes: Sizes, build: &Build) -> Self {
         Self {
-            configuration: Configuration::new(build.lanes),
-            core: Card::new(sizes),
+            core: Core::new(sizes, build.lanes),
             gbps: Constant::new(build.gbps.to_bits()),
             has_fec: Constant::new(build.has_fec),
             clock: Default::default(),
@@ -90,47 +88,25 @@ impl Body {
 impl Logic for Body {
     #[hdl_gen]
     fn update(&mut self) {
-        clock!(self, clock, configuration, core, crossing, lamps, lull);
+        clock!(self, clock, core, crossing, lamps, lull);
         self.crossing.tx_clock.next = self.tx_clock.val();
         self.crossing.rx_clock.next = self.rx_clock.val();
 
         // PCIe.
-        AxisIn::<16, 183>::link(&mut self.cq, &mut self.core.cq);
-        AxisOut::<16, 81>::link(&mut self.cc, &mut self.core.cc);
-        AxisOut::<16, 137>::link(&mut self.rq, &mut self.core.rq);
-        AxisIn::<16, 161>::link(&mut self.rc, &mut self.core.rc);
-        self.configuration.cfg_max_payload.next = self.cfg.max_payload.val();
-        self.configuration.cfg_max_read_req.next = self.cfg.max_read_req.val();
-        self.configuration.cfg_function_status.next = self.cfg.function_status.val();
-        self.configuration.cfg_negotiated_width.next = self.cfg.negotiated_width.val();
-        self.configuration.cfg_current_speed.next = self.cfg.current_speed.val();
-        self.configuration.cfg_interrupt_msix_enable.next = self.cfg.interrupt_msix_enable.val();
-        self.configuration.cfg_interrupt_msix_mask.next = self.cfg.interrupt_msix_mask.val();
-        self.configuration.cfg_flr_in_process.next = self.cfg.flr_in_process.val();
-        self.configuration.cfg_mgmt_read_data.next = self.cfg.mgmt_read_data.val();
-        self.configuration.cfg_mgmt_read_write_done.next = self.cfg.mgmt_read_write_done.val();
-        self.cfg.flr_done.next = self.configuration.cfg_flr_done.val();
-        self.cfg.mgmt_addr.next = self.configuration.cfg_mgmt_addr.val();
-        self.cfg.mgmt_function_number.next = self.configuration.cfg_mgmt_function_number.val();
-        self.cfg.mgmt_read.next = self.configuration.cfg_mgmt_read.val();
-        self.core.cfg.max_payload.next = self.configuration.max_payload.val();
-        self.core.cfg.max_read_req.next = self.configuration.max_read_req.val();
-        self.core.cfg.extended_tags.next = self.configuration.extended_tags.val();
-        self.core.cfg.bus_master.next = self.configuration.bus_master.val();
-        self.core.cfg.msix_enable.next = self.configuration.msix_enable.val();
-        self.core.cfg.msix_mask.next = self.configuration.msix_mask.val();
-        self.core.bus.next = self.configuration.bus.val();
-        self.core.flr.next = self.configuration.flr.val();
-        self.configuration.flr_done.next = self.core.flr_done.val();
+        AxisIn::<16, 183>::link(&mut self.cq, &mut self.core.s_axis_cq);
+        AxisOut::<16, 81>::link(&mut self.cc, &mut self.core.m_axis_cc);
+        AxisOut::<16, 137>::link(&mut self.rq, &mut self.core.m_axis_rq);
+        AxisIn::<16, 161>::link(&mut self.rc, &mut self.core.s_axis_rc);
+        PcieBlock::link(&mut self.cfg, &mut self.core.cfg);
 
         // Frames.
-        AxisOut::<64, 1>::join(&mut self.core.tx, &mut self.crossing.tx);
-        self.core.rx.tdata.next = self.crossing.rx.val().data;
-        self.core.rx.tkeep.next = self.crossing.rx.val().keep;
-        self.core.rx.tlast.next = self.crossing.rx.val().last;
-        self.core.rx.tuser.next = self.crossing.rx.val().bad;
-        self.core.rx.tvalid.next = self.crossing.rx_valid.val();
-        self.core.rx_lost.next = self.crossing.rx_lost.val();
+        AxisOut::<64, 1>::join(&mut self.core.m_axis_tx, &mut self.crossing.tx);
+        self.core.s_axis_rx.tdata.next = self.crossing.rx.val().data;
+        self.core.s_axis_rx.tkeep.next = self.crossing.rx.val().keep;
+        self.core.s_axis_rx.tlast.next = self.crossing.rx.val().last;
+        self.core.s_axis_rx.tuser.next = self.crossing.rx.val().bad;
+        self.core.s_axis_rx.tvalid.next = self.crossing.rx_valid.val();
+        self.core.port.rx_lost.next = self.crossing.rx_lost.val();
         Source::<Beat>::link(&mut self.to_mac, &mut self.crossing.to_mac);
         self.crossing.mac_can_send.next = self.mac_can_send.val();
         self.crossing.mac_sending.next = self.mac_sending.val();
@@ -140,19 +116,18 @@ impl Logic for Body {
         self.crossing.mac_receiving.next = self.mac_receiving.val();
 
         // The port's state and settings.
-        self.core.link_up.next = self.crossing.link_up.val();
-        self.core.port.next = ZERO.val();
-        self.core.port.next.gbps = self.gbps.val();
-        self.core.port.next.has_fec = self.has_fec.val();
-        self.core.port.next.no_signal = self.crossing.no_signal.val();
-        self.core.port.next.remote_fault = self.crossing.remote_fault.val();
-        self.crossing.loopback.next = self.core.port_control.val().loopback;
-        self.fec.next = self.core.port_control.val().fec;
+        self.core.port.link_up.next = self.crossing.link_up.val();
+        self.core.port.gbps.next = self.gbps.val();
+        self.core.port.has_fec.next = self.has_fec.val();
+        self.core.port.no_signal.next = self.crossing.no_signal.val();
+        self.core.port.remote_fault.next = self.crossing.remote_fault.val();
+        self.crossing.loopback.next = self.core.port.loopback.val();
+        self.fec.next = self.core.port.fec.val();
 
         Leds::link(&mut self.led, &mut self.lamps.led);
         self.lamps.link_up.next = self.crossing.link_up.val();
         self.lamps.traffic.next = self.crossing.rx_valid.val()
-            || (self.core.tx.tvalid.val() && self.crossing.link_up.val());
+            || (self.core.m_axis_tx.tvalid.val() && self.crossing.link_up.val());
         self.lamps.skipped.next = self.skipped.val();
 
         self.core.skipped.next = self.skipped.val();

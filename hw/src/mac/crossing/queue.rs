@@ -51,7 +51,12 @@ impl Logic for FrameQueue {
         self.offered.clear.next = self.clear.val();
         self.offered.step.next = self.push.val()
             && (!self.whole.val() || (self.beat.val().last && !self.beat.val().bad));
+        self.freed_rows.d.next = self.read_rows.seen.val();
+        self.used_rows.d.next = self.next_row.q.val() - self.freed_rows.q.val();
+        self.level.next = self.used_rows.q.val();
         if self.clear.val() {
+            self.freed_rows.d.next = 0.into();
+            self.used_rows.d.next = 0.into();
             self.next_row.d.next = 0.into();
             self.frame_row.d.next = 0.into();
         } else if self.push.val() {
@@ -64,9 +69,6 @@ impl Logic for FrameQueue {
                 }
             }
         }
-        self.freed_rows.d.next = self.read_rows.seen.val();
-        self.used_rows.d.next = self.next_row.q.val() - self.freed_rows.q.val();
-        self.level.next = self.used_rows.q.val();
 
         self.reader.whole.next = self.whole.val();
         self.reader.clear.next = self.read_clear.val();
