@@ -1,15 +1,16 @@
-//! One block under test, with its clock.
+//! One block under test, with its clocks.
 
 use std::cell::RefCell;
 use std::rc::Rc;
 
 use rust_hdl_core::prelude::Block;
 
+use super::clock::Clock;
 use super::model::{Instance, Model};
 use super::stream::{Driver, Monitor, Stream};
 use super::value::{Pack, Value};
 
-const CYCLE_NANOSECONDS: u64 = 4;
+const CYCLE_PICOSECONDS: u64 = 4000;
 
 /// A block that has just left reset. Its inputs are zero, and what reset leaves alone is random.
 ///
@@ -20,8 +21,8 @@ const CYCLE_NANOSECONDS: u64 = 4;
 pub struct Bench {
     // Reading an output may evaluate the model, which no caller can observe.
     block: RefCell<Instance>,
-    streams: Vec<Rc<RefCell<Stream>>>,
-    cycle: u64,
+    /// The first is `clock`.
+    clocks: Vec<Clock>,
 }
 
 impl Bench {
@@ -34,12 +35,25 @@ impl Bench {
     pub fn of(model: &Model) -> Self {
         let mut bench = Self {
             block: RefCell::new(Instance::new(model, crate::rng().u32(..))),
-            streams: Vec::new(),
-            cycle: 0,
+            clocks: vec![Clock::new("clock", CYCLE_PICOSECONDS, 0)],
         };
         if bench.block.get_mut().has("reset") {
             bench.reset();
         }
+        bench
+    }
+
+    /// A bench whose block has other clocks, each given by its port and its period in picoseconds.
+    /// They start in random phases. All resets have been high for eight cycles of every clock.
+    pub fn with_clocks(model: &Model, others: &[(&str, u64)]) -> Self {
+        let (mut bench, mut rng) = (Self::of(model), crate::rng());
+        let now = bench.cycle() * CYCLE_PICOSECONDS;
+        let clock = |&(name, period)| Clock::new(name, period, now + rng.u64(..period));
+        bench.clocks.extend(others.iter().map(clock));
+        let names = others.iter().map(|(name, _)| *name).chain(["clock"]);
+        let names = names.filter(|name| bench.block.get_mut().has(name));
+        let names: Vec<_> = names.collect();
+        bench.reset_on(&names, 8);
         bench
     }
 
@@ -49,14 +63,26 @@ impl Bench {
     /// `name_ready`. An AXI stream's items have the fields `tdata`, `tkeep`, `tlast` and `tuser`.
     #[track_caller]
     pub fn driver(&mut self, name: &str, stall: f64) -> Driver {
-        Driver(self.attach(name, true, stall))
+        self.driver_on("clock", name, stall)
+    }
+
+    /// A [`driver`](Self::driver) on any clock. It counts the cycles of that clock.
+    #[track_caller]
+    pub fn driver_on(&mut self, clock: &str, name: &str, stall: f64) -> Driver {
+        Driver(self.attach(clock, name, true, stall))
     }
 
     /// Drains the stream `name`, refusing in each cycle with the chance `stall`. Its ports are
     /// named like those of a [`driver`](Self::driver).
     #[track_caller]
     pub fn monitor(&mut self, name: &str, stall: f64) -> Monitor {
-        Monitor(self.attach(name, false, stall))
+        self.monitor_on("clock", name, stall)
+    }
+
+    /// A [`monitor`](Self::monitor) on any clock. It counts the cycles of that clock.
+    #[track_caller]
+    pub fn monitor_on(&mut self, clock: &str, name: &str, stall: f64) -> Monitor {
+        Monitor(self.attach(clock, name, false, stall))
     }
 
     /// Sets an input, or a field of one.
@@ -109,19 +135,18 @@ impl Bench {
         self.value(path).is("", value)
     }
 
-    /// The number of the present cycle. The first reset takes cycle 0.
+    /// The number of the present cycle of `clock`. The first reset takes cycle 0.
     pub fn cycle(&self) -> u64 {
-        self.cycle
+        self.clocks[0].cycle
     }
 
-    /// Ends the cycle with a rising edge of the clock.
+    /// Ends the cycle with a rising edge of `clock`. The other clocks run up to that moment.
     pub fn tick(&mut self) {
-        for stream in &self.streams {
-            stream.borrow_mut().sample(self.block.get_mut(), self.cycle);
-        }
-        self.edge();
-        for stream in &self.streams {
-            stream.borrow_mut().drive(self.block.get_mut());
+        let (block, cycle) = (self.block.get_mut(), self.clocks[0].cycle);
+        block.commit(cycle * CYCLE_PICOSECONDS / 1000 + 1);
+        while self.clocks[0].cycle == cycle {
+            let next = self.clocks.iter_mut().min_by_key(|clock| clock.due);
+            next.expect("a bench has a clock").toggle(block);
         }
     }
 
@@ -133,46 +158,63 @@ impl Bench {
     /// Ticks until `done`, which is asked once in each cycle. Fails after `limit` cycles.
     #[track_caller]
     pub fn run_until(&mut self, limit: u64, mut done: impl FnMut(&mut Self) -> bool) {
-        let start = self.cycle;
+        let start = self.cycle();
         while !done(self) {
             assert!(
-                self.cycle - start < limit,
+                self.cycle() - start < limit,
                 "still waiting in cycle {}, after {limit} cycles",
-                self.cycle
+                self.cycle()
             );
             self.tick();
         }
     }
 
-    /// Raises `reset` for one cycle. Drivers and monitors drop the items that they hold.
+    /// Raises `reset` for one cycle. Drivers and monitors on `clock` drop the items that they hold.
     pub fn reset(&mut self) {
-        for stream in &self.streams {
-            stream.borrow_mut().reset(self.block.get_mut());
-        }
-        self.set("reset", true);
-        self.edge();
-        self.set("reset", false);
+        self.reset_on(&["clock"], 1);
     }
 
-    fn edge(&mut self) {
-        let block = self.block.get_mut();
-        let start = self.cycle * CYCLE_NANOSECONDS;
-        block.commit(start + 1);
-        for (level, time) in [(false, CYCLE_NANOSECONDS / 2), (true, CYCLE_NANOSECONDS)] {
-            if block.has("clock") {
-                block.write("clock", &[level.into()]);
-            }
-            block.commit(start + time);
+    /// Raises the resets of these `clocks` until each has run for `cycles` of its own.
+    pub fn reset_on(&mut self, clocks: &[&str], cycles: u64) {
+        let ends = clocks.iter().map(|name| self.clock(name).cycle + cycles);
+        let ends: Vec<_> = ends.collect();
+        clocks.iter().for_each(|name| self.set_reset(name, true));
+        while (clocks.iter().zip(&ends)).any(|(name, end)| self.clock(name).cycle < *end) {
+            self.tick();
         }
-        self.cycle += 1;
+        clocks.iter().for_each(|name| self.set_reset(name, false));
+    }
+
+    /// Raises or drops the reset of `clock`. The streams on that clock rest while it is high.
+    pub fn set_reset(&mut self, clock: &str, high: bool) {
+        let place = self.place(clock);
+        self.clocks[place].set_reset(self.block.get_mut(), high);
+    }
+
+    /// Stops or restarts one of the other clocks.
+    pub fn set_running(&mut self, clock: &str, running: bool) {
+        assert_ne!(clock, "clock", "time is measured by this clock");
+        self.clock(clock).running = running;
     }
 
     #[track_caller]
-    fn attach(&mut self, name: &str, inward: bool, stall: f64) -> Rc<RefCell<Stream>> {
+    fn place(&self, clock: &str) -> usize {
+        let place = self.clocks.iter().position(|it| it.name == clock);
+        place.unwrap_or_else(|| panic!("the bench was given no clock called `{clock}`"))
+    }
+
+    #[track_caller]
+    fn clock(&mut self, name: &str) -> &mut Clock {
+        let place = self.place(name);
+        &mut self.clocks[place]
+    }
+
+    #[track_caller]
+    fn attach(&mut self, clock: &str, name: &str, inward: bool, stall: f64) -> Rc<RefCell<Stream>> {
         let mut stream = Stream::new(self.block.get_mut(), name, inward, stall);
         stream.drive(self.block.get_mut());
         let stream = Rc::new(RefCell::new(stream));
-        self.streams.push(stream.clone());
+        self.clock(clock).streams.push(stream.clone());
         stream
     }
 }

@@ -1,6 +1,7 @@
 //! The harness for tests of one block.
 
 mod bench;
+mod clock;
 mod compile;
 mod model;
 mod stream;

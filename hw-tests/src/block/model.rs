@@ -45,14 +45,14 @@ impl Model {
         for port in &mut ports {
             port.name = port.name.replace('$', "_");
         }
-        if ports.iter().any(|port| port.name == "clock") {
-            ports.push(Net {
-                name: "reset".to_owned(),
-                kind: AtomKind::InputParameter,
-                width: 1,
+        let reset = |port: &Net| {
+            Some(Net {
+                name: format!("{}reset", port.name.strip_suffix("clock")?),
                 descriptor: Bit::descriptor(),
-            });
-        }
+                ..*port
+            })
+        };
+        ports.extend(ports.iter().filter_map(reset).collect::<Vec<_>>());
 
         let names: Vec<_> = ports.iter().map(|port| port.name.as_str()).collect();
         let trace = Trace::requested().is_some();
@@ -161,13 +161,13 @@ impl Instance {
     /// Lets the inputs have their effect, and records the outcome in the waves.
     pub fn commit(&mut self, nanoseconds: u64) {
         self.settle();
-        if (self.trace.as_ref()).is_some_and(|trace| trace.window.contains(&nanoseconds)) {
+        if (self.trace.as_mut()).is_some_and(|trace| trace.wants(nanoseconds)) {
             // SAFETY: the handle is live until `drop`.
             unsafe { (self.shim.dump)(self.handle, nanoseconds) };
         }
     }
 
-    fn settle(&mut self) {
+    pub fn settle(&mut self) {
         if std::mem::take(&mut self.stale) {
             // SAFETY: the handle is live until `drop`.
             unsafe { (self.shim.eval)(self.handle) };

@@ -22,6 +22,9 @@ pub(super) struct Stream {
     inward: bool,
     /// Whether an item, once offered, must stay until it is taken.
     steady: bool,
+    /// Whether `valid` must stay high from a packet's first beat to its last, and whether it must now.
+    gapless: bool,
+    mid_packet: bool,
     /// The item that was offered in the last cycle and not taken.
     stalled: Option<Value>,
     items: VecDeque<Value>,
@@ -65,6 +68,8 @@ impl Stream {
             zero: Value::zero(net),
             inward,
             steady: axi,
+            gapless: false,
+            mid_packet: false,
             stalled: None,
             items: VecDeque::new(),
             cycles: Vec::new(),
@@ -102,7 +107,11 @@ impl Stream {
             let change = "the offer changed before it was taken";
             assert_eq!(offer, Some(stalled), "{valid}, cycle {cycle}: {change}");
         }
-        let Some(item) = offer else { return };
+        let Some(item) = offer else {
+            assert!(!self.mid_packet, "{}, cycle {cycle}: a gap", self.valid);
+            return;
+        };
+        self.mid_packet = self.gapless && !item.flag("tlast");
         if (self.ready.as_ref()).is_some_and(|ready| !block.read(ready).flag("")) {
             self.stalled = Some(item);
             return;
@@ -118,6 +127,7 @@ impl Stream {
     /// Withdraws from the handshake and forgets all items, as a neighbour does in reset.
     pub fn reset(&mut self, block: &mut Instance) {
         self.stalled = None;
+        self.mid_packet = false;
         self.items.clear();
         if self.inward {
             block.write(&self.valid, &[0]);
@@ -172,6 +182,13 @@ impl Monitor {
     #[must_use]
     pub fn steady(self) -> Self {
         self.0.borrow_mut().steady = true;
+        self
+    }
+
+    /// Fails the test if an AXI stream pauses within a packet.
+    #[must_use]
+    pub fn gapless(self) -> Self {
+        self.0.borrow_mut().gapless = true;
         self
     }
 

@@ -12,8 +12,8 @@ static CLAIMED: AtomicBool = AtomicBool::new(false);
 /// The right to write the wave file, which one bench holds at a time.
 pub(super) struct Trace {
     pub file: CString,
-    /// In nanoseconds.
-    pub window: Range<u64>,
+    /// What remains to be recorded, in nanoseconds.
+    window: Range<u64>,
 }
 
 impl Trace {
@@ -35,6 +35,15 @@ impl Trace {
         }
         let file = CString::new(file.into_vec()).expect("a variable holds no NUL");
         Some(Self { file, window })
+    }
+
+    /// Whether to record this moment. Of several in one nanosecond, only the first can be.
+    pub fn wants(&mut self, nanoseconds: u64) -> bool {
+        let wanted = self.window.contains(&nanoseconds);
+        if wanted {
+            self.window.start = nanoseconds + 1;
+        }
+        wanted
     }
 }
 

@@ -3,9 +3,11 @@
 mod bridge;
 mod completion;
 mod control;
+mod crossing;
 mod dma;
 mod emit;
 mod harness;
+mod lamps;
 mod neighbours;
 mod net;
 mod pcie_target;

@@ -1,0 +1,8 @@
+//! What lies between the core's clock and the MAC's.
+
+mod frames;
+mod link;
+mod primitives;
+mod rig;
+mod upsets;
+mod xgmii;
