@@ -1,4 +1,4 @@
-//! Builds the card's model: emits the Verilog, runs Verilator on it and compiles the C++.
+//! Builds each board's model: emits the Verilog, runs Verilator on it and compiles the C++.
 
 #[path = "build/cache.rs"]
 mod cache;
@@ -7,11 +7,15 @@ mod tools;
 
 use cache::Cache;
 use std::path::{Path, PathBuf};
+use std::thread::{self, ScopedJoinHandle};
 use std::{env, fs};
 use tools::{Tools, Unit};
-use viaduct_boards::{TOP_MODULE, U50};
+use viaduct_boards::{BOARDS, Board, CardTop, TOP_MODULE};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+/// Names the boards to build, for whoever cannot wait for all.
+const VARIABLE: &str = "VIADUCT_BOARDS";
 
 const SHIM: &str = include_str!("src/model/shim.cpp");
 
@@ -30,16 +34,17 @@ fn main() {
 
 fn build() -> Result<()> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
+    let boards = chosen_boards()?;
     let tools = Tools::find(&out)?;
     let cache = Cache::open(&out)?;
-    let verilog = U50.design().verilog;
     let recipe = (RECIPE, tools.identity());
 
-    cache.fetch("viaduct_model", (recipe, SHIM, &verilog), |work| {
-        fs::write(work.join("card.v"), &verilog)?;
-        fs::write(work.join("shim.cpp"), SHIM)?;
-        tools.verilate(work, "card.v", TOP_MODULE)?;
-        tools.compile(work, &model_units(work)?)
+    thread::scope(|scope| {
+        let (tools, cache) = (&tools, &cache);
+        let start = |board| scope.spawn(move || build_model(board, tools, cache));
+        let jobs: Vec<_> = boards.iter().map(start).collect();
+        let finish = |job: ScopedJoinHandle<_>| job.join().map_err(|_| "the RTL is faulty")?;
+        jobs.into_iter().try_for_each(finish)
     })?;
     cache.fetch("verilated", recipe, |work| {
         let unit = |sources: &[&str]| Unit {
@@ -51,13 +56,67 @@ fn build() -> Result<()> {
     })?;
 
     println!("cargo::rustc-link-search=native={}", out.display());
-    let own = ["static=viaduct_model", "static=verilated", "stdc++"];
+    for board in &boards {
+        println!("cargo::rustc-link-lib=static={}", symbol(board));
+    }
     let system = tools.libraries.iter().map(|library| library.name);
-    for library in own.into_iter().chain(system) {
+    for library in ["static=verilated", "stdc++"].into_iter().chain(system) {
         println!("cargo::rustc-link-lib={library}");
     }
-    println!("cargo::rustc-env=VIADUCT_BOARD={}", U50.name);
-    Ok(())
+    Ok(fs::write(out.join("models.rs"), registry(&boards))?)
+}
+
+/// The boards that [`VARIABLE`] names, or else all.
+fn chosen_boards() -> Result<Vec<Board>> {
+    println!("cargo::rerun-if-env-changed={VARIABLE}");
+    let text = env::var_os(VARIABLE).unwrap_or_default();
+    let text = text.to_string_lossy();
+    let mut chosen = Vec::new();
+    for name in text.split([',', ' ']).filter(|name| !name.is_empty()) {
+        chosen.push(Board::named(name).ok_or_else(|| {
+            let names = Vec::from_iter(BOARDS.iter().map(|board| board.name)).join(", ");
+            format!("{VARIABLE} cannot have {name:?}; give one or more of {names}")
+        })?);
+    }
+    let wanted = |board: &Board| chosen.is_empty() || chosen.contains(board);
+    Ok(BOARDS.iter().copied().filter(wanted).collect())
+}
+
+/// The name of a board's library, and of the one function that it exports.
+fn symbol(board: &Board) -> String {
+    format!("viaduct_model_{}", board.name.replace('-', "_"))
+}
+
+fn build_model(board: &Board, tools: &Tools, cache: &Cache) -> Result<()> {
+    let (symbol, verilog) = (symbol(board), board.design().verilog);
+    let class = format!("V{}", board.name.replace('-', "_"));
+    let xgmii = u8::from(board.card_top == CardTop::X8Xgmii);
+    let header = format!(
+        "#include \"{class}.h\"\nusing Card = {class};\n\
+         #define FUNCTIONS {symbol}\n#define XGMII {xgmii}\n"
+    );
+    let inputs = (RECIPE, tools.identity(), SHIM, &header, &verilog);
+    cache.fetch(&symbol, inputs, |work| {
+        fs::write(work.join("card.v"), &verilog)?;
+        fs::write(work.join("board.h"), &header)?;
+        fs::write(work.join("shim.cpp"), SHIM)?;
+        tools.verilate(work, "card.v", TOP_MODULE, &class)?;
+        tools.compile(work, &model_units(work)?)
+    })
+}
+
+/// Rust source that declares those functions, and lists them as `MODELS`.
+fn registry(boards: &[Board]) -> String {
+    let (mut functions, mut entries) = (String::new(), String::new());
+    for board in boards {
+        let symbol = symbol(board);
+        functions += &format!("    safe fn {symbol}() -> &'static Functions;\n");
+        entries += &format!("({:?}, {symbol}), ", board.name);
+    }
+    format!(
+        "unsafe extern \"C\" {{\n{functions}}}\n\
+         const MODELS: &[(&str, extern \"C\" fn() -> &'static Functions)] = &[{entries}];\n"
+    )
 }
 
 /// Groups Verilator's many files, since reading its headers costs a second for each unit.

@@ -1,7 +1,7 @@
 //! The rust-hdl design that a board's top level instantiates.
 
-use viaduct_hw::card::Card;
 use viaduct_hw::emit::{Design, elaborate};
+use viaduct_hw::shell;
 
 use crate::Board;
 
@@ -40,8 +40,16 @@ impl CardTop {
 }
 
 impl Board {
-    /// The card, with this board's table sizes.
+    /// The card top, with this board's table sizes.
     pub fn design(&self) -> Design {
-        elaborate(TOP_MODULE, || Card::new(self.sizes))
+        self.design_named(TOP_MODULE)
+    }
+
+    /// The same, as a module called `name`.
+    pub fn design_named(&self, name: &str) -> Design {
+        match self.card_top {
+            CardTop::X16Cmac => elaborate(name, || shell::X16Cmac::new(self.sizes)),
+            CardTop::X8Xgmii => elaborate(name, || shell::X8Xgmii::new(self.sizes)),
+        }
     }
 }

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 /// The RTL lints run elsewhere. Splitting keeps g++'s time in proportion to the design's size.
-const VERILATOR_FLAGS: &str = "--cc -O3 --prefix Vcard --Mdir . \
+const VERILATOR_FLAGS: &str = "--cc -O3 --Mdir . \
     --output-split 5000 --output-split-cfuncs 500 --output-split-ctrace 500 \
-    --x-assign fast --x-initial unique --timescale 1ns/1ns \
+    --x-assign fast --x-initial unique --timescale-override 1ps/1ps \
     --trace-fst --trace-max-width 4096 --trace-max-array 16 \
     -Wno-fatal -Wno-lint -Wno-style -Wno-UNOPTFLAT";
 
@@ -89,12 +89,12 @@ impl Tools {
         &self.identity
     }
 
-    /// Turns `file` in `work` into C++ beside it.
-    pub fn verilate(&self, work: &Path, file: &str, top: &str) -> Result<()> {
+    /// Turns `file` in `work` into the C++ class `class`, beside it.
+    pub fn verilate(&self, work: &Path, file: &str, top: &str, class: &str) -> Result<()> {
         let mut verilator = Command::new("verilator");
         verilator.current_dir(work);
         verilator.args(VERILATOR_FLAGS.split_whitespace());
-        output_of(verilator.args(["--top-module", top, file]))
+        output_of(verilator.args(["--top-module", top, "--prefix", class, file]))
             .map_err(|error| format!("Verilator refused {:?}: {error}", work.join(file)))?;
         Ok(())
     }

@@ -1,19 +1,20 @@
-//! The cards, their hosts and the network, under one clock.
+//! The cards, their hosts and the network, under one time.
+
+mod hosts;
+mod links;
 
 use crate::config::{Config, DEFAULT_SEED};
 use crate::debug::{Event, Recorder};
 use crate::error::{Error, Failure, Violation};
-use crate::ethernet::{Faults, Frame, Network, NetworkCounters};
+use crate::ethernet::Network;
 use crate::model::Model;
-use crate::node::Node;
-use crate::pcie::Mapping;
+use crate::node::{Edge, Node};
 use crate::time::{CYCLE, NANOSECOND, NEVER, Picoseconds, cycle_from};
-use std::io;
-use viaduct_abi::Iova;
 
 /// A simulated cluster, without the software that runs on it.
 ///
-/// Time stands still except in the `run_` methods and in [`read_register`](Self::read_register).
+/// Time stands still except in the `run_` methods, in [`read_register`](Self::read_register)
+/// and in [`function_reset`](Self::function_reset).
 /// Once one of those has failed, all of them fail with the same error. A method that takes a
 /// `node` panics if there is no such node.
 pub struct Cluster {
@@ -25,20 +26,25 @@ pub struct Cluster {
     /// The start of the next cycle.
     now: Picoseconds,
     card_cycles: u64,
-    /// The cards that are clocked in this cycle.
-    clocked: Vec<usize>,
+    /// Those of this cycle.
+    edges: Vec<Edge>,
     failure: Option<Error>,
 }
 
 impl Cluster {
-    /// Resets the cards, and opens the files that `config` or the environment asks for.
+    /// Powers the cards up, and opens the files that `config` or the environment asks for.
     pub fn new(config: Config) -> Result<Self, Error> {
         let config = config.resolved()?;
         let recorder = Recorder::open(&config)?;
         let mut seeds = fastrand::Rng::with_seed(config.seed.unwrap_or(DEFAULT_SEED));
-        let mut model = Model::new(config.nodes, &mut seeds, recorder.waves_path());
+        let mut model = Model::new(
+            &config.board,
+            config.nodes,
+            &mut seeds,
+            recorder.waves_path(),
+        );
         let nodes = (0..config.nodes)
-            .map(|index| Node::new(index, 0, config.host, &mut model, &mut seeds))
+            .map(|index| Node::new(index, &config, &mut model, &mut seeds))
             .collect();
         Ok(Self {
             network: Network::new(&config, &mut seeds),
@@ -48,7 +54,7 @@ impl Cluster {
             recorder,
             now: 0,
             card_cycles: 0,
-            clocked: Vec::new(),
+            edges: Vec::new(),
             failure: None,
         })
     }
@@ -62,12 +68,12 @@ impl Cluster {
         self.config.seed.unwrap_or(DEFAULT_SEED)
     }
 
-    /// Simulated nanoseconds since reset.
+    /// Simulated nanoseconds since the cards got power.
     pub fn now_ns(&self) -> u64 {
         self.now / NANOSECOND
     }
 
-    /// The cycles that have been simulated, summed over the cards. Those left out do not count.
+    /// The core cycles that have been simulated, summed over the cards. Those left out do not count.
     pub fn card_cycles(&self) -> u64 {
         self.card_cycles
     }
@@ -119,89 +125,6 @@ impl Cluster {
     /// Reads one of [`counter`](viaduct_abi::counters::counter), as a register.
     pub fn counter(&mut self, node: usize, counter: usize) -> Result<u64, Error> {
         self.read_register(node, viaduct_abi::counters::offset(counter))
-    }
-
-    /// Lets a card reach some memory. Fails if the range is empty, wraps or overlaps another.
-    pub fn map(&mut self, node: usize, mapping: Mapping) -> io::Result<()> {
-        self.nodes[node].host.iommu.map(mapping)
-    }
-
-    /// Removes the mapping that starts at `iova`, if there is one.
-    pub fn unmap(&mut self, node: usize, iova: Iova) -> Option<Mapping> {
-        self.nodes[node].host.iommu.unmap(iova)
-    }
-
-    /// Resets a card and its PCIe host, whatever they are doing. All their mappings are gone.
-    ///
-    /// The link stays up: a frame that was leaving ends with a bad FCS, and the card gets the rest
-    /// of one that was arriving.
-    pub fn reset(&mut self, node: usize) {
-        let seeds = &mut fastrand::Rng::with_seed(self.seed() ^ self.now);
-        self.nodes[node] = Node::new(node, self.now, self.config.host, &mut self.model, seeds);
-        self.network.abort(node);
-    }
-
-    /// Allows or forbids a card's DMA. It starts allowed.
-    pub fn set_bus_master(&mut self, node: usize, enabled: bool) {
-        self.nodes[node].host.bus_master = enabled;
-        self.nodes[node].wake();
-    }
-
-    /// Sets the two bits of a card's MSI-X capability. It starts enabled and not masked.
-    pub fn set_msix(&mut self, node: usize, enabled: bool, masked: bool) {
-        self.nodes[node].host.msix = (enabled, masked);
-        self.nodes[node].wake();
-    }
-
-    /// Resets a card's function and programs its MSI-X table anew. Its mappings and its
-    /// configuration are kept.
-    pub fn function_reset(&mut self, node: usize) -> Result<(), Error> {
-        let old = &mut self.nodes[node].host;
-        let kept = (std::mem::take(&mut old.iommu), old.bus_master, old.msix);
-        self.reset(node);
-        let new = &mut self.nodes[node].host;
-        (new.iommu, new.bus_master, new.msix) = kept;
-        self.run(self.now, |_| false)
-    }
-
-    /// The generation and the lanes of each card's PCIe link.
-    pub fn pcie_link(&self) -> (u8, u8) {
-        (3, 16)
-    }
-
-    /// A bit for each MSI-X vector that has reached the host since the last call.
-    pub fn take_interrupts(&mut self, node: usize) -> u64 {
-        std::mem::take(&mut self.nodes[node].host.interrupts)
-    }
-
-    /// Counts the DMA writes and interrupts that have reached a host.
-    pub fn arrivals(&self, node: usize) -> u64 {
-        self.nodes[node].host.arrivals
-    }
-
-    /// From now on, `interceptor` gets each frame that a card sends, with that card's node, and
-    /// returns the frames that travel on in its place.
-    pub fn intercept(
-        &mut self,
-        interceptor: impl FnMut(usize, Frame) -> Vec<Frame> + Send + 'static,
-    ) {
-        self.network.interceptor = Some(Box::new(interceptor));
-    }
-
-    /// Changes the chances of link faults, for the frames that start from now on.
-    pub fn set_faults(&mut self, faults: Faults) {
-        self.config.faults = faults;
-        self.network.set_faults(faults);
-    }
-
-    /// What the links and the switch have done so far.
-    pub fn network_counters(&self) -> NetworkCounters {
-        self.network.counters
-    }
-
-    /// Sends a frame to a card, behind those that are on their way to it.
-    pub fn inject(&mut self, node: usize, frame: &Frame) {
-        self.network.inject(node, self.now, frame);
     }
 
     /// Runs until `time_ns`, rounded up to a whole cycle.
@@ -272,32 +195,50 @@ impl Cluster {
     }
 
     fn cycle(&mut self) -> Result<(), (usize, Violation)> {
-        let (now, model, network) = (self.now, &mut self.model, &mut self.network);
-        let traced = self.recorder.traces(now);
-        self.clocked.clear();
-        let settled = (0..).zip(&mut self.nodes).try_for_each(|(index, node)| {
+        let traced = self.recorder.traces(self.now);
+        let mut reached = self.now;
+        let outcome = self.settle(traced);
+        let outcome = outcome.and_then(|()| self.pass_edges(traced, &mut reached));
+        // The instant that breaks a rule is the one that the waves must not lack.
+        if traced {
+            self.model.dump_waves(reached);
+        }
+        outcome.map(|()| self.now += CYCLE)
+    }
+
+    /// Starts the cycle on each card that needs it, and gathers the edges of their clocks.
+    fn settle(&mut self, traced: bool) -> Result<(), (usize, Violation)> {
+        let now = self.now;
+        self.edges.clear();
+        for (index, node) in self.nodes.iter_mut().enumerate() {
             let record = &mut |event: Event| self.recorder.record(index, now, event);
             let blame = |violation| (index, violation);
             node.host.advance(now, record).map_err(blame)?;
-            if self.config.clock_always || node.needs_clock(now, network) {
-                self.clocked.push(index);
-                node.settle(now, model, network, record).map_err(blame)?;
+            if self.config.clock_always || node.needs_clock(now, &self.network) {
+                self.card_cycles += 1;
+                node.edges(now, traced, &mut self.edges);
+                (node.settle(now, traced, &mut self.model, record)).map_err(blame)?;
             }
-            Ok(())
-        });
-        // The cycle that breaks a rule is the one that the waves must not lack.
-        if traced {
-            model.dump_waves(now / NANOSECOND);
         }
-        settled?;
-        for &card in &self.clocked {
-            model.clock(card);
+        Ok(())
+    }
+
+    /// Passes those edges in the order of time. `reached` is the instant that the waves lack.
+    fn pass_edges(
+        &mut self,
+        traced: bool,
+        reached: &mut Picoseconds,
+    ) -> Result<(), (usize, Violation)> {
+        self.edges.sort_unstable();
+        for &edge in &self.edges {
+            if traced && edge.time > *reached {
+                self.model.dump_waves(std::mem::replace(reached, edge.time));
+            }
+            let record = &mut |event: Event| self.recorder.record(edge.node, edge.time, event);
+            let node = &mut self.nodes[edge.node];
+            let passed = node.pass(edge, traced, &mut self.model, &mut self.network, record);
+            passed.map_err(|violation| (edge.node, violation))?;
         }
-        if traced {
-            model.dump_waves((now + CYCLE / 2) / NANOSECOND);
-        }
-        self.card_cycles += self.clocked.len() as u64;
-        self.now += CYCLE;
         Ok(())
     }
 }

@@ -1,11 +1,12 @@
 //! What to simulate, and what to record of it.
 
-use crate::{Error, Faults, NodeAddress, ethernet, pcie};
+use crate::{Error, Faults, NodeAddress, ethernet, model, pcie};
 use serde::Serialize;
 use std::ffi::OsString;
 use std::ops::Range;
 use std::path::PathBuf;
 use viaduct_abi::registers::identity::CYCLE_NS;
+use viaduct_boards::{Board, U50};
 
 /// The seed of a run that names none.
 pub(crate) const DEFAULT_SEED: u64 = 1;
@@ -15,12 +16,16 @@ const DEFAULT_SWITCH_BUFFER: usize = 256 << 10;
 /// The settings of a cluster. One that is `None` is taken from the variable named beside it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Config {
+    /// That of every node.
+    pub board: Board,
     pub nodes: usize,
     /// Those of the first nodes. The others have [`NodeAddress::of`] their number.
     pub addresses: Vec<NodeAddress>,
     /// The bytes that each output port of the switch can hold. With `None`, two nodes are joined
     /// back to back, and any other number by a switch with 256 KiB.
     pub switch_buffer: Option<usize>,
+    /// Each cage holds a loopback plug in place of a cable, so each card gets its own frames back.
+    pub plug: bool,
     pub faults: Faults,
     /// Fixes every random choice. `VIADUCT_SEED`.
     pub seed: Option<u64>,
@@ -44,12 +49,15 @@ pub struct Config {
 }
 
 impl Default for Config {
-    /// Two nodes on the reference host.
+    /// Two U50s on the reference host. A build that has no U50 takes its first board.
     fn default() -> Self {
+        let board = model::boards().min_by_key(|board| *board != U50);
         Self {
+            board: board.unwrap_or(U50),
             nodes: 2,
             addresses: Vec::new(),
             switch_buffer: None,
+            plug: false,
             faults: Faults::NONE,
             seed: None,
             mtu: 4096,
@@ -126,8 +134,9 @@ pub struct Description {
     pub dma_write_ns: u64,
     pub ethernet_gbps: u64,
     pub mac_and_phy_ns: u64,
-    /// `None` for two cards back to back.
+    /// `None` if there is no switch.
     pub switch_buffer: Option<usize>,
+    pub plug: bool,
     #[serde(flatten)]
     pub faults: Faults,
 }
@@ -167,12 +176,16 @@ impl Config {
 
     /// The buffer of each port of the switch, if there is a switch.
     pub(crate) fn switch_buffer_bytes(&self) -> Option<usize> {
-        let default = (self.nodes != 2).then_some(DEFAULT_SWITCH_BUFFER);
+        let default = (self.nodes != 2 && !self.plug).then_some(DEFAULT_SWITCH_BUFFER);
         self.switch_buffer.or(default)
     }
 
     /// Whether every setting is within its range.
     pub fn check(&self) -> Result<(), Error> {
+        if !model::boards().any(|board| board == self.board) {
+            let name = self.board.name;
+            return Err(Error::BoardLeftOut { name });
+        }
         if !(1..=254).contains(&self.nodes) {
             return Err(refuse("the number of nodes", self.nodes, "1 to 254"));
         }
@@ -182,6 +195,10 @@ impl Config {
         let unfit = |bytes: &usize| !(8 << 10..=1 << 30).contains(bytes);
         if let Some(bytes) = self.switch_buffer.filter(unfit) {
             return Err(refuse("the switch's buffer", bytes, "8 KiB to 1024 MiB"));
+        }
+        if let Some(bytes) = self.switch_buffer.filter(|_| self.plug) {
+            let expected = "none, as a loopback plug leaves no room for a cable to a switch";
+            return Err(refuse("the switch's buffer", bytes, expected));
         }
         let faults = &self.faults;
         for chance in [
@@ -215,21 +232,22 @@ impl Config {
     pub fn describe(&self) -> Description {
         Description {
             simulated: true,
-            board: env!("VIADUCT_BOARD"),
+            board: self.board.name,
             nodes: self.nodes,
             seed: self.seed.unwrap_or(DEFAULT_SEED),
             mtu: self.mtu,
             clock_mhz: 1000 / CYCLE_NS,
             host: self.host,
-            pcie_gbps: pcie::LINK_MBPS as f64 / 1000.0,
+            pcie_gbps: pcie::Width::from(self.board.card_top).link_mbps() as f64 / 1000.0,
             register_write_ns: pcie::REGISTER_WRITE_NS,
             register_write_spacing_ns: pcie::REGISTER_SPACING_NS,
             register_read_ns: pcie::REGISTER_READ_NS,
             dma_read_ns: pcie::DMA_READ_NS,
             dma_write_ns: pcie::DMA_WRITE_NS,
-            ethernet_gbps: ethernet::LINK_GBPS,
+            ethernet_gbps: self.board.line_rate().into(),
             mac_and_phy_ns: ethernet::MAC_AND_PHY_NS,
             switch_buffer: self.switch_buffer_bytes(),
+            plug: self.plug,
             faults: self.faults,
         }
     }
@@ -305,6 +323,11 @@ mod tests {
             message(config, &[]),
             "the MTU cannot be \"1500\"; give 256, 512, 1024, 2048 or 4096"
         );
+        let config = Config {
+            board: Board { name: "u51", ..U50 },
+            ..Config::default()
+        };
+        assert!(message(config, &[]).contains("board u51, as VIADUCT_BOARDS left it out"));
         for window in ["5", "9..3", "a..b", "4..4"] {
             assert!(parse_window(window).is_err(), "{window}");
         }

@@ -13,6 +13,12 @@ pub enum Error {
         value: String,
         expected: &'static str,
     },
+    /// The build left out the model of a board.
+    #[error(
+        "this build cannot simulate the board {name}, as VIADUCT_BOARDS left it out; \
+         build again without that variable"
+    )]
+    BoardLeftOut { name: &'static str },
     /// A node cannot have its name or address.
     #[error(transparent)]
     Address(crate::AddressError),
@@ -112,6 +118,16 @@ pub enum Violation {
     Interrupt { address: u64 },
     #[error("the read of register {offset:#x} got no answer")]
     Unanswered { offset: u32 },
+    #[error("a read of dword {dword:#x} of function {function}, which is not its Device Control")]
+    ConfigurationRead { function: u8, dword: u16 },
+    #[error("a function reset is not done after 1 ms")]
+    ResetUnfinished,
     #[error("a frame of {bytes} bytes, where the MAC takes 60 to 9600")]
     FrameLength { bytes: usize },
+    #[error("XGMII has {what}")]
+    Xgmii { what: &'static str },
+    #[error("a frame begins while the link is down or the transmitter is not enabled")]
+    SentWithoutLink,
+    #[error("the receiver has no lock, but the transmitter does not send remote fault alone")]
+    NoRemoteFault,
 }

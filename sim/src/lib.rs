@@ -1,6 +1,6 @@
 //! The Verilated Viaduct card, with models of its host and network.
 //!
-//! A [`Cluster`] is the hardware alone: cards, PCIe hosts and links under one clock. [`Stepped`]
+//! A [`Cluster`] is the hardware alone: cards, PCIe hosts and links under one time. [`Stepped`]
 //! adds agents and programs, in one process and under one seed. [`FreeRunning`] adds agents, and
 //! sockets that real processes attach to.
 //! `docs/simulation.md` describes the models and the rules that they check.
@@ -8,6 +8,7 @@
 //! This crate is internal to Viaduct: its interface may change in any release.
 
 mod addresses;
+mod clock;
 mod cluster;
 mod config;
 mod debug;
@@ -32,5 +33,6 @@ pub use error::{Error, Failure, Violation};
 pub use ethernet::{Faults, Frame, NetworkCounters};
 pub use free::FreeRunning;
 pub use memory::{Memory, ProcessMemory};
+pub use model::boards;
 pub use pcie::{INTERRUPT_WINDOW, Mapping};
 pub use stepped::{Channel, Context, Report, Stepped, Task};

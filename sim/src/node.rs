@@ -1,23 +1,40 @@
 //! One card in its host, and the choice of the cycles in which it is clocked.
 
-use crate::config::HostModel;
+use crate::config::Config;
 use crate::debug::Event;
 use crate::error::Violation;
-use crate::ethernet::Network;
-use crate::model::{Model, Ports};
+use crate::ethernet::{Network, Port};
+use crate::model::{Model, Ports, clocks};
 use crate::pcie::Host;
-use crate::time::{CYCLE, NEVER, Picoseconds};
-
-const RESET_CYCLES: usize = 16;
+use crate::time::{CYCLE, NEVER, Picoseconds, RESET};
 
 /// A card is left alone after this many idle cycles with nothing on its ports, and woken this
 /// many before its next timer. That covers the registers between its blocks and `idle`.
 const QUIET_CYCLES: u32 = 16;
 
+/// An edge of some of a card's [`clocks`]. Edges sort by time.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Edge {
+    pub time: Picoseconds,
+    pub node: usize,
+    clocks: u8,
+    rises: bool,
+}
+
+/// A cycle of the core starts with [`settle`](Self::settle), where its clock falls, and goes on
+/// with each of its [`edges`](Self::edges).
+///
+/// Each of those calls evaluates the card's logic once. No logic acts on a falling edge, so unless
+/// waves are `traced`, a clock simply falls in the call after the one in which it rose. There is
+/// always one before it rises again, since no clock is twice as fast as the core's.
 pub(crate) struct Node {
     index: usize,
     pub host: Host,
+    pub port: Port,
     ports: Ports,
+    /// The [`clocks`] that are high.
+    high: u8,
+    reset_until: Picoseconds,
     quiet_cycles: u32,
     /// The cycle after the last one that was clocked.
     clocked_until: Picoseconds,
@@ -26,32 +43,35 @@ pub(crate) struct Node {
 }
 
 impl Node {
-    /// Resets the card, and starts to set up its interrupts.
+    /// A card that has just got power, and so is in reset.
     pub fn new(
         index: usize,
-        now: Picoseconds,
-        host: HostModel,
+        config: &Config,
         model: &mut Model,
         seeds: &mut fastrand::Rng,
     ) -> Self {
-        let mut host = Host::new(host, seeds);
-        let mut ports = Ports::default();
-        host.drive(now, &mut ports);
-        ports.reset = true;
-        for _ in 0..RESET_CYCLES {
-            model.settle(index, &mut ports);
-            model.clock(index);
-        }
-        ports.reset = false;
-        host.program_interrupts(now);
+        let port = Port::new(index, config, seeds);
+        model.drive_mac(index, &port.pins);
         Self {
             index,
-            host,
-            ports,
+            host: boot(0, config, seeds),
+            port,
+            ports: Ports::default(),
+            high: 0,
+            reset_until: RESET,
             quiet_cycles: 0,
-            clocked_until: now,
+            clocked_until: 0,
             alarm: NEVER,
         }
+    }
+
+    /// Raises the PCIe block's reset, and gives the card a new host. The Ethernet IP runs on.
+    pub fn reset(&mut self, now: Picoseconds, config: &Config, seeds: &mut fastrand::Rng) {
+        self.host = boot(now, config, seeds);
+        self.ports = Ports::default();
+        (self.reset_until, self.clocked_until) = (now + RESET, now);
+        self.port.excuse(now);
+        self.wake();
     }
 
     /// Has the card clocked, as one of its inputs has changed.
@@ -63,7 +83,7 @@ impl Node {
     pub fn next_work(&self, network: &Network) -> Picoseconds {
         match self.quiet_cycles < QUIET_CYCLES {
             true => 0,
-            false => self.host.next_event().min(network.next_event(self.index)),
+            false => self.host.next_event().min(self.next_arrival(network)),
         }
     }
 
@@ -71,39 +91,106 @@ impl Node {
     pub fn needs_clock(&self, now: Picoseconds, network: &Network) -> bool {
         self.quiet_cycles < QUIET_CYCLES
             || self.host.has_beat()
-            || self.alarm.min(network.next_event(self.index)) <= now
+            || self.alarm.min(self.next_arrival(network)) <= now
     }
 
-    /// Runs the cycle that starts at `now`, up to its clock edge.
+    /// The start of the cycle in which something next comes out of the cable.
+    fn next_arrival(&self, network: &Network) -> Picoseconds {
+        network.next_event(self.index) / CYCLE * CYCLE
+    }
+
+    /// Starts the cycle at `now`: the host sets the card's inputs, and takes its outputs.
     pub fn settle(
         &mut self,
         now: Picoseconds,
+        traced: bool,
         model: &mut Model,
-        network: &mut Network,
         record: &mut impl FnMut(Event),
     ) -> Result<(), Violation> {
-        let skipped = self.catch_up(now, model);
-        let ports = &mut self.ports;
-        ports.skipped = skipped;
-        self.host.drive(now, ports);
-        network.drive(self.index, now, ports, record);
-        model.settle(self.index, ports);
-
-        let streams = [
-            &ports.cq, &ports.cc, &ports.rq, &ports.rc, &ports.tx, &ports.rx,
-        ];
-        let quiet = ports.idle && skipped == 0 && streams.iter().all(|stream| !stream.valid);
-        self.quiet_cycles = if quiet {
-            QUIET_CYCLES.min(self.quiet_cycles + 1)
+        self.high &= if traced {
+            self.port.high_before(now)
         } else {
             0
+        };
+        let skipped = self.catch_up(now, model);
+        let ports = &mut self.ports;
+        (ports.skipped, ports.reset) = (skipped, now < self.reset_until);
+        self.host.drive(now, ports);
+        model.settle(self.index, self.high, ports);
+        if ports.reset {
+            return Ok(());
+        }
+        if ports.mac_reset {
+            self.port.reset(now);
+        }
+
+        let streams = [&ports.cq, &ports.cc, &ports.rq, &ports.rc];
+        let busy = ports.cfg.flr_in_process || streams.iter().any(|stream| stream.valid);
+        self.quiet_cycles = match ports.idle && skipped == 0 && !busy {
+            true => QUIET_CYCLES.min(self.quiet_cycles + 1),
+            false => 0,
         };
         self.alarm = match ports.sleep {
             u32::MAX => NEVER,
             cycles => now + u64::from(cycles.saturating_sub(QUIET_CYCLES)) * CYCLE,
         };
-        self.host.sample(now, ports, record)?;
-        network.sample(self.index, now, ports, record)
+        self.host.sample(now, ports, record)
+    }
+
+    /// Adds the edges of the cycle that starts at `now` to `edges`, in no order.
+    pub fn edges(&self, now: Picoseconds, traced: bool, edges: &mut Vec<Edge>) {
+        let mut add = |clocks, (time, rises)| {
+            if rises || traced {
+                edges.push(Edge {
+                    time,
+                    node: self.index,
+                    clocks,
+                    rises,
+                });
+            }
+        };
+        add(clocks::CORE, (now + CYCLE / 2, true));
+        for (clocks, clock) in &self.port.clocks {
+            let within = clock.edges(now).take_while(|(time, _)| *time < now + CYCLE);
+            within.for_each(|edge| add(*clocks, edge));
+        }
+    }
+
+    /// Passes an edge. At one of its own, the Ethernet IP acts as a register does: it takes the
+    /// outputs that the card had before, and the card sees its new inputs only after.
+    pub fn pass(
+        &mut self,
+        edge: Edge,
+        traced: bool,
+        model: &mut Model,
+        network: &mut Network,
+        record: &mut impl FnMut(Event),
+    ) -> Result<(), Violation> {
+        self.high = match (edge.rises, traced) {
+            (true, false) => edge.clocks,
+            (true, true) => self.high | edge.clocks,
+            (false, _) => self.high & !edge.clocks,
+        };
+        if edge.clocks == clocks::CORE || !edge.rises {
+            model.set_clocks(self.index, self.high);
+            return Ok(());
+        }
+        if edge.clocks & clocks::TX != 0 {
+            model.sample_mac(self.index, &mut self.port.pins);
+            self.port.transmit(edge.time, network, record)?;
+        }
+        if edge.clocks & clocks::RX != 0 {
+            self.port.receive(edge.time, network, record);
+        }
+        model.set_clocks(self.index, self.high);
+        model.drive_mac(self.index, &self.port.pins);
+        if traced {
+            model.set_clocks(self.index, self.high);
+        }
+        if self.port.is_busy(edge.time) {
+            self.wake();
+        }
+        Ok(())
     }
 
     /// Returns the cycles left out before `now`. Any that `skipped` is too narrow for are passed
@@ -111,12 +198,19 @@ impl Node {
     fn catch_up(&mut self, now: Picoseconds, model: &mut Model) -> u32 {
         let mut cycles = (now - self.clocked_until) / CYCLE;
         self.clocked_until = now + CYCLE;
-        while cycles > u32::MAX.into() {
+        while cycles > u64::from(u32::MAX) {
             self.ports.skipped = u32::MAX;
-            model.settle(self.index, &mut self.ports);
-            model.clock(self.index);
+            model.settle(self.index, self.high, &mut self.ports);
+            model.set_clocks(self.index, self.high | clocks::CORE);
             cycles -= 1 << u32::BITS;
         }
         cycles as u32
     }
+}
+
+/// A host that has begun to set up the card's interrupts.
+fn boot(now: Picoseconds, config: &Config, seeds: &mut fastrand::Rng) -> Host {
+    let mut host = Host::new(config.host, config.board.card_top.into(), seeds);
+    host.program_interrupts(now);
+    host
 }

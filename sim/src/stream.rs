@@ -3,6 +3,7 @@
 use crate::error::Violation;
 use crate::time::{CYCLE, Picoseconds};
 
+/// Those of the widest stream.
 pub(crate) const BEAT_BYTES: usize = 64;
 
 /// What a stream carries in one cycle.
@@ -53,6 +54,8 @@ pub(crate) struct Monitor {
     name: &'static str,
     /// The number of bits in `keep`.
     lanes: usize,
+    /// The bytes that each of them stands for.
+    lane_bytes: usize,
     stalled: Option<Beat>,
     in_packet: bool,
 }
@@ -66,13 +69,19 @@ pub(crate) struct Transfer<'a> {
 }
 
 impl Monitor {
-    pub fn new(name: &'static str, lanes: usize) -> Self {
+    pub fn new(name: &'static str, lanes: usize, lane_bytes: usize) -> Self {
         Self {
             name,
             lanes,
+            lane_bytes,
             stalled: None,
             in_packet: false,
         }
+    }
+
+    /// Forgets the packet that it was watching.
+    pub fn restart(&mut self) {
+        (self.stalled, self.in_packet) = (None, false);
     }
 
     /// Watches one cycle.
@@ -98,7 +107,7 @@ impl Monitor {
             return Err(Violation::Keep { stream, keep });
         }
         let first = !std::mem::replace(&mut self.in_packet, !beat.last);
-        let bytes = &beat.data[..lanes * (BEAT_BYTES / self.lanes)];
+        let bytes = &beat.data[..lanes * self.lane_bytes];
         Ok(Some(Transfer { beat, first, bytes }))
     }
 }

@@ -3,11 +3,14 @@
 
 use viaduct_abi::registers::identity::CYCLE_NS;
 
-/// An instant, counted from the end of reset, or a duration.
+/// An instant, counted from when the cards got power, or a duration.
 pub(crate) type Picoseconds = u64;
 
 pub(crate) const NANOSECOND: Picoseconds = 1000;
 pub(crate) const CYCLE: Picoseconds = CYCLE_NS * NANOSECOND;
+
+/// How long a hard block holds its reset.
+pub(crate) const RESET: Picoseconds = 32 * CYCLE;
 
 /// Later than anything that happens.
 pub(crate) const NEVER: Picoseconds = u64::MAX / CYCLE * CYCLE;

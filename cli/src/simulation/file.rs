@@ -14,7 +14,7 @@ const KIND: Kind = Kind {
     example: "loss = \"1%\"",
 };
 const KEYS: &str = "version, board, seed, mtu, hostile, loss, corrupt, duplicate, reorder, \
-    switch-buffer, pcap, trace, trace-window, log, time-scale, nodes and [[node]]";
+    switch-buffer, plug, pcap, trace, trace-window, log, time-scale, nodes and [[node]]";
 const MAX_NODES: usize = 254;
 
 pub fn read(path: &Path) -> Result<Options> {
@@ -36,6 +36,7 @@ fn parse(entries: &[Entry], file: &Path) -> Result<Options, Mistake> {
             "duplicate" => options.duplicate = Some(entry.parse(values::chance)?),
             "reorder" => options.reorder = Some(entry.parse(values::chance)?),
             "switch-buffer" => options.switch_buffer = Some(entry.parse(values::bytes)?),
+            "plug" => options.plug = Some(entry.parse(values::boolean)?),
             "pcap" => options.pcap = Some(entry.parse(path)?),
             "trace" => options.trace = Some(entry.parse(path)?),
             "trace-window" => options.trace_window = Some(entry.parse(values::window)?),

@@ -11,7 +11,8 @@ pub use interrupt::{Watch, interruptible};
 use std::ops::Range;
 use std::path::{self, Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
+use viaduct_boards::{BOARDS, Board};
 use viaduct_sim::{Config, Faults, HostModel, NodeAddress};
 
 /// The settings of a simulation, from the command line or from a cluster file.
@@ -22,7 +23,7 @@ pub struct Options {
     /// Read these options, and the nodes' names and addresses, from a TOML file; options given here win
     #[arg(long, value_name = "FILE")]
     cluster: Option<PathBuf>,
-    /// The board to simulate [default: u50]
+    /// The board to simulate: u50 or as02mc04 [default: u50]
     #[arg(long)]
     board: Option<String>,
     /// Fixes the random choices of hardware, links and agents; a number, or `random` [default: VIADUCT_SEED, or 1]
@@ -50,6 +51,10 @@ pub struct Options {
     /// What each port of the switch can hold; with this, two nodes get a switch too [default: 256K]
     #[arg(long, value_name = "BYTES", value_parser = values::bytes, allow_hyphen_values = true)]
     switch_buffer: Option<usize>,
+    /// Put a loopback plug in each cage in place of a cable, so that each card gets its own frames back
+    #[arg(long, value_name = "BOOL", value_parser = values::boolean)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub plug: Option<bool>,
     /// Capture each frame as it leaves its card, in simulated nanoseconds
     #[arg(long, value_name = "FILE")]
     pcap: Option<PathBuf>,
@@ -93,6 +98,7 @@ impl Options {
             duplicate: flags.duplicate.or(file.duplicate),
             reorder: flags.reorder.or(file.reorder),
             switch_buffer: flags.switch_buffer.or(file.switch_buffer),
+            plug: flags.plug.or(file.plug),
             pcap: flags.pcap.or(file.pcap),
             trace: flags.trace.or(file.trace),
             trace_window: flags.trace_window.or(file.trace_window),
@@ -139,9 +145,11 @@ impl Options {
     fn checked(&self, nodes: usize) -> Result<Config> {
         let defaults = Config::default();
         let config = Config {
+            board: (self.board.as_deref()).map_or(Ok(defaults.board), board_named)?,
             nodes,
             addresses: self.addresses.clone(),
             switch_buffer: self.switch_buffer,
+            plug: self.plug.unwrap_or(false),
             faults: Faults {
                 loss: self.loss.unwrap_or(0.0),
                 corrupt: self.corrupt.unwrap_or(0.0),
@@ -161,14 +169,15 @@ impl Options {
             ..defaults
         };
         config.check()?;
-        let simulated = config.describe().board;
-        let board = self.board.as_deref().unwrap_or(simulated);
-        ensure!(
-            board.eq_ignore_ascii_case(simulated),
-            "the board cannot be {board:?}; give {simulated}"
-        );
         Ok(config)
     }
+}
+
+fn board_named(name: &str) -> Result<Board> {
+    Board::named(name).ok_or_else(|| {
+        let names = Vec::from_iter(BOARDS.iter().map(|board| board.name)).join(" or ");
+        anyhow!("the board cannot be {name:?}; give {names}")
+    })
 }
 
 fn recordings(config: &Config) -> impl Iterator<Item = &PathBuf> {

@@ -25,7 +25,7 @@ fn a_bad_option_gets_one_line_with_its_remedy_and_starts_nothing() {
         (&["--switch-buffer", "big"], 2, "256K or 1MiB"),
         (&["--switch-buffer", "4K"], 1, "give 8 KiB to 1024 MiB"),
         (&["--cluster", "no.toml"], 1, "\"no.toml\" cannot be read"),
-        (&["--board", "u5"], 1, "give u50"),
+        (&["--board", "u5"], 1, "give as02mc04 or u50"),
         (&["--time-scale", "0"], 2, "give a number from"),
         (&["--time-scale", "nan"], 2, "give a number from"),
         (&["--trace-window", "9..3"], 2, "give FROM..TO"),

@@ -88,6 +88,7 @@ impl Decoder {
             Event::Interrupt { vector } => line("interrupt", format_args!("vector={vector}")),
             Event::FrameSent { frame } => line("frame-out", format_args!("{}", Summary(frame))),
             Event::FrameReceived { frame } => line("frame-in", format_args!("{}", Summary(frame))),
+            Event::Link { state } => line("link", format_args!("{state}")),
             Event::LinkFault { to, what } => line("link-fault", format_args!("to=node{to} {what}")),
         }
     }

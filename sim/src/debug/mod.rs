@@ -45,6 +45,8 @@ pub(crate) enum Event<'a> {
     FrameSent { frame: &'a [u8] },
     /// As its last beat enters the card.
     FrameReceived { frame: &'a [u8] },
+    /// As the card's Ethernet IP finds that its link has changed.
+    Link { state: &'static str },
     /// What will become of the frame that has just left, on its way to node `to`.
     LinkFault { to: usize, what: &'static str },
 }

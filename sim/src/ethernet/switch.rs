@@ -1,6 +1,6 @@
 //! A learning switch that stores each frame, with a buffer for each output port.
 
-use super::{BYTE_TIME, FCS_BYTES, GAP_BYTES, PREAMBLE_BYTES};
+use super::{FCS_BYTES, GAP_BYTES, PREAMBLE_BYTES};
 use crate::time::Picoseconds;
 use std::collections::{HashMap, VecDeque};
 use viaduct_abi::wire::Ethernet;
@@ -20,14 +20,16 @@ struct Port {
 pub(super) struct Switch {
     ports: Vec<Port>,
     buffer_bytes: usize,
+    byte_time: Picoseconds,
     learnt: HashMap<u64, usize>,
 }
 
 impl Switch {
-    pub fn new(ports: usize, buffer_bytes: usize) -> Self {
+    pub fn new(ports: usize, buffer_bytes: usize, byte_time: Picoseconds) -> Self {
         Self {
             ports: vec![Port::default(); ports],
             buffer_bytes,
+            byte_time,
             learnt: HashMap::new(),
         }
     }
@@ -62,10 +64,10 @@ impl Switch {
             return None;
         }
         let start = port.free.max(time);
-        let end = start + (PREAMBLE_BYTES + bytes as u64) * BYTE_TIME;
+        let end = start + (PREAMBLE_BYTES + bytes as u64) * self.byte_time;
         port.queue.push_back((end, bytes));
         port.used += bytes;
-        port.free = end + GAP_BYTES * BYTE_TIME;
+        port.free = end + GAP_BYTES * self.byte_time;
         Some(start)
     }
 }

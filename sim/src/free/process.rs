@@ -131,7 +131,7 @@ impl Handle {
     fn ring(&mut self, world: &World, offset: u32, words: &[u64]) -> io::Result<()> {
         // On a real card the process has no other page mapped.
         let end = u64::from(offset) + 8 * words.len() as u64;
-        if !offset.is_multiple_of(8) || end > bar::PAGE_BYTES.into() {
+        if !offset.is_multiple_of(8) || end > u64::from(bar::PAGE_BYTES) {
             return Err(ErrorKind::InvalidData.into());
         }
         let mut cluster = world.cluster();

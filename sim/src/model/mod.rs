@@ -1,42 +1,42 @@
-//! The Verilated cards. `shim.cpp` declares the same structs and functions.
+//! The Verilated cards. `shim.cpp` is compiled once for each board, and fills in [`Functions`].
 
-use crate::stream::Stream;
+mod ports;
+
+pub(crate) use ports::{ConfigPorts, MacPorts, Ports, Word, clocks};
+
+use crate::time::Picoseconds;
+use crate::world::lock;
 use std::ffi::{CStr, c_char, c_void};
+use std::sync::Mutex;
+use viaduct_boards::Board;
 
-/// The pins of one card, in one cycle.
-#[derive(Clone, Default)]
 #[repr(C)]
-pub(crate) struct Ports {
-    pub cq: Stream,
-    pub cc: Stream,
-    pub rq: Stream,
-    pub rc: Stream,
-    pub tx: Stream,
-    pub rx: Stream,
-    pub skipped: u32,
-    pub sleep: u32,
-    /// As in configuration space: 128 bytes times 2 to this power.
-    pub max_payload: u8,
-    /// Likewise.
-    pub max_read_request: u8,
-    pub extended_tags: bool,
-    pub bus_master: bool,
-    pub reset: bool,
-    pub idle: bool,
+struct Functions {
+    create: extern "C" fn(cards: usize, seed: i32, traced: bool) -> *mut c_void,
+    destroy: unsafe extern "C" fn(model: *mut c_void),
+    settle: unsafe extern "C" fn(model: *mut c_void, card: usize, high: u8, ports: *mut Ports),
+    set_clocks: unsafe extern "C" fn(model: *mut c_void, card: usize, high: u8),
+    drive_mac: unsafe extern "C" fn(model: *mut c_void, card: usize, ports: *const MacPorts),
+    sample_mac: unsafe extern "C" fn(model: *mut c_void, card: usize, ports: *mut MacPorts),
+    open_waves: unsafe extern "C" fn(model: *mut c_void, path: *const c_char),
+    dump_waves: unsafe extern "C" fn(model: *mut c_void, time: Picoseconds),
+    close_waves: unsafe extern "C" fn(model: *mut c_void),
 }
 
-unsafe extern "C" {
-    safe fn viaduct_model_new(cards: usize, seed: i32, traced: bool) -> *mut c_void;
-    fn viaduct_model_free(model: *mut c_void);
-    fn viaduct_model_settle(model: *mut c_void, card: usize, ports: *mut Ports);
-    fn viaduct_model_clock(model: *mut c_void, card: usize);
-    fn viaduct_model_open_waves(model: *mut c_void, path: *const c_char);
-    fn viaduct_model_dump_waves(model: *mut c_void, nanoseconds: u64);
-    fn viaduct_model_close_waves(model: *mut c_void);
+// Defines `MODELS`: the name and the functions of each board that was built.
+include!(concat!(env!("OUT_DIR"), "/models.rs"));
+
+/// Seeding one model restarts the random numbers of all, so they are made one at a time.
+static CONSTRUCTION: Mutex<()> = Mutex::new(());
+
+/// The boards that this build can simulate.
+pub fn boards() -> impl Iterator<Item = Board> {
+    MODELS.iter().filter_map(|(name, _)| Board::named(name))
 }
 
 /// The cards of one cluster. They share a file of waves and nothing else.
 pub(crate) struct Model {
+    functions: &'static Functions,
     model: *mut c_void,
     cards: usize,
 }
@@ -45,47 +45,74 @@ pub(crate) struct Model {
 unsafe impl Send for Model {}
 
 impl Model {
-    /// Every register and RAM starts with a value drawn from `random`.
-    pub fn new(cards: usize, random: &mut fastrand::Rng, waves: Option<&CStr>) -> Self {
+    /// `board` is one of [`boards`]. Every register and RAM starts with a value drawn from `random`.
+    pub fn new(
+        board: &Board,
+        cards: usize,
+        random: &mut fastrand::Rng,
+        waves: Option<&CStr>,
+    ) -> Self {
+        let found = MODELS.iter().find(|(name, _)| *name == board.name);
+        let functions = found.expect("the configuration has been checked").1();
+        let _alone = lock(&CONSTRUCTION);
         // Verilator takes a seed of 0 as a request for an unrepeatable one.
-        let model = viaduct_model_new(cards, random.i32(1..), waves.is_some());
+        let model = (functions.create)(cards, random.i32(1..), waves.is_some());
         if let Some(path) = waves {
             // SAFETY: the model is live, and the path is copied before the call returns.
-            unsafe { viaduct_model_open_waves(model, path.as_ptr()) };
+            unsafe { (functions.open_waves)(model, path.as_ptr()) };
         }
-        Self { model, cards }
+        Self {
+            functions,
+            model,
+            cards,
+        }
     }
 
-    /// Lowers a card's clock, applies the inputs of `ports` and fills in the outputs.
-    pub fn settle(&mut self, card: usize, ports: &mut Ports) {
+    /// Applies the inputs of `ports`, with the [`clocks`] of `high` high, and fills in the outputs.
+    pub fn settle(&mut self, card: usize, high: u8, ports: &mut Ports) {
         assert!(card < self.cards);
         // SAFETY: the model is live, the card exists, and `Ports` has the shim's layout.
-        unsafe { viaduct_model_settle(self.model, card, ports) }
+        unsafe { (self.functions.settle)(self.model, card, high, ports) }
     }
 
-    /// Raises a card's clock.
-    pub fn clock(&mut self, card: usize) {
+    /// Makes the [`clocks`] of `high` high and the others low.
+    pub fn set_clocks(&mut self, card: usize, high: u8) {
         assert!(card < self.cards);
         // SAFETY: the model is live and the card exists.
-        unsafe { viaduct_model_clock(self.model, card) }
+        unsafe { (self.functions.set_clocks)(self.model, card, high) }
+    }
+
+    /// Sets the inputs of `ports`. The card's logic sees them in the next of the calls above.
+    pub fn drive_mac(&mut self, card: usize, ports: &MacPorts) {
+        assert!(card < self.cards);
+        // SAFETY: the model is live, the card exists, and `MacPorts` has the shim's layout.
+        unsafe { (self.functions.drive_mac)(self.model, card, ports) }
+    }
+
+    /// Fills in the outputs of `ports`.
+    pub fn sample_mac(&mut self, card: usize, ports: &mut MacPorts) {
+        assert!(card < self.cards);
+        // SAFETY: as for `drive_mac`.
+        unsafe { (self.functions.sample_mac)(self.model, card, ports) }
     }
 
     /// Adds every signal's value to the waves, if they are open.
-    pub fn dump_waves(&mut self, nanoseconds: u64) {
+    pub fn dump_waves(&mut self, time: Picoseconds) {
         // SAFETY: the model is live.
-        unsafe { viaduct_model_dump_waves(self.model, nanoseconds) }
+        unsafe { (self.functions.dump_waves)(self.model, time) }
     }
 
     /// Completes the file of waves, which cannot be read before.
     pub fn close_waves(&mut self) {
         // SAFETY: the model is live.
-        unsafe { viaduct_model_close_waves(self.model) }
+        unsafe { (self.functions.close_waves)(self.model) }
     }
 }
 
 impl Drop for Model {
     fn drop(&mut self) {
+        let _alone = lock(&CONSTRUCTION);
         // SAFETY: the model is live, and is not used again.
-        unsafe { viaduct_model_free(self.model) }
+        unsafe { (self.functions.destroy)(self.model) }
     }
 }

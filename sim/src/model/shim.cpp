@@ -1,13 +1,14 @@
-// A C interface to the Verilated card. `mod.rs` declares the same structs and functions.
+// A C interface to one board's Verilated card top. `mod.rs` and `ports.rs` declare the same structs.
 
-#include "Vcard.h"
+// Written by build.rs. It defines the type Card, the name FUNCTIONS, and XGMII as 0 or 1.
+#include "board.h"
+
 #include "verilated.h"
 #include "verilated_fst_c.h"
 
 #include <algorithm>
 #include <cstring>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
@@ -26,26 +27,39 @@ struct Stream {
     bool ready;
 };
 
+struct ConfigPorts {
+    uint32_t mgmt_read_data;
+    uint16_t mgmt_addr;
+    uint8_t mgmt_function_number;
+    bool mgmt_read, mgmt_read_write_done;
+    uint8_t function_status, max_payload, max_read_req, negotiated_width, current_speed;
+    bool msix_enable, msix_mask, flr_in_process, flr_done;
+};
+
 struct Ports {
-    Stream cq, cc, rq, rc, tx, rx;
-    uint32_t skipped;
-    uint32_t sleep;
-    uint8_t max_payload;
-    uint8_t max_read_request;
-    bool extended_tags;
-    bool bus_master;
-    bool reset;
-    bool idle;
+    Stream cq, cc, rq, rc;
+    ConfigPorts cfg;
+    uint32_t skipped, sleep;
+    bool reset, idle, mac_reset;
+};
+
+struct Word {
+    uint8_t lanes[8];
+    uint8_t control;
+};
+
+struct MacPorts {
+    Stream tx, rx;
+    Word xgmii_tx, xgmii_rx;
+    bool tx_reset, rx_reset, locked, remote_fault;
+    bool tx_enable, tx_send_rfi, rx_enable, tx_rsfec_enable, rx_rsfec_enable;
 };
 
 struct Model {
     VerilatedContext context;
-    std::vector<std::unique_ptr<Vcard>> cards;
+    std::vector<std::unique_ptr<Card>> cards;
     std::unique_ptr<VerilatedFstC> waves;
 };
-
-// Seeding one context restarts the random numbers of all, so models are made one at a time.
-std::mutex construction;
 
 // The bits of `tuser` above the first 128 are parity, which is not used.
 template <typename Port> void put_user(Port& port, const Beat& beat) {
@@ -58,26 +72,23 @@ template <typename Port> void get_user(const Port& port, Beat& beat) {
     std::memcpy(&beat.user, &port, std::min(sizeof port, sizeof beat.user));
 }
 
-} // namespace
-
 #define DRIVE(name)                                                                                \
-    card.name##_tvalid = ports->name.valid;                                                        \
-    card.name##_tkeep = ports->name.beat.keep;                                                     \
-    card.name##_tlast = ports->name.beat.last;                                                     \
-    std::memcpy(&card.name##_tdata, ports->name.beat.data, sizeof card.name##_tdata);              \
-    put_user(card.name##_tuser, ports->name.beat)
+    card.s_axis_##name##_tvalid = ports->name.valid;                                               \
+    card.s_axis_##name##_tkeep = ports->name.beat.keep;                                            \
+    card.s_axis_##name##_tlast = ports->name.beat.last;                                            \
+    std::memcpy(&card.s_axis_##name##_tdata, ports->name.beat.data,                                \
+                sizeof card.s_axis_##name##_tdata);                                                \
+    put_user(card.s_axis_##name##_tuser, ports->name.beat)
 
 #define SAMPLE(name)                                                                               \
-    ports->name.valid = card.name##_tvalid;                                                        \
-    ports->name.beat.keep = card.name##_tkeep;                                                     \
-    ports->name.beat.last = card.name##_tlast;                                                     \
-    std::memcpy(ports->name.beat.data, &card.name##_tdata, sizeof card.name##_tdata);              \
-    get_user(card.name##_tuser, ports->name.beat)
+    ports->name.valid = card.m_axis_##name##_tvalid;                                               \
+    ports->name.beat.keep = card.m_axis_##name##_tkeep;                                            \
+    ports->name.beat.last = card.m_axis_##name##_tlast;                                            \
+    std::memcpy(ports->name.beat.data, &card.m_axis_##name##_tdata,                                \
+                sizeof card.m_axis_##name##_tdata);                                                \
+    get_user(card.m_axis_##name##_tuser, ports->name.beat)
 
-extern "C" {
-
-Model* viaduct_model_new(size_t cards, int32_t seed, bool traced) {
-    const std::lock_guard<std::mutex> guard{construction};
+Model* create(size_t cards, int32_t seed, bool traced) {
     auto* model = new Model;
     Verilated::threadContextp(&model->context);
     model->context.threads(1);
@@ -86,69 +97,120 @@ Model* viaduct_model_new(size_t cards, int32_t seed, bool traced) {
     model->context.randSeed(seed);
     for (size_t index = 0; index < cards; index++) {
         const std::string name = "node" + std::to_string(index);
-        model->cards.push_back(std::make_unique<Vcard>(&model->context, name.c_str()));
+        model->cards.push_back(std::make_unique<Card>(&model->context, name.c_str()));
     }
     return model;
 }
 
-void viaduct_model_free(Model* model) {
-    const std::lock_guard<std::mutex> guard{construction};
+void destroy(Model* model) {
     Verilated::threadContextp(&model->context);
     delete model;
 }
 
-void viaduct_model_settle(Model* model, size_t index, Ports* ports) {
-    Vcard& card = *model->cards[index];
+void set_clocks(Model* model, size_t index, uint8_t high) {
+    Card& card = *model->cards[index];
+    card.clock = high & 1;
+    card.tx_clock = high >> 1 & 1;
+    card.rx_clock = high >> 2 & 1;
+    card.eval();
+}
+
+void settle(Model* model, size_t index, uint8_t high, Ports* ports) {
+    Card& card = *model->cards[index];
+    ConfigPorts& cfg = ports->cfg;
     DRIVE(cq);
     DRIVE(rc);
-    DRIVE(rx);
-    card.cc_tready = ports->cc.ready;
-    card.rq_tready = ports->rq.ready;
-    card.tx_tready = ports->tx.ready;
-    card.cfg_max_payload = ports->max_payload;
-    card.cfg_max_read_req = ports->max_read_request;
-    card.cfg_extended_tags = ports->extended_tags;
-    card.cfg_bus_master = ports->bus_master;
-    card.cfg_msix_enable = 1;
-    card.cfg_msix_mask = 0;
-    card.link_up = 1;
-    card.bus = 0;
-    card.port = 0;
-    card.flr = 0;
-    card.rx_lost = 0;
+    card.m_axis_cc_tready = ports->cc.ready;
+    card.m_axis_rq_tready = ports->rq.ready;
+    card.cfg_mgmt_read_data = cfg.mgmt_read_data;
+    card.cfg_mgmt_read_write_done = cfg.mgmt_read_write_done;
+    card.cfg_function_status = cfg.function_status;
+    card.cfg_max_payload = cfg.max_payload;
+    card.cfg_max_read_req = cfg.max_read_req;
+    card.cfg_negotiated_width = cfg.negotiated_width;
+    card.cfg_current_speed = cfg.current_speed;
+    card.cfg_interrupt_msix_enable = cfg.msix_enable;
+    card.cfg_interrupt_msix_mask = cfg.msix_mask;
+    card.cfg_flr_in_process = cfg.flr_in_process;
     card.skipped = ports->skipped;
     card.reset = ports->reset;
-    card.clock = 0;
-    card.eval();
+    set_clocks(model, index, high);
     SAMPLE(cc);
     SAMPLE(rq);
-    SAMPLE(tx);
-    ports->cq.ready = card.cq_tready;
-    ports->rc.ready = card.rc_tready;
+    ports->cq.ready = card.s_axis_cq_tready;
+    ports->rc.ready = card.s_axis_rc_tready;
+    cfg.mgmt_addr = card.cfg_mgmt_addr;
+    cfg.mgmt_function_number = card.cfg_mgmt_function_number;
+    cfg.mgmt_read = card.cfg_mgmt_read;
+    cfg.flr_done = card.cfg_flr_done & 1;
     ports->idle = card.idle;
     ports->sleep = card.sleep;
+#if !XGMII
+    ports->mac_reset = card.mac_reset;
+#endif
 }
 
-void viaduct_model_clock(Model* model, size_t index) {
-    Vcard& card = *model->cards[index];
-    card.clock = 1;
-    card.eval();
+void drive_mac(Model* model, size_t index, const MacPorts* ports) {
+    Card& card = *model->cards[index];
+    card.tx_reset = ports->tx_reset;
+    card.rx_reset = ports->rx_reset;
+#if XGMII
+    std::memcpy(&card.xgmii_rxd, ports->xgmii_rx.lanes, sizeof card.xgmii_rxd);
+    card.xgmii_rxc = ports->xgmii_rx.control;
+    card.stat_rx_block_lock = ports->locked;
+    card.stat_rx_hi_ber = 0;
+#else
+    DRIVE(rx);
+    card.m_axis_tx_tready = ports->tx.ready;
+    card.stat_rx_aligned = ports->locked;
+    card.stat_rx_remote_fault = ports->remote_fault;
+#endif
 }
 
-void viaduct_model_open_waves(Model* model, const char* path) {
+void sample_mac(Model* model, size_t index, MacPorts* ports) {
+    const Card& card = *model->cards[index];
+#if XGMII
+    std::memcpy(ports->xgmii_tx.lanes, &card.xgmii_txd, sizeof card.xgmii_txd);
+    ports->xgmii_tx.control = card.xgmii_txc;
+#else
+    SAMPLE(tx);
+    ports->tx_enable = card.ctl_tx_enable;
+    ports->tx_send_rfi = card.ctl_tx_send_rfi;
+    ports->rx_enable = card.ctl_rx_enable;
+    ports->tx_rsfec_enable = card.ctl_tx_rsfec_enable;
+    ports->rx_rsfec_enable = card.ctl_rx_rsfec_enable;
+#endif
+}
+
+void open_waves(Model* model, const char* path) {
     Verilated::threadContextp(&model->context);
     model->waves = std::make_unique<VerilatedFstC>();
     for (auto& card : model->cards) card->trace(model->waves.get(), 99);
     model->waves->open(path);
 }
 
-void viaduct_model_dump_waves(Model* model, uint64_t nanoseconds) {
+void dump_waves(Model* model, uint64_t picoseconds) {
     Verilated::threadContextp(&model->context);
-    if (model->waves) model->waves->dump(nanoseconds);
+    if (model->waves) model->waves->dump(picoseconds);
 }
 
-void viaduct_model_close_waves(Model* model) {
+void close_waves(Model* model) {
     Verilated::threadContextp(&model->context);
     model->waves.reset();
 }
-}
+
+const struct {
+    decltype(&::create) create = ::create;
+    decltype(&::destroy) destroy = ::destroy;
+    decltype(&::settle) settle = ::settle;
+    decltype(&::set_clocks) set_clocks = ::set_clocks;
+    decltype(&::drive_mac) drive_mac = ::drive_mac;
+    decltype(&::sample_mac) sample_mac = ::sample_mac;
+    decltype(&::open_waves) open_waves = ::open_waves;
+    decltype(&::dump_waves) dump_waves = ::dump_waves;
+    decltype(&::close_waves) close_waves = ::close_waves;
+} functions;
+
+} // namespace
+
+extern "C" const void* FUNCTIONS() { return &functions; }

@@ -3,14 +3,17 @@
 //! In each cycle, [`Host::advance`] does what is due, [`Host::drive`] sets the card's inputs and
 //! [`Host::sample`] takes its outputs.
 
+mod function;
 mod iommu;
 mod packets;
 mod reads;
 mod registers;
 #[cfg(test)]
 mod tests;
+mod width;
 
 pub use iommu::Mapping;
+pub(crate) use width::Width;
 
 use crate::config::HostModel;
 use crate::debug::Event;
@@ -18,16 +21,16 @@ use crate::error::Violation;
 use crate::model::Ports;
 use crate::stream::Stalls;
 use crate::time::{NANOSECOND, NEVER, Picoseconds};
+use function::Function;
 use iommu::Iommu;
 use packets::{Intake, Request, RequestKind};
-use reads::Reads;
+use reads::{Fault, Reads};
 use registers::Registers;
 use std::collections::VecDeque;
 use std::ops::Range;
 use viaduct_abi::registers::bar;
 
-/// What Gen3 x16 leaves for TLPs, each way.
-pub(crate) const LINK_MBPS: u64 = 113_700;
+pub(crate) const GENERATION: u8 = 3;
 pub(crate) const REGISTER_WRITE_NS: u64 = 300;
 pub(crate) const REGISTER_SPACING_NS: u64 = 10;
 pub(crate) const REGISTER_READ_NS: u64 = 800;
@@ -39,6 +42,8 @@ const REQUEST_OVERHEAD_BYTES: usize = 24;
 const COMPLETION_OVERHEAD_BYTES: usize = 20;
 /// The PCIe block takes no more from the card while it holds this much work for the link.
 const BACKLOG_LIMIT: Picoseconds = 64 * NANOSECOND;
+/// The shortest completion time-out that PCIe allows by default.
+const COMPLETION_TIMEOUT: Picoseconds = 50_000 * NANOSECOND;
 
 /// A write to these addresses is an interrupt, as on x86, so no mapping can lie there.
 pub const INTERRUPT_WINDOW: Range<u64> = 0xFEE0_0000..0xFEF0_0000;
@@ -46,8 +51,9 @@ pub const INTERRUPT_WINDOW: Range<u64> = 0xFEE0_0000..0xFEF0_0000;
 const FIRST_MESSAGE: u32 = 0x4020;
 
 /// One direction of the link.
-#[derive(Default)]
+#[derive(Clone, Copy)]
 struct Link {
+    mbps: u64,
     free: Picoseconds,
 }
 
@@ -55,7 +61,7 @@ impl Link {
     /// Sends a TLP at `time` or as soon after as the link is free, and returns when it starts.
     fn send(&mut self, time: Picoseconds, bytes: usize) -> Picoseconds {
         let start = self.free.max(time);
-        self.free = start + (bytes as u64 * 8_000_000).div_ceil(LINK_MBPS);
+        self.free = start + (bytes as u64 * 8_000_000).div_ceil(self.mbps);
         start
     }
 }
@@ -71,10 +77,9 @@ struct Upstream {
 
 pub(crate) struct Host {
     model: HostModel,
+    width: Width,
     pub iommu: Iommu,
-    pub bus_master: bool,
-    /// Whether MSI-X is enabled, and whether it is masked.
-    pub msix: (bool, bool),
+    pub function: Function,
     /// A bit for each vector that has arrived.
     pub interrupts: u64,
     /// Counts the writes and interrupts that have arrived.
@@ -94,21 +99,23 @@ pub(crate) struct Host {
 }
 
 impl Host {
-    pub fn new(model: HostModel, random: &mut fastrand::Rng) -> Self {
+    pub fn new(model: HostModel, width: Width, random: &mut fastrand::Rng) -> Self {
+        let mbps = width.link_mbps();
+        let link = Link { mbps, free: 0 };
         Self {
             model,
+            width,
             iommu: Iommu::default(),
-            bus_master: true,
-            msix: (true, false),
+            function: Function::new(model, width),
             interrupts: 0,
             arrivals: 0,
             registers: Registers::default(),
-            reads: Reads::new(&model, random.fork()),
-            rq: Intake::requests(),
-            cc: Intake::completions(),
+            reads: Reads::new(&model, width, random.fork()),
+            rq: Intake::requests(width),
+            cc: Intake::completions(width),
             stalls: [(); 4].map(|()| Stalls::new(model.stall_percent, random)),
-            up: Link::default(),
-            down: Link::default(),
+            up: link,
+            down: link,
             upstream: VecDeque::new(),
             upstream_data: VecDeque::new(),
             scratch: Vec::new(),
@@ -137,6 +144,21 @@ impl Host {
     /// The value read and the time at which the CPU has it, once the card has answered.
     pub fn take_register_answer(&mut self) -> Option<(u64, Picoseconds)> {
         self.registers.take_answer()
+    }
+
+    /// Whether some access to a register has yet to be offered to the card.
+    pub fn has_accesses(&self) -> bool {
+        self.registers.has_beat() || self.registers.next_due() != NEVER
+    }
+
+    /// Begins a function-level reset, which clears the function's configuration and ends its reads.
+    pub fn start_function_reset(&mut self, now: Picoseconds) {
+        let function = &mut self.function;
+        function.set_bus_master(now, false);
+        (function.msix_enabled, function.msix_masked) = (false, false);
+        function.resetting = Some(now);
+        self.upstream.retain(|request| request.tag.is_none());
+        self.reads.fail_all(now, Fault::FunctionReset);
     }
 
     /// Whether the host has something to give the card now.
@@ -215,17 +237,13 @@ impl Host {
     }
 
     pub fn drive(&mut self, now: Picoseconds, ports: &mut Ports) {
-        ports.max_payload = (self.model.max_payload / 128).ilog2() as u8;
-        ports.max_read_request = (self.model.max_read_request / 128).ilog2() as u8;
-        ports.extended_tags = self.model.extended_tags;
-        ports.bus_master = self.bus_master;
-
+        self.function.drive(&mut ports.cfg);
         let [cq, cc, rq, rc] = &self.stalls;
         let room = self.up.free <= now + BACKLOG_LIMIT;
         ports.cc.ready = room && !cc.at(now);
         ports.rq.ready = room && !rq.at(now);
         if !ports.cq.valid && self.registers.has_beat() && !cq.at(now) {
-            self.registers.fill(&mut ports.cq.beat);
+            self.registers.fill(self.width, &mut ports.cq.beat);
             ports.cq.valid = true;
         }
         if !ports.rc.valid && self.reads.has_beat() && !rc.at(now) {
@@ -241,6 +259,7 @@ impl Host {
         record: &mut impl FnMut(Event),
     ) -> Result<(), Violation> {
         const LATENCY: Picoseconds = DMA_WRITE_NS * NANOSECOND;
+        self.function.sample(now, &ports.cfg)?;
         ports.cq.retire();
         if ports.rc.retire() {
             self.reads.beat_taken();
@@ -252,11 +271,20 @@ impl Host {
         let Some(packet) = self.rq.sample(&ports.rq)? else {
             return Ok(());
         };
-        if !self.bus_master {
-            return Err(Violation::BusMasterOff);
-        }
-        let request = Request::parse(&packet, &self.model)?;
+        let admitted = self.function.admits(now)?;
+        let request = Request::parse(&packet, self.width, &self.model)?;
         let (tag, bytes) = match request.kind {
+            RequestKind::Read { tag, .. } if !admitted => {
+                self.reads.claim(tag)?;
+                match self.function.is_resetting() {
+                    true => self.reads.fail(tag, now, Fault::FunctionReset),
+                    false => self
+                        .reads
+                        .fail(tag, now + COMPLETION_TIMEOUT, Fault::Timeout),
+                }
+                return Ok(());
+            }
+            RequestKind::Write(_) if !admitted => return Ok(()),
             RequestKind::Read { tag, bytes } => {
                 self.reads.claim(tag)?;
                 (Some(tag), bytes)

@@ -1,11 +1,10 @@
 //! Packets on the card's two outgoing streams, in the UltraScale+ block's dword-aligned format.
 
+use super::Width;
 use crate::config::HostModel;
 use crate::error::Violation;
 use crate::stream::{Monitor, Stream};
 
-/// Dwords in a beat.
-pub(super) const LANES: usize = 16;
 /// The size of the descriptor on CQ and RQ.
 pub(super) const REQUEST_BYTES: usize = 16;
 /// The size of the descriptor on CC and RC.
@@ -66,32 +65,48 @@ impl<'a> Packet<'a> {
     }
 }
 
+/// What `tuser` says of a packet, and from which bit.
+#[derive(Clone, Copy)]
+enum Marks {
+    /// Only that it is bad.
+    Narrow(u32),
+    /// Where it starts, where it ends, and that it is bad.
+    Wide(u32),
+}
+
 /// Gathers the beats of RQ or CC into packets.
 pub(super) struct Intake {
     stream: &'static str,
     monitor: Monitor,
     descriptor_bytes: usize,
-    /// Where the start and end flags begin in `tuser`.
-    flags_at: u32,
+    marks: Marks,
     bytes: Vec<u8>,
     user: u128,
 }
 
 impl Intake {
-    pub fn requests() -> Self {
-        Self::new("RQ", REQUEST_BYTES, 20)
+    pub fn requests(width: Width) -> Self {
+        let marks = match width {
+            Width::X8 => Marks::Narrow(11),
+            Width::X16 => Marks::Wide(20),
+        };
+        Self::new("RQ", REQUEST_BYTES, width, marks)
     }
 
-    pub fn completions() -> Self {
-        Self::new("CC", COMPLETION_BYTES, 0)
+    pub fn completions(width: Width) -> Self {
+        let marks = match width {
+            Width::X8 => Marks::Narrow(0),
+            Width::X16 => Marks::Wide(0),
+        };
+        Self::new("CC", COMPLETION_BYTES, width, marks)
     }
 
-    fn new(stream: &'static str, descriptor_bytes: usize, flags_at: u32) -> Self {
+    fn new(stream: &'static str, descriptor_bytes: usize, width: Width, marks: Marks) -> Self {
         Self {
             stream,
-            monitor: Monitor::new(stream, LANES),
+            monitor: Monitor::new(stream, width.lanes(), 4),
             descriptor_bytes,
-            flags_at,
+            marks,
             bytes: Vec::new(),
             user: 0,
         }
@@ -103,16 +118,21 @@ impl Intake {
             return Ok(None);
         };
         let (stream, beat) = (self.stream, transfer.beat);
-        let flags = beat.user >> self.flags_at;
-        let last_lane = transfer.bytes.len() as u64 / 4 - 1;
-        if bits(flags, 1, 0) != u64::from(transfer.first)
-            || bits(flags, 7, 6) != u64::from(beat.last)
-            || transfer.first && bits(flags, 3, 2) != 0
-            || beat.last && bits(flags, 11, 8) != last_lane
-        {
-            return Err(Violation::Delimiters { stream });
-        }
-        if bits(flags, 16, 16) != 0 {
+        let discontinue_at = match self.marks {
+            Marks::Narrow(at) => at,
+            Marks::Wide(at) => {
+                let (flags, last_lane) = (beat.user >> at, transfer.bytes.len() as u64 / 4 - 1);
+                if bits(flags, 1, 0) != u64::from(transfer.first)
+                    || bits(flags, 7, 6) != u64::from(beat.last)
+                    || transfer.first && bits(flags, 3, 2) != 0
+                    || beat.last && bits(flags, 11, 8) != last_lane
+                {
+                    return Err(Violation::Delimiters { stream });
+                }
+                at + 16
+            }
+        };
+        if beat.user >> discontinue_at & 1 != 0 {
             return Err(Violation::Discontinued { stream });
         }
         if transfer.first {
@@ -145,7 +165,7 @@ pub(super) enum RequestKind<'a> {
 }
 
 impl<'a> Request<'a> {
-    pub fn parse(packet: &Packet<'a>, host: &HostModel) -> Result<Self, Violation> {
+    pub fn parse(packet: &Packet<'a>, width: Width, host: &HostModel) -> Result<Self, Violation> {
         let write = packet.checked("type", (78, 75), |kind| kind <= 1)? == 1;
         let dwords = packet.checked("length", (74, 64), |dwords| dwords > 0)? as usize;
         packet.checked("address type", (1, 0), |kind| kind == 0)?;
@@ -166,7 +186,7 @@ impl<'a> Request<'a> {
         if address as usize % PAGE_BYTES + bytes > PAGE_BYTES {
             return Err(Violation::CrossesPage { address, bytes });
         }
-        let (first, last) = (bits(packet.user, 3, 0), bits(packet.user, 11, 8));
+        let [first, last] = [0, width.last_enables_at()].map(|at| bits(packet.user, at + 3, at));
         let enabled = enabled_bytes(dwords, first as u8, last as u8)?;
         let address = address + enabled.start as u64;
         let kind = if write {

@@ -1,8 +1,8 @@
 //! The card's reads of host memory: their tags, their completions, and the RC stream.
 
 use super::iommu::Iommu;
-use super::packets::{COMPLETION_BYTES, LANES, PAGE_BYTES};
-use super::{DMA_READ_NS, DMA_WRITE_NS};
+use super::packets::{COMPLETION_BYTES, PAGE_BYTES};
+use super::{DMA_READ_NS, DMA_WRITE_NS, Width};
 use crate::config::HostModel;
 use crate::debug::Event;
 use crate::error::Violation;
@@ -22,6 +22,15 @@ const UNIT_BYTES: usize = 16;
 /// On the straddled stream, a completion starts at any multiple of this many dwords.
 const SEGMENT_LANES: usize = 4;
 
+/// Why a read has failed, as the error code of its last completion.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Fault {
+    /// The host has answered "completer abort".
+    BadStatus = 2,
+    FunctionReset = 8,
+    Timeout = 9,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Completion {
     tag: u8,
@@ -31,6 +40,7 @@ struct Completion {
     bytes: usize,
     /// Of the whole read, from this completion on.
     bytes_left: usize,
+    fault: Option<Fault>,
 }
 
 impl Completion {
@@ -50,8 +60,9 @@ impl Completion {
     }
 
     fn descriptor(&self) -> [u8; 16] {
-        // A failure is error 2, "bad status", with status 4, "completer abort".
-        let (error, status) = if self.bytes == 0 { (2, 4) } else { (0, 0) };
+        const COMPLETER_ABORT: u128 = 4;
+        let error = self.fault.map_or(0, |fault| fault as u128);
+        let status = COMPLETER_ABORT * u128::from(self.fault == Some(Fault::BadStatus));
         let descriptor = self.offset as u128
             | error << 12
             | (self.bytes_left as u128) << 16
@@ -64,6 +75,7 @@ impl Completion {
 }
 
 pub(super) struct Reads {
+    width: Width,
     max_completion: usize,
     reorder: Picoseconds,
     random: fastrand::Rng,
@@ -83,8 +95,9 @@ pub(super) struct Reads {
 }
 
 impl Reads {
-    pub fn new(host: &HostModel, random: fastrand::Rng) -> Self {
+    pub fn new(host: &HostModel, width: Width, random: fastrand::Rng) -> Self {
         Self {
+            width,
             max_completion: host.max_completion.min(host.max_payload),
             reorder: u64::from(host.reorder_ns) * NANOSECOND,
             random,
@@ -132,13 +145,41 @@ impl Reads {
                 offset,
                 bytes: if readable { cut - offset } else { 0 },
                 bytes_left: end - offset,
+                fault: (!readable).then_some(Fault::BadStatus),
             };
-            self.waiting.push(Reverse((due, self.made, completion)));
-            self.made += 1;
+            self.schedule(due, completion);
             due += self.random.u64(..=self.reorder / 16);
             offset = if readable { cut } else { end };
         }
-        Ok(readable.then_some(data))
+        Ok(readable.then(|| &self.pages[usize::from(tag)][start..end]))
+    }
+
+    /// Has the PCIe block itself end the read of `tag` at `time`.
+    pub fn fail(&mut self, tag: u8, time: Picoseconds, fault: Fault) {
+        let completion = Completion {
+            tag,
+            offset: 0,
+            bytes: 0,
+            bytes_left: 0,
+            fault: Some(fault),
+        };
+        self.schedule(time, completion);
+    }
+
+    /// Likewise for every read whose last completion has not reached the block.
+    pub fn fail_all(&mut self, time: Picoseconds, fault: Fault) {
+        self.waiting.clear();
+        for tag in 0..=u8::MAX {
+            let ended = |it: &Completion| it.tag == tag && it.ends_read();
+            if self.busy[usize::from(tag)] && !self.buffered.iter().any(ended) {
+                self.fail(tag, time, fault);
+            }
+        }
+    }
+
+    fn schedule(&mut self, due: Picoseconds, completion: Completion) {
+        self.waiting.push(Reverse((due, self.made, completion)));
+        self.made += 1;
     }
 
     /// When the next completion could reach the card, were the link free.
@@ -172,13 +213,13 @@ impl Reads {
     /// Fills the next beat of RC. Lanes that it does not use keep their stale contents.
     pub fn fill(&mut self, beat: &mut Beat) {
         const HEADER_LANES: usize = COMPLETION_BYTES / 4;
+        let lanes = self.width.lanes();
         // With straddling, the block ties these off and `tuser` alone marks packets.
-        (beat.keep, beat.last, beat.user) = (keep_of(LANES), false, 0);
+        (beat.keep, beat.last, beat.user) = (keep_of(lanes), false, 0);
         let (mut lane, mut starts) = (0, 0);
-        while let Some(completion) = self.buffered.get(self.ending).filter(|_| lane < LANES) {
+        while let Some(completion) = self.buffered.get(self.ending).filter(|_| lane < lanes) {
             if self.offered_lanes == 0 {
-                beat.user |= 1 << (64 + starts);
-                beat.user |= ((lane / SEGMENT_LANES) as u128) << (68 + 2 * starts);
+                beat.user |= self.width.start_marks(starts, lane);
                 starts += 1;
                 beat.data[4 * lane..][..COMPLETION_BYTES]
                     .copy_from_slice(&completion.descriptor()[..COMPLETION_BYTES]);
@@ -186,7 +227,7 @@ impl Reads {
                 self.offered_lanes = HEADER_LANES;
             }
             let done = 4 * (self.offered_lanes - HEADER_LANES);
-            let count = (completion.payload_bytes() - done).min(4 * (LANES - lane));
+            let count = (completion.payload_bytes() - done).min(4 * (lanes - lane));
             let from = (completion.offset & !3) + done;
             let page = &self.pages[usize::from(completion.tag)];
             beat.data[4 * lane..][..count].copy_from_slice(&page[from..][..count]);
@@ -197,8 +238,7 @@ impl Reads {
             self.offered_lanes += count / 4;
 
             if done + count == completion.payload_bytes() {
-                beat.user |= 1 << (76 + self.ending);
-                beat.user |= (lane as u128 - 1) << (80 + 4 * self.ending);
+                beat.user |= self.width.end_marks(self.ending, lane - 1);
                 self.ending += 1;
                 self.offered_lanes = 0;
                 lane = lane.next_multiple_of(SEGMENT_LANES);

@@ -1,7 +1,7 @@
 //! The CPU's accesses to the card's BAR: the CQ and CC streams.
 
 use super::packets::{Packet, REQUEST_BYTES};
-use super::{REGISTER_READ_NS, REGISTER_SPACING_NS, REGISTER_WRITE_NS};
+use super::{COMPLETION_TIMEOUT, REGISTER_READ_NS, REGISTER_SPACING_NS, REGISTER_WRITE_NS, Width};
 use crate::error::Violation;
 use crate::stream::{Beat, keep_of};
 use crate::time::{NANOSECOND, NEVER, Picoseconds};
@@ -12,8 +12,6 @@ use viaduct_abi::registers::bar;
 const BAR_ADDRESS: u64 = 0x38_7FF8_0000;
 /// The root port's requester ID, which an answer must echo.
 const REQUESTER: u64 = 0x0018;
-/// The shortest completion time-out that PCIe allows a host by default.
-const ANSWER_LIMIT: Picoseconds = 50_000 * NANOSECOND;
 
 #[derive(Clone, Copy)]
 enum Access {
@@ -92,7 +90,7 @@ impl Registers {
     /// When the host gives up on the read that is under way.
     pub fn deadline(&self) -> Picoseconds {
         let unanswered = self.read.as_ref().filter(|read| read.answer.is_none());
-        unanswered.map_or(NEVER, |read| read.due + ANSWER_LIMIT)
+        unanswered.map_or(NEVER, |read| read.due + COMPLETION_TIMEOUT)
     }
 
     pub fn check_deadline(&self, now: Picoseconds) -> Result<(), Violation> {
@@ -109,7 +107,7 @@ impl Registers {
     }
 
     /// Fills a beat of CQ with the next access.
-    pub fn fill(&mut self, beat: &mut Beat) {
+    pub fn fill(&mut self, width: Width, beat: &mut Beat) {
         let (offset, access) = self.buffered.pop_front().expect("there is a beat");
         let (write, dwords, tag, value) = match access {
             Access::Write { value, bytes } => (true, bytes / 4, 0, value),
@@ -126,10 +124,10 @@ impl Registers {
         beat.data[REQUEST_BYTES..][..payload].copy_from_slice(&value.to_le_bytes()[..payload]);
 
         let lanes = (REQUEST_BYTES + payload) / 4;
-        let dword_enables = if dwords == 1 { 0x00F } else { 0xF0F };
+        let last_enables = if dwords == 1 { 0 } else { 0xF };
         let byte_enables = ((1 << payload) - 1) << REQUEST_BYTES;
-        let (start, end) = (1 << 80, 1 << 86 | (lanes as u128 - 1) << 88);
-        beat.user = dword_enables | byte_enables << 16 | start | end;
+        let marks = width.access_marks(lanes, byte_enables);
+        beat.user = 0xF | last_enables << width.last_enables_at() | marks;
         (beat.keep, beat.last) = (keep_of(lanes), true);
     }
 

@@ -92,10 +92,10 @@ impl Context {
         }
     }
 
-    /// [Resets](Cluster::reset) the card of `node` and starts its agent anew, as after a crash of
-    /// that host. The NIC handles that were open there must be neither used nor dropped.
-    pub fn reboot(&self, node: usize) {
-        let outcome = self.scheduler.state().world.reboot(node);
+    /// Starts the agent of `node` anew, once its card has been [reset](Cluster::reset) in any way.
+    /// The NIC handles that were open there must be neither used nor dropped.
+    pub fn replace_agent(&self, node: usize) {
+        let outcome = self.scheduler.state().world.replace_agent(node);
         if let Err(error) = outcome {
             self.scheduler.stop(error);
         }

@@ -102,9 +102,10 @@ impl World {
         Ok(world)
     }
 
-    /// Resets a node's card and gives it a new agent, which knows none of the old one's clients.
-    pub fn reboot(&mut self, node: usize) -> Result<(), Error> {
-        self.cluster().reset(node);
+    /// Gives a node whose card has been reset a new agent, which knows none of the old one's
+    /// clients or mappings.
+    pub fn replace_agent(&mut self, node: usize) -> Result<(), Error> {
+        self.cluster().unmap_all(node);
         // Peers still remember the identifiers that the old agent drew.
         let salt = self.cluster().now_ns();
         self.nodes[node] = Some(self.start_agent(node, salt)?);

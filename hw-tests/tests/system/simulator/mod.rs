@@ -1,5 +1,6 @@
 //! The simulator itself, with the real card in it.
 
+mod boards;
 mod hardware;
 mod recording;
 mod tasks;

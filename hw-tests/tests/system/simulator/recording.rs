@@ -3,7 +3,8 @@
 use super::exchange;
 use pcap_file::pcap::PcapReader;
 use std::fs;
-use viaduct_sim::{Config, HostModel};
+use viaduct_boards::Board;
+use viaduct_sim::{Config, HostModel, boards};
 
 /// All that a run of [`exchange`] shows.
 #[derive(Debug, PartialEq)]
@@ -54,8 +55,16 @@ impl Record {
     }
 }
 
-fn hostile(seed: u64) -> Config {
+fn reference(board: Board) -> Config {
     Config {
+        board,
+        ..Config::default()
+    }
+}
+
+fn hostile(board: Board, seed: u64) -> Config {
+    Config {
+        board,
         seed: Some(seed),
         host: HostModel::HOSTILE,
         ..Config::default()
@@ -64,20 +73,26 @@ fn hostile(seed: u64) -> Config {
 
 #[test]
 fn a_seed_replays_to_the_nanosecond_and_another_seed_differs() {
-    let [first, again, other] = [5, 5, 6].map(|seed| record(hostile(seed)).0.without_addresses());
-    assert!(first == again);
-    assert_ne!(first.done_ns, other.done_ns);
+    for board in boards() {
+        let run = |seed| record(hostile(board, seed)).0.without_addresses();
+        let [first, again, other] = [5, 5, 6].map(run);
+        assert!(first == again);
+        assert_ne!(first.done_ns, other.done_ns);
+    }
 }
 
 #[test]
 fn leaving_out_idle_cycles_changes_no_result() {
-    for config in [Config::default(), hostile(7)] {
+    for config in boards().flat_map(|board| [reference(board), hostile(board, 7)]) {
         let (skipping, few_cycles) = record(config.clone());
         let (clocking, all_cycles) = record(Config {
             clock_always: true,
             ..config
         });
-        assert!(skipping.without_addresses() == clocking.without_addresses());
+        let [skipping, clocking] = [skipping, clocking].map(Record::without_addresses);
+        let mut lines = skipping.log.iter().zip(&clocking.log);
+        assert_eq!(lines.find(|(one, other)| one != other), None);
+        assert!(skipping == clocking);
         assert!(2 * few_cycles < all_cycles);
     }
 }
@@ -126,17 +141,25 @@ fn the_log_tells_the_story_of_a_message_and_the_capture_has_its_frames() {
 fn waves_cover_their_window_and_change_no_result() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("waves.fst");
-    let traced = exchange(Config {
-        trace: Some(path.clone()),
-        trace_window: Some(1000..1200),
-        ..Config::default()
-    });
-    assert_eq!(traced, exchange(Config::default()));
+    for board in boards() {
+        // The window has the end of the message, so that all three clocks have work in it.
+        let plain = exchange(reference(board));
+        let (from, to) = (plain.0[1] - 1000, plain.0[1]);
+        let traced = exchange(Config {
+            trace: Some(path.clone()),
+            trace_window: Some(from..to),
+            ..reference(board)
+        });
+        assert_eq!(traced, plain);
 
-    // An FST file starts with a block of big-endian fields.
-    let waves = fs::read(path).unwrap();
-    let field = |offset: usize| u64::from_be_bytes(waves[offset..][..8].try_into().unwrap());
-    let (start, end, signals, exponent) = (field(9), field(17), field(49), waves[73] as i8);
-    assert_eq!((start, end, exponent), (1000, 1198, -9));
-    assert!(signals > 1000, "{signals}");
+        // An FST file starts with a block of big-endian fields.
+        let waves = fs::read(&path).unwrap();
+        let field = |offset: usize| u64::from_be_bytes(waves[offset..][..8].try_into().unwrap());
+        let (start, end, signals, exponent) = (field(9), field(17), field(49), waves[73] as i8);
+        assert_eq!(
+            (start, end / 4000, exponent),
+            (1000 * from, to / 4 - 1, -12)
+        );
+        assert!(signals > 1000, "{signals}");
+    }
 }

@@ -3,6 +3,7 @@
 mod faults;
 mod levels;
 mod mixed;
+mod outages;
 mod pair;
 mod protection;
 mod reconnection;

@@ -1,17 +1,17 @@
-//! New connections on cards that have a past: old packets in flight, or a reset.
+//! New connections on cards that have old packets in flight.
 
 use std::mem::ManuallyDrop;
 use std::sync::{Arc, Mutex};
 
 use viaduct_abi::counters::counter;
 use viaduct_sim::{Channel, Config, Context, Frame, Stepped};
-use vipl::raw::{Descriptor, Nic, Reliability, ViState, status};
+use vipl::raw::{Descriptor, Nic, Reliability, ViState};
 
-use super::pair::{End, OPERATIONS, Operation, Pair, hostile, link, random_bytes};
+use super::pair::{End, OPERATIONS, Operation, Pair, link, random_bytes};
 
 /// Connects two ends and runs `test` on them, `rounds` times. Each node calls `side` for its end,
 /// with the one that it had in the round before.
-fn in_rounds(
+pub fn in_rounds(
     config: Config,
     rounds: usize,
     side: impl Fn(Option<Side>) -> Side + Sync,
@@ -52,13 +52,13 @@ fn in_rounds(
 }
 
 /// The NIC handle is never closed, as its card may have been reset.
-struct Side {
+pub struct Side {
     nic: ManuallyDrop<Nic>,
     end: End,
 }
 
 impl Side {
-    fn new(level: Reliability) -> Self {
+    pub fn new(level: Reliability) -> Self {
         let nic = ManuallyDrop::new(Nic::open("/dev/via_eth0").unwrap());
         let end = End::new(&nic, &link(level));
         Self { nic, end }
@@ -159,30 +159,4 @@ fn a_reliable_delivery_vi_is_reused_with_old_packets_in_flight() {
 #[test]
 fn a_reliable_reception_vi_is_reused_with_old_packets_in_flight() {
     reuse_one_vi(Reliability::Reception);
-}
-
-#[test]
-fn a_card_that_is_reset_amid_traffic_works_again_and_its_peer_gets_a_transport_error() {
-    const LENGTH: usize = 1 << 20;
-    let side = |_| Side::new(Reliability::Delivery);
-    in_rounds(hostile(), 12, side, |pair, round| {
-        for operation in OPERATIONS {
-            pair.copy(0, operation, 9000);
-        }
-        let (near, far) = pair.buffers(Operation::Write, LENGTH);
-        let ends = [(pair.near(), near, far), (pair.far(), far, near)];
-        for (end, own, other) in ends {
-            let local = [own.segment(0, LENGTH)];
-            end.post_send::<2>(match round % 4 < 2 {
-                true => Descriptor::rdma_write(other.address, other.handle, &local),
-                false => Descriptor::rdma_read(other.address, other.handle, &local),
-            });
-        }
-        let mut random = fastrand::Rng::with_seed(pair.context.seed() ^ round as u64);
-        pair.context.sleep_ns(random.u64(..12_000));
-        pair.context.reboot(round % 2);
-        let (survivor, ..) = ends[1 - round % 2];
-        let error = survivor.sent().status & status::ERROR_MASK & !status::PARTIAL_ERROR;
-        assert_eq!(error, status::TRANSPORT_ERROR, "round {round}");
-    });
 }

@@ -1,5 +1,7 @@
 //! Order within a VI, and fairness between VIs.
 
+use viaduct_abi::counters::counter;
+use viaduct_boards::AS02MC04;
 use viaduct_sim::{Config, Frame};
 use vipl::raw::{Descriptor, Reliability, ViAttributes, control};
 
@@ -46,6 +48,29 @@ fn mixed_traffic(pair: &Pair, rounds: usize) {
 #[test]
 fn many_vis_carry_mixed_traffic_at_once() {
     Pair::run_with(hostile(), &links(12), |pair| mixed_traffic(pair, 20));
+}
+
+#[test]
+fn vis_that_share_a_10g_link_wait_their_turn_without_sending_anything_again() {
+    // Each end takes 0.8 ms to send its part, which is 13 times the time-out for an ACK.
+    const LENGTH: usize = 1 << 16;
+    let config = Config {
+        board: AS02MC04,
+        ..Config::default()
+    };
+    Pair::run_with(config, &links(32), |pair| {
+        let operation = |link: usize| OPERATIONS[[0, 2, 1, 2][link % 4]];
+        for link in 0..32 {
+            let (source, target) = pair.buffers(operation(link), LENGTH);
+            let (from, to) = (source.segment(0, LENGTH), target.segment(0, LENGTH));
+            pair.post(link, operation(link), from, to);
+        }
+        (0..32).for_each(|link| pair.finish(link, operation(link)));
+        for waste in [counter::TIMEOUTS, counter::RESENDS, counter::RX_OVERFLOW] {
+            let counts = [0, 1].map(|node| pair.context.counter(node, waste));
+            assert_eq!(counts, [0, 0], "counter {waste}");
+        }
+    });
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Bad links, and a switch whose buffer fills.
 
 use super::*;
+use crate::ethernet::switch::Switch;
 use viaduct_abi::wire::{Ipv4, Udp, header, icrc};
 
 const FRAMES: usize = 2000;
@@ -33,9 +34,8 @@ fn number(frame: &Frame) -> usize {
 /// What node 1 gets of the frames that `make` makes.
 fn carry(config: &Config, make: fn(usize) -> Frame) -> (Vec<Frame>, NetworkCounters) {
     let mut bench = Bench::with(config);
-    for number in 0..FRAMES {
-        bench.send(0, &beats(&make(number))).unwrap();
-    }
+    let all = (0..FRAMES).flat_map(|number| beats(&make(number)));
+    bench.send(0, &Vec::from_iter(all)).unwrap();
     (bench.drain().swap_remove(1), bench.network.counters)
 }
 
@@ -44,7 +44,7 @@ fn links(fault: fn(&mut Faults) -> &mut f64) -> [Config; 2] {
     [None, Some(1 << 20)].map(|switch_buffer| {
         let mut config = Config {
             switch_buffer,
-            ..Config::default()
+            ..u50s()
         };
         *fault(&mut config.faults) = 0.1;
         config
@@ -131,7 +131,7 @@ fn the_seed_fixes_the_faults() {
         let config = Config {
             seed: Some(seed),
             faults: Faults::each(0.05),
-            ..Config::default()
+            ..u50s()
         };
         carry(&config, numbered)
     };
@@ -142,7 +142,7 @@ fn the_seed_fixes_the_faults() {
 #[test]
 fn a_port_of_the_switch_drops_what_its_buffer_cannot_hold() {
     // With its FCS, each frame takes 1,024 bytes.
-    let mut switch = Switch::new(2, 8192);
+    let mut switch = Switch::new(2, 8192, 80);
     let starts = Vec::from_iter((0..10).map_while(|_| switch.enqueue(0, 0, 1020)));
     let wire_time = (8 + 1024 + 12) * 80;
     assert_eq!(starts, Vec::from_iter((0..8).map(|it| it * wire_time)));
@@ -157,22 +157,17 @@ fn two_senders_at_full_rate_overflow_a_port_and_the_drops_are_counted() {
     let mut bench = Bench::with(&Config {
         nodes: 3,
         switch_buffer: Some(8192),
-        ..Config::default()
+        ..u50s()
     });
     bench.send(2, &beats(&frame(6, 2, 60))).unwrap();
     bench.drain();
-    for node in 0..2 {
-        let port = &mut bench.ports[node].tx;
-        (port.beat, port.valid) = (beats(&frame(2 + 2 * node as u64, 6, 60))[0], true);
-    }
     // Each sends 1,000 frames, and the port passes as many in that time and then its 128.
-    (0..1680).try_for_each(|_| bench.cycle()).unwrap();
-    while !bench.ports[0].tx.ready {
-        bench.cycle().unwrap();
+    for (card, source) in bench.cards.iter_mut().zip([2, 4]) {
+        card.beats.extend(beats(&frame(source, 6, 60)).repeat(1000));
     }
-    bench.ports.iter_mut().for_each(|it| it.tx.valid = false);
+    bench.flush().unwrap();
     let arrived = bench.drain()[2].len() as u64;
     let dropped = bench.network.counters.switch_dropped;
     assert!((1125..=1131).contains(&arrived), "{arrived}");
-    assert!((2000..=2006).contains(&(arrived + dropped)), "{dropped}");
+    assert_eq!(arrived + dropped, 2000);
 }

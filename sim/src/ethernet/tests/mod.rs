@@ -1,79 +1,21 @@
 //! The network against scripted cards.
 
+mod bench;
 mod faults;
+mod links;
+mod xgmii;
 
 use super::*;
+use crate::Config;
 use crate::stream::Beat;
-use crate::time::CYCLE;
+use bench::{Bench, Card};
 use viaduct_abi::wire::{Ethernet, ethernet::BROADCAST};
+use viaduct_boards::{AS02MC04, U50};
 
-struct Bench {
-    network: Network,
-    ports: Vec<Ports>,
-    now: Picoseconds,
-    /// For each node, the frames that it has had, and the time in ns of each beat.
-    received: Vec<(Vec<Frame>, Vec<u64>)>,
-    partial: Vec<Vec<u8>>,
-}
-
-impl Bench {
-    fn new(nodes: usize, stall_percent: u8) -> Self {
-        let mut config = Config {
-            nodes,
-            ..Config::default()
-        };
-        config.host.stall_percent = stall_percent;
-        Self::with(&config)
-    }
-
-    fn with(config: &Config) -> Self {
-        let (nodes, seed) = (config.nodes, config.describe().seed);
-        Self {
-            network: Network::new(config, &mut fastrand::Rng::with_seed(seed)),
-            ports: vec![Ports::default(); nodes],
-            now: 0,
-            received: vec![Default::default(); nodes],
-            partial: vec![Vec::new(); nodes],
-        }
-    }
-
-    fn cycle(&mut self) -> Result<(), Violation> {
-        for (node, ports) in self.ports.iter_mut().enumerate() {
-            self.network.drive(node, self.now, ports, &mut |_| {});
-            self.network.sample(node, self.now, ports, &mut |_| {})?;
-            let (beat, (frames, times)) = (&ports.rx.beat, &mut self.received[node]);
-            if ports.rx.valid {
-                times.push(self.now / NANOSECOND);
-                self.partial[node].extend(&beat.data[..beat.keep.count_ones() as usize]);
-            }
-            if ports.rx.valid && beat.last {
-                frames.push(Frame {
-                    bytes: std::mem::take(&mut self.partial[node]),
-                    bad_fcs: beat.user == 1,
-                });
-            }
-        }
-        self.now += CYCLE;
-        Ok(())
-    }
-
-    fn send(&mut self, node: usize, beats: &[Beat]) -> Result<(), Violation> {
-        for beat in beats {
-            let port = &mut self.ports[node].tx;
-            (port.beat, port.valid, port.ready) = (*beat, true, false);
-            while !self.ports[node].tx.ready {
-                self.cycle()?;
-            }
-        }
-        self.ports[node].tx.valid = false;
-        Ok(())
-    }
-
-    /// The frames that each node has had, once the wires are empty.
-    fn drain(&mut self) -> Vec<Vec<Frame>> {
-        (0..2000).try_for_each(|_| self.cycle()).unwrap();
-        let frames = self.received.iter_mut();
-        frames.map(|(frames, _)| std::mem::take(frames)).collect()
+fn u50s() -> Config {
+    Config {
+        board: U50,
+        ..Config::default()
     }
 }
 
@@ -103,23 +45,28 @@ fn beats(frame: &Frame) -> Vec<Beat> {
 #[test]
 fn each_beat_arrives_200_ns_after_the_wire_has_carried_it() {
     let mut bench = Bench::new(2, 0);
-    bench.send(0, &beats(&frame(2, 4, 4154))).unwrap();
+    bench.cards[0].beats.extend(beats(&frame(2, 4, 4154)));
+    let mut edges = bench.ports[0].clocks[0].1.edges(bench.now);
+    let (sent, _) = edges.find(|(_, rises)| *rises).unwrap();
     assert_eq!(bench.drain(), [vec![], vec![frame(2, 4, 4154)]]);
-    let times = &bench.received[1].1;
-    // With the preamble, 72 bytes take 5.76 ns; with the FCS too, 4166 take 333.28 ns.
-    assert_eq!((times[0], times[64]), (208, 536));
+    // With the preamble, 72 bytes take 5.76 ns; with the FCS too, 4166 take 333.28 ns. Each beat
+    // then waits for an edge of the receiver's clock.
+    for (beat, due) in [(0, 205_760), (64, 533_280)] {
+        assert!((due..due + 3104).contains(&(bench.cards[1].beat_times[beat] - sent)));
+    }
 }
 
 #[test]
 fn short_frames_flow_at_the_148_8_million_a_second_of_100g() {
     let mut bench = Bench::new(2, 0);
-    for _ in 0..=1000 {
-        bench.send(1, &beats(&frame(2, 4, 60))).unwrap();
-    }
-    assert!((6700..6730).contains(&(bench.now / NANOSECOND)));
+    let start = bench.now;
+    bench
+        .send(1, &beats(&frame(2, 4, 60)).repeat(1001))
+        .unwrap();
+    assert!((6700..6730).contains(&((bench.now - start) / NANOSECOND)));
     bench.drain();
-    let times = &bench.received[0].1;
-    assert_eq!(times[1000] - times[0], 6720);
+    let times = &bench.cards[0].beat_times;
+    assert!((times[1000] - times[0]).abs_diff(6_720_000) < 3104);
 }
 
 #[test]
@@ -159,7 +106,7 @@ fn an_interceptor_drops_changes_and_adds_frames() {
         _ => vec![],
     }));
     let sent = frame(2, 4, 300);
-    bench.network.inject(0, 0, &frame(6, 2, 61));
+    bench.network.inject(0, bench.now, &frame(6, 2, 61));
     bench.send(0, &beats(&sent)).unwrap();
     bench.send(1, &beats(&sent)).unwrap();
     let expected = [vec![frame(6, 2, 61)], vec![spoilt(&sent), sent]];

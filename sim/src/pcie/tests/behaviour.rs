@@ -53,11 +53,11 @@ fn a_read_takes_500_ns_and_sees_earlier_writes_but_not_later_ones() {
 }
 
 /// The rate in Gb/s of requests that each move `bytes`.
-fn rate(packets: impl Iterator<Item = Vec<Beat>>, bytes: usize) -> f64 {
-    let mut bench = Bench::reference();
+fn rate(width: Width, packets: impl Iterator<Item = Vec<Beat>>, bytes: usize) -> f64 {
+    let mut bench = Bench::with(HostModel::REFERENCE, width);
     let count = packets.map(|beats| bench.send(&beats).unwrap()).count();
     let sent_ns = bench.now_ns();
-    bench.wait(12_000).unwrap();
+    bench.wait(24_000).unwrap();
     let busy_ns = match &bench.completions[..] {
         [first, .., last] => last.time_ns - first.time_ns,
         _ => sent_ns,
@@ -66,17 +66,19 @@ fn rate(packets: impl Iterator<Item = Vec<Beat>>, bytes: usize) -> f64 {
 }
 
 #[test]
-fn the_link_carries_what_pcie_bench_computes_for_gen3_x16() {
-    let writes = rate((0..5000).map(|_| write(BASE, &[0; 240])), 240);
-    assert!((writes - 113.7 * 240.0 / 264.0).abs() < 0.3, "{writes}");
-    let reads = rate((0..=255).map(|tag| read(BASE, 512, tag)), 512);
-    assert!((reads - 105.5).abs() < 0.3, "{reads}");
+fn the_link_carries_what_pcie_bench_computes_for_gen3() {
+    for (width, tlps, read_data) in [(Width::X16, 113.7, 105.5), (Width::X8, 57.9, 53.7)] {
+        let writes = rate(width, (0..5000).map(|_| write(BASE, &[0; 240])), 240);
+        assert!((writes - tlps * 240.0 / 264.0).abs() < 0.3, "{writes}");
+        let reads = rate(width, (0..=255).map(|tag| read(BASE, 512, tag)), 512);
+        assert!((reads - read_data).abs() < 0.3, "{reads}");
+    }
 }
 
 /// Reads random ranges under every tag, and checks each completion against the PCIe rules.
 /// Returns the tags in the order of their last completions.
-fn check_random_reads(model: HostModel, longest: usize) -> Vec<u8> {
-    let (mut bench, mut random) = (Bench::new(model), fastrand::Rng::with_seed(3));
+fn check_random_reads(model: HostModel, width: Width, longest: usize) -> Vec<u8> {
+    let (mut bench, mut random) = (Bench::with(model, width), fastrand::Rng::with_seed(3));
     let mut left = Vec::new();
     for tag in 0..=255 {
         let start = random.usize(..3500);
@@ -107,12 +109,16 @@ fn check_random_reads(model: HostModel, longest: usize) -> Vec<u8> {
 
 #[test]
 fn the_reference_host_completes_reads_in_order() {
-    assert!(check_random_reads(HostModel::REFERENCE, 256).is_sorted());
+    for width in [Width::X16, Width::X8] {
+        assert!(check_random_reads(HostModel::REFERENCE, width, 256).is_sorted());
+    }
 }
 
 #[test]
 fn the_hostile_host_cuts_completions_at_64_bytes_and_reorders_them() {
-    assert!(!check_random_reads(HostModel::HOSTILE, 64).is_sorted());
+    for width in [Width::X16, Width::X8] {
+        assert!(!check_random_reads(HostModel::HOSTILE, width, 64).is_sorted());
+    }
 }
 
 #[test]

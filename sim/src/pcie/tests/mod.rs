@@ -1,6 +1,8 @@
 //! The host model against a scripted card.
 
 mod behaviour;
+mod function;
+mod narrow;
 mod rules;
 
 use super::*;
@@ -55,9 +57,13 @@ struct Bench {
 
 impl Bench {
     fn new(model: HostModel) -> Self {
+        Self::with(model, Width::X16)
+    }
+
+    fn with(model: HostModel, width: Width) -> Self {
         let contents = (0..0x3000).map(|index| (index % 251) as u8).collect();
         let mut bench = Self {
-            host: Host::new(model, &mut fastrand::Rng::with_seed(1)),
+            host: Host::new(model, width, &mut fastrand::Rng::with_seed(1)),
             ports: Ports::default(),
             now: 0,
             memory: Arc::new(Bytes(Mutex::new((contents, Vec::new())))),
@@ -110,14 +116,25 @@ impl Bench {
 
     /// Takes a beat of RC apart by its `tuser` alone.
     fn unstraddle(&mut self, beat: Beat) {
-        let marks = |flags: u32, pointers: u32, width: u32, lane: usize| {
-            (0..4).any(|index| {
-                let pointer = beat.user >> (pointers + width * index) & ((1 << width) - 1);
-                beat.user >> (flags + index) & 1 == 1 && pointer << (4 - width) == lane as u128
-            })
+        let field = |low: u32, width: u32| (beat.user >> low) as usize & ((1 << width) - 1);
+        let marked = |count, flag: fn(u32) -> u32, lane: &dyn Fn(u32) -> usize| {
+            let present = (0..count).filter(|index| field(flag(*index), 1) == 1);
+            Vec::from_iter(present.map(lane))
         };
-        for lane in 0..16 {
-            if marks(64, 68, 2, lane) {
+        let continued = usize::from(self.in_completion);
+        let (starts, ends) = match self.host.width {
+            Width::X16 => (
+                marked(4, |it| 64 + it, &|it| 4 * field(68 + 2 * it, 2)),
+                marked(4, |it| 76 + it, &|it| field(80 + 4 * it, 4)),
+            ),
+            // There is no pointer to a start: it is in the first half that is free.
+            Width::X8 => (
+                marked(2, |it| 32 + it, &|it| 4 * (continued + it as usize)),
+                marked(2, |it| 34 + 4 * it, &|it| field(35 + 4 * it, 3)),
+            ),
+        };
+        for lane in 0..self.host.width.lanes() {
+            if starts.contains(&lane) {
                 assert!(!std::mem::replace(&mut self.in_completion, true));
                 let descriptor = beat.data[4 * lane..][..16].try_into().unwrap();
                 self.completions.push(Completion {
@@ -131,7 +148,7 @@ impl Bench {
                 let completion = self.completions.last_mut().unwrap();
                 completion.data.push(beat.data[byte]);
             }
-            self.in_completion &= !marks(76, 80, 4, lane);
+            self.in_completion &= !ends.contains(&lane);
         }
     }
 
@@ -139,9 +156,12 @@ impl Bench {
         (0..duration_ns / 4).try_for_each(|_| self.cycle())
     }
 
-    /// Offers each beat on RQ until it is taken.
+    /// Offers a request on RQ, at the width of the host, until it is taken.
     fn send(&mut self, beats: &[Beat]) -> Result<(), Violation> {
-        self.send_on(|ports| &mut ports.rq, beats)
+        match self.host.width {
+            Width::X16 => self.send_on(|ports| &mut ports.rq, beats),
+            Width::X8 => self.send_on(|ports| &mut ports.rq, &narrow::halve(beats)),
+        }
     }
 
     fn send_on(

@@ -196,7 +196,8 @@ fn a_write_needs_a_writable_mapping() {
 #[test]
 fn a_request_needs_bus_mastering() {
     let mut bench = Bench::reference();
-    bench.host.bus_master = false;
+    bench.host.function.set_bus_master(0, false);
+    bench.wait(2000).unwrap();
     assert_eq!(bench.send(&read(BASE, 4, 0)), Err(BusMasterOff));
 }
 
