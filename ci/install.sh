@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Builds and installs the command and the library. The Makefile sets PREFIX, DESTDIR, PROFILE and
-# CARGO_TARGET_DIR. With --quiet, it does not say how to use them.
+# Builds and installs the command, the library and the files of an agent's service. The Makefile sets
+# PREFIX, DESTDIR, PROFILE and CARGO_TARGET_DIR. With --quiet, it does not say how to use them.
 set -euo pipefail
 
 fail() {
@@ -16,7 +16,8 @@ if [[ $prefix == *[\$:,[:cntrl:]]* ]]; then
     fail "pkg-config and the linker cannot name a path with \$ : , or a control character: choose another PREFIX"
 fi
 destination=$DESTDIR$prefix
-for directory in "$destination"/{bin,include,lib,lib/pkgconfig}; do
+for directory in "$destination"/{bin,include,lib,share/viaduct} \
+    "$destination"/lib/{pkgconfig,systemd/system,sysusers.d,udev/rules.d}; do
     if ! mkdir -p -- "$directory" 2>/dev/null || [[ ! -w $directory ]]; then
         fail "cannot write to $directory: choose another PREFIX, or stage the files with DESTDIR"
     fi
@@ -41,6 +42,14 @@ Cflags: -I\${includedir}
 Libs: -L\${libdir} -Wl,-rpath,\${libdir} -lvipl
 Libs.private: -lpthread -ldl -lm -lrt -lutil
 PC
+
+install -m 644 -- dist/agent.toml "$destination/share/viaduct"
+install -m 644 -- dist/viaduct.conf "$destination/lib/sysusers.d"
+install -m 644 -- dist/70-viaduct.rules "$destination/lib/udev/rules.d"
+unit=$(<dist/viaduct-agent@.service)
+program=$(printf '%s\n' "$prefix/bin/viaduct" | sed 's/["\\]/\\&/g; s/%/%%/g')
+printf '%s\n' "${unit%%/usr/bin/viaduct*}$program${unit#*/usr/bin/viaduct}" |
+    install -m 644 -- /dev/stdin "$destination/lib/systemd/system/viaduct-agent@.service"
 
 if [[ ${1-} != --quiet ]]; then
     echo "Installed in $destination. To use it:"

@@ -16,6 +16,10 @@ FILES = [
     "lib/libvipl.a",
     "lib/libvipl.so",
     "lib/pkgconfig/vipl.pc",
+    "lib/systemd/system/viaduct-agent@.service",
+    "lib/sysusers.d/viaduct.conf",
+    "lib/udev/rules.d/70-viaduct.rules",
+    "share/viaduct/agent.toml",
 ]
 
 # Long enough for a first build. It only keeps a hang from going unnoticed.
@@ -78,6 +82,8 @@ class InstallTest(unittest.TestCase):
         files = sorted(path for path in stage.rglob("*") if path.is_file())
         self.assertEqual(files, [staged / name for name in FILES])
         self.assertIn(f"-Wl,-rpath,{prefix}/lib", self.flags(staged))
+        unit = (staged / "lib/systemd/system/viaduct-agent@.service").read_text()
+        self.assertIn(f'\nExecStart="{prefix}/bin/viaduct" agent ', unit)
         self.assertFalse(prefix.exists())
 
     def test_a_prefix_that_cannot_serve_is_refused_before_the_build(self):
