@@ -70,6 +70,7 @@ impl<F: Function> Card<F> {
             failure: None,
         };
         card.reset()?;
+        card.check_kernel()?;
         (card.function.connect(&card.interrupts, &card.recall))
             .map_err(Problem::system("enable the card's MSI-X vectors"))?;
         (card.function.set_bus_master(true)).map_err(Problem::system("enable bus mastering"))?;
@@ -134,6 +135,14 @@ impl<F: Function> Card<F> {
     /// What [`now`](Device::now) last gave, and when.
     pub(super) fn clock(&self) -> (Duration, Instant) {
         self.clock
+    }
+
+    /// Without this, the card would keep its way into memory that clients have taken back.
+    fn check_kernel(&self) -> Result<(), Problem> {
+        let free = Iova(self.iova_ranges.first().map_or(0, |range| range.start));
+        let able = self.function.unmaps_for_others(free);
+        let able = able.map_err(Problem::system("map memory for the card"))?;
+        able.then_some(()).ok_or(Problem::OldKernel)
     }
 
     fn reset(&self) -> Result<(), Problem> {

@@ -6,6 +6,8 @@ use std::mem::offset_of;
 use std::ops::Range;
 use std::os::fd::{AsRawFd, BorrowedFd};
 
+use rustix::io::retry_on_intr;
+use rustix::process::{Pid, WaitOptions, waitpid};
 use vfio_bindings::bindings::vfio::{
     VFIO_BASE, VFIO_DMA_MAP_FLAG_READ, VFIO_DMA_MAP_FLAG_WRITE,
     VFIO_IOMMU_TYPE1_INFO_CAP_IOVA_RANGE, VFIO_TYPE, vfio_info_cap_header,
@@ -15,7 +17,7 @@ use vfio_bindings::bindings::vfio::{
 use viaduct_abi::Iova;
 
 use crate::Mapping;
-use crate::memory::PAGE_BYTES;
+use crate::memory::{DmaBuffer, PAGE_BYTES};
 
 /// Commands, counted from `VFIO_BASE`.
 const GET_INFO: u32 = 12;
@@ -47,8 +49,8 @@ pub(super) unsafe fn map(container: BorrowedFd, mapping: Mapping) -> io::Result<
     }
 }
 
-/// Removes any mapping in a range, whichever process made it.
-pub(super) fn unmap(container: BorrowedFd, iova: Iova, bytes: u64) -> io::Result<()> {
+/// Removes any mapping in a range, whichever process made it. Gives the bytes that were mapped.
+pub(super) fn unmap(container: BorrowedFd, iova: Iova, bytes: u64) -> io::Result<u64> {
     let mut argument = vfio_iommu_type1_dma_unmap {
         argsz: size_of::<vfio_iommu_type1_dma_unmap>() as u32,
         iova: iova.0,
@@ -56,7 +58,32 @@ pub(super) fn unmap(container: BorrowedFd, iova: Iova, bytes: u64) -> io::Result
         ..Default::default()
     };
     // SAFETY: this is the command's argument.
-    unsafe { call(container, UNMAP_DMA, &mut argument) }
+    unsafe { call(container, UNMAP_DMA, &mut argument) }?;
+    Ok(argument.size)
+}
+
+/// Finds out, at an IOVA that is free, whether one process can remove another's mapping. An older
+/// kernel says that it has, and has not. Its version does not tell, as distributions backport.
+pub(super) fn unmaps_for_others(container: BorrowedFd, iova: Iova) -> io::Result<bool> {
+    let page = DmaBuffer::new(PAGE_BYTES as usize)?;
+    // SAFETY: nothing else uses the page, and it is unmapped below.
+    unsafe { map(container, page.mapping(iova)) }?;
+    // SAFETY: the child makes two system calls, and neither allocates nor takes a lock.
+    let waited = match unsafe { libc::fork() } {
+        -1 => Err(io::Error::last_os_error()),
+        0 => {
+            let _ = unmap(container, iova, PAGE_BYTES);
+            // SAFETY: this ends the child, and runs none of the parent's code.
+            unsafe { libc::_exit(0) }
+        }
+        child => {
+            // Where SIGCHLD is ignored this fails, but only once the child has ended.
+            let _ = retry_on_intr(|| waitpid(Pid::from_raw(child), WaitOptions::empty()));
+            Ok(())
+        }
+    };
+    let left = unmap(container, iova, PAGE_BYTES)?;
+    waited.map(|()| left == 0)
 }
 
 /// The IOVAs that the IOMMU can map: what is within its width, less the interrupt window and what

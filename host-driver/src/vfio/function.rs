@@ -56,6 +56,11 @@ pub trait Function {
     /// As [`Device::unmap`](crate::Device::unmap).
     fn unmap(&self, iova: Iova, bytes: u64) -> io::Result<()>;
 
+    /// Whether `unmap` reaches the mappings of clients. It may try that at a page that is free.
+    fn unmaps_for_others(&self, _free: Iova) -> io::Result<bool> {
+        Ok(true)
+    }
+
     /// What a client needs to reach the function itself.
     fn lend(&self) -> Loan<'_>;
 }
@@ -145,7 +150,11 @@ impl Function for Vfio {
     }
 
     fn unmap(&self, iova: Iova, bytes: u64) -> io::Result<()> {
-        container::unmap(borrow(&*self.container), iova, bytes)
+        container::unmap(borrow(&*self.container), iova, bytes).map(drop)
+    }
+
+    fn unmaps_for_others(&self, iova: Iova) -> io::Result<bool> {
+        container::unmaps_for_others(borrow(&*self.container), iova)
     }
 
     fn lend(&self) -> Loan<'_> {

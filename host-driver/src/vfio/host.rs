@@ -143,23 +143,25 @@ impl Host {
         limit.filter(|_| powers.unwrap_or(0) & CAP_IPC_LOCK == 0)
     }
 
-    /// The processes that have the card's group open, as an agent has, each with its name. Only
+    /// The processes that have the card's group open, as an agent has. Failing those, the ones that
+    /// are suspended with some card's registers mapped, as the client of a dead agent may be. Only
     /// root sees those of other users.
     pub fn holders(&self, card: PciAddress) -> Vec<String> {
-        let Ok(node) = self.group_node(card) else {
-            return Vec::new();
-        };
-        let all = self.root.join("proc");
-        let holder = |id: String| {
-            let process = all.join(id.parse::<u32>().ok()?.to_string());
+        let node = self.group_node(card).ok();
+        let owners = self.processes(|process| {
             let files = process.join("fd");
-            let is_node =
-                |file: &String| fs::read_link(files.join(file)).is_ok_and(|it| it == node);
-            names_in(&files).into_iter().find(is_node)?;
-            let name = line_of(&process.join("comm"))?;
-            Some(format!("process {id} ({name})"))
-        };
-        names_in(&all).into_iter().filter_map(holder).collect()
+            let target = |file: &String| fs::read_link(files.join(file)).ok();
+            (names_in(&files).iter().filter_map(target)).any(|file| Some(file) == node)
+        });
+        match owners.is_empty() {
+            true => self.processes(|process| {
+                let has =
+                    |file, text| line_of(&process.join(file)).is_some_and(|it| it.contains(text));
+                (has("status", "State:\tT") || has("status", "State:\tt"))
+                    && has("maps", "[vfio-device]")
+            }),
+            false => owners,
+        }
     }
 
     /// What tells this machine from all others, if it has been given that.
@@ -167,6 +169,20 @@ impl Host {
         let places = ["etc/machine-id", "var/lib/dbus/machine-id"];
         let mut ids = places.iter().filter_map(|it| line_of(&self.root.join(it)));
         ids.find(|id| !id.is_empty() && id != "uninitialized")
+    }
+
+    /// The number and name of each process whose folder `is_wanted`.
+    fn processes(&self, is_wanted: impl Fn(&Path) -> bool) -> Vec<String> {
+        let all = self.root.join("proc");
+        let numbers = names_in(&all)
+            .into_iter()
+            .filter(|it| it.parse::<u32>().is_ok());
+        let wanted = numbers.filter(|number| is_wanted(&all.join(number)));
+        let describe = |number: String| {
+            let name = line_of(&all.join(&number).join("comm"))?;
+            Some(format!("process {number} ({name})"))
+        };
+        wanted.filter_map(describe).collect()
     }
 
     fn group_node(&self, card: PciAddress) -> Result<PathBuf, Problem> {

@@ -33,6 +33,8 @@ pub enum Problem {
     },
     /// The host's pages, in bytes, are larger than a doorbell page.
     PageSize(usize),
+    /// It lets only the process that made a mapping remove it.
+    OldKernel,
     /// With the size of its BAR.
     OtherBar(PciAddress, u64),
     /// With its `MAGIC` register.
@@ -85,6 +87,7 @@ impl Problem {
                 wanted.div_ceil(1 << 10)
             ),
             Self::PageSize(bytes) => format!("this kernel has pages of {} KiB", bytes >> 10),
+            Self::OldKernel => "this kernel does not let the agent unmap a program's memory".into(),
             Self::OtherBar(card, bytes) => format!(
                 "{card} holds a foreign bitstream: its BAR 0 has {bytes} bytes, not {}",
                 bar::BYTES
@@ -161,6 +164,7 @@ impl Problem {
                 /etc/security/limits.conf, or with LimitMEMLOCK= in a systemd unit"
                 .into(),
             Self::PageSize(_) => "boot a kernel with pages of 4 KiB".into(),
+            Self::OldKernel => "boot Linux 6.1 or later".into(),
             Self::OtherVersion(..) => "build the bitstream and the driver from one release".into(),
             Self::NoFec(_) => "set fec to off or auto".into(),
             Self::Recalled(_) => "bind it again, then start its agent".into(),

@@ -66,6 +66,13 @@ fn a_card_that_stays_in_reset_never_masters_the_bus() {
 }
 
 #[test]
+fn a_kernel_that_would_leave_clients_memory_mapped_is_refused() {
+    let fake = Fake::new();
+    fake.state().has_old_kernel = true;
+    assert_says(open(&fake).err().unwrap(), &["unmap", "Linux 6.1"]);
+}
+
+#[test]
 fn fec_is_on_where_the_port_has_it_unless_it_is_turned_off() {
     for (has_fec, fec, expected) in [
         (true, Fec::Auto, Some(true)),

@@ -36,6 +36,7 @@ pub struct State {
     /// How many more reads find a reset under way.
     pub resetting: u64,
     pub gone: bool,
+    pub has_old_kernel: bool,
     /// The vectors, then the recall.
     pub eventfds: Vec<EventFd>,
 }
@@ -128,6 +129,10 @@ impl Function for Fake {
 
     fn unmap(&self, _: Iova, _: u64) -> io::Result<()> {
         Err(io::ErrorKind::InvalidInput.into())
+    }
+
+    fn unmaps_for_others(&self, _: Iova) -> io::Result<bool> {
+        Ok(!self.state().has_old_kernel)
     }
 
     fn lend(&self) -> Loan<'_> {

@@ -138,6 +138,13 @@ fn the_kernels_refusals_are_named() {
     }
     let parts = ["in use by another agent, or by programs", "suspended"];
     assert_says(diagnose(busy()), &parts);
+    tree.write(
+        "proc/8/maps",
+        "7f00-8f00 rw-s 00041000 00:0f 26 anon_inode:[vfio-device]\n",
+    );
+    assert_says(diagnose(busy()), &parts);
+    tree.write("proc/8/status", "Name:\tprogram\nState:\tT (stopped)\n");
+    assert_says(diagnose(busy()), &["in use by process 8 (program);"]);
     tree.write("proc/9/comm", "viaduct\n");
     tree.link("proc/9/fd/5", "dev/vfio/17");
     let cause = "0000:01:00.0 is in use by process 9 (viaduct)";
