@@ -32,6 +32,7 @@ provided() {
     libc6-dev) cc -E - <<<'#include <stdio.h>' &>/dev/null ;;
     zlib1g-dev) cc -E - <<<'#include <zlib.h>' &>/dev/null ;;
     tcl) exists tclsh ;;
+    systemd) exists systemd-analyze && exists systemd-sysusers ;;
     debian-archive-keyring) [[ -f /usr/share/keyrings/$1.gpg ]] ;;
     python3-venv) python3 -c 'import ensurepip, venv' &>/dev/null ;;
     *) exists "$1" ;;
@@ -116,7 +117,7 @@ demo) packages=("${model[@]}" pkg-config) ;;
 guest) packages=("${model[@]}" debian-archive-keyring) ;;
 synth) packages=("${linker[@]}" python3 yosys) ;;
 lint) packages=("${model[@]}" "${lints[@]}") ;;
-test) packages=("${model[@]}" "${lints[@]}" pkg-config tshark yosys iverilog tcl debian-archive-keyring) ;;
+test) packages=("${model[@]}" "${lints[@]}" pkg-config tshark yosys iverilog tcl systemd debian-archive-keyring) ;;
 *) fail "name one of: install, bench, block, demo, guest, synth, lint, test" ;;
 esac
 

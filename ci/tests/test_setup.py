@@ -21,6 +21,10 @@ TOOLS = {
     "pkg-config": "",
     "shellcheck": "",
     "tshark": "",
+    "iverilog": "",
+    "tclsh": "",
+    "systemd-analyze": "",
+    "systemd-sysusers": "",
     "python3": """
         case $2 in
         venv) mkdir -p "$4/bin"; cp "$0" "$4/bin/python" ;;
