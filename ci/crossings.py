@@ -18,17 +18,17 @@ import yosys
 from domains import Crossing, Domains, Node
 
 # Nothing is mapped, and only unused logic is removed. A register takes the name and the mark of its
-# `reg`, and a memory takes in the registers of its read ports.
+# `reg`, and a dual-clock RAM takes in the register of its read port.
 NETLIST = """
 read_verilog design.v
 hierarchy -check -top {top}
 proc
 setattr -set async_reg 1 a:ASYNC_REG=TRUE %ci1:+[Q] c:* %i
 rename -wire t:$dff t:$adff
-select m:* %m
-opt_clean; opt_dff; opt_clean; memory_dff; memory_collect
+select m:cdc_rows %m
+opt_clean; opt_dff; opt_clean; memory_dff
 select -clear
-opt_clean -purge
+memory_collect
 flatten
 opt_clean -purge
 write_json netlist.json
@@ -102,9 +102,9 @@ def is_marked(node: Node) -> bool:
 def flaw(crossing: Crossing, domains: Domains) -> str | None:
     """Why a crossing is not safe, whatever the constraints."""
     start, end = crossing.start, crossing.end
-    if end.kind == "read" and start.kind == "write" and start.name == end.name:
-        if own_name(end) != "cdc_rows" or end.attributes.get("ram_style") != "block":
-            return "is through a memory that is not a DualClockRam"
+    if own_name(end) == "cdc_rows" and start.kind == "write" and start.name == end.name:
+        if end.attributes.get("ram_style") != "block":
+            return "is through a memory that is not marked as block RAM"
         pins = (net for nets in end.inputs.values() for net in nets)
         if any(start.clock in domains.clocks_of(net) for net in pins):
             return "steers the read port from the clock that writes"

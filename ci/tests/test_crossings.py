@@ -127,8 +127,8 @@ class CrossingsTest(unittest.TestCase):
             self.assert_found(old, new, "pointer.gray.* several bits at once")
 
     def test_a_memory_that_is_no_dual_clock_ram(self):
-        self.assert_found('"block"', '"distributed"', "not a DualClockRam")
-        self.assert_found("cdc_rows", "rows", "not a DualClockRam")
+        self.assert_found('"block"', '"distributed"', "not marked as block RAM")
+        self.assert_found("cdc_rows", "rows", "queue.rows .* has no synchroniser")
         self.assert_found("count, seen, in,", "count, count ^ seen, in,", "steers the read port")
 
     def test_a_missing_constraint(self):
