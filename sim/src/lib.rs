@@ -36,3 +36,4 @@ pub use memory::{Memory, ProcessMemory};
 pub use model::boards;
 pub use pcie::{INTERRUPT_WINDOW, Mapping};
 pub use stepped::{Channel, Context, Report, Stepped, Task};
+pub use world::Card as SimulatedDevice;

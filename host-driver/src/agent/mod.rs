@@ -11,6 +11,7 @@ mod loopback;
 mod names;
 mod numbers;
 mod port;
+mod probe;
 mod reports;
 mod resources;
 mod space;
@@ -43,6 +44,7 @@ use space::Space;
 
 pub use crate::protocol::Usage;
 pub use config::{Config, Route, StartError};
+pub use probe::Probe;
 
 /// Owns one card: hands out its resources, connects its VIs, and cleans up after its clients.
 ///

@@ -17,6 +17,8 @@ const DEPTH: usize = 1 << LOG_DEPTH;
 /// management, so it may as well fail.
 const SLOT_BYTES: usize = 512;
 const FRAME_OFFSET: usize = descriptor::ALIGNMENT as usize;
+/// The longest frame that fits a slot.
+pub(super) const FRAME_BYTES: usize = SLOT_BYTES - FRAME_OFFSET;
 /// The word of a descriptor that holds `Length` and, above it, `Status`.
 const OUTCOME_OFFSET: usize = descriptor::STATUS as usize - 4;
 /// A queue's ring, then its slots.
@@ -46,7 +48,7 @@ impl Port {
     pub fn new(memory: DmaBuffer) -> Self {
         let mut receives = Queue::new(QUEUE_BYTES);
         while !receives.is_full() {
-            receives.post(&memory, SLOT_BYTES - FRAME_OFFSET);
+            receives.post(&memory, FRAME_BYTES);
         }
         Self {
             memory,
@@ -122,12 +124,13 @@ impl Port {
 
     /// The next frame that has arrived whole.
     pub fn receive(&mut self) -> Option<Vec<u8>> {
-        const ROOM: usize = SLOT_BYTES - FRAME_OFFSET;
         loop {
             let (slot, length) = self.receives.reap(&self.memory)?;
-            let frame =
-                length.map(|length| self.memory.read(slot + FRAME_OFFSET, length.min(ROOM)));
-            self.receives.post(&self.memory, ROOM);
+            let frame = length.map(|length| {
+                self.memory
+                    .read(slot + FRAME_OFFSET, length.min(FRAME_BYTES))
+            });
+            self.receives.post(&self.memory, FRAME_BYTES);
             if frame.is_some() {
                 return frame;
             }

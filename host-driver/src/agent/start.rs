@@ -129,7 +129,11 @@ fn identify(device: &mut impl Device) -> Result<Capacity, StartError> {
     }
 }
 
-fn map(device: &mut impl Device, space: &mut Space, memory: &DmaBuffer) -> io::Result<Iova> {
+pub(super) fn map(
+    device: &mut impl Device,
+    space: &mut Space,
+    memory: &DmaBuffer,
+) -> io::Result<Iova> {
     let iova = space.take(memory.bytes());
     let iova = iova.ok_or_else(|| io::Error::other("the IOMMU offers too little address space"))?;
     // SAFETY: the agent keeps the buffer until it is dropped, when the card has been stopped.

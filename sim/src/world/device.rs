@@ -46,7 +46,8 @@ pub(crate) unsafe fn map_local(
     cluster.map(node, mapping)
 }
 
-pub(crate) struct Card {
+/// One card of a cluster, for a driver in this process.
+pub struct Card {
     pub cluster: Arc<Mutex<Cluster>>,
     pub node: usize,
 }

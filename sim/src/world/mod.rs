@@ -2,10 +2,10 @@
 
 mod device;
 
+pub use device::Card;
 pub(crate) use device::map_local;
 
 use crate::{Cluster, Error, Failure};
-use device::Card;
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
