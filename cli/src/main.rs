@@ -2,6 +2,7 @@
 
 mod agent;
 mod bench;
+mod doctor;
 mod inspect;
 mod launch;
 mod meeting;
@@ -32,6 +33,8 @@ enum Command {
     Sim(launch::SimOptions),
     /// Serve a real card to this machine's programs, through VFIO
     Agent(agent::Options),
+    /// Check this machine and its real cards, and say how to mend what is wrong
+    Doctor(doctor::Options),
     /// Test a simulated pair of cards, or running ones, against the rules of VIPL
     Selftest(selftest::Options),
     /// Measure simulated cards, running ones, or the simulator itself
@@ -53,6 +56,7 @@ fn main() -> ExitCode {
         Command::Run(options) => launch::run(&options),
         Command::Sim(options) => launch::sim(&options),
         Command::Agent(options) => agent::run(&options),
+        Command::Doctor(options) => doctor::run(&options),
         Command::Selftest(options) => simulation::interruptible(|| selftest::run(&options)),
         Command::Bench(options) => simulation::interruptible(|| bench::run(&options)),
         Command::Info(options) => inspect::info(&options),

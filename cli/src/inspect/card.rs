@@ -13,6 +13,12 @@ pub struct Card(Box<dyn Runtime>);
 
 type Reply = Result<Answer, Refusal>;
 
+impl From<Box<dyn Runtime>> for Card {
+    fn from(runtime: Box<dyn Runtime>) -> Self {
+        Self(runtime)
+    }
+}
+
 impl Card {
     pub fn open() -> Result<Self> {
         match runtime::open() {
@@ -49,6 +55,13 @@ impl Card {
                 "the card has connections or another loopback test, which a loopback would cut \
                  off; stop the programs that `viaduct info` shows"
             ),
+            other => Err(unexpected(&other)),
+        }
+    }
+
+    pub fn links(&self) -> Result<protocol::Links> {
+        match self.ask(Call::Links)? {
+            Ok(Answer::Links(links)) => Ok(links),
             other => Err(unexpected(&other)),
         }
     }
