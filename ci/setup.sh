@@ -24,6 +24,12 @@ older() {
     ((10#${1%.*} < 10#${2%.*} || (10#${1%.*} == 10#${2%.*} && 10#${1#*.} < 10#${2#*.})))
 }
 
+# cocotb loads Python into the simulator, as a shared library.
+has_libpython() {
+    python3 -c 'import ctypes, sysconfig
+ctypes.CDLL("/".join(sysconfig.get_config_vars("LIBDIR", "INSTSONAME")))' &>/dev/null
+}
+
 # Whether what a Debian package provides is here, however it came.
 provided() {
     case $1 in
@@ -35,6 +41,7 @@ provided() {
     systemd) exists systemd-analyze && exists systemd-sysusers ;;
     debian-archive-keyring) [[ -f /usr/share/keyrings/$1.gpg ]] ;;
     python3-venv) python3 -c 'import ensurepip, venv' &>/dev/null ;;
+    libpython3-dev) has_libpython ;;
     *) exists "$1" ;;
     esac
 }
@@ -117,7 +124,7 @@ demo) packages=("${model[@]}" pkg-config) ;;
 guest) packages=("${model[@]}" debian-archive-keyring) ;;
 synth) packages=("${linker[@]}" python3 yosys) ;;
 lint) packages=("${model[@]}" "${lints[@]}") ;;
-test) packages=("${model[@]}" "${lints[@]}" pkg-config tshark yosys iverilog tcl systemd debian-archive-keyring) ;;
+test) packages=("${model[@]}" "${lints[@]}" pkg-config tshark yosys iverilog libpython3-dev tcl systemd debian-archive-keyring) ;;
 *) fail "name one of: install, bench, block, demo, guest, synth, lint, test" ;;
 esac
 

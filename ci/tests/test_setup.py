@@ -97,6 +97,11 @@ class SetupTest(unittest.TestCase):
             self.assertIn(f"installing with sudo apt-get: {packages}\n", result.stdout)
             self.assertRegex(commands[1], f"^sudo apt-get -qq install( --\\S+)* {packages}$")
 
+    def test_the_judges_need_python_as_a_shared_library(self):
+        self.remove("sudo")
+        self.stand_in("python3", "[[ $2 != *CDLL* ]] && echo Python 3.11.2")
+        self.assert_refuses("test", "apt-get install libpython3-dev\n")
+
     def test_root_does_without_sudo(self):
         self.stand_in("id", "echo 0")
         self.remove("verilator")
