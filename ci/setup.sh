@@ -38,6 +38,7 @@ provided() {
     libc6-dev) cc -E - <<<'#include <stdio.h>' &>/dev/null ;;
     zlib1g-dev) cc -E - <<<'#include <zlib.h>' &>/dev/null ;;
     tcl) exists tclsh ;;
+    openfpgaloader) exists openFPGALoader ;;
     systemd) exists systemd-analyze && exists systemd-sysusers ;;
     debian-archive-keyring) [[ -f /usr/share/keyrings/$1.gpg ]] ;;
     python3-venv) python3 -c 'import ensurepip, venv' &>/dev/null ;;
@@ -124,7 +125,7 @@ demo) packages=("${model[@]}" pkg-config) ;;
 guest) packages=("${model[@]}" debian-archive-keyring) ;;
 synth) packages=("${linker[@]}" python3 yosys) ;;
 lint) packages=("${model[@]}" "${lints[@]}") ;;
-test) packages=("${model[@]}" "${lints[@]}" pkg-config tshark yosys iverilog libpython3-dev tcl systemd debian-archive-keyring) ;;
+test) packages=("${model[@]}" "${lints[@]}" pkg-config tshark yosys iverilog libpython3-dev tcl openfpgaloader systemd debian-archive-keyring) ;;
 *) fail "name one of: install, bench, block, demo, guest, synth, lint, test" ;;
 esac
 
