@@ -4,8 +4,10 @@
 
 mod board;
 mod card_top;
+pub mod image;
+pub mod project;
 
-pub use board::{Board, Part};
+pub use board::{Board, Flash, Jtag, Part, Sources};
 pub use card_top::{CardTop, TOP_MODULE};
 pub use viaduct_hw::card::Sizes;
 

@@ -1,4 +1,4 @@
-use crate::{Board, CardTop, Part, Sizes};
+use crate::{Board, CardTop, Flash, Jtag, Part, Sizes, Sources};
 
 /// The AMD Alveo U50: PCIe Gen3 x16 and 100G Ethernet.
 pub const BOARD: Board = Board {
@@ -18,4 +18,27 @@ pub const BOARD: Board = Board {
         ultra_rams: 640,
     },
     card_top: CardTop::X16Cmac,
+    // The fallback image, and the two functions of AMD's shell. These are unconfirmed.
+    factory_ids: &[(0x10EE, 0xD020), (0x10EE, 0x5020), (0x10EE, 0x5021)],
+    // hbm_cattrip.
+    low_pins: &["J18"],
+    // The reset and the bus of the chip that makes the card's clocks.
+    forbidden_pins: &["F20", "J16", "L19"],
+    jtag: Jtag {
+        hertz: 15_000_000,
+        bare_1v8: false,
+        open_fpga_loader: None,
+    },
+    flash: Flash {
+        part: "mt25qu01g-spi-x1_x2_x4",
+        bytes: 128 << 20,
+        // The factory's fallback image lies below.
+        address: 0x0100_2000,
+    },
+    sources: Sources {
+        top_sv: include_str!("top.sv"),
+        board_xdc: include_str!("board.xdc"),
+        timing_xdc: include_str!("timing.xdc"),
+        ip_tcl: include_str!("ip.tcl"),
+    },
 };

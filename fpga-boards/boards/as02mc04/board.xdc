@@ -1,0 +1,73 @@
+# The AS02MC04: configuration, pins and input clocks.
+# One source gives LVCMOS18 for the single-ended pins, but their supply has been measured as 3.3 V.
+
+set_property CONFIG_VOLTAGE 1.8 [current_design]
+set_property CFGBVS GND [current_design]
+set_property CONFIG_MODE SPIx4 [current_design]
+set_property BITSTREAM.GENERAL.COMPRESS TRUE [current_design]
+set_property BITSTREAM.CONFIG.OVERTEMPSHUTDOWN ENABLE [current_design]
+set_property BITSTREAM.CONFIG.UNUSEDPIN PULLUP [current_design]
+set_property BITSTREAM.CONFIG.SPI_BUSWIDTH 4 [current_design]
+set_property BITSTREAM.CONFIG.SPI_FALL_EDGE YES [current_design]
+set_property BITSTREAM.CONFIG.CONFIGRATE 72.9 [current_design]
+
+# Green, the first cage's own, and heartbeat
+set_property -dict {PACKAGE_PIN A12 IOSTANDARD LVCMOS33 SLEW SLOW DRIVE 8} [get_ports led_link_n]
+set_property -dict {PACKAGE_PIN B12 IOSTANDARD LVCMOS33 SLEW SLOW DRIVE 8} [get_ports led_activity_n]
+set_property -dict {PACKAGE_PIN B9 IOSTANDARD LVCMOS33 SLEW SLOW DRIVE 8} [get_ports led_heartbeat_n]
+set_false_path -to [get_ports led_*]
+
+# PCIe
+set_property PACKAGE_PIN T7   [get_ports pcie_refclk_p]
+set_property PACKAGE_PIN T6   [get_ports pcie_refclk_n]
+create_clock -name pcie_refclk -period 10.000 [get_ports pcie_refclk_p]
+set_property -dict {PACKAGE_PIN A9 IOSTANDARD LVCMOS33 PULLTYPE PULLUP} [get_ports pcie_reset_n]
+set_false_path -from [get_ports pcie_reset_n]
+
+# The free-running clock, which only the Ethernet IP's reset logic uses
+set_property -dict {PACKAGE_PIN E18 IOSTANDARD LVDS} [get_ports free_clock_p]
+set_property -dict {PACKAGE_PIN D18 IOSTANDARD LVDS} [get_ports free_clock_n]
+create_clock -name free_clock -period 10.000 [get_ports free_clock_p]
+
+# The first SFP cage, on bank 227. Its reference clock is 156.25 MHz.
+set_property PACKAGE_PIN K7   [get_ports sfp_refclk_p]
+set_property PACKAGE_PIN K6   [get_ports sfp_refclk_n]
+create_clock -name sfp_refclk -period 6.400 [get_ports sfp_refclk_p]
+set_property PACKAGE_PIN A4   [get_ports sfp_rx_p]
+set_property PACKAGE_PIN A3   [get_ports sfp_rx_n]
+set_property PACKAGE_PIN B7   [get_ports sfp_tx_p]
+set_property PACKAGE_PIN B6   [get_ports sfp_tx_n]
+
+# The PCIe lanes, on banks 225 and 224
+set_property PACKAGE_PIN P2   [get_ports {pcie_rx_p[0]}]
+set_property PACKAGE_PIN P1   [get_ports {pcie_rx_n[0]}]
+set_property PACKAGE_PIN R5   [get_ports {pcie_tx_p[0]}]
+set_property PACKAGE_PIN R4   [get_ports {pcie_tx_n[0]}]
+set_property PACKAGE_PIN T2   [get_ports {pcie_rx_p[1]}]
+set_property PACKAGE_PIN T1   [get_ports {pcie_rx_n[1]}]
+set_property PACKAGE_PIN U5   [get_ports {pcie_tx_p[1]}]
+set_property PACKAGE_PIN U4   [get_ports {pcie_tx_n[1]}]
+set_property PACKAGE_PIN V2   [get_ports {pcie_rx_p[2]}]
+set_property PACKAGE_PIN V1   [get_ports {pcie_rx_n[2]}]
+set_property PACKAGE_PIN W5   [get_ports {pcie_tx_p[2]}]
+set_property PACKAGE_PIN W4   [get_ports {pcie_tx_n[2]}]
+set_property PACKAGE_PIN Y2   [get_ports {pcie_rx_p[3]}]
+set_property PACKAGE_PIN Y1   [get_ports {pcie_rx_n[3]}]
+set_property PACKAGE_PIN AA5  [get_ports {pcie_tx_p[3]}]
+set_property PACKAGE_PIN AA4  [get_ports {pcie_tx_n[3]}]
+set_property PACKAGE_PIN AB2  [get_ports {pcie_rx_p[4]}]
+set_property PACKAGE_PIN AB1  [get_ports {pcie_rx_n[4]}]
+set_property PACKAGE_PIN AC5  [get_ports {pcie_tx_p[4]}]
+set_property PACKAGE_PIN AC4  [get_ports {pcie_tx_n[4]}]
+set_property PACKAGE_PIN AD2  [get_ports {pcie_rx_p[5]}]
+set_property PACKAGE_PIN AD1  [get_ports {pcie_rx_n[5]}]
+set_property PACKAGE_PIN AD7  [get_ports {pcie_tx_p[5]}]
+set_property PACKAGE_PIN AD6  [get_ports {pcie_tx_n[5]}]
+set_property PACKAGE_PIN AE4  [get_ports {pcie_rx_p[6]}]
+set_property PACKAGE_PIN AE3  [get_ports {pcie_rx_n[6]}]
+set_property PACKAGE_PIN AE9  [get_ports {pcie_tx_p[6]}]
+set_property PACKAGE_PIN AE8  [get_ports {pcie_tx_n[6]}]
+set_property PACKAGE_PIN AF2  [get_ports {pcie_rx_p[7]}]
+set_property PACKAGE_PIN AF1  [get_ports {pcie_rx_n[7]}]
+set_property PACKAGE_PIN AF7  [get_ports {pcie_tx_p[7]}]
+set_property PACKAGE_PIN AF6  [get_ports {pcie_tx_n[7]}]

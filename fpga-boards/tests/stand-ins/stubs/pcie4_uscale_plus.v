@@ -1,0 +1,56 @@
+// The ports of pcie4_uscale_plus and pcie4c_uscale_plus at Gen3 x8 or x16 and 250 MHz, with MSI-X
+// outside the block and no MSI. They are those of a stub from Vivado 2024.2, but for the streams'
+// widths and the MSI-X ports, which are from designs that instantiate the block.
+
+module pcie_ip (
+    input [`LANES-1:0] pci_exp_rxp, pci_exp_rxn, s_axis_cc_tkeep, s_axis_rq_tkeep,
+    output [`LANES-1:0] pci_exp_txp, pci_exp_txn, m_axis_cq_tkeep, m_axis_rc_tkeep,
+    input [32*`LANES-1:0] s_axis_cc_tdata, s_axis_rq_tdata,
+    output [32*`LANES-1:0] m_axis_cq_tdata, m_axis_rc_tdata,
+    input [(`LANES == 16 ? 80 : 32):0] s_axis_cc_tuser,
+    input [(`LANES == 16 ? 136 : 61):0] s_axis_rq_tuser,
+    output [(`LANES == 16 ? 182 : 87):0] m_axis_cq_tuser,
+    output [(`LANES == 16 ? 160 : 74):0] m_axis_rc_tuser,
+
+    input sys_clk, sys_clk_gt, sys_reset, m_axis_cq_tready, m_axis_rc_tready, s_axis_cc_tlast,
+        s_axis_cc_tvalid, s_axis_rq_tlast, s_axis_rq_tvalid, cfg_mgmt_write, cfg_mgmt_read,
+        cfg_mgmt_debug_access, cfg_msg_transmit, cfg_power_state_change_ack, cfg_err_cor_in,
+        cfg_err_uncor_in, cfg_vf_flr_done, cfg_link_training_enable, cfg_interrupt_msix_int,
+        cfg_pm_aspm_l1_entry_reject, cfg_pm_aspm_tx_l0s_entry_disable, cfg_config_space_enable,
+        cfg_req_pm_transition_l23_ready, cfg_hot_reset_in,
+    input [1:0] pcie_cq_np_req, cfg_interrupt_msix_vec_pending,
+    input [2:0] cfg_msg_transmit_type, cfg_fc_sel,
+    input [3:0] cfg_mgmt_byte_enable, cfg_flr_done, cfg_interrupt_int, cfg_interrupt_pending,
+    input [4:0] cfg_ds_device_number,
+    input [7:0] cfg_mgmt_function_number, cfg_vf_flr_func_num, cfg_interrupt_msi_function_number,
+        cfg_ds_port_number, cfg_ds_bus_number,
+    input [9:0] cfg_mgmt_addr,
+    input [31:0] cfg_mgmt_write_data, cfg_msg_transmit_data, cfg_interrupt_msix_data,
+    input [63:0] cfg_dsn, cfg_interrupt_msix_address,
+
+    output user_clk, user_reset, user_lnk_up, phy_rdy_out, m_axis_cq_tlast, m_axis_cq_tvalid,
+        m_axis_rc_tlast, m_axis_rc_tvalid, pcie_rq_seq_num_vld0, pcie_rq_seq_num_vld1,
+        pcie_rq_tag_vld0, pcie_rq_tag_vld1, cfg_phy_link_down, cfg_mgmt_read_write_done,
+        cfg_err_cor_out, cfg_err_nonfatal_out, cfg_err_fatal_out, cfg_local_error_valid,
+        cfg_pl_status_change, cfg_msg_received, cfg_msg_transmit_done,
+        cfg_power_state_change_interrupt, cfg_interrupt_sent, cfg_interrupt_msi_sent,
+        cfg_interrupt_msi_fail, cfg_interrupt_msix_vec_pending_status, cfg_hot_reset_out,
+    output [1:0] cfg_phy_link_status, cfg_current_speed, cfg_max_payload, cfg_link_power_state,
+        cfg_rx_pm_state, cfg_tx_pm_state, cfg_obff_enable,
+    output [2:0] cfg_negotiated_width, cfg_max_read_req,
+    output [3:0] s_axis_cc_tready, s_axis_rq_tready, pcie_rq_tag_av, pcie_tfc_nph_av,
+        pcie_tfc_npd_av, cfg_rcb_status, cfg_tph_requester_enable, cfg_flr_in_process,
+        cfg_interrupt_msix_enable, cfg_interrupt_msix_mask,
+    output [4:0] cfg_local_error_out, cfg_msg_received_type,
+    output [5:0] pcie_rq_seq_num0, pcie_rq_seq_num1, pcie_cq_np_req_count, cfg_ltssm_state,
+    output [7:0] pcie_rq_tag0, pcie_rq_tag1, cfg_msg_received_data, cfg_fc_ph, cfg_fc_nph,
+        cfg_fc_cplh, cfg_bus_number,
+    output [11:0] cfg_function_power_state, cfg_tph_st_mode, cfg_fc_pd, cfg_fc_npd, cfg_fc_cpld,
+    output [15:0] cfg_function_status,
+    output [31:0] cfg_mgmt_read_data,
+    output [251:0] cfg_vf_tph_requester_enable, cfg_vf_flr_in_process,
+        cfg_interrupt_msix_vf_enable, cfg_interrupt_msix_vf_mask,
+    output [503:0] cfg_vf_status,
+    output [755:0] cfg_vf_power_state, cfg_vf_tph_st_mode
+);
+endmodule
