@@ -54,14 +54,18 @@ pub fn usage(error: &clap::Error) -> ExitCode {
     ExitCode::from(USAGE)
 }
 
-/// `viaduct`, and its subcommand if the command line names one.
+/// `viaduct`, and the subcommands that the command line names.
 fn command_in_use() -> String {
     let root = Arguments::command();
-    let first = std::env::args_os().nth(1);
-    match first.and_then(|name| root.find_subcommand(name)) {
-        Some(subcommand) => format!("{root} {subcommand}"),
-        None => root.to_string(),
+    let (mut command, mut words) = (&root, root.to_string());
+    for name in std::env::args_os().skip(1) {
+        let Some(subcommand) = command.find_subcommand(name) else {
+            break;
+        };
+        command = subcommand;
+        words += &format!(" {subcommand}");
     }
+    words
 }
 
 /// A message may quote the user, whose control characters must not break the line.
