@@ -2,6 +2,7 @@
 
 mod agent;
 mod bench;
+mod board;
 mod doctor;
 mod inspect;
 mod launch;
@@ -45,6 +46,9 @@ enum Command {
     Stats(inspect::StatsOptions),
     /// Write the card as Verilog, for use in another design
     Rtl(rtl::Options),
+    /// Build an FPGA card's image with Vivado, and load or flash it
+    #[command(subcommand)]
+    Board(board::Command),
 }
 
 fn main() -> ExitCode {
@@ -62,6 +66,7 @@ fn main() -> ExitCode {
         Command::Info(options) => inspect::info(&options),
         Command::Stats(options) => inspect::stats(&options),
         Command::Rtl(options) => rtl::run(&options),
+        Command::Board(command) => board::run(&command),
     };
     outcome.map_or_else(|error| report::failure(&error), |()| ExitCode::SUCCESS)
 }
