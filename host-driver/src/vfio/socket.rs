@@ -61,7 +61,7 @@ impl Socket {
                 return Err(SocketError::Served(path.into()));
             }
             Ok(_) => fs::remove_file(path).map_err(unmade)?,
-            Err(_) => fs::create_dir_all(path.parent().unwrap_or(path)).map_err(unmade)?,
+            Err(_) => make_folders_for(path).map_err(unmade)?,
         }
         let socket = Self {
             listener: Listener::bind(path).map_err(unmade)?,
@@ -71,6 +71,18 @@ impl Socket {
         fs::set_permissions(path, Permissions::from_mode(0o666)).map_err(unmade)?;
         Ok(socket)
     }
+}
+
+/// Makes the missing folders above `path`, so that anyone may enter them whatever the umask.
+pub(super) fn make_folders_for(path: &Path) -> io::Result<()> {
+    let is_missing = |folder: &&Path| !folder.as_os_str().is_empty() && !folder.exists();
+    if let Some(folder) = path.parent().filter(is_missing) {
+        make_folders_for(folder)?;
+        // Another card's agent may be starting too.
+        fs::create_dir_all(folder)?;
+        fs::set_permissions(folder, Permissions::from_mode(0o755))?;
+    }
+    Ok(())
 }
 
 impl Drop for Socket {

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use viaduct_abi::registers::identity;
 
 use super::Host;
+use super::socket::make_folders_for;
 
 /// The folders of a machine, laid out as Linux does.
 pub struct Tree(PathBuf);
@@ -82,7 +83,7 @@ impl Tree {
 
     fn place(&self, path: &str) -> PathBuf {
         let path = self.0.join(path);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        make_folders_for(&path).unwrap();
         path
     }
 }

@@ -8,6 +8,7 @@ use std::os::fd::AsFd;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::process::{Resource, getrlimit, setrlimit};
 use viaduct_abi::Iova;
 use viaduct_abi::registers::{bar, identity, register};
 use vmm_sys_util::eventfd::EventFd;
@@ -52,6 +53,11 @@ pub struct Fake {
 
 impl Fake {
     pub fn new() -> Self {
+        // Each card takes over a hundred descriptors, and many tests may run at once.
+        let mut limit = getrlimit(Resource::Nofile);
+        limit.current = limit.maximum;
+        setrlimit(Resource::Nofile, limit).unwrap();
+
         let name = format!("fake-{}", fastrand::u64(..));
         let file = |kind| memfd_create(format!("{name}-{kind}"), MemfdFlags::CLOEXEC).unwrap();
         let [device, container] = ["device", "container"].map(|it| Arc::new(File::from(file(it))));

@@ -102,8 +102,8 @@ fn a_node_that_is_missing_or_closed_to_the_user_is_named() {
     let root = scratch();
     let host = Tree::new(root.path()).host();
     let check = |modes: [u32; 2]| {
-        let nodes = ["dev", "dev/vfio", "dev/vfio/vfio", "dev/vfio/17"];
-        for (node, mode) in nodes.into_iter().zip([[0o755; 2], modes].concat()) {
+        let nodes = ["dev/vfio/vfio", "dev/vfio/17"];
+        for (node, mode) in nodes.into_iter().zip(modes) {
             fs::set_permissions(root.path().join(node), Permissions::from_mode(mode)).unwrap();
         }
         unprivileged(|| host.check_permission(address()))
