@@ -100,8 +100,9 @@ fn a_frame_takes_200_ns_to_cross_and_those_that_wait_come_at_14_88_million_a_sec
         let start = decode(&bench.cards[node])[index].0;
         (bench.cards[node].heard[start / 8].0 + start as u64 % 8 * 800 - sent) / NANOSECOND
     };
-    // It waits for an edge of the sender's clock, and for a column of the receiver's.
-    assert!((200..210).contains(&time_ns(1, 0)));
+    // It waits for an edge of the sender's clock, and for a column of the receiver's to begin
+    // and end.
+    assert!((203..213).contains(&time_ns(1, 0)));
     assert!((67_190..=67_205).contains(&(time_ns(0, 1000) - time_ns(0, 0))));
 }
 

@@ -31,8 +31,10 @@ impl Receiver {
         // A frame that ends in this word leaves no room for the next to start in it.
         let (mut arrival, mut ended) = (inlet.front(), false);
         let mut filler = [IDLE; COLUMN_LANES];
+        // Its second column begins now. Any later, and a sleeping card would be woken too late.
+        let begun = now.saturating_sub(COLUMN_LANES as u64 * BYTE_TIME);
         for lane in 0..pins.xgmii_rx.lanes.len() {
-            let (time, place) = (now + lane as u64 * BYTE_TIME, lane % COLUMN_LANES);
+            let (time, place) = (begun + lane as u64 * BYTE_TIME, lane % COLUMN_LANES);
             let character = arrival.and_then(|arrival| self.next(time, place, arrival));
             self.missed |= character.is_some() && !pins.locked;
             let shown = character.filter(|_| !self.missed);
