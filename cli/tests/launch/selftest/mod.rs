@@ -1,5 +1,6 @@
 //! `viaduct selftest` on a simulated pair.
 
+mod as02mc04;
 mod coverage;
 mod hosts;
 

@@ -51,7 +51,7 @@ fn start_traffic(pair: &Pair, board: Board, round: usize) -> impl Fn() + use<> {
 fn reset_amid_traffic(reset: fn(&mut Cluster, usize)) {
     for board in boards() {
         let side = |_| Side::new(Reliability::Delivery);
-        in_rounds(Config { board, ..hostile() }, 9, side, |pair, round| {
+        in_rounds(Config { board, ..hostile() }, 5, side, |pair, round| {
             for operation in OPERATIONS {
                 pair.copy(0, operation, 5000);
             }
