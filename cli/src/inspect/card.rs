@@ -23,7 +23,10 @@ impl Card {
     pub fn open() -> Result<Self> {
         match runtime::open() {
             Err(OpenError::NoCard) => {
-                bail!("VIADUCT_NIC is not set; give it a value that `viaduct sim` prints")
+                bail!(
+                    "VIADUCT_NIC is not set; give it a value that `viaduct sim` prints, \
+                     or start `viaduct agent` for a real card"
+                )
             }
             opened => Ok(Self(opened?)),
         }

@@ -2,11 +2,12 @@
 
 use serde_json::{Map, Value, json};
 use viaduct_abi::queues::limit;
-use viaduct_driver::protocol::{Card, MAX_DISCRIMINATOR_BYTES, Usage, ViReport};
+use viaduct_abi::registers::BusStatus;
+use viaduct_driver::protocol::{Card, Links, MAX_DISCRIMINATOR_BYTES, Usage, ViReport};
 
 use super::{Page, table, vi};
 
-pub fn page(card: &Card, usage: &Usage, vis: &[ViReport]) -> Page {
+pub fn page(card: &Card, links: Links, usage: &Usage, vis: &[ViReport]) -> Page {
     let octets = card.mac.to_be_bytes().map(|octet| format!("{octet:02x}"));
     let identity: [(_, _, Value); 7] = [
         ("address", "Address", card.address.to_string().into()),
@@ -70,6 +71,13 @@ pub fn page(card: &Card, usage: &Usage, vis: &[ViReport]) -> Page {
     let shares = resources
         .map(|(_, label, used, limit)| [label.into(), used.to_string(), limit.to_string()]);
     let heading = ["", "In use", "Limit"].map(String::from);
+    let BusStatus {
+        lanes, generation, ..
+    } = links.bus;
+    let facts = facts.chain([
+        ["PCIe".into(), format!("Gen{generation} x{lanes}")],
+        ["Ethernet".into(), links.to_string()],
+    ]);
     let text = [
         table(facts),
         table([heading].into_iter().chain(shares)),
@@ -83,6 +91,8 @@ pub fn page(card: &Card, usage: &Usage, vis: &[ViReport]) -> Page {
         text: text.join("\n"),
         json: json!({
             "card": Map::from_iter(identity),
+            "pcie": { "generation": generation, "lanes": lanes },
+            "ethernet": { "up": links.up, "gbps": links.port.gbps, "fec": links.control.fec },
             "resources": Map::from_iter(shares),
             "vis": vis.iter().map(vi::summary).collect::<Value>(),
         }),

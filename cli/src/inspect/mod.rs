@@ -42,7 +42,12 @@ pub fn info(options: &InfoOptions) -> Result<()> {
     let card = Card::open()?;
     let page = match options.vi {
         Some(number) => vi::page(&card.inspect(number)?),
-        None => info::page(&card.describe()?, &card.usage()?, &card.vis()?),
+        None => info::page(
+            &card.describe()?,
+            card.links()?,
+            &card.usage()?,
+            &card.vis()?,
+        ),
     };
     page.print(options.json)
 }

@@ -112,6 +112,7 @@ fn one_card_passes_all_the_checks_through_its_mac_and_sends_nothing() {
     let cards = Cards::start(&scratch, 2, &[]);
     let said = cards.test_hw(0, &[("QUICK", "1")]).succeeds();
     assert_eq!(said.matches("mac loopback").count(), 3, "{said}");
+    assert!(said.contains("Gen3 x16") && said.contains("up at 100 Gb/s with RS-FEC"));
     assert!(said.ends_with("test-hw: all passed\n"));
     assert_eq!(cards.frames(), 0);
 }
