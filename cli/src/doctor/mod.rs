@@ -132,6 +132,13 @@ fn examine_card(
             chart.record(links::PORT, options.leniency.judge_port(links));
         }
         None => match access.open(card) {
+            Err(problem @ Problem::InUse(..)) if !options.card => {
+                let mend = format!(
+                    "name its agent's socket with --socket, or {}",
+                    problem.mend()
+                );
+                chart.fail("agent", Fault::new(problem.cause(), mend));
+            }
             Err(problem) => chart.fail("bitstream", problem.into()),
             Ok(subject) => {
                 chart.pass("bitstream", "Viaduct, of this driver's version");

@@ -8,6 +8,7 @@ use viaduct_driver::vfio::Problem;
 use viaduct_driver::vfio::tree::{Tree, folder};
 
 use super::Patient;
+use crate::doctor::{Access, RealAccess};
 
 const OTHER: &str = "0000:02:00.0";
 
@@ -156,6 +157,19 @@ fn an_agent_that_refuses_this_user_or_stands_in_the_way_of_a_trial_is_named() {
     patient.agent = Some(Ok(links()));
     patient.options.card = true;
     patient.visit().fails(&["agent"]).says(&["stop the agent"]);
+}
+
+#[test]
+fn an_agent_at_an_unusual_socket_is_asked_for() {
+    let (patient, card) = (Patient::new(), Tree::CARD.parse().unwrap());
+    let problem = Problem::InUse(card, vec!["process 7 (viaduct)".into()]);
+    patient.card.replace(Some(Err(problem)));
+    (patient.visit().fails(&["agent"])).says(&["process 7", "--socket"]);
+
+    let path = patient.folder.path().join("absent");
+    let socket = Some(path.as_path());
+    let error = RealAccess { socket }.ask_agent(card).unwrap_err();
+    assert!(error.to_string().starts_with("no agent answers at"));
 }
 
 #[test]
