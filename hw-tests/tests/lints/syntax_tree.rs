@@ -7,9 +7,11 @@ use viaduct_hw::prelude::*;
 
 #[test]
 fn the_card_means_the_same_in_verilog_as_in_rust() {
-    let findings = lint::check(&viaduct_boards::U50.design().top);
-    let lines: String = findings.iter().map(|it| format!("\n{it}")).collect();
-    assert!(findings.is_empty(), "{lines}");
+    for (name, design) in crate::DESIGNS.iter() {
+        let findings = lint::check(&design.top);
+        let lines: String = findings.iter().map(|it| format!("\n{it}")).collect();
+        assert!(findings.is_empty(), "{name}:{lines}");
+    }
 }
 
 #[derive(LogicBlock, Default)]

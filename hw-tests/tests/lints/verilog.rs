@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use viaduct_boards::{TOP_MODULE, U50};
+use viaduct_boards::{BOARDS, TOP_MODULE};
 use viaduct_hw::emit::{Design, elaborate};
 use viaduct_hw::prelude::*;
 
@@ -49,12 +49,17 @@ fn yosys(design: &Design) -> Result<(), String> {
 
 #[test]
 fn verilator_finds_nothing_in_the_card() {
-    verilator(&U50.design()).unwrap_or_else(|log| panic!("in what `viaduct rtl` writes:\n{log}"));
+    for (name, design) in crate::DESIGNS.iter() {
+        verilator(design).unwrap_or_else(|log| panic!("{name}:\n{log}"));
+    }
 }
 
 #[test]
 fn the_card_has_no_latch_loop_or_undriven_net() {
-    yosys(&U50.design()).unwrap_or_else(|log| panic!("{log}"));
+    // The others differ from these only in their sizes.
+    for (name, design) in &crate::DESIGNS[..BOARDS.len()] {
+        yosys(design).unwrap_or_else(|log| panic!("{name}:\n{log}"));
+    }
 }
 
 #[derive(LogicBlock, Default)]
