@@ -1,0 +1,106 @@
+//! `viaduct rtl`: the card as Verilog.
+
+mod prefix;
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow};
+use viaduct_boards::{Board, Sizes, TOP_MODULE, U50};
+use viaduct_hw::emit::{Design, elaborate};
+use viaduct_hw::shell::Core;
+
+/// The agent keeps a few entries of each table.
+const FEWEST: usize = 8;
+/// The timers' queue has a place for each VI, and holds no more.
+const MOST_VIS: usize = 1 << 15;
+/// A memory handle has 16 bits for its region.
+const MOST_REGIONS: usize = 1 << 16;
+/// A queue's number has 16 bits, and all ones means none.
+const MOST_CQS: usize = 1 << 15;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The directory for the Verilog, its constraints and a file list; it is made if need be
+    #[arg(short, long, value_name = "DIR")]
+    output: PathBuf,
+    /// The board whose ports and table sizes the design gets
+    #[arg(long, default_value = U50.name, value_parser = crate::board::named)]
+    board: Board,
+    /// Write only the core, with 512-bit streams on one clock, for a design that has its own MAC
+    #[arg(long)]
+    core: bool,
+    /// The number of VIs: a power of two from 8 to 32768
+    #[arg(long, value_name = "N", value_parser = size::<MOST_VIS>, allow_negative_numbers = true)]
+    vis: Option<usize>,
+    /// The number of memory regions: a power of two from 8 to 65536
+    #[arg(long, value_name = "N", value_parser = size::<MOST_REGIONS>)]
+    #[arg(allow_negative_numbers = true)]
+    regions: Option<usize>,
+    /// The number of completion queues: a power of two from 8 to 32768
+    #[arg(long, value_name = "N", value_parser = size::<MOST_CQS>, allow_negative_numbers = true)]
+    cqs: Option<usize>,
+    /// The name of the top module and of the files, with which every other module's name starts
+    #[arg(long, value_name = "NAME", default_value = TOP_MODULE, value_parser = prefix::parse)]
+    prefix: String,
+}
+
+impl Options {
+    fn sizes(&self) -> Sizes {
+        Sizes {
+            vis: self.vis.unwrap_or(self.board.sizes.vis),
+            regions: self.regions.unwrap_or(self.board.sizes.regions),
+            cqs: self.cqs.unwrap_or(self.board.sizes.cqs),
+        }
+    }
+
+    fn design(&self) -> Design {
+        let (board, sizes) = (self.board, self.sizes());
+        match self.core {
+            true => elaborate(&self.prefix, || Core::new(sizes, board.pcie_lanes())),
+            false => Board { sizes, ..board }.design_named(&self.prefix),
+        }
+    }
+
+    /// The licence, and the command that makes the same files. Each line starts with `comment`.
+    fn header(&self, comment: &str) -> String {
+        let Sizes { vis, regions, cqs } = self.sizes();
+        format!(
+            "{comment} SPDX-License-Identifier: {}\n\
+             {comment} Viaduct {}, whose manual describes the ports. Tie `skipped` to zero. Made by:\n\
+             {comment}   viaduct rtl --board {}{} --vis {vis} --regions {regions} --cqs {cqs} --prefix {}\n",
+            env!("CARGO_PKG_LICENSE"),
+            env!("CARGO_PKG_VERSION"),
+            self.board.name,
+            if self.core { " --core" } else { "" },
+            self.prefix,
+        )
+    }
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let refusal =
+        |path: &Path, error| anyhow!("cannot write {path:?}: {error}; give -o another directory");
+    let (directory, name) = (&options.output, &options.prefix);
+    fs::create_dir_all(directory).map_err(|error| refusal(directory, error))?;
+    let design = options.design();
+    let files = [
+        ("v", options.header("//") + &design.verilog),
+        ("xdc", options.header("#") + &design.constraints()),
+        ("f", format!("{name}.v\n")),
+    ];
+    let mut paths = String::new();
+    for (extension, text) in files {
+        let path = directory.join(format!("{name}.{extension}"));
+        fs::write(&path, text).map_err(|error| refusal(&path, error))?;
+        paths += &format!("{}\n", path.display());
+    }
+    Ok(io::stdout().write_all(paths.as_bytes())?)
+}
+
+fn size<const MOST: usize>(text: &str) -> Result<usize> {
+    let allowed = |size: &usize| size.is_power_of_two() && (FEWEST..=MOST).contains(size);
+    let size = text.parse().ok().filter(allowed);
+    size.ok_or_else(|| anyhow!("give a power of two from {FEWEST} to {MOST}, in digits"))
+}
