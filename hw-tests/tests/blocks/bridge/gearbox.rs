@@ -10,8 +10,10 @@ use super::formats::*;
 
 static MODEL: LazyLock<Model> = LazyLock::new(|| Model::new(Gearbox::default));
 
+type Port = (&'static str, Format);
+
 /// The streams that are not straddled: where each comes in, and where it leaves.
-const STREAMS: [((&str, Format), (&str, Format)); 3] = [
+const STREAMS: [(Port, Port); 3] = [
     (("cq", NARROW_CQ), ("core_cq", WIDE_CQ)),
     (("core_cc", WIDE_CC), ("cc", NARROW_CC)),
     (("core_rq", WIDE_RQ), ("rq", NARROW_RQ)),
