@@ -4,6 +4,9 @@ use super::rig::{Frame, RATIOS, Rig};
 
 const CLOCKS: [&str; 3] = ["clock", "tx_clock", "rx_clock"];
 
+/// Four cycles of the slowest `tx_clock`. A MAC ignores its stream until its reset has taken effect.
+const TX_RESET_CYCLES: u64 = 11;
+
 /// What can go wrong. The numbers are places in [`CLOCKS`].
 #[derive(Clone, Copy, PartialEq)]
 enum Upset {
@@ -57,7 +60,10 @@ impl Storm {
     fn strike(&mut self) {
         let upset = UPSETS[self.rig.rng.usize(..UPSETS.len())];
         let longest = [3, 30, 400][self.rig.rng.usize(..3)];
-        let cycles = self.rig.rng.u64(1..=longest);
+        let mut cycles = self.rig.rng.u64(1..=longest);
+        if upset == Upset::Reset(1) {
+            cycles += TX_RESET_CYCLES;
+        }
         if !self.has(upset) {
             self.apply(upset, true);
             self.active.push((upset, self.rig.bench.cycle() + cycles));
@@ -66,8 +72,8 @@ impl Storm {
 
     fn tick(&mut self) {
         let now = self.rig.bench.cycle();
-        // A real reset lasts long enough for the frame on offer to be withdrawn.
-        if self.has(Upset::Stop(1)) || self.rig.bench.flag("to_mac_tvalid") {
+        // Only the time in which its clock runs counts towards a reset of the transmitter.
+        if self.has(Upset::Stop(1)) {
             let resets = self.active.iter_mut();
             resets.for_each(|(it, end)| *end += u64::from(*it == Upset::Reset(1)));
         }
