@@ -133,7 +133,9 @@ start_simulator() {
 
 # The serial ports carry the kernel's messages, the shell or script, and its exit code.
 start_qemu() {
-    local machine=() options='console=ttyS0 quiet panic=-1 tsc=reliable mitigations=off' signal=on
+    local machine=() options='console=ttyS0 quiet panic=-1 mitigations=off' signal=on
+    # On a busy machine the kernel would take its timers for broken.
+    options+=' no_timer_check tsc=reliable'
     if [[ $iommu != off ]]; then
         # VFIO needs both of these features.
         machine=(-device "intel-iommu,intremap=on,caching-mode=on,aw-bits=$iommu")

@@ -13,3 +13,4 @@ mod rust;
 mod scratch;
 mod selftest;
 mod threads;
+mod vfio_user;

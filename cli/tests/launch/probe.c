@@ -14,12 +14,7 @@
 #include <unistd.h>
 #include <vipl.h>
 
-#define EXPECT(condition) \
-    ((condition) ? (void)0 : (fprintf(stderr, "line %d: not %s\n", __LINE__, #condition), exit(1)))
-
-enum { PAGE = 4096 };
-
-static VIP_NIC_HANDLE nic;
+#include "probe.h"
 
 static int open_descriptors(void)
 {
@@ -56,27 +51,6 @@ static void registration(void)
     EXPECT(VipDeregisterMem(nic, read_only, handle) == VIP_SUCCESS);
 }
 
-/* Connects two VIs of this process to each other. */
-static void connect_pair(VIP_VI_HANDLE vis[2])
-{
-    VIP_VI_ATTRIBUTES theirs, ours = {VIP_SERVICE_RELIABLE_RECEPTION, .MaxTransferSize = PAGE};
-    union {
-        VIP_NET_ADDRESS net;
-        char room[64];
-    } ends[2];
-    for (int end = 0; end < 2; end++) {
-        VIP_NET_ADDRESS *net = &ends[end].net;
-        EXPECT(VipCreateVi(nic, &ours, NULL, NULL, &vis[end]) == VIP_SUCCESS);
-        EXPECT(VipNSGetHostByName(nic, "node0", net, 0) == VIP_SUCCESS);
-        ends[end].room[offsetof(VIP_NET_ADDRESS, HostAddress) + net->HostAddressLen] = 'a' + end;
-        net->DiscriminatorLen = 1;
-    }
-    for (int end = 0; end < 2; end++)
-        EXPECT(!VipConnectPeerRequest(vis[end], &ends[end].net, &ends[!end].net, VIP_INFINITE));
-    for (int end = 0; end < 2; end++)
-        EXPECT(VipConnectPeerWait(vis[end], &theirs) == VIP_SUCCESS);
-}
-
 /* Sends 40, 41 and 42 bytes, of which only the last find their buffer. Prints the others' address. */
 static void receive_into_unmapped_memory(void)
 {
@@ -88,7 +62,7 @@ static void receive_into_unmapped_memory(void)
     VIP_VI_HANDLE vis[2];
     VIP_MEM_HANDLE region;
     VIP_DESCRIPTOR *done;
-    connect_pair(vis);
+    connect_pair(vis, NULL);
     EXPECT(VipRegisterMem(nic, kept, 2 * PAGE, NULL, &region) == VIP_SUCCESS);
     for (int index = 0; index < 3; index++) {
         VIP_DESCRIPTOR *receive = &kept->receives[index];

@@ -33,12 +33,17 @@ impl Scratch {
     }
 
     pub fn with_temporary(name: impl AsRef<Path>) -> Self {
+        Self::hung_after(HUNG, name)
+    }
+
+    /// A place whose processes are killed once `limit` has passed.
+    pub fn hung_after(limit: Duration, name: impl AsRef<Path>) -> Self {
         let root = tempfile::tempdir().unwrap();
         let temporary = root.path().join(name);
         fs::create_dir_all(&temporary).unwrap();
         let ((sender, receiver), mark) = (mpsc::channel(), temporary.clone());
         thread::spawn(move || {
-            if receiver.recv_timeout(HUNG) == Err(RecvTimeoutError::Timeout) {
+            if receiver.recv_timeout(limit) == Err(RecvTimeoutError::Timeout) {
                 kill_marked(&mark);
             }
         });

@@ -102,6 +102,10 @@ impl ConfigSpace {
         }
     }
 
+    pub fn stop_bus_master(&mut self) {
+        self.bytes[COMMAND] &= !(BUS_MASTER as u8);
+    }
+
     pub fn controls(&self) -> Controls {
         let is_set = |offset: usize, bit: u16| {
             u16::from_le_bytes([self.bytes[offset], self.bytes[offset + 1]]) & bit != 0

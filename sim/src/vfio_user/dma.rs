@@ -11,6 +11,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, AtomicU32, Ordering};
 use viaduct_abi::Iova;
 
+/// The largest page of an IOMMU.
+const HUGE_PAGE_BYTES: u64 = 1 << 30;
+
 /// Part of a file of guest RAM, and where the card finds it. Mostly it is one page.
 pub(super) struct Window {
     pub iova: u64,
@@ -50,6 +53,13 @@ impl Windows {
             self.ends.insert(iovas.start, iovas.end);
         }
         Ok(())
+    }
+
+    /// Whether unmapping `iovas` is part of clearing the whole address space. QEMU does that in
+    /// huge blocks, and otherwise unmaps one page at a time.
+    pub fn is_sweep(&self, iovas: &Range<u64>) -> bool {
+        iovas.end - iovas.start >= HUGE_PAGE_BYTES
+            && self.ends.get(&iovas.start) != Some(&iovas.end)
     }
 
     /// Removes every window that overlaps `iovas`.

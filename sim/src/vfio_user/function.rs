@@ -89,8 +89,15 @@ impl Function {
         self.windows.open(cluster, self.node, window)
     }
 
-    pub fn unmap(&mut self, cluster: &mut Cluster, iovas: &Range<u64>) {
+    pub fn unmap(&mut self, cluster: &mut Cluster, iovas: &Range<u64>) -> Result<(), Error> {
+        // Linux turns the IOMMU off before it restarts, and leaves its devices running. What the
+        // card would do from then on is no fault of its own or of its driver's.
+        if self.config.controls().bus_master && self.windows.is_sweep(iovas) {
+            self.config.stop_bus_master();
+            self.apply_controls(cluster)?;
+        }
         self.windows.close(cluster, self.node, iovas);
+        Ok(())
     }
 
     /// A function-level reset. The mappings are the guest's, and stay.

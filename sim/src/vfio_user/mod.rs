@@ -7,6 +7,8 @@ mod config_space;
 mod connection;
 mod dma;
 mod function;
+#[cfg(test)]
+mod tests;
 
 use crate::{Cluster, Error};
 use connection::{Connection, Request};
@@ -65,7 +67,7 @@ impl Slot {
                 Request::Write(place, bytes) => function.write(cluster, place, &bytes)?,
                 Request::Map(window) => function.map(cluster, window).map_err(unserved)?,
                 Request::Unmap(iovas, answer) => {
-                    function.unmap(cluster, &iovas);
+                    function.unmap(cluster, &iovas)?;
                     answer.give(());
                 }
                 Request::Reset(answer) => {

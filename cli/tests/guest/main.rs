@@ -1,0 +1,97 @@
+//! The real driver on the RTL: Debian's kernel and vfio-pci in QEMU, with a simulated card.
+//!
+//! Booting is slow, so the tests take turns in one guest. One that fails leaves the next a new one.
+
+mod deaths;
+mod guest;
+mod launcher;
+mod memory;
+mod refusals;
+mod rig;
+#[allow(dead_code)]
+#[path = "../launch/scratch.rs"]
+mod scratch;
+mod transfers;
+
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::process::ExitCode;
+use std::sync::Mutex;
+
+use libtest_mimic::{Arguments, Trial};
+
+use rig::Rig;
+
+static RIG: Mutex<Option<Rig>> = Mutex::new(None);
+
+fn take_rig() -> Option<Rig> {
+    RIG.lock().unwrap().take()
+}
+
+fn in_guest(name: &str, test: fn(&mut Rig)) -> Trial {
+    Trial::test(name, move || {
+        let mut rig = take_rig().unwrap_or_else(Rig::new);
+        let outcome = catch_unwind(AssertUnwindSafe(|| {
+            test(&mut rig);
+            // Reading a register shows that the simulator has found no broken rule.
+            let clean_up = "kill -KILL -1; wait; rm -rf /tmp/*; grep -c vfio /proc/interrupts";
+            rig.guest.run(clean_up).ends_with(1, &[]);
+            let vendor = rig
+                .guest
+                .run("head -c 2 /sys/bus/pci/devices/$PCI/config | xxd -p");
+            vendor.ends_with(0, &["3412"]);
+        }));
+        if let Err(panic) = outcome {
+            eprint!("{}", rig.stop());
+            resume_unwind(panic);
+        }
+        *RIG.lock().unwrap() = Some(rig);
+        Ok(())
+    })
+}
+
+fn alone(name: &str, test: fn()) -> Trial {
+    Trial::test(name, move || {
+        test();
+        Ok(())
+    })
+}
+
+macro_rules! trials {
+    ($kind:ident: $($test:path),* $(,)?) => {
+        [$($kind(stringify!($test), $test)),*]
+    };
+}
+
+fn main() -> ExitCode {
+    let mut trials = Vec::from(trials![in_guest:
+        transfers::the_kernel_finds_the_identity_and_the_link_of_the_board,
+        transfers::the_doctor_passes_the_host_and_the_card,
+        transfers::test_hw_passes_alone,
+        transfers::test_hw_passes_against_a_second_card,
+        transfers::the_examples_run_alone_and_against_a_second_card_with_interrupts,
+        transfers::posting_and_polling_make_no_system_call,
+        refusals::a_card_that_is_not_bound_to_vfio_is_named,
+        refusals::a_second_agent_is_refused_and_the_first_goes_on,
+        refusals::a_user_outside_the_group_is_refused,
+        refusals::a_low_locked_memory_limit_is_named,
+        memory::read_only_memory_can_be_sent_and_not_received_into,
+        memory::a_page_that_is_unmapped_stays_the_cards_until_it_is_deregistered,
+        memory::a_child_inherits_nothing_of_the_card,
+        deaths::a_client_killed_in_mid_transfer_is_reclaimed,
+        deaths::clients_outlive_their_agent_and_a_new_one_opens_the_card,
+        deaths::the_card_works_after_a_reboot_in_mid_transfer,
+        deaths::the_card_of_a_guest_that_dies_works_behind_a_39_bit_iommu,
+    ]);
+    let long = trials![in_guest: transfers::the_whole_self_test_passes];
+    trials.extend(long.map(|trial| trial.with_ignored_flag(true)));
+    trials.extend(trials![alone:
+        launcher::a_script_gives_its_exit_code_and_a_missing_iommu_is_named,
+        launcher::bad_options_are_refused_before_anything_boots,
+    ]);
+
+    let mut arguments = Arguments::from_args();
+    arguments.test_threads = Some(1);
+    let conclusion = libtest_mimic::run(&arguments, trials);
+    drop(take_rig());
+    conclusion.exit_code()
+}
