@@ -168,6 +168,30 @@ fn a_bad_size_prefix_or_board_is_refused_before_anything_is_written() {
 }
 
 #[test]
+fn it_replaces_its_own_files_and_none_of_the_users() {
+    let options = ["--core", "--prefix", "top"];
+    for name in ["top.v", "top.xdc", "top.f"] {
+        let scratch = tempfile::tempdir().unwrap();
+        let mine = scratch.path().join(name);
+        fs::write(&mine, "mine").unwrap();
+        let message = refusal(rtl(scratch.path(), &options));
+        assert!(
+            message.contains(&format!("{name}\" is not from")),
+            "{message}"
+        );
+        assert_eq!(fs::read_to_string(mine).unwrap(), "mine");
+        assert_eq!(fs::read_dir(&scratch).unwrap().count(), 1);
+    }
+    let scratch = tempfile::tempdir().unwrap();
+    for vis in ["8", "16"] {
+        let options = [&options[..], &["--vis", vis]].concat();
+        printed(rtl(scratch.path(), &options));
+        let verilog = fs::read_to_string(scratch.path().join("top.v")).unwrap();
+        assert!(verilog.contains(&format!("--vis {vis} ")));
+    }
+}
+
+#[test]
 fn says_in_one_line_that_a_directory_cannot_be_written() {
     let file = tempfile::NamedTempFile::new().unwrap();
     let message = refusal(rtl(file.path(), &[]));

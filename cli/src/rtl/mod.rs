@@ -2,11 +2,11 @@
 
 mod prefix;
 
-use std::fs;
-use std::io::{self, Write};
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use viaduct_boards::{Board, Sizes, TOP_MODULE, U50};
 use viaduct_hw::emit::{Design, elaborate};
 use viaduct_hw::shell::Core;
@@ -84,19 +84,41 @@ pub fn run(options: &Options) -> Result<()> {
         |path: &Path, error| anyhow!("cannot write {path:?}: {error}; give -o another directory");
     let (directory, name) = (&options.output, &options.prefix);
     fs::create_dir_all(directory).map_err(|error| refusal(directory, error))?;
+    let files = ["v", "xdc", "f"].map(|extension| directory.join(format!("{name}.{extension}")));
+    let list = format!("{name}.v\n");
+    for path in &files {
+        ensure!(
+            may_replace(path, &list).map_err(|error| refusal(path, error))?,
+            "{path:?} is not from `viaduct rtl`; move it away, or give another -o or --prefix"
+        );
+    }
     let design = options.design();
-    let files = [
-        ("v", options.header("//") + &design.verilog),
-        ("xdc", options.header("#") + &design.constraints()),
-        ("f", format!("{name}.v\n")),
+    let texts = [
+        options.header("//") + &design.verilog,
+        options.header("#") + &design.constraints(),
+        list,
     ];
     let mut paths = String::new();
-    for (extension, text) in files {
-        let path = directory.join(format!("{name}.{extension}"));
-        fs::write(&path, text).map_err(|error| refusal(&path, error))?;
+    for (path, text) in files.iter().zip(texts) {
+        fs::write(path, text).map_err(|error| refusal(path, error))?;
         paths += &format!("{}\n", path.display());
     }
     Ok(io::stdout().write_all(paths.as_bytes())?)
+}
+
+/// Whether a file is absent or empty, or has this command's header, or is the file list `list`.
+fn may_replace(path: &Path, list: &str) -> io::Result<bool> {
+    if !path.is_file() {
+        return Ok(!path.exists());
+    }
+    let mut start = Vec::new();
+    File::open(path)?.take(1024).read_to_end(&mut start)?;
+    let start = String::from_utf8_lossy(&start);
+    let mut lines = start.lines();
+    let has_header = ["SPDX-License-Identifier", " Viaduct ", "viaduct rtl"]
+        .iter()
+        .all(|mark| lines.next().is_some_and(|line| line.contains(mark)));
+    Ok(has_header || start.is_empty() || start.trim_end() == list.trim_end())
 }
 
 fn size<const MOST: usize>(text: &str) -> Result<usize> {
