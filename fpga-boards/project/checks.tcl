@@ -55,11 +55,15 @@ proc summary_faults {summary} {
             lappend faults "$check slack is $slack ns"
         }
     }
-    foreach {check meaning} {
-        no_clock {register pins have no clock}
-        unconstrained_internal_endpoints {endpoints are unconstrained}
+    # The second check's heading also counts pins whose clock is tied off, as an unused DRP port's
+    # is. Those are no fault, so the count comes from the sentence that leaves them out.
+    foreach {check pattern meaning} {
+        no_clock {checking no_clock \((\d+)\)} {register pins have no clock}
+        unconstrained_internal_endpoints
+            {There \w+ (\d+) pins? that \w+ not constrained for maximum delay\.}
+            {endpoints are unconstrained}
     } {
-        if {![regexp "checking $check \\((\\d+)\\)" $summary -> count]} {
+        if {![regexp $pattern $summary -> count]} {
             lappend faults "the summary does not count $check"
         } elseif {$count != 0} {
             lappend faults "$count $meaning"

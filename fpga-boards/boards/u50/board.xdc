@@ -33,6 +33,8 @@ set_false_path -from [get_ports pcie_reset_n]
 # The free-running clock, which only the Ethernet IP's reset logic uses
 set_property -dict {PACKAGE_PIN BB18 IOSTANDARD LVDS} [get_ports free_clock_p]
 set_property -dict {PACKAGE_PIN BC18 IOSTANDARD LVDS} [get_ports free_clock_n]
+# AMD's own constraints for the card bias this pair on the chip.
+set_property DQS_BIAS TRUE [get_ports free_clock_p]
 create_clock -name free_clock -period 10.000 [get_ports free_clock_p]
 
 # The QSFP28 cage, on bank 131. Its reference clock is 161.1328125 MHz.

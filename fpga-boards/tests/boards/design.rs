@@ -15,6 +15,22 @@ fn every_board_builds() {
 }
 
 #[test]
+fn inputs_are_pulled_and_biased_as_each_card_needs() {
+    let reset = "pcie_reset_n PULLTYPE PULLUP";
+    let u50 = [
+        reset,
+        "hbm_cattrip PULLTYPE PULLDOWN",
+        "free_clock_p DQS_BIAS TRUE",
+    ];
+    for (board, wanted) in [(U50, &u50[..]), (AS02MC04, &[reset])] {
+        let settings = Project::of(&board).builds().result("settings.txt");
+        for setting in wanted {
+            assert!(settings.lines().any(|line| line == *setting), "{setting}");
+        }
+    }
+}
+
+#[test]
 fn a_top_level_that_does_not_match_its_modules_is_caught() {
     for (file, old, new, reason) in [
         (

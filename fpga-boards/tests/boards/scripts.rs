@@ -28,6 +28,11 @@ fn unmet_timing_of_any_kind_leaves_no_image() {
 }
 
 #[test]
+fn pins_whose_clock_is_tied_off_do_not_fail_timing() {
+    Project::of(&U50).given("tied_off 28").builds();
+}
+
+#[test]
 fn a_failed_build_sets_the_earlier_image_aside() {
     let project = Project::of(&AS02MC04).builds();
     let earlier = fs::read(project.image()).unwrap();

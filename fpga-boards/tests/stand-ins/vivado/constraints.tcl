@@ -15,7 +15,7 @@ proc open_design {constraints} {
         set direction [dict get {input IN output OUT inout INOUT} [dict get $port direction]]
         object $name [list DIRECTION $direction] {
             PACKAGE_PIN {[A-Z]{1,2}\d{1,2}} IOSTANDARD LVCMOS18|LVCMOS33|LVDS
-            PULLTYPE PULLUP|PULLDOWN SLEW SLOW|FAST DRIVE 4|8|12
+            PULLTYPE PULLUP|PULLDOWN SLEW SLOW|FAST DRIVE 4|8|12 DQS_BIAS TRUE|FALSE
         }
         # Synthesis puts a buffer before each output.
         object net:$name {TYPE SIGNAL}

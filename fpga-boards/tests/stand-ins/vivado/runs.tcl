@@ -80,9 +80,12 @@ command script report_timing_summary {-file=!} {
     set headings [lmap {worst total} {WNS TNS WHS THS WPWS TPWS} {
         string cat "    ${worst}(ns)      ${total}(ns)  $total Failing Endpoints  $total Total Endpoints"
     }]
+    lassign [list [given unconstrained 0] [given tied_off 0]] loose tied
     spill $file [given summary [join [list \
         "1. checking no_clock ([unclocked])" \
-        "4. checking unconstrained_internal_endpoints ([given unconstrained 0])" \
+        "4. checking unconstrained_internal_endpoints ([expr {$loose + $tied}])" \
+        " There are $loose pins that are not constrained for maximum delay." "" \
+        " There are $tied pins that are not constrained for maximum delay due to constant clock." \
         "5. checking no_input_delay (1)" "" \
         "| Design Timing Summary" "| ---------------------" [string repeat - 96] "" \
         [join $headings] [regsub -all {\S} [join $headings] -] [join $row] "" \
@@ -119,6 +122,11 @@ command script write_bitstream {-force path} {
     spill $path ${image}e[binary format I [string length $body]]$body
     dict for {ip name} $::ips {
         spill $::work/settings.txt [join [lmap {key value} $::known($ip) {concat $key $value}] \n]\n ab
+    }
+    foreach port [dict keys [dict get $::netlist ports]] {
+        dict for {key value} $::known($port) {
+            spill $::work/settings.txt "$port $key $value\n" ab
+        }
     }
     spill $::work/settings.txt [join [lmap {key value} $::known(design) {concat $key $value}] \n]\n ab
 }
