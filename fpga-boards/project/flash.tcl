@@ -14,13 +14,17 @@ proc open_probe {} {
     }
     set wanted $::env(VIADUCT_PROBE)
     set probes {}
+    set names {}
     foreach probe $all {
-        if {$wanted eq "" || [string first $wanted $probe] >= 0} {
+        # A string command can turn an object into mere text, which Vivado then refuses.
+        set name [get_property NAME $probe]
+        lappend names $name
+        if {$wanted eq "" || [string first $wanted $name] >= 0} {
             lappend probes $probe
         }
     }
     if {[llength $probes] != 1} {
-        fail "give --probe the serial number of one of these JTAG probes: [join $all {, }]"
+        fail "give --probe the serial number of one of these JTAG probes: [join $names {, }]"
     }
     set probe [lindex $probes 0]
     current_hw_target $probe

@@ -1,8 +1,8 @@
 //! The copy of a card's flash that is made before it is written.
 
-use std::fs::{self, File};
-use std::io;
-use std::path::{Path, PathBuf};
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{self, Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
 use tempfile::NamedTempFile;
@@ -15,6 +15,9 @@ pub struct Backup {
 
 impl Backup {
     pub fn reserve(path: &Path) -> Result<Self> {
+        if path.is_dir() || path.to_string_lossy().ends_with('/') {
+            bail!("{path:?} names a directory; give --backup a file, such as factory.bin");
+        }
         if path.symlink_metadata().is_ok() {
             bail!(
                 "{path:?} exists, and may be the only copy of a factory image; give --backup a new name"
@@ -25,19 +28,23 @@ impl Backup {
         Ok(Self { path, draft })
     }
 
-    /// Puts what the programmer read on the disk for good, if it is all of a flash of `bytes`.
-    pub fn keep(mut self, dump: &Path, bytes: u32) -> Result<()> {
-        let found = fs::metadata(dump).map_or(0, |dump| dump.len());
-        if found != u64::from(bytes) {
-            bail!(
-                "the programmer read {found} of the flash's {bytes} bytes, so the flash was not \
-                 written; check the probe's wiring, and try again"
-            );
+    /// Puts a flash of `bytes` on the disk for good. JTAG has no checksum, so `read` must give
+    /// all of it twice, and the same both times.
+    pub fn make(mut self, bytes: u32, read: impl Fn() -> Result<Vec<u8>>) -> Result<()> {
+        let mend = "so the flash was not written; check the probe's wiring, and try again";
+        let content = read()?;
+        let found = content.len();
+        if found != bytes as usize {
+            bail!("the programmer read {found} of the flash's {bytes} bytes, {mend}");
+        }
+        if read()? != content {
+            bail!("two readings of the flash differ, {mend}");
         }
         let path = self.path;
         let save = || {
-            io::copy(&mut File::open(dump)?, &mut self.draft)?;
-            self.draft.persist_noclobber(&path)?.sync_all()
+            self.draft.write_all(&content)?;
+            self.draft.persist_noclobber(&path)?.sync_all()?;
+            File::open(path::absolute(&path)?.with_file_name(""))?.sync_all()
         };
         save().map_err(|error| unwritable(&path, &error))
     }

@@ -38,13 +38,22 @@ impl Slot {
             bus: bus.clone(),
             name: address.split('.').next().unwrap_or(address).to_owned(),
         };
-        let mut cards = devices(&bus);
-        cards.retain(|device| device.name().ends_with(".0") && device.looks_like(board));
-        let names: Vec<_> = cards.iter().map(Device::name).collect();
+        let cards = |wanted: &dyn Fn(&Device) -> bool| -> Vec<_> {
+            let found = devices(&bus).into_iter().filter(wanted);
+            let names = found.map(|device| device.name());
+            names.filter(|name| name.ends_with(".0")).collect()
+        };
+        let names = cards(&|device| device.looks_like(board));
+        let candidates = cards(&|device| device.may_be(board));
         let title = board.title;
         let slot = match (address, names.as_slice()) {
             (Some(address), _) => at(address),
             (None, [only]) => at(only),
+            (None, []) if !candidates.is_empty() => bail!(
+                "no {title} is recognised, but it may be {} with another design; if so, give --pci \
+                 that address",
+                candidates.join(" or ")
+            ),
             (None, []) => bail!(
                 "no {title} is seen on this machine's PCI bus; give --pci its address, or --pci \
                  none if it is blank or in another machine, which must then have removed it"
@@ -55,15 +64,16 @@ impl Slot {
             ),
         };
         let functions = slot.functions();
-        if functions.is_empty() && !names.is_empty() {
+        if functions.is_empty() && !candidates.is_empty() {
             bail!(
-                "there is no PCI device {slot}; the {title} may be {}",
-                names.join(" or ")
+                "there is no PCI device {slot}; the {title} may be {}. If it is off the bus, load \
+                 it with --pci none first",
+                candidates.join(" or ")
             );
         }
         for function in functions {
             let (vendor, device) = function.identity();
-            if vendor != XILINX && !function.looks_like(board) {
+            if !function.may_be(board) {
                 bail!(
                     "the PCI device {} is {vendor:04x}:{device:04x}, which does not look like the \
                      {title}; check --pci, or remove the device yourself and give --pci none",
@@ -160,6 +170,11 @@ impl Device {
             }
             other => board.factory_ids.contains(&other),
         }
+    }
+
+    /// Whether it could be this board with some other design in it.
+    fn may_be(&self, board: &Board) -> bool {
+        self.identity().0 == XILINX || self.looks_like(board)
     }
 
     fn driver(&self) -> Option<PathBuf> {

@@ -74,6 +74,9 @@ pub fn run(options: &Options) -> Result<()> {
         for (number, step) in (1..).zip(steps) {
             tell(format_args!("{number}. {step}"));
         }
+        if let Ok(Some(slot)) = &slot {
+            tell(format_args!("the card is {slot}"));
+        }
         let obstacles = [probe.err(), backup.err(), programmer.err(), slot.err()];
         for obstacle in obstacles.into_iter().flatten() {
             tell(format_args!("a real run would not start: {obstacle:#}"));
@@ -120,6 +123,10 @@ pub fn run(options: &Options) -> Result<()> {
 fn off_the_bus(slot: &Slot, work: impl FnOnce() -> Result<()>) -> Result<bool> {
     // An agent that waits for the card may have taken it since the last rescan.
     slot.check_removable()?;
+    // Once it is off the bus, nothing else on the host can tell its address.
+    tell(format_args!(
+        "taking the card off the bus; if this run is cut short, repeat it with --pci {slot}"
+    ));
     let done = slot.remove().and_then(|()| work());
     let found = slot.rescan();
     done.and(found)
@@ -127,8 +134,7 @@ fn off_the_bus(slot: &Slot, work: impl FnOnce() -> Result<()>) -> Result<bool> {
 
 fn write_flash(programmer: &Programmer, backup: Option<Backup>, board: &Board) -> Result<()> {
     if let Some(backup) = backup {
-        programmer.run(Action::Read)?;
-        backup.keep(&programmer.backup(), board.flash.bytes)?;
+        backup.make(board.flash.bytes, || programmer.read_flash())?;
     }
     programmer.run(Action::Write).map_err(|error| {
         anyhow!(
@@ -228,7 +234,7 @@ impl Options {
         ]));
         if self.write_flash {
             steps.push("stop unless the card has enumerated as Viaduct".to_owned());
-            let save = |path| format!("save the flash's {} bytes in {path:?}", flash.bytes);
+            let save = |path| format!("read the flash twice, and save it in {path:?}");
             let write = format!(
                 "write the image to flash at {:#010x}, and verify it",
                 flash.address

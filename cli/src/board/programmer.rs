@@ -37,7 +37,7 @@ pub enum Action {
     /// Fails unless the probe reaches the board's FPGA. It disturbs nothing.
     Detect,
     Load,
-    /// Copies the whole flash to [`Programmer::backup`].
+    /// Copies the whole flash to the scratch folder.
     Read,
     Write,
 }
@@ -127,8 +127,12 @@ impl Programmer {
         }
     }
 
-    pub fn backup(&self) -> PathBuf {
-        self.scratch.path().join(BACKUP)
+    /// All that the programmer reads from the flash.
+    pub fn read_flash(&self) -> Result<Vec<u8>> {
+        self.run(Action::Read)?;
+        let dump = self.scratch.path().join(BACKUP);
+        let content = fs::read(&dump).and_then(|content| fs::remove_file(&dump).map(|()| content));
+        content.context("the programmer left no copy of the flash, so the flash was not written")
     }
 
     pub fn run(&self, action: Action) -> Result<()> {

@@ -1,15 +1,18 @@
 //! Finds and runs the programs of others.
 
-use std::env;
-use std::io::{self, BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Write};
 use std::path::{self, Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
+use std::{env, thread};
 
 use anyhow::{Context, Result, anyhow, bail};
 use rustix::fs::{Access, access};
 use viaduct_boards::project::{FAILURE, SUCCESS, VIVADO_RELEASE};
 
 use super::tell;
+
+/// Follows a program's last output. Its pipe may stay open, in a server that it has started.
+const END: &str = "\0the program has ended";
 
 /// The absolute path of a program, as it will run in another directory.
 fn executable(path: &Path) -> Option<PathBuf> {
@@ -24,17 +27,29 @@ pub fn on_path(name: &str) -> Option<PathBuf> {
 /// Runs a program to its end, and hands on each line that it prints on either stream.
 pub fn watch(mut command: Command, mut each: impl FnMut(&str)) -> Result<ExitStatus> {
     let program = command.get_program().to_owned();
-    let (reader, writer) = io::pipe()?;
+    let (reader, mut writer) = io::pipe()?;
     command.stdin(Stdio::null());
-    command.stdout(writer.try_clone()?).stderr(writer);
+    command.stdout(writer.try_clone()?);
+    command.stderr(writer.try_clone()?);
     let child = command.spawn();
     let mut child = child.with_context(|| format!("cannot start {program:?}"))?;
-    // It holds our copies of the pipe's writing end.
-    drop(command);
-    for line in BufReader::new(reader).split(b'\n').map_while(Result::ok) {
-        each(String::from_utf8_lossy(&line).trim_end());
+    let waiter = thread::spawn(move || {
+        let status = child.wait();
+        writer.write_all(format!("{END}\n").as_bytes()).and(status)
+    });
+    for line in BufReader::new(reader).split(b'\n') {
+        let line = line?;
+        let line = String::from_utf8_lossy(&line);
+        match line.strip_suffix(END) {
+            None => each(line.trim_end()),
+            Some("") => break,
+            Some(last) => {
+                each(last.trim_end());
+                break;
+            }
+        }
     }
-    Ok(child.wait()?)
+    Ok(waiter.join().expect("waiting does not panic")?)
 }
 
 pub struct Vivado(PathBuf);

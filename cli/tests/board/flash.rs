@@ -31,6 +31,7 @@ fn by_default_it_loads_over_jtag_with_every_function_off_the_bus() {
     let bench = Bench::u50();
     bench
         .flash("")
+        .said("repeat it with --pci 0000:01:00.0")
         .said("loaded until power-off, and the card is back at 0000:01:00.0");
     let expected = [
         "drivers/xclmgmt/unbind 0000:01:00.0",
@@ -75,7 +76,8 @@ fn the_as02mc04s_flash_is_saved_before_it_is_written_by_either_programmer() {
         let mut events = bench.events();
         events.retain(|event| event != "detect");
         let loading = [REMOVE, &load(&bench), RESCAN];
-        let writing = [REMOVE, "read 33554432", "write 0x00000000", RESCAN];
+        let read = "read 33554432";
+        let writing = [REMOVE, read, read, "write 0x00000000", RESCAN];
         assert_eq!(events, [&loading[..], &writing].concat());
         let backup = fs::read(bench.path("factory.bin")).unwrap();
         assert!(backup.len() == 32 << 20 && backup.starts_with(b"factory image"));
@@ -86,6 +88,7 @@ fn the_as02mc04s_flash_is_saved_before_it_is_written_by_either_programmer() {
 fn the_flash_is_not_written_after_a_backup_that_failed() {
     for (given, reason) in [
         ("backup_bytes 4096", "read 4096 of"),
+        ("noisy 1", "two readings of the flash differ"),
         ("fails read", "stopped answering"),
     ] {
         let bench = Bench::as02mc04().given(given);
@@ -129,6 +132,12 @@ fn the_bus_is_rescanned_even_if_the_programmer_fails() {
 }
 
 #[test]
+fn a_server_that_outlives_vivado_is_not_waited_for() {
+    let bench = Bench::u50().given("server_stays 1");
+    bench.flash("").said("the card is back");
+}
+
+#[test]
 fn a_card_in_another_machine_is_loaded_without_touching_this_bus() {
     let bench = Bench::without_card(AS02MC04);
     bench
@@ -143,6 +152,7 @@ fn a_dry_run_prints_the_steps_and_does_nothing() {
     let outcome = bench.flash("--write-flash --backup old.bin --dry-run");
     outcome
         .said("2. unbind the card")
+        .said("the card is 0000:01:00.0")
         .said("8. write the image to flash at 0x01002000");
     assert!(!outcome.out.contains("would not start"), "{}", outcome.out);
     assert!(

@@ -69,6 +69,10 @@ fn the_as02mc04_needs_a_word_on_the_probe_and_a_new_backup() {
         &format!("{write} --backup no/such"),
         "cannot write the backup",
     );
+    for directory in ["new/", "host"] {
+        let options = format!("{write} --backup {directory}");
+        bench.refuses(&options, "names a directory");
+    }
     bench.write("factory.bin", "precious");
     bench.refuses(
         &format!("{write} --backup factory.bin"),
@@ -152,6 +156,15 @@ fn only_the_right_device_is_taken_off_the_bus() {
         "the card that the probe is on: 0000:01:00.0, 0000:04:00.0",
     );
     bench.flash("--pci 1:0.0").said("back at 0000:01:00.0");
+}
+
+#[test]
+fn a_card_with_an_unknown_design_is_not_programmed_while_on_the_bus() {
+    let bench = Bench::without_card(U50);
+    bench.add_device(CARD, (0x10EE, 0x903F), None);
+    bench.refuses("", "it may be 0000:01:00.0 with another design");
+    bench.refuses("--pci 10:00.0", "there is no PCI device 0000:10:00.0");
+    bench.flash("--pci 01:00.0").said("back at 0000:01:00.0");
 }
 
 #[test]

@@ -54,7 +54,9 @@ proc load_image {path} {
 
 proc read_flash {path bytes} {
     event "read $bytes"
-    spill $path "factory image"
+    # On a bad wire, each reading is wrong in its own way.
+    set noise [expr {[given noisy 0] ? [file size $::env(STAND_IN_STATE)/events] : ""}]
+    spill $path "factory image$noise"
     set file [open $path r+]
     chan truncate $file [given backup_bytes $bytes]
     close $file

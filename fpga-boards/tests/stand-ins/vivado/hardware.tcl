@@ -11,19 +11,27 @@ proc step {name needs} {
 }
 
 command script open_hw_manager {} {step open_hw_manager {}}
-command script connect_hw_server {} {step connect_hw_server open_hw_manager}
+command script connect_hw_server {} {
+    step connect_hw_server open_hw_manager
+    # The server outlives Vivado, with its output streams. This one ends with the test's folder.
+    if {[given server_stays 0]} {
+        exec sh -c {while [ -d "$STAND_IN_STATE" ]; do sleep 1; done} >@stdout 2>@stderr &
+    }
+}
 command script close_hw_manager {} {step close_hw_manager open_hw_manager}
 
 command script get_hw_targets {-quiet} {
     step get_hw_targets connect_hw_server
+    # A target's name can be had only as its property.
     lmap serial [given probes 2100A] {
-        object localhost:3121/xilinx_tcf/Xilinx/$serial {} {PARAM.FREQUENCY 6000000|15000000}
+        object target:[incr count] [list NAME localhost:3121/xilinx_tcf/Xilinx/$serial] \
+            {PARAM.FREQUENCY 6000000|15000000}
     }
 }
 
 command script current_hw_target {target} {
     step current_hw_target get_hw_targets
-    set ::target $target
+    set ::target [property $target NAME]
 }
 
 command script open_hw_target {} {
