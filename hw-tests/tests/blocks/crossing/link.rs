@@ -126,6 +126,22 @@ fn in_loopback_frames_come_back_whatever_the_mac_does() {
     }
 }
 
+/// With no link, the queues are already being emptied, and open two cycles later. Clocks that are
+/// slower than that stand in for the skew that the constraints allow.
+#[test]
+fn loopback_begins_on_a_dead_link_whatever_the_phase_of_the_clocks() {
+    let mut rig = Rig::dark([11_000, 9700]);
+    for phase in 0..30 {
+        rig.bench.set("loopback", false);
+        rig.run(50 + phase);
+        rig.bench.set("loopback", true);
+        rig.await_link(true);
+        let sent = rig.send(100);
+        rig.run(100);
+        assert_eq!(rig.to_core.take(), [sent], "phase {phase}");
+    }
+}
+
 #[test]
 fn loopback_needs_both_of_the_macs_clocks() {
     for clock in ["tx_clock", "rx_clock"] {

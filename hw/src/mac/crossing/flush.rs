@@ -88,7 +88,8 @@ impl Logic for Follower {
         self.pulse.next = self.phase.q.val().get_bit(3);
 
         self.clearing.d.next = self.request.val();
-        if self.request.val() {
+        // A change may come only just before the request falls, and so be seen together with that.
+        if self.clearing.q.val() {
             self.looping.d.next = self.wants_loopback.val();
         }
         self.sound.d.next = self.healthy.val() && (self.sound.q.val() || self.request.val());
