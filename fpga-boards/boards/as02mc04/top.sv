@@ -54,6 +54,7 @@ module top (
     wire [63:0] xgmii_txd, xgmii_rxd;
     wire [7:0] xgmii_txc, xgmii_rxc;
     wire stat_rx_block_lock, stat_rx_hi_ber;
+    wire led_link, led_activity, led_heartbeat;
 
     ethernet_ip ethernet (
         .gt_refclk_p (sfp_refclk_p),
@@ -79,6 +80,10 @@ module top (
         .stat_rx_block_lock_0(stat_rx_block_lock),
         .stat_rx_hi_ber_0    (stat_rx_hi_ber),
 
+        // Without a lock, the watchdog stops rx_clock every 750 ms, which would break a loopback at
+        // the MAC. The link is up in one, and any other link that is up has a lock.
+        .ctl_rx_wdt_disable_0(led_link),
+
         // The transceiver's programmable dividers make the two clocks.
         .txoutclksel_in_0(3'b101),
         .rxoutclksel_in_0(3'b101),
@@ -89,7 +94,6 @@ module top (
         .gtwiz_reset_tx_datapath_0          (1'b0),
         .gtwiz_reset_rx_datapath_0          (1'b0),
         .gt_loopback_in_0                   (3'd0),
-        .ctl_rx_wdt_disable_0               (1'b0),
         .ctl_rx_test_pattern_0              (1'b0),
         .ctl_rx_test_pattern_enable_0       (1'b0),
         .ctl_rx_data_pattern_select_0       (1'b0),
@@ -103,7 +107,6 @@ module top (
         .ctl_tx_prbs31_test_pattern_enable_0(1'b0)
     );
 
-    wire led_link, led_activity, led_heartbeat;
     assign {led_link_n, led_activity_n, led_heartbeat_n} = ~{led_link, led_activity, led_heartbeat};
 
     viaduct card (
