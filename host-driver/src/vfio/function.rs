@@ -17,7 +17,7 @@ use viaduct_abi::registers::bar;
 use vmm_sys_util::eventfd::EventFd;
 
 use super::window::Window;
-use super::{Host, PciAddress, Problem, container};
+use super::{Host, PciAddress, Problem, bridges, container};
 use crate::Mapping;
 use crate::memory::PAGE_BYTES;
 
@@ -79,6 +79,8 @@ pub struct Vfio {
     registers: Window,
     device: VfioDevice,
     container: Arc<VfioContainer>,
+    /// Addresses that its DMA must not use, although the IOMMU would map them.
+    bridge_windows: Vec<Range<u64>>,
 }
 
 impl Vfio {
@@ -110,6 +112,7 @@ impl Vfio {
             registers: registers.map_err(Problem::system("map the card's registers"))?,
             device,
             container,
+            bridge_windows: bridges::windows_above(&host.folder(card)),
         })
     }
 }
@@ -141,7 +144,8 @@ impl Function for Vfio {
     }
 
     fn iova_ranges(&self) -> io::Result<Vec<Range<u64>>> {
-        container::iova_ranges(borrow(&*self.container))
+        let ranges = container::iova_ranges(borrow(&*self.container))?;
+        Ok(bridges::without(ranges, &self.bridge_windows))
     }
 
     unsafe fn map(&self, mapping: Mapping) -> io::Result<()> {

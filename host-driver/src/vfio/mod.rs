@@ -15,6 +15,7 @@
 
 mod address;
 mod alarm;
+mod bridges;
 mod card;
 mod client;
 mod container;

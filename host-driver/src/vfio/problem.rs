@@ -45,6 +45,8 @@ pub enum Problem {
     NoFec(PciAddress),
     /// It read as all ones while it was in use.
     Vanished(PciAddress),
+    /// Something other than its agent has reset it.
+    WasReset(PciAddress),
     /// The kernel wants it back.
     Recalled(PciAddress),
     /// What could not be done, and why.
@@ -104,6 +106,9 @@ impl Problem {
             Self::Vanished(card) => format!(
                 "{card} has vanished: it reads as all ones, so its PCIe link is down or its FPGA \
                  was loaded anew"
+            ),
+            Self::WasReset(card) => format!(
+                "{card} was reset while in use, as by a suspend or the recovery from a PCIe error"
             ),
             Self::Recalled(card) => format!("{card} is being unbound from vfio-pci, or removed"),
             Self::System(action, error) => format!("cannot {action}: {error}"),
@@ -167,6 +172,7 @@ impl Problem {
             Self::OldKernel => "boot Linux 6.1 or later".into(),
             Self::OtherVersion(..) => "build the bitstream and the driver from one release".into(),
             Self::NoFec(_) => "set fec to off or auto".into(),
+            Self::WasReset(_) => "look for the reason with `dmesg`, then start its agent".into(),
             Self::Recalled(_) => "bind it again, then start its agent".into(),
             Self::System(..) => "look for the reason in the kernel's log, with `dmesg`".into(),
         }

@@ -20,7 +20,7 @@ use crate::{Agent, Device, Page};
 const AGENT_PAGE: Page = Page(reserved::AGENT_PAGE);
 /// The most that one client is heard for, before the others and the card get their turn.
 const REQUESTS_PER_TURN: usize = 64;
-/// The card does not interrupt when its link changes, nor when it vanishes, so it is asked.
+/// The card does not interrupt when its link changes, nor when it is reset or vanishes, so it is asked.
 const ROUND: Duration = Duration::from_secs(1);
 /// How long an agent that stops tries to tell its peers, if its card runs at full speed; and at most.
 const FAREWELL: Duration = Duration::from_millis(250);
@@ -33,6 +33,8 @@ pub struct Server<F: Function = Vfio> {
     socket: Socket,
     access: Access,
     alarm: Alarm,
+    /// The card's MAC address, which any reset clears.
+    mac: u64,
     /// False from a failure to accept, for want of descriptors say, until the next round.
     listening: bool,
 }
@@ -47,6 +49,7 @@ impl<F: Function> Server<F> {
     pub fn new(mut agent: Agent<Card<F>>, socket: Socket, access: Access) -> Self {
         Self {
             alarm: Alarm::new(agent.device().time_scale()),
+            mac: agent.device().read(register::MAC_ADDRESS),
             agent,
             clients: Vec::new(),
             socket,
@@ -63,7 +66,11 @@ impl<F: Function> Server<F> {
             if round <= Instant::now() {
                 (round, self.listening) = (Instant::now() + ROUND, true);
                 let card = self.agent.device();
-                // While the link stays up, one read does.
+                if card.read(register::MAC_ADDRESS) != self.mac {
+                    card.check()?;
+                    return Err(Problem::WasReset(card.address()));
+                }
+                // While the link stays up, one read tells of it.
                 if !known.is_some_and(|links| links.up) || card.read(register::LINK) != 1 {
                     let links = Links::read(card);
                     card.check()?;

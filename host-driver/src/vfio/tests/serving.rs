@@ -227,6 +227,15 @@ fn a_card_that_vanishes_ends_its_agent_and_fails_its_clients() {
 }
 
 #[test]
+fn a_card_that_another_resets_ends_its_agent_and_fails_its_clients() {
+    let mut agent = Running::new();
+    let client = agent.client();
+    agent.fake.set(register::MAC_ADDRESS, 0);
+    assert_says(agent.outcome().unwrap_err(), &["was reset", "dmesg"]);
+    assert_eq!(ask(&*client, Call::Describe), Err(Gone));
+}
+
+#[test]
 fn a_card_that_the_kernel_wants_back_is_given_back() {
     let mut agent = Running::new();
     let _client = agent.client();
