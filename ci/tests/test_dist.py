@@ -122,6 +122,7 @@ class UdevTest(Scratch):
         self.assertEqual(self.event("unbind", "pci", "0000:01:00.0"), {})
         self.assertEqual(probe.read_text(), "")
         expected = {"driver_override": "vfio-pci", "builtin": "kmod load vfio-pci"}
+        expected["d3cold_allowed"] = "0"
         self.assertEqual(self.event("add", "pci", "0000:01:00.0"), expected)
         self.assertEqual(probe.read_text(), "0000:01:00.0\n")
 
