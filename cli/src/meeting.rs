@@ -1,16 +1,21 @@
 //! How the two sides of `selftest` or `bench` find each other on running cards.
 
+use std::thread;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail, ensure};
 use viaduct_driver::protocol::{self, Loopback};
 use vipl::Error;
-use vipl::raw::Nic;
+use vipl::raw::{Nic, ViAttributes};
 
 use crate::inspect::card::Card;
 
 /// How long a side seeks the other, which a person may have yet to start.
 pub const MEETING: Duration = Duration::from_secs(120);
+/// An agent resets its card as it starts, and optical modules can take seconds to lock.
+const LINK_LIMIT: Duration = Duration::from_secs(10);
+const PAUSE: Duration = Duration::from_millis(100);
+const NO_LOOP: &str = "fit a loopback module, or use --loopback mac";
 
 #[derive(clap::Args)]
 #[group(id = "meeting", multiple = false, conflicts_with = "simulation")]
@@ -69,6 +74,11 @@ impl Meeting {
         if let Part::Both(turn) = part {
             client.loop_back(turn)?;
         }
+        match &part {
+            Part::Client(host) => await_host(&client, host)?,
+            Part::Both(Loopback::Cage) => await_link(&client)?,
+            Part::Both(Loopback::Mac) | Part::Server => {}
+        }
         Ok(Self {
             part,
             card: client.describe()?,
@@ -102,12 +112,71 @@ impl Meeting {
             Some(Error::Unreachable | Error::Timeout)
         );
         match self.part {
-            Part::Both(Loopback::Cage) if is_unheard => error.context(
-                "the card's frames do not come back; fit a loopback module, or use --loopback mac",
-            ),
+            Part::Both(Loopback::Cage) if is_unheard => {
+                error.context(format!("the card's frames do not come back; {NO_LOOP}"))
+            }
             _ => error,
         }
     }
+}
+
+fn await_link(card: &Card) -> Result<()> {
+    let nic = Nic::open("/dev/via_eth0")?;
+    let is_up = comes(
+        || nic.now(),
+        LINK_LIMIT,
+        "the link",
+        || Ok(card.links()?.up),
+    )?;
+    ensure!(is_up, "the link stays down; {NO_LOOP}");
+    Ok(())
+}
+
+/// Waits until the other host's agent answers. It may have yet to start, or a link to come up.
+fn await_host(card: &Card, name: &str) -> Result<()> {
+    let nic = Nic::open("/dev/via_eth0")?;
+    // The side that then connects reports this, and any other failure but silence.
+    let Ok(host) = nic.host_by_name(name) else {
+        return Ok(());
+    };
+    let vi = nic.create_vi(&ViAttributes::default(), None, None)?;
+    let answers = || {
+        let outcome = vi.connect(b"", host, b"viaduct knocks", Some(MEETING));
+        Ok(!matches!(outcome, Err(Error::Unreachable)))
+    };
+    if comes(
+        || nic.now(),
+        MEETING,
+        &format!("the agent of {name:?}"),
+        answers,
+    )? {
+        return Ok(());
+    }
+    match card.links()? {
+        links if links.up => bail!("cannot connect to {name:?}: {}", Error::Unreachable),
+        links => bail!("cannot connect to {name:?}: the link is {links}"),
+    }
+}
+
+/// Says whether `is_there` comes to hold within `limit`. A person is told what the wait is for.
+fn comes(
+    now: impl Fn() -> Duration,
+    limit: Duration,
+    awaited: &str,
+    mut is_there: impl FnMut() -> Result<bool>,
+) -> Result<bool> {
+    let end = now() + limit;
+    if is_there()? {
+        return Ok(true);
+    }
+    eprintln!("waiting up to {limit:?} for {awaited}");
+    while now() < end {
+        thread::sleep(PAUSE);
+        if is_there()? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Repeats a connection request while nobody waits for it, as VIA keeps no backlog.
@@ -125,5 +194,26 @@ pub fn until_heard<T>(
         // VIPL has no call that only sleeps, and a stepped simulation allows no other.
         let pause = ((nic.now() - start) / 2).min(Duration::from_millis(200));
         let _ = nic.connect_wait(b"viaduct sleeps", Some(pause));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use super::*;
+
+    #[test]
+    fn what_comes_late_is_awaited_and_what_never_comes_is_given_up() {
+        for (comes_at, outcome, looks) in [(1, true, 1), (3, true, 3), (9, false, 4)] {
+            let seconds = Cell::new(0);
+            let now = || Duration::from_secs(seconds.get());
+            let look = || {
+                seconds.set(seconds.get() + 1);
+                Ok(seconds.get() >= comes_at)
+            };
+            let came = comes(now, Duration::from_secs(4), "a test", look).unwrap();
+            assert_eq!((came, seconds.get()), (outcome, looks));
+        }
     }
 }

@@ -91,6 +91,21 @@ fn both_hosts_refuse_to_run_different_benchmarks() {
     stranger.fails(1, "cannot find \"node7\"");
 }
 
+/// `make test-hw` starts each host's agent itself, so one may be much later than the other.
+#[test]
+fn a_host_that_has_no_agent_yet_is_waited_for() {
+    let scratch = Scratch::new();
+    let (_sim, [nic]) = scratch.sim();
+    let mut command = scratch.command("sh");
+    let script = r#"exec "$0" selftest --peer 10.0.0.9 2>&1"#;
+    command.env("VIADUCT_NIC", nic);
+    let mut client = Job::start(command.args(["-c", script, VIADUCT]));
+    let news = "waiting up to 120s for the agent of \"10.0.0.9\"";
+    assert_eq!(client.line(), news);
+    client.signal(rustix::process::Signal::TERM);
+    client.end();
+}
+
 #[test]
 fn options_that_make_no_sense_on_running_cards_are_refused() {
     let scratch = Scratch::new();
