@@ -58,7 +58,11 @@ impl Machine {
             all &= chart.record("permissions", finding);
         }
         let limit = host.locked_memory().map_or("no limit".into(), |bytes| {
-            format!("{} KiB, which bounds registered memory", bytes >> 10)
+            let raise = "for more, raise `memlock` in /etc/security/limits.conf";
+            format!(
+                "{} KiB, which bounds registered memory; {raise}",
+                bytes >> 10
+            )
         });
         let finding = fact(&limit, host.check_locked_memory(AGENT_LOCKED_BYTES));
         chart.record("locked memory", finding) && all

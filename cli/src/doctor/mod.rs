@@ -106,6 +106,13 @@ fn examine(
     chart.finish()
 }
 
+/// A pattern for the card's systemd unit, which may be named with or without the PCI domain.
+fn unit_of(card: PciAddress) -> String {
+    let address = card.to_string();
+    let short = address.strip_prefix("0000:").unwrap_or(&address);
+    format!("viaduct-agent@*{short}.service")
+}
+
 fn examine_card(
     machine: &Machine,
     access: &impl Access,
@@ -122,7 +129,10 @@ fn examine_card(
             "agent",
             Fault::new(
                 "an agent has the card, and --card needs it for itself",
-                format!("stop the agent, as with `systemctl stop viaduct-agent@{card}`"),
+                format!(
+                    "stop the agent, as with `systemctl stop '{}'`",
+                    unit_of(card)
+                ),
             ),
         ),
         Some(Err(error)) => chart.fail("agent", Fault::of_message(&format!("{error:#}"))),

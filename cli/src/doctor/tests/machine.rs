@@ -122,7 +122,12 @@ fn what_is_unusual_but_works_is_told_and_passes() {
     patient.tree.bind(OTHER, Some("pcieport"));
     patient.tree.limit_locked_memory(Some(8 << 20));
     (patient.tree).write("proc/interrupts", " 11:  9  GICv3  27 Level  arch_timer\n");
-    let phrases = ["shared with 0000:02:00.0", "8192 KiB", "not shown"];
+    let phrases = [
+        "shared with 0000:02:00.0",
+        "8192 KiB",
+        "raise `memlock`",
+        "not shown",
+    ];
     patient.visit().passes().says(&phrases);
 
     (patient.tree).write("proc/interrupts", "  0:  33  IO-APIC  2-edge  timer\n");
@@ -156,7 +161,9 @@ fn an_agent_that_refuses_this_user_or_stands_in_the_way_of_a_trial_is_named() {
     (patient.visit().fails(&["agent"])).says(&["not for you\n", "To mend it: join its group"]);
     patient.agent = Some(Ok(links()));
     patient.options.card = true;
-    patient.visit().fails(&["agent"]).says(&["stop the agent"]);
+    // The manual names the unit without the PCI domain.
+    let mend = "systemctl stop 'viaduct-agent@*01:00.0.service'";
+    patient.visit().fails(&["agent"]).says(&[mend]);
 }
 
 #[test]
