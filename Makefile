@@ -17,7 +17,7 @@ PYTHON := "$$CARGO_TARGET_DIR/venv/bin/python"
 .PHONY: help demo install test test-hw guest lint block bench soak synth setup
 
 help: ## List the targets
-	@sed -n 's/^\([a-z]*\):.*## /\1|/p' Makefile | awk -F '|' '{ printf "make %-8s %s\n", $$1, $$2 }'
+	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F '|' '{ printf "make %-8s %s\n", $$1, $$2 }'
 
 demo: ## Copy a file between two simulated cards, with a C program
 	@ci/setup.sh demo
