@@ -52,10 +52,12 @@ pub fn the_whole_self_test_passes(rig: &mut Rig) {
     rig.start_agent();
     let cases = rig.user("viaduct selftest --list").lines().count();
     let peer = rig.on_peer(VIADUCT, &["selftest", "--listen"]);
-    let report = rig.user("viaduct selftest --peer node1");
+    // A task's output is a file, so it has no progress bar.
+    let own = rig.guest.start(&as_user("viaduct selftest --peer node1"));
+    let report = rig.guest.join(own).succeeds();
     let summary = report.lines().last().unwrap();
     println!("{summary}");
-    assert!(summary.contains(&format!("{cases} passed")), "{report}");
+    assert_eq!(summary, format!("{cases} passed, 0 failed"));
     assert_eq!(peer.end().code, Some(0));
 }
 
