@@ -21,6 +21,7 @@ TOOLS = {
     "pkg-config": "",
     "shellcheck": "",
     "tshark": "",
+    "openFPGALoader": "",
     "iverilog": "",
     "tclsh": "",
     "systemd-analyze": "",
