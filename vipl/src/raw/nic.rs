@@ -89,6 +89,13 @@ impl Nic {
         self.session.runtime.now()
     }
 
+    /// Sets whether a send on an idle queue goes to the card with its doorbell, as it does at first.
+    /// That saves the card a read of host memory, and costs the processor a few more writes.
+    #[doc(hidden)]
+    pub fn set_push(&self, push: bool) {
+        self.session.may_push.store(push, Ordering::Relaxed);
+    }
+
     /// Makes a protection tag.
     ///
     /// The first is the default tag, since some programs give a tag to their regions but not to

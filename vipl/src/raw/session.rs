@@ -44,6 +44,7 @@ pub(super) struct Session {
     pub runtime: Box<dyn Runtime>,
     /// Held while an entry is pushed, as a doorbell page carries one push at a time.
     pub push: Mutex<()>,
+    pub may_push: AtomicBool,
     pub vis: Mutex<BTreeMap<ViNumber, Vi>>,
     pub attempts: Mutex<Attempts>,
     pub provider: Mutex<Provider>,
@@ -63,6 +64,7 @@ impl Session {
             handled: AtomicU64::new(runtime.events()),
             runtime,
             push: Mutex::default(),
+            may_push: AtomicBool::new(true),
             vis: Mutex::default(),
             attempts: Mutex::default(),
             provider: Mutex::default(),

@@ -1,5 +1,6 @@
 //! The data path: posting descriptors and taking them back. The agent has no part in it.
 
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use viaduct_abi::doorbells::{Ring, doorbell};
@@ -138,6 +139,7 @@ impl Vi {
             producer,
             ..Ring::default()
         };
+        let entry = entry.filter(|_| session.may_push.load(Ordering::Relaxed));
         let push = entry.and_then(|words| Some((words, session.push.try_lock().ok()?)));
         if let Some((words, _)) = &push {
             let zeros = words.iter().rev().take_while(|word| **word == 0).count();
