@@ -1,7 +1,13 @@
 //! Doorbell pages: the only part of the BAR that a process maps.
 //!
-//! Each open NIC handle has a page. It takes 8-byte writes and reads as zero. A receive needs no
-//! doorbell, as the card reads the ring when a message arrives.
+//! Each open NIC handle has a page. It takes 8-byte writes and reads as zero.
+//!
+//! # Receives
+//!
+//! A receive needs no doorbell, as the card reads the ring when a message finds no entry on the
+//! card. To save that time, it reads up to [`RECEIVES_AHEAD`](crate::queues::limit::RECEIVES_AHEAD)
+//! entries when a VI starts and after each message. A process that posts behind fewer unfinished
+//! receives than that should ring [`doorbell::RECEIVE`], so that the card looks again.
 //!
 //! # Push
 //!
@@ -26,13 +32,15 @@ constants! {
         SEND: u32 = 0x00;
         /// Any write arms the page's interrupt.
         ARM: u32 = 0x08;
+        /// Takes a [`Ring`](super::Ring), of which only `vi` counts. A hint, which may be dropped.
+        RECEIVE: u32 = 0x10;
         /// The eight words of a pushed [`WorkEntry`](crate::queues::WorkEntry).
         PUSH: u32 = 0x40;
     }
 }
 
 record! {
-    /// Says that a send queue has new entries.
+    /// Says that a work queue has new entries.
     pub struct Ring: little_endian, ring_layout {
         /// Ignored unless this VI is running and belongs to the page.
         vi: u16 = 16,

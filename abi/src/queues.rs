@@ -26,6 +26,8 @@ constants! {
         FRAME_BYTES: u32 = 4224;
         /// Entries in a work queue, as a power of two.
         LOG_WORK_DEPTH: u32 = 14;
+        /// Entries of a receive queue that the card reads before their messages come.
+        RECEIVES_AHEAD: u32 = 4;
         /// Entries in a completion queue, as a power of two.
         LOG_CQ_DEPTH: u32 = 20;
     }
@@ -34,7 +36,8 @@ constants! {
 record! {
     /// An entry of a send or receive queue. It names a descriptor and copies what the card needs.
     ///
-    /// The card may read a receive entry at any time, so software writes the first word last.
+    /// The card may read a receive entry at any time, so software writes the first word last. It
+    /// may keep what it read, so a posted entry must not change until it is done or the VI stops.
     pub struct WorkEntry: little_endian, work_entry_layout {
         /// See [`WorkEntry::phase_at`].
         phase: bool = 1,
