@@ -105,6 +105,10 @@ impl Decoder {
                     let details = format!("vi={vi} producer={producer} pushed={words}");
                     line("doorbell", format_args!("page={page} {details}"));
                 }
+                doorbell::RECEIVE => {
+                    let vi = Ring::from_bytes(&bytes).vi;
+                    line("receive-doorbell", format_args!("page={page} vi={vi}"));
+                }
                 doorbell::ARM => line("arm", format_args!("page={page}")),
                 place => {
                     let word = place.wrapping_sub(doorbell::PUSH) / 8;
