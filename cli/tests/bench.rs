@@ -138,6 +138,7 @@ fn the_simulator_is_timed_with_both_cards_busy() {
     let clocked = number(row, "card_cycles") / (2.0 * elapsed_ns / 4.0);
     assert!((0.99..=1.001).contains(&clocked), "{row}");
     assert!(number(row, "value") > 0.0 && number(row, "per_cpu_second") > 0.0);
+    assert!(number(row, "idle_cpu_percent") > 0.0);
 }
 
 #[test]
@@ -202,6 +203,59 @@ fn the_table_and_the_plot_say_that_they_are_simulated() {
 }
 
 #[test]
+fn offsets_and_split_completions_show_on_the_pcie_link() {
+    let scratch = tempfile::tempdir().unwrap();
+    let (file, log) = (scratch.path().join("lab"), scratch.path().join("log"));
+    fs::write(&file, "split-completions = true").unwrap();
+    let mut command = bench("bandwidth --size 200 --messages 1 --offset 1,3 --cluster");
+    let table = printed(command.arg(file).arg("--log").arg(&log));
+    assert!(table.contains("completions split at 64 B"), "{table}");
+    let log = fs::read_to_string(log).unwrap();
+    for event in [
+        "001 bytes=200 ",
+        "data bytes=63 ",
+        "data bytes=9 ",
+        "003 bytes=200",
+    ] {
+        assert!(log.contains(event), "{event} is not in {log}");
+    }
+}
+
+#[test]
+fn without_push_a_send_waits_for_one_more_read_and_takes_one_register_write() {
+    let figure = |arguments, key| number(&json(arguments)["results"][0], key);
+    let pushed = figure("latency --size 8 --messages 4", "value");
+    let fetched = figure("latency --size 8 --messages 4 --no-push", "value");
+    // The read takes 500 ns, and the push up to eight writes of 10.
+    assert!(fetched - pushed >= 420.0, "{pushed} and {fetched}");
+    let writes = "register_writes_per_message";
+    assert_eq!(figure("rate --size 8 --messages 1 --no-push", writes), 1.0);
+    assert!(figure("rate --size 8 --messages 1", writes) > 1.0);
+}
+
+#[test]
+fn streams_longer_than_a_work_queue_run_both_ways_and_give_the_sum() {
+    for op in ["send", "write", "read"] {
+        let arguments = format!("rate --size 8 --messages 1100 --both-ways --op {op}");
+        let row = &rows(&arguments, "M/s")[0];
+        assert_eq!(row["traffic"]["op"], op);
+        let messages = number(row, "value") * number(row, "elapsed_ns") / 1000.0;
+        assert_eq!(messages.round(), 2200.0);
+    }
+}
+
+#[test]
+fn latency_under_load_has_the_wire_nearly_full() {
+    for op in ["send", "read"] {
+        let row = &rows(
+            &format!("latency --under-load --messages 4 --op {op}"),
+            "ns",
+        )[0];
+        assert!((80.0..98.0).contains(&number(row, "load_gbps")), "{row}");
+    }
+}
+
+#[test]
 fn a_closed_pipe_is_not_a_failure() {
     let (reader, writer) = io::pipe().unwrap();
     drop(reader);
@@ -215,6 +269,21 @@ fn bad_input_gets_one_line_that_says_how_to_mend_it() {
     for size in overflows.into_iter().chain(others) {
         let message = complaint(bench("rate --size").arg(size));
         assert!(message.contains("from 1 to 16 MiB"), "{message}");
+    }
+    for (arguments, remedy) in [
+        ("latency --op copy", "send, write, read"),
+        ("incast --op read", "does not take --op"),
+        ("latency --both-ways", "does not take --both-ways"),
+        ("rate --under-load", "does not take --under-load"),
+        ("rate --offset 4096", "from 0 to 4095"),
+        ("rate --offset -1", "from 0 to 4095"),
+        ("rate --offset 1,2,3", "from 0 to 4095"),
+        ("latency --messages 0", "give --messages 1 to 1000"),
+        ("latency --messages 1001", "give --messages 1 to 1000"),
+        ("rate --size 16M --messages 17", "give --messages 1 to 16"),
+    ] {
+        let message = complaint(&mut bench(arguments));
+        assert!(message.contains(remedy), "{message}");
     }
     let message = complaint(&mut bench("speed"));
     assert!(message.contains("latency, bandwidth, rate, loss, incast, simulator"));

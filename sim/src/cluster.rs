@@ -26,6 +26,8 @@ pub struct Cluster {
     /// The start of the next cycle.
     now: Picoseconds,
     card_cycles: u64,
+    /// For each node.
+    register_writes: Vec<u64>,
     /// Those of this cycle.
     edges: Vec<Edge>,
     failure: Option<Error>,
@@ -48,6 +50,7 @@ impl Cluster {
             .collect();
         Ok(Self {
             network: Network::new(&config, &mut seeds),
+            register_writes: vec![0; config.nodes],
             config,
             model,
             nodes,
@@ -78,6 +81,11 @@ impl Cluster {
         self.card_cycles
     }
 
+    /// The writes that a node's CPU has made to its card. Each is one TLP.
+    pub fn register_writes(&self, node: usize) -> u64 {
+        self.register_writes[node]
+    }
+
     /// Whether every card is idle and every link empty. A card's timer may still be running.
     pub fn is_idle(&self) -> bool {
         let idle = |node: &Node| node.next_work(&self.network) == NEVER;
@@ -96,6 +104,7 @@ impl Cluster {
         self.recorder.record(node, self.now, event);
         let host = &mut self.nodes[node].host;
         host.write_register(self.now, offset, value, 8);
+        self.register_writes[node] += 1;
     }
 
     /// Posts a write of 4 bytes.
@@ -105,6 +114,7 @@ impl Cluster {
         self.recorder.record(node, self.now, event);
         let host = &mut self.nodes[node].host;
         host.write_register(self.now, offset, value, 4);
+        self.register_writes[node] += 1;
     }
 
     /// Reads 8 bytes at `offset` in a card's BAR, and runs until the CPU has them.

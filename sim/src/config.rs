@@ -104,6 +104,12 @@ impl HostModel {
         scatter_iovas: false,
     };
 
+    /// The reference host, but it cuts completions at every 64 bytes, as many real ones do.
+    pub const SPLITTING: Self = Self {
+        max_completion: 64,
+        ..Self::REFERENCE
+    };
+
     /// A host that is as awkward as the rules allow.
     pub const HOSTILE: Self = Self {
         max_payload: 128,

@@ -8,19 +8,19 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use vipl::Error;
-use vipl::raw::{Descriptor, MemoryAttributes, MemoryHandle, Nic, Queue, Vi, ViAttributes};
+use vipl::raw::{Descriptor, MemoryAttributes, MemoryHandle, Nic, Queue, ViAttributes};
 
 use super::Benchmark;
+use super::buffers::Buffers;
 use super::load::Load;
 use super::memory::Region;
+use super::queues::{PATIENCE, Queues};
+use super::traffic::Op;
 use crate::meeting::until_heard;
 
 const DISCRIMINATOR: &[u8] = b"viaduct bench";
 
-/// The longest that any one step may take.
-const PATIENCE: Duration = Duration::from_secs(5);
-
-/// Where the two greetings lie. Each is the address and the handle of its sender's `incoming`.
+/// Where the two greetings lie. Each is the address and the handle of its sender's [`Target`].
 const OWN_GREETING: Range<usize> = 0..12;
 const PEER_GREETING: Range<usize> = 64..76;
 
@@ -43,7 +43,6 @@ pub struct Terms {
 
 impl Terms {
     pub fn of(benchmark: &Benchmark, loads: &[Load]) -> Self {
-        let loads = Vec::from_iter(loads.iter().map(|load| (load.size, load.messages)));
         let plan = format!("{} {} {loads:?}", env!("CARGO_PKG_VERSION"), benchmark.name);
         Self {
             plan: crc32fast::hash(plan.as_bytes()),
@@ -53,34 +52,22 @@ impl Terms {
     }
 }
 
-/// A region of the peer's.
+/// The peer's first place: of its outgoing messages for RDMA Reads, and else of its incoming ones.
 #[derive(Clone, Copy)]
 pub struct Target {
     address: u64,
     handle: MemoryHandle,
 }
 
-/// The descriptors of one work queue, which are used in turn.
-struct Descriptors {
-    region: Region,
-    posted: usize,
-    taken: usize,
-}
-
 pub struct Endpoint {
     /// It comes first, so that it is dropped, and the card stopped, before any region is freed.
     nic: Nic,
-    vi: Vi,
+    queues: Queues,
     pub load: Load,
     /// The origin of the wall clock, if figures count that.
     epoch: Option<Instant>,
-    /// Indexed by [`Queue`].
-    descriptors: [Descriptors; 2],
     greetings: Region,
-    outgoing: Region,
-    incoming: Region,
-    /// What `incoming` must hold in the end.
-    expected: Vec<u8>,
+    buffers: Buffers,
 }
 
 impl Endpoint {
@@ -93,61 +80,59 @@ impl Endpoint {
         terms: Terms,
         prepare: impl FnOnce(&mut [u8]),
     ) -> Result<Self> {
-        let is_server = role == Role::Server;
-        let [mut outgoing, expected] =
-            [is_server, !is_server].map(|side| pattern(link, side, load));
-        prepare(&mut outgoing);
-        // So each byte that is never written is wrong.
-        let incoming: Vec<u8> = expected.iter().map(|byte| !byte).collect();
-
         let nic = Nic::open("/dev/via_eth0")?;
-        let region = |contents: &[u8], remote_write| {
-            let attributes = MemoryAttributes {
-                remote_write,
-                ..MemoryAttributes::default()
-            };
-            // SAFETY: nothing is posted until the endpoint owns the region, and drops it last.
-            unsafe { Region::new(&nic, contents, attributes) }
-        };
-        let blank = vec![0; nic.attributes().max_descriptors * size_of::<Descriptor>()];
-        let descriptors = [region(&blank, false)?, region(&blank, false)?];
-        let incoming = region(&incoming, true)?;
-        let start = incoming.segment(0..0);
-        let mut greetings = [
-            &start.address.to_le_bytes()[..],
-            &start.handle.0.to_le_bytes(),
-        ]
-        .concat();
-        greetings.resize(PEER_GREETING.end, 0);
+        nic.set_push(load.traffic.push);
         let attributes = ViAttributes {
             remote_write: true,
+            remote_read: true,
             ..ViAttributes::default()
         };
+        let vi = nic.create_vi(&attributes, None, None)?;
+        // SAFETY: nothing is posted until the endpoint owns the memory, and drops it last. It reads
+        // a place only after its message has arrived.
+        let (queues, buffers) = unsafe {
+            (
+                Queues::new(&nic, vi)?,
+                Buffers::new(&nic, (link, role == Role::Server), load, prepare)?,
+            )
+        };
+        let first = match load.traffic.op {
+            Op::Read => buffers.outgoing.segment(0),
+            Op::Send | Op::Write => buffers.incoming.segment(0),
+        };
+        let mut greetings = first.address.to_le_bytes().to_vec();
+        greetings.extend(first.handle.0.to_le_bytes());
+        greetings.resize(PEER_GREETING.end, 0);
         let mut endpoint = Self {
-            vi: nic.create_vi(&attributes, None, None)?,
+            queues,
             load,
             epoch: terms.by_wall_clock.then(Instant::now),
-            descriptors: descriptors.map(|region| Descriptors {
-                region,
-                posted: 0,
-                taken: 0,
-            }),
-            greetings: region(&greetings, false)?,
-            outgoing: region(&outgoing, false)?,
-            incoming,
-            expected,
+            // SAFETY: as above.
+            greetings: unsafe { Region::new(&nic, &greetings, MemoryAttributes::default()) }?,
+            buffers,
             nic,
         };
-        let greeting = endpoint.greetings.segment(PEER_GREETING);
-        endpoint.post(Queue::Receive, Descriptor::receive(&[greeting]))?;
+        endpoint.expect_greeting()?;
         endpoint.connect(role, terms)?;
         Ok(endpoint)
+    }
+
+    /// Makes all as it was when it had just connected. Every message must have arrived.
+    pub fn renew(&mut self) -> Result<()> {
+        // SAFETY: the peer sends no more until it has been greeted again.
+        unsafe { self.buffers.spoil() };
+        self.expect_greeting()
+    }
+
+    fn expect_greeting(&mut self) -> Result<()> {
+        let receive = Descriptor::receive(&[self.greetings.segment(PEER_GREETING)]);
+        self.queues.post(Queue::Receive, receive)
     }
 
     fn connect(&self, role: Role, terms: Terms) -> Result<()> {
         const MISMATCH: &str = "the two hosts differ; give both the same benchmark and options, \
                                 and the same release of viaduct";
-        let plan = terms.plan.to_le_bytes();
+        let (plan, vi) = (terms.plan.to_le_bytes(), &self.queues.vi);
         let Role::Client { server } = role else {
             let request = self.nic.connect_wait(DISCRIMINATOR, terms.meeting);
             let request = request.context("no client came")?;
@@ -155,11 +140,11 @@ impl Endpoint {
                 request.reject()?;
                 bail!(MISMATCH);
             }
-            return request.accept(&self.vi).context("cannot connect");
+            return request.accept(vi).context("cannot connect");
         };
         let host = self.nic.host_by_name(server);
         let host = host.with_context(|| format!("cannot find {server:?}"))?;
-        let attempt = || self.vi.connect(&plan, host, DISCRIMINATOR, Some(PATIENCE));
+        let attempt = || vi.connect(&plan, host, DISCRIMINATOR, Some(PATIENCE));
         match until_heard(&self.nic, terms.meeting, attempt) {
             Err(Error::NoMatch) => {
                 bail!("nobody listens on {server:?}; start the benchmark there with --listen")
@@ -175,15 +160,10 @@ impl Endpoint {
         wall_time.unwrap_or_else(|| self.nic.now())
     }
 
-    /// The descriptors that a work queue can hold.
-    fn depth(&self) -> usize {
-        self.nic.attributes().max_descriptors
-    }
-
     /// Tells the peer that the first receives are posted, and waits to be told the same.
     pub fn greet(&mut self) -> Result<Target> {
         let greeting = self.greetings.segment(OWN_GREETING);
-        self.post(Queue::Send, Descriptor::send(&[greeting]))?;
+        self.post(Descriptor::send(&[greeting]))?;
         self.await_length(PEER_GREETING.len())?;
         self.finish_sends()?;
         // SAFETY: the only receive that names these bytes is done.
@@ -195,38 +175,47 @@ impl Endpoint {
     }
 
     pub fn send(&mut self, message: usize) -> Result<()> {
-        let buffer = self.outgoing.segment(self.load.place(message));
-        self.post(Queue::Send, Descriptor::send(&[buffer]))
+        self.post(Descriptor::send(&[self.buffers.outgoing.segment(message)]))
+    }
+
+    pub fn write(&mut self, message: usize, target: Target) -> Result<()> {
+        self.post(self.rdma_write(message, target))
+    }
+
+    /// Posts an RDMA Write whose immediate data is its number, and which so uses up a receive.
+    pub fn write_with_number(&mut self, message: usize, target: Target) -> Result<()> {
+        let write = self.rdma_write(message, target);
+        self.post(write.with_immediate(message as u32))
     }
 
     /// Posts an RDMA Write for each message, and then a signal, which lands after all of them.
     pub fn write_all(&mut self, target: Target) -> Result<()> {
-        for message in 0..self.load.messages {
-            let place = self.load.place(message);
-            let address = target.address.wrapping_add(place.start as u64);
-            let buffer = self.outgoing.segment(place);
-            let write = Descriptor::rdma_write(address, target.handle, &[buffer]);
-            self.post(Queue::Send, write)?;
-        }
+        (0..self.load.messages).try_for_each(|message| self.write(message, target))?;
         self.signal()
     }
 
+    pub fn read(&mut self, message: usize, target: Target) -> Result<()> {
+        let buffer = self.buffers.incoming.segment(message);
+        let address = target.place(message, buffer.length);
+        self.post(Descriptor::rdma_read(address, target.handle, &[buffer]))
+    }
+
     pub fn signal(&mut self) -> Result<()> {
-        self.post(Queue::Send, Descriptor::send(&[]))
+        self.post(Descriptor::send(&[]))
     }
 
     pub fn expect_message(&mut self, message: usize) -> Result<()> {
-        let buffer = self.incoming.segment(self.load.place(message));
-        self.post(Queue::Receive, Descriptor::receive(&[buffer]))
+        let receive = Descriptor::receive(&[self.buffers.incoming.segment(message)]);
+        self.queues.post(Queue::Receive, receive)
     }
 
     pub fn expect_signals(&mut self, count: usize) -> Result<()> {
-        (0..count).try_for_each(|_| self.post(Queue::Receive, Descriptor::receive(&[])))
+        (0..count).try_for_each(|_| self.queues.post(Queue::Receive, Descriptor::receive(&[])))
     }
 
     /// Polls until the next message is Done.
     pub fn await_message(&mut self) -> Result<()> {
-        self.await_length(self.load.size)
+        self.await_length(self.buffers.incoming.size)
     }
 
     /// Polls until the next signal is Done.
@@ -234,38 +223,71 @@ impl Endpoint {
         self.await_length(0)
     }
 
+    /// Polls until the next receive is Done, and gives its length.
+    pub fn await_any(&mut self) -> Result<usize> {
+        Ok(self.queues.take(&self.nic, Queue::Receive)?.length as usize)
+    }
+
+    /// Polls until the peer's [`write_with_number`](Self::write_with_number) has landed.
+    pub fn await_number(&mut self, message: usize) -> Result<()> {
+        let actual = self.queues.take(&self.nic, Queue::Receive)?.immediate;
+        ensure!(
+            actual as usize == message,
+            "message {message} arrived with the number {actual}"
+        );
+        Ok(())
+    }
+
+    /// Takes the next signal, if it is Done.
+    pub fn has_signal(&mut self) -> Result<bool> {
+        Ok(self.queues.poll(Queue::Receive)?.is_some())
+    }
+
     /// Waits for the next signal by interrupt.
     pub fn sleep_until_signal(&mut self) -> Result<()> {
-        let outcome = self.vi.receive_wait(Some(PATIENCE));
-        outcome.context("a receive did not succeed")?;
-        self.descriptors[Queue::Receive as usize].taken += 1;
-        Ok(())
+        self.queues.sleep_until_receive()
+    }
+
+    pub fn unfinished_sends(&self) -> usize {
+        self.queues.outstanding(Queue::Send)
+    }
+
+    /// Takes the oldest descriptor of the send queue, if it is Done.
+    pub fn has_finished_send(&mut self) -> Result<bool> {
+        Ok(self.queues.poll(Queue::Send)?.is_some())
+    }
+
+    /// Polls until the oldest descriptor of the send queue is Done.
+    pub fn finish_send(&mut self) -> Result<()> {
+        self.queues.take(&self.nic, Queue::Send).map(drop)
     }
 
     /// Polls until all that was posted to the send queue is Done.
     pub fn finish_sends(&mut self) -> Result<()> {
-        while self.outstanding(Queue::Send) > 0 {
-            self.take(Queue::Send)?;
-        }
-        Ok(())
+        (0..self.unfinished_sends()).try_for_each(|_| self.finish_send())
     }
 
     /// Fails unless these messages, which must have arrived, are what the peer had to send.
     pub fn check(&self, messages: Range<usize>) -> Result<()> {
-        let size = self.load.size;
-        let place = messages.start * size..messages.end * size;
-        // SAFETY: each message has a place of its own, to which nothing is sent again.
-        let actual = unsafe { self.incoming.read(place.clone()) };
-        let mut bytes = place.clone().zip(actual.iter().zip(&self.expected[place]));
-        if let Some((at, (actual, expected))) = bytes.find(|(_, (left, right))| left != right) {
-            let (message, byte) = (at / size, at % size);
-            bail!("byte {byte} of message {message} arrived as {actual:#04x}, not {expected:#04x}");
+        // SAFETY: each message has a place of its own, to which nothing more is on its way.
+        unsafe { self.buffers.check(messages) }
+    }
+
+    pub fn check_all(&self) -> Result<()> {
+        self.check(0..self.load.messages)
+    }
+
+    /// Checks while the clock runs, if that takes no time on it. So a simulated card cannot say
+    /// Done too early unseen. The caller checks again once the clock has stopped.
+    pub fn check_if_free(&self, messages: Range<usize>) -> Result<()> {
+        match self.epoch {
+            Some(_) => Ok(()),
+            None => self.check(messages),
         }
-        Ok(())
     }
 
     fn await_length(&mut self, expected: usize) -> Result<()> {
-        let actual = self.take(Queue::Receive)?.length as usize;
+        let actual = self.await_any()?;
         ensure!(
             actual == expected,
             "a message of {expected} bytes arrived with {actual}"
@@ -273,60 +295,23 @@ impl Endpoint {
         Ok(())
     }
 
-    fn outstanding(&self, queue: Queue) -> usize {
-        let descriptors = &self.descriptors[queue as usize];
-        descriptors.posted - descriptors.taken
+    fn rdma_write(&self, message: usize, target: Target) -> Descriptor {
+        let buffer = self.buffers.outgoing.segment(message);
+        let address = target.place(message, buffer.length);
+        Descriptor::rdma_write(address, target.handle, &[buffer])
     }
 
-    /// Posts a descriptor. In a full send queue, it first waits for the oldest.
-    fn post(&mut self, queue: Queue, descriptor: Descriptor) -> Result<()> {
-        let depth = self.depth();
-        if self.outstanding(queue) == depth {
-            ensure!(queue == Queue::Send, Error::QueueFull);
-            self.take(queue)?;
+    /// Posts to the send queue. If that is full, it first waits for the oldest descriptor.
+    fn post(&mut self, descriptor: Descriptor) -> Result<()> {
+        if self.queues.is_full(Queue::Send) {
+            self.finish_send()?;
         }
-        let Descriptors { region, posted, .. } = &mut self.descriptors[queue as usize];
-        let start = *posted % depth * size_of::<Descriptor>();
-        let slot = region.pointer(&(start..start + size_of::<Descriptor>()));
-        let slot = slot.cast::<Descriptor>();
-        // SAFETY: the slot is aligned, and its last descriptor has been taken back. It and the
-        // buffers outlive the NIC handle, and a buffer is read only after its message has arrived.
-        unsafe {
-            slot.write(descriptor);
-            match queue {
-                Queue::Send => self.vi.post_send(slot, region.handle)?,
-                Queue::Receive => self.vi.post_receive(slot, region.handle)?,
-            }
-        }
-        *posted += 1;
-        Ok(())
-    }
-
-    /// Polls for the oldest descriptor of a queue.
-    fn take(&mut self, queue: Queue) -> Result<Descriptor> {
-        let mut deadline = None;
-        loop {
-            let done = match queue {
-                Queue::Send => self.vi.send_done().context("a send did not succeed"),
-                Queue::Receive => self.vi.receive_done().context("a receive did not succeed"),
-            };
-            if let Some(descriptor) = done? {
-                self.descriptors[queue as usize].taken += 1;
-                // SAFETY: it is one of the slots, and the card has finished with it.
-                return Ok(unsafe { descriptor.read() });
-            }
-            let now = self.nic.now();
-            ensure!(
-                now < *deadline.get_or_insert(now + PATIENCE),
-                "the {queue:?} queue finished nothing for {PATIENCE:?}"
-            );
-        }
+        self.queues.post(Queue::Send, descriptor)
     }
 }
 
-/// The bytes that one side sends. They are random, so a message in the wrong place shows.
-fn pattern(link: usize, of_server: bool, load: Load) -> Vec<u8> {
-    let mut bytes = vec![0; load.bytes()];
-    fastrand::Rng::with_seed(2 * link as u64 + u64::from(of_server)).fill(&mut bytes);
-    bytes
+impl Target {
+    fn place(self, message: usize, size: u32) -> u64 {
+        self.address.wrapping_add(message as u64 * u64::from(size))
+    }
 }

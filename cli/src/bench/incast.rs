@@ -3,11 +3,12 @@
 //! The client is the receiver, so that one clock times it all.
 
 use anyhow::Result;
-use viaduct_sim::Context;
 
 use super::endpoint::Endpoint;
-use super::load::{KIB, Load, nanoseconds};
-use super::{Benchmark, Client, Measurement, recovery};
+use super::load::{KIB, Load};
+use super::sample::{Measurement, Sample};
+use super::station::{Station, recovery};
+use super::{Benchmark, bandwidth};
 
 const SENDERS: usize = 7;
 
@@ -16,19 +17,20 @@ const STAGGER_NS: u64 = 1000;
 
 pub const BENCHMARK: Benchmark = Benchmark {
     name: "incast",
-    method: "payload of RDMA Writes, seven senders into one receiver",
-    unit: "Gb/s",
-    decimals: 2,
+    method: |_| "payload of RDMA Writes, seven senders into one receiver".into(),
     sweep: &[64 * KIB],
-    load: Load::stream,
-    loss: 0.0,
+    choices: &[],
     servers: SENDERS,
-    client: Client::Simulated(client),
+    needs_simulator: Some("builds a network of eight hosts"),
+    client,
     server,
+    measure,
+    ..bandwidth::BENCHMARK
 };
 
 /// It signals twice to each sender: to start, and once all the data has proved right.
-fn client(endpoints: &mut [Endpoint], context: &Context) -> Result<Measurement> {
+fn client(endpoints: &mut [Endpoint], station: Station) -> Result<Sample> {
+    let context = station.simulator()?;
     for endpoint in &mut *endpoints {
         endpoint.expect_signals(1)?;
         endpoint.greet()?;
@@ -42,27 +44,31 @@ fn client(endpoints: &mut [Endpoint], context: &Context) -> Result<Measurement> 
     }
     for endpoint in &mut *endpoints {
         endpoint.sleep_until_signal()?;
-        endpoint.check(0..endpoint.load.messages)?;
+        endpoint.check_all()?;
     }
-    let elapsed = endpoints[0].now() - start;
+    let mut sample = Sample::of(endpoints[0].now() - start);
 
     // These succeed only on connections that are still whole.
     endpoints.iter_mut().try_for_each(Endpoint::signal)?;
     endpoints.iter_mut().try_for_each(Endpoint::finish_sends)?;
     let network = context.with_cluster(|cluster| cluster.network_counters());
-    let mut details = vec![
-        ("elapsed_ns", nanoseconds(elapsed).into()),
-        ("senders", SENDERS.into()),
-        ("switch_dropped", network.switch_dropped.into()),
+    sample.counts = vec![
+        ("senders", SENDERS as u64),
+        ("switch_dropped", network.switch_dropped),
     ];
-    details.extend(recovery(context));
-    Ok(Measurement {
-        value: SENDERS as f64 * endpoints[0].load.gbps(elapsed),
-        details,
-    })
+    sample.counts.extend(recovery(context));
+    Ok(sample)
 }
 
-fn server(endpoint: &mut Endpoint) -> Result<()> {
+fn measure(load: Load, sample: &Sample) -> Measurement {
+    Measurement {
+        value: SENDERS as f64 * load.gbps(sample.elapsed),
+        details: sample.columns(),
+    }
+}
+
+fn server(endpoints: &mut [Endpoint]) -> Result<()> {
+    let endpoint = &mut endpoints[0];
     endpoint.expect_signals(2)?;
     let target = endpoint.greet()?;
     endpoint.await_signal()?;

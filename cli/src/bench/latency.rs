@@ -1,64 +1,130 @@
-//! Half a ping-pong of Sends, from before the post until the peer sees Done.
+//! Half a ping-pong, from before the post until the peer sees Done; or the whole of an RDMA Read.
 
 use anyhow::Result;
 
-use super::endpoint::Endpoint;
-use super::load::{KIB, Load, nanoseconds};
-use super::{Benchmark, Client, Measurement};
+use super::Benchmark;
+use super::background::Background;
+use super::endpoint::{Endpoint, Target};
+use super::load::{Amount, KIB, Load, nanoseconds};
+use super::sample::{Measurement, Sample};
+use super::station::Station;
+use super::traffic::{Choice, Op, Traffic};
 
 pub const BENCHMARK: Benchmark = Benchmark {
     name: "latency",
-    method: "half a ping-pong of Sends",
+    method: |traffic| match traffic.op {
+        Op::Read => "the round trip of an RDMA Read".into(),
+        Op::Send | Op::Write => format!("half a ping-pong of {}", traffic.messages()),
+    },
     unit: "ns",
     decimals: 0,
     sweep: &[8, 64, 256, KIB, 4 * KIB, 16 * KIB, 64 * KIB],
-    load: |size| Load::new(size, 256 * KIB, 50),
+    amount: Amount::PING_PONG,
+    traffic: Traffic::of(Op::Send),
+    choices: &[Choice::Op, Choice::UnderLoad],
     loss: 0.0,
     servers: 1,
-    client: Client::Portable(client),
+    needs_simulator: None,
+    client,
     server,
+    measure,
 };
 
-fn client(endpoint: &mut Endpoint) -> Result<Measurement> {
-    let messages = endpoint.load.messages;
-    (0..messages).try_for_each(|message| endpoint.expect_message(message))?;
+fn client(endpoints: &mut [Endpoint], _: Station) -> Result<Sample> {
+    let (endpoint, others) = endpoints.split_first_mut().expect("there is a server");
+    expect_all(endpoint)?;
     endpoint.expect_signals(1)?;
-    endpoint.greet()?;
+    let target = endpoint.greet()?;
+    let mut background = Background::start(others.first_mut())?;
 
-    let (mut total, mut least, mut most) = (0, u64::MAX, 0);
-    for message in 0..messages {
+    let mut sample = Sample::default();
+    for message in 0..endpoint.load.messages {
+        background.as_mut().map(Background::top_up).transpose()?;
         let start = endpoint.now();
-        endpoint.send(message)?;
-        endpoint.await_message()?;
-        let round_trip = nanoseconds(endpoint.now() - start);
+        post(endpoint, message, target)?;
+        arrival(endpoint, message)?;
+        let round_trip = endpoint.now() - start;
         endpoint.check(message..message + 1)?;
-        total += round_trip;
-        least = least.min(round_trip);
-        most = most.max(round_trip);
+        sample.elapsed += round_trip;
+        sample.round_trips_ns.push(nanoseconds(round_trip));
     }
 
+    if endpoint.load.traffic.op == Op::Read {
+        // The server cannot tell when it has been read.
+        endpoint.signal()?;
+    }
+    if let Some(background) = background {
+        let (bytes, elapsed) = background.stop()?;
+        sample.counts = vec![("load_bytes", bytes), ("load_ns", nanoseconds(elapsed))];
+    }
     endpoint.finish_sends()?;
     endpoint.await_signal()?;
-    Ok(Measurement {
-        value: total as f64 / (2 * messages) as f64,
-        details: vec![
-            ("min_ns", least.div_ceil(2).into()),
-            ("max_ns", most.div_ceil(2).into()),
-        ],
-    })
+    Ok(sample)
 }
 
-fn server(endpoint: &mut Endpoint) -> Result<()> {
-    let messages = endpoint.load.messages;
-    (0..messages).try_for_each(|message| endpoint.expect_message(message))?;
-    endpoint.greet()?;
-    for message in 0..messages {
-        endpoint.await_message()?;
-        endpoint.send(message)?;
-        endpoint.check(message..message + 1)?;
+fn server(endpoints: &mut [Endpoint]) -> Result<()> {
+    let (endpoint, others) = endpoints.split_first_mut().expect("there is a client");
+    let is_read = endpoint.load.traffic.op == Op::Read;
+    expect_all(endpoint)?;
+    endpoint.expect_signals(is_read.into())?;
+    let target = endpoint.greet()?;
+    let mut background = Background::start(others.first_mut())?;
+
+    if is_read && let Some(background) = &mut background {
+        while !endpoint.has_signal()? {
+            background.replace_oldest()?;
+        }
+    } else if is_read {
+        endpoint.await_signal()?;
+    } else {
+        for message in 0..endpoint.load.messages {
+            arrival(endpoint, message)?;
+            post(endpoint, message, target)?;
+            endpoint.check(message..message + 1)?;
+            background.as_mut().map(Background::top_up).transpose()?;
+        }
     }
     // The signal says that the data was right. It must not share the path with the last answer.
     endpoint.finish_sends()?;
+    background.map(Background::stop).transpose()?;
     endpoint.signal()?;
     endpoint.finish_sends()
+}
+
+fn expect_all(endpoint: &mut Endpoint) -> Result<()> {
+    let messages = endpoint.load.messages;
+    match endpoint.load.traffic.op {
+        Op::Send => (0..messages).try_for_each(|message| endpoint.expect_message(message)),
+        Op::Write => endpoint.expect_signals(messages),
+        Op::Read => Ok(()),
+    }
+}
+
+fn post(endpoint: &mut Endpoint, message: usize, target: Target) -> Result<()> {
+    match endpoint.load.traffic.op {
+        Op::Send => endpoint.send(message),
+        Op::Write => endpoint.write_with_number(message, target),
+        Op::Read => endpoint.read(message, target),
+    }
+}
+
+fn arrival(endpoint: &mut Endpoint, message: usize) -> Result<()> {
+    match endpoint.load.traffic.op {
+        Op::Send => endpoint.await_message(),
+        Op::Write => endpoint.await_number(message),
+        Op::Read => endpoint.finish_send(),
+    }
+}
+
+fn measure(load: Load, sample: &Sample) -> Measurement {
+    let legs = if load.traffic.op == Op::Read { 1 } else { 2 };
+    let mut details = sample.spread(legs);
+    if load.traffic.under_load {
+        let gbps = 8.0 * sample.count("load_bytes") as f64 / sample.count("load_ns") as f64;
+        details.push(("load_gbps", gbps.into()));
+    }
+    Measurement {
+        value: nanoseconds(sample.elapsed) as f64 / (legs as f64 * load.messages as f64),
+        details,
+    }
 }

@@ -1,27 +1,53 @@
 //! The stream of `bandwidth`, on links that lose frames in both directions.
 
 use anyhow::Result;
-use viaduct_sim::Context;
+use viaduct_abi::counters::counter;
 
 use super::endpoint::Endpoint;
-use super::load::{KIB, Load, MIB};
-use super::{Benchmark, Client, Measurement, bandwidth, recovery};
+use super::load::{Amount, KIB, MIB};
+use super::sample::Sample;
+use super::station::{Station, recovery};
+use super::{Benchmark, bandwidth};
 
 pub const BENCHMARK: Benchmark = Benchmark {
     name: "loss",
-    method: "payload of RDMA Writes, one way, on a lossy link",
+    method: |traffic| bandwidth::method(traffic) + ", on a lossy link",
     sweep: &[64 * KIB],
     // At 1% it loses some 250 frames, and so has its share of the rare losses that need a time-out.
-    load: |size| Load::new(size, 64 * MIB, 16_384),
+    amount: Amount {
+        bytes: 64 * MIB,
+        messages: 16_384,
+        ..Amount::STREAM
+    },
     loss: 0.01,
-    client: Client::Simulated(client),
+    client,
     ..bandwidth::BENCHMARK
 };
 
-fn client(endpoints: &mut [Endpoint], context: &Context) -> Result<Measurement> {
-    let mut measurement = bandwidth::client(&mut endpoints[0])?;
-    let network = context.with_cluster(|cluster| cluster.network_counters());
-    measurement.details.push(("lost", network.lost.into()));
-    measurement.details.extend(recovery(context));
-    Ok(measurement)
+/// A real link does not say what it has lost, but the card says what it has seen of that.
+const COUNTERS: [(&str, usize); 4] = [
+    ("rx_bad_fcs", counter::RX_BAD_FCS),
+    ("rx_out_of_order", counter::RX_OUT_OF_ORDER),
+    ("resends", counter::RESENDS),
+    ("timeouts", counter::TIMEOUTS),
+];
+
+fn client(endpoints: &mut [Endpoint], station: Station) -> Result<Sample> {
+    match station {
+        Station::Simulated(context) => {
+            let mut sample = bandwidth::client(endpoints, station)?;
+            let network = context.with_cluster(|cluster| cluster.network_counters());
+            sample.counts.push(("lost", network.lost));
+            sample.counts.extend(recovery(context));
+            Ok(sample)
+        }
+        Station::Running(card) => {
+            let before = card.counters()?;
+            let mut sample = bandwidth::client(endpoints, station)?;
+            let after = card.counters()?;
+            let growth = COUNTERS.map(|(column, at)| (column, after[at] - before[at]));
+            sample.counts.extend(growth);
+            Ok(sample)
+        }
+    }
 }

@@ -37,6 +37,16 @@ impl Region {
         Segment::new(self.pointer(&range), self.handle, range.len() as u32)
     }
 
+    /// Copies `contents` to `start`.
+    ///
+    /// # Safety
+    /// The card must not touch those bytes meanwhile.
+    pub unsafe fn write(&mut self, start: usize, contents: &[u8]) {
+        let place = self.pointer(&(start..start + contents.len()));
+        // SAFETY: the range is mapped, no slice of it is alive, and the caller rules out the card.
+        unsafe { place.copy_from_nonoverlapping(contents.as_ptr(), contents.len()) };
+    }
+
     /// What `range` holds now.
     ///
     /// # Safety

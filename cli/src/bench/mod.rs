@@ -3,8 +3,11 @@
 //! A benchmark is a client and one or more servers, which meet only through their cards.
 //! `docs/performance.md` gives the method of each.
 
+mod background;
 mod bandwidth;
+mod buffers;
 mod endpoint;
+mod idle;
 mod incast;
 mod latency;
 mod load;
@@ -12,25 +15,32 @@ mod loss;
 mod memory;
 mod output;
 mod plot;
+mod queues;
 mod rate;
+mod rounds;
 mod running;
+mod sample;
 mod sides;
 mod simulated;
 mod simulator;
+mod station;
+mod stream;
 #[cfg(test)]
 mod tests;
+mod traffic;
+mod transactions;
 
 use std::path::PathBuf;
 
 use anyhow::Result;
-use serde_json::Value;
-use viaduct_abi::counters::counter;
-use viaduct_sim::Context;
 
 use crate::{meeting, simulation};
 use endpoint::Endpoint;
-use load::Load;
+use load::{Amount, Load};
 use output::{Model, Report};
+use sample::{Measurement, Sample};
+use station::Station;
+use traffic::{Choice, Traffic};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -41,6 +51,11 @@ pub struct Options {
     #[arg(long, value_name = "BYTES", value_parser = load::parse_size)]
     #[arg(allow_negative_numbers = true)]
     size: Option<usize>,
+    /// The number of messages of each size [default: enough for a steady figure]
+    #[arg(long, value_name = "N")]
+    messages: Option<usize>,
+    #[command(flatten)]
+    traffic: traffic::Options,
     /// Print one JSON object in place of the table
     #[arg(long, conflicts_with = "listen")]
     json: bool,
@@ -55,51 +70,71 @@ pub struct Options {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Name {
-    /// Half a ping-pong of Sends, in ns
+    /// Half a ping-pong, or the round trip of an RDMA Read, in ns
     Latency,
-    /// Payload of RDMA Writes in one direction, in Gb/s
+    /// Payload of a stream, in Gb/s
     Bandwidth,
-    /// Sends on one VI, in millions a second
+    /// Messages on one VI, in millions a second
     Rate,
-    /// Payload of RDMA Writes with 1% of the frames lost each way, in Gb/s
+    /// Payload of a stream with 1% of the frames lost each way, in Gb/s
     Loss,
     /// Payload of RDMA Writes from seven senders into one port of a switch, in Gb/s
     Incast,
     /// The simulator's own speed under full load, in card-cycles a second
     Simulator,
+    /// Requests of 256 bytes, each with a reply of the given size, in transactions a second
+    Transactions,
 }
 
 struct Benchmark {
     name: &'static str,
     /// What is measured, in a few words.
-    method: &'static str,
+    method: fn(&Traffic) -> String,
     unit: &'static str,
     /// The decimal places of its figures in a table.
     decimals: usize,
     /// Message sizes, of which the first is the headline.
     sweep: &'static [usize],
-    load: fn(size: usize) -> Load,
+    amount: Amount,
+    /// What it moves, but for the user's `choices`.
+    traffic: Traffic,
+    choices: &'static [Choice],
     /// The chance that a frame is lost, unless the user gives one.
     loss: f64,
     /// Each has a node of its own.
     servers: usize,
-    client: Client,
-    server: fn(&mut Endpoint) -> Result<()>,
+    /// Why it cannot run on a card, if it cannot.
+    needs_simulator: Option<&'static str>,
+    /// The side that starts the traffic and holds the clock. It has an endpoint for each server.
+    client: fn(&mut [Endpoint], Station) -> Result<Sample>,
+    server: fn(&mut [Endpoint]) -> Result<()>,
+    measure: fn(Load, &Sample) -> Measurement,
 }
 
-/// The side that starts the traffic and holds the clock.
-enum Client {
-    /// It uses nothing but `vipl`.
-    Portable(fn(&mut Endpoint) -> Result<Measurement>),
-    /// It watches the simulator too, and has an endpoint for each server.
-    Simulated(fn(&mut [Endpoint], &Context) -> Result<Measurement>),
+impl Benchmark {
+    /// The figure for all the rounds of a load together.
+    fn row(&self, mut load: Load, rounds: Vec<Sample>) -> (Load, Measurement) {
+        load.messages *= rounds.len();
+        let sample = rounds.into_iter().reduce(Sample::merge);
+        (load, (self.measure)(load, &sample.unwrap_or_default()))
+    }
 }
 
-/// The figure for one message size.
-struct Measurement {
-    value: f64,
-    /// Further columns, by their names.
-    details: Vec<(&'static str, Value)>,
+impl Options {
+    fn loads(&self, benchmark: &Benchmark, traffic: Traffic) -> Result<Vec<Load>> {
+        let (mut sizes, mut amount) = match traffic.under_load {
+            true => (&benchmark.sweep[..1], Amount::UNDER_LOAD),
+            false => (benchmark.sweep, benchmark.amount),
+        };
+        if let Some(size) = &self.size {
+            sizes = std::slice::from_ref(size);
+        }
+        if self.meeting.part().is_some() {
+            amount = amount.for_one_round();
+        }
+        let load = |size: &usize| amount.load(*size, traffic, self.messages);
+        sizes.iter().map(load).collect()
+    }
 }
 
 pub fn run(options: &Options) -> Result<()> {
@@ -110,17 +145,16 @@ pub fn run(options: &Options) -> Result<()> {
         Name::Loss => &loss::BENCHMARK,
         Name::Incast => &incast::BENCHMARK,
         Name::Simulator => &simulator::BENCHMARK,
+        Name::Transactions => &transactions::BENCHMARK,
     };
-    let sizes = match &options.size {
-        Some(size) => std::slice::from_ref(size),
-        None => benchmark.sweep,
-    };
-    let loads: Vec<_> = sizes.iter().copied().map(benchmark.load).collect();
+    let traffic = options.traffic.for_benchmark(benchmark)?;
+    let loads = options.loads(benchmark, traffic)?;
     let plot = options.plot.as_deref();
     plot.map(plot::check).transpose()?;
-    let (model, measurements) = match options.meeting.part() {
+    let mut idle_percent = None;
+    let (model, samples) = match options.meeting.part() {
         Some(part) => match running::run(part, benchmark, &loads)? {
-            Some((description, measurements)) => (Model::Running(description), measurements),
+            Some((description, samples)) => (Model::Running(description), samples),
             None => return Ok(()),
         },
         None => {
@@ -130,29 +164,32 @@ pub fn run(options: &Options) -> Result<()> {
             if let Some(file) = plot {
                 settings.check_output(&config, "--plot", file)?;
             }
+            if matches!(options.name, Name::Simulator) {
+                idle_percent = Some(idle::cpu_percent(&config)?);
+            }
             let model = Model::Simulated(config.describe());
             (model, simulated::run(config, benchmark, &loads, |_, _| ())?)
         }
     };
+    let rows = loads.into_iter().zip(samples);
+    let mut rows = Vec::from_iter(rows.map(|(load, rounds)| benchmark.row(load, rounds)));
+    if let Some(percent) = idle_percent {
+        let column = ("idle_cpu_percent", percent.into());
+        rows[0].1.details.push(column);
+    }
     let report = Report {
         benchmark,
         model,
-        rows: loads.into_iter().zip(measurements).collect(),
+        traffic,
+        half_size: match options.name {
+            Name::Bandwidth => bandwidth::half_size(&rows),
+            _ => None,
+        },
+        rows,
     };
     output::print(&match options.json {
         true => report.json(),
         false => report.table(),
     })?;
     plot.map_or(Ok(()), |file| plot::write(&report, file))
-}
-
-/// Columns that say what all the cards together have done about lost frames since they started.
-fn recovery(context: &Context) -> [(&'static str, Value); 2] {
-    let nodes = context.with_cluster(|cluster| cluster.config().nodes);
-    let total = |counter| (0..nodes).map(move |node| context.counter(node, counter));
-    [
-        ("resends", counter::RESENDS),
-        ("timeouts", counter::TIMEOUTS),
-    ]
-    .map(|(name, counter)| (name, total(counter).sum::<u64>().into()))
 }

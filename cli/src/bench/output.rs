@@ -8,7 +8,9 @@ use serde_json::{Value, json};
 use viaduct_sim::{Description, HostModel};
 
 use super::load::{Load, format_size};
-use super::{Benchmark, Measurement, running};
+use super::sample::Measurement;
+use super::traffic::Traffic;
+use super::{Benchmark, running};
 
 /// The parameters in force.
 #[derive(Serialize)]
@@ -21,12 +23,20 @@ pub enum Model {
 pub struct Report<'a> {
     pub benchmark: &'a Benchmark,
     pub model: Model,
+    pub traffic: Traffic,
     pub rows: Vec<(Load, Measurement)>,
+    /// The size at which a sweep reaches half its best bandwidth.
+    pub half_size: Option<usize>,
 }
 
 impl Report<'_> {
     pub fn title(&self) -> String {
-        format!("{}: {}", self.benchmark.name, self.benchmark.method)
+        let (name, method) = (self.benchmark.name, self.benchmark.method);
+        format!(
+            "{name}: {}{}",
+            method(&self.traffic),
+            self.traffic.remarks()
+        )
     }
 
     /// What the figures were measured on.
@@ -39,20 +49,24 @@ impl Report<'_> {
 
     pub fn json(&self) -> String {
         let row = |(load, measurement): &(Load, Measurement)| {
-            let common: [(_, Value); 4] = [
+            let common: [(_, Value); 5] = [
                 ("size", load.size.into()),
                 ("messages", load.messages.into()),
                 ("value", measurement.value.into()),
                 ("unit", self.benchmark.unit.into()),
+                ("traffic", json!(self.traffic)),
             ];
             let columns = common.into_iter().chain(measurement.details.clone());
             columns.collect::<Value>()
         };
-        let object = json!({
+        let mut object = json!({
             "benchmark": self.benchmark.name,
             "model": self.model,
             "results": self.rows.iter().map(row).collect::<Value>(),
         });
+        if let Some(size) = self.half_size {
+            object["half_bandwidth_size"] = size.into();
+        }
         format!("{object:#}\n")
     }
 
@@ -74,12 +88,11 @@ impl Report<'_> {
             }));
             lines.push(cells);
         }
-        format!(
-            "{} ({})\n{}",
-            self.title(),
-            self.conditions(),
-            align(&lines)
-        )
+        let mut text = format!("{} ({})\n", self.title(), self.conditions()) + &align(&lines);
+        if let Some(size) = self.half_size {
+            text += &format!("half the bandwidth is reached at {size} B, by interpolation\n");
+        }
+        text
     }
 }
 
@@ -93,10 +106,11 @@ fn simulated(model: &Description) -> String {
         ..
     } = *model;
     let host = match model.host {
-        HostModel::REFERENCE => "reference",
-        _ => "hostile",
+        HostModel::REFERENCE => "reference host",
+        HostModel::SPLITTING => "completions split at 64 B",
+        _ => "hostile host",
     };
-    let mut text = format!("{nodes} simulated {board} cards, {host} host, MTU {mtu}");
+    let mut text = format!("{nodes} simulated {board} cards, {host}, MTU {mtu}");
     if let Some(bytes) = model.switch_buffer {
         text += &format!(", switch buffer {}", format_size(bytes));
     }

@@ -9,8 +9,11 @@ use serde::Serialize;
 
 use super::endpoint::{Role, Terms};
 use super::load::Load;
+use super::sample::Sample;
 use super::sides::Sides;
-use super::{Benchmark, Client, Measurement, output};
+use super::station::Station;
+use super::{Benchmark, output};
+use crate::inspect::card::Card;
 use crate::meeting::{MEETING, Meeting, Part};
 
 /// What the figures of running cards were measured on.
@@ -29,14 +32,13 @@ pub fn run(
     part: Part,
     benchmark: &'static Benchmark,
     loads: &[Load],
-) -> Result<Option<(Description, Vec<Measurement>)>> {
-    let Client::Portable(client) = benchmark.client else {
+) -> Result<Option<(Description, Vec<Vec<Sample>>)>> {
+    if let Some(reason) = benchmark.needs_simulator {
         bail!(
-            "`{}` watches the simulator, so it cannot run on a card; \
-             leave out --listen, --peer and --loopback",
+            "`{}` {reason}, so it cannot run on a card; leave out --listen, --peer and --loopback",
             benchmark.name
         );
-    };
+    }
     let meeting = Meeting::open(part)?;
     let announcement = meeting.announcement(&format!("bench {}", benchmark.name));
     let terms = Terms {
@@ -47,9 +49,7 @@ pub fn run(
     };
     let sides = Arc::new(Sides::new(loads, terms, |_, _| ()));
     let serve = |sides: &Sides| {
-        sides.run(&[(0, Role::Server)], |ends| {
-            (benchmark.server)(&mut ends[0])
-        });
+        sides.run(&[(0, Role::Server)], benchmark.server);
     };
     let server = match meeting.part {
         Part::Server => {
@@ -73,14 +73,16 @@ pub fn run(
     let role = Role::Client {
         server: &description.peer,
     };
-    let measurements = sides.run(&[(0, role)], |ends| client(&mut ends[0]));
+    let card = Card::open()?;
+    let client = |endpoints: &mut [_]| (benchmark.client)(endpoints, Station::Running(&card));
+    let samples = sides.run(&[(0, role)], client);
     // After a failure, the server may be waiting for a client that will not come.
     sides.outcome().map_err(|error| meeting.explain(error))?;
     if server.is_some_and(|server| server.join().is_err()) {
         bail!("the server panicked");
     }
     sides.outcome()?;
-    Ok(Some((description, measurements)))
+    Ok(Some((description, samples)))
 }
 
 fn describe(meeting: &Meeting) -> Description {

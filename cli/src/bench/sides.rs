@@ -6,6 +6,7 @@ use anyhow::{Error, Result};
 
 use super::endpoint::{Endpoint, Role, Terms};
 use super::load::{Load, format_size};
+use super::{background, rounds};
 
 /// Gets the bytes that a side is about to send.
 pub type Prepare = fn(Role, &mut [u8]);
@@ -29,12 +30,13 @@ impl Sides {
     }
 
     /// Runs one side's program for each load, on connections of its own, up to the first failure.
-    /// The program gets an endpoint for each of `links`, whose two ends give the same number.
+    /// The program gets an endpoint for each of `links`, whose two ends give the same number, and
+    /// then one for any background load. Each load gives the results of its rounds.
     pub fn run<T>(
         &self,
         links: &[(usize, Role)],
         program: impl Fn(&mut [Endpoint]) -> Result<T>,
-    ) -> Vec<T> {
+    ) -> Vec<Vec<T>> {
         let is_server = links.iter().any(|(_, role)| *role == Role::Server);
         let side = if is_server { "server" } else { "client" };
         let attempt = |load: &Load| {
@@ -43,13 +45,25 @@ impl Sides {
                 let error = error.context(format!("the {side} failed with messages of {size}"));
                 self.first_failure.lock().unwrap().get_or_insert(error);
             };
-            let open = |&(link, role): &(usize, Role)| {
+            let open = |&(link, role): &(usize, Role), load| {
                 let prepare = |bytes: &mut [u8]| (self.prepare)(role, bytes);
-                let opened = Endpoint::open(role, link, *load, self.terms, prepare);
+                let opened = Endpoint::open(role, link, load, self.terms, prepare);
                 opened.map_err(fail).ok()
             };
-            let mut endpoints = links.iter().map(open).collect::<Option<Vec<_>>>()?;
-            program(&mut endpoints).map_err(fail).ok()
+            let endpoints = links.iter().map(|link| open(link, *load));
+            let mut endpoints = endpoints.collect::<Option<Vec<_>>>()?;
+            if load.traffic.under_load {
+                endpoints.push(open(&links[0], background::LOAD)?);
+            }
+            if !self.terms.by_wall_clock {
+                return Some(vec![program(&mut endpoints).map_err(fail).ok()?]);
+            }
+            let control = &mut open(&links[0], rounds::LOAD)?;
+            let results = match is_server {
+                true => rounds::follow(control, &mut endpoints, &program),
+                false => rounds::lead(control, &mut endpoints, &program),
+            };
+            results.map_err(fail).ok()
         };
         self.loads.iter().map_while(attempt).collect()
     }

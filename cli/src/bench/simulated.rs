@@ -3,10 +3,12 @@
 use anyhow::{Result, anyhow};
 use viaduct_sim::{Config, Stepped};
 
-use super::endpoint::{Endpoint, Role, Terms};
+use super::Benchmark;
+use super::endpoint::{Role, Terms};
 use super::load::Load;
+use super::sample::Sample;
 use super::sides::{Prepare, Sides};
-use super::{Benchmark, Client, Measurement};
+use super::station::Station;
 
 /// The loads share one run, so that one capture or log holds them all.
 pub fn run(
@@ -14,7 +16,7 @@ pub fn run(
     benchmark: &Benchmark,
     loads: &[Load],
     prepare: Prepare,
-) -> Result<Vec<Measurement>> {
+) -> Result<Vec<Vec<Sample>>> {
     let (seed, servers) = (config.describe().seed, 1..config.nodes);
     let sides = &Sides::new(loads, Terms::of(benchmark, loads), prepare);
     // The user's hosts file could give the nodes' names to other hosts.
@@ -30,13 +32,11 @@ pub fn run(
         ..config
     })?;
     let client = run.spawn(0, |context| {
-        sides.run(&links, |endpoints| match benchmark.client {
-            Client::Portable(client) => client(&mut endpoints[0]),
-            Client::Simulated(client) => client(endpoints, context),
-        })
+        let station = Station::Simulated(context);
+        sides.run(&links, |endpoints| (benchmark.client)(endpoints, station))
     });
     for node in servers {
-        let server = |endpoints: &mut [Endpoint]| (benchmark.server)(&mut endpoints[0]);
+        let server = benchmark.server;
         run.spawn(node, move |_| sides.run(&[(node, Role::Server)], server));
     }
     let outcome = run.run();

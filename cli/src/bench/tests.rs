@@ -1,10 +1,16 @@
-//! What cannot be seen through the command: wrong data, short runs, and the reading of sizes.
+//! What cannot be seen through the command: wrong data, short runs, and arithmetic.
+
+use std::time::Duration;
 
 use viaduct_sim::{Config, Faults};
 
 use super::endpoint::Role;
 use super::load::{Load, parse_size};
-use super::{Benchmark, bandwidth, incast, latency, loss, rate, simulated, simulator};
+use super::sample::{Measurement, Sample};
+use super::traffic::{Offsets, Op, Traffic};
+use super::{
+    Benchmark, bandwidth, incast, latency, loss, rate, simulated, simulator, transactions,
+};
 
 fn config(benchmark: &Benchmark, seed: u64) -> Config {
     Config {
@@ -18,49 +24,131 @@ fn config(benchmark: &Benchmark, seed: u64) -> Config {
     }
 }
 
-/// Checks that `finder` fails a run in which `spoil` flips the very last bit of three messages.
-fn assert_found(benchmark: &Benchmark, finder: &str, spoil: fn(Role, &mut [u8])) {
+/// Checks that `finder` fails a run in which the other side flips the very last bit that it sends.
+fn assert_found(benchmark: &Benchmark, traffic: Traffic, finder: &str) {
     let load = Load {
         size: 100,
         messages: 3,
+        traffic,
+    };
+    let spoil: fn(Role, &mut [u8]) = match finder {
+        "server" => |role, bytes| *bytes.last_mut().unwrap() ^= u8::from(role != Role::Server),
+        _ => |role, bytes| *bytes.last_mut().unwrap() ^= u8::from(role == Role::Server),
     };
     let outcome = simulated::run(config(benchmark, 1), benchmark, &[load], spoil);
     let message = outcome.map(drop).unwrap_err().to_string();
-    let expected = format!("the {finder} failed with messages of 100 B: byte 99 of message 2 ");
-    assert!(message.starts_with(&expected), "{message}");
+    let last = load.size_from(finder == "client") - 1;
+    let expected = format!("the {finder} failed with messages of 100 B: byte {last} of message 2 ");
+    assert!(message.starts_with(&expected), "{traffic:?}: {message}");
 }
 
 #[test]
-fn each_server_finds_one_wrong_bit() {
-    for benchmark in [
-        latency::BENCHMARK,
-        bandwidth::BENCHMARK,
-        rate::BENCHMARK,
-        loss::BENCHMARK,
-        simulator::BENCHMARK,
+fn each_benchmark_finds_one_wrong_bit_wherever_its_data_goes() {
+    for (benchmark, finders) in [
+        (latency::BENCHMARK, &["server", "client"][..]),
+        (transactions::BENCHMARK, &["server", "client"]),
+        (simulator::BENCHMARK, &["server", "client"]),
+        (bandwidth::BENCHMARK, &["server"]),
+        (rate::BENCHMARK, &["server"]),
+        (loss::BENCHMARK, &["server"]),
+        (incast::BENCHMARK, &["client"]),
     ] {
-        assert_found(&benchmark, "server", |role, bytes| {
-            bytes[299] ^= u8::from(role != Role::Server);
-        });
+        for finder in finders {
+            assert_found(&benchmark, benchmark.traffic, finder);
+        }
     }
 }
 
 #[test]
-fn each_client_that_is_sent_data_finds_one_wrong_bit() {
-    for benchmark in [latency::BENCHMARK, incast::BENCHMARK, simulator::BENCHMARK] {
-        assert_found(&benchmark, "client", |role, bytes| {
-            bytes[299] ^= u8::from(role == Role::Server);
-        });
+fn each_operation_finds_one_wrong_bit_in_each_direction_at_odd_offsets() {
+    for (op, destination) in [
+        (Op::Send, "server"),
+        (Op::Write, "server"),
+        (Op::Read, "client"),
+    ] {
+        let mut traffic = Traffic::of(op);
+        traffic.offsets = Offsets {
+            source: 4095,
+            destination: 3,
+        };
+        assert_found(&latency::BENCHMARK, traffic, "client");
+        assert_found(&latency::BENCHMARK, traffic, destination);
+        assert_found(&bandwidth::BENCHMARK, traffic, destination);
+        traffic.both_ways = true;
+        assert_found(&bandwidth::BENCHMARK, traffic, "client");
+        assert_found(&bandwidth::BENCHMARK, traffic, "server");
     }
+}
+
+#[test]
+fn one_wrong_bit_in_the_background_load_is_found() {
+    let mut load = Load {
+        size: 8,
+        messages: 1,
+        traffic: Traffic::of(Op::Send),
+    };
+    load.traffic.under_load = true;
+    let spoil =
+        |_: Role, bytes: &mut [u8]| bytes.iter_mut().skip(8).take(1).for_each(|it| *it ^= 1);
+    let benchmark = &latency::BENCHMARK;
+    let outcome = simulated::run(config(benchmark, 1), benchmark, &[load], spoil);
+    let message = outcome.map(drop).unwrap_err().to_string();
+    assert!(message.contains("byte 8 of message 0 "), "{message}");
+}
+
+#[test]
+fn rounds_add_up_and_percentiles_go_by_nearest_rank() {
+    let round = |round_trips_ns: Vec<u64>| Sample {
+        elapsed: Duration::from_nanos(round_trips_ns.iter().sum()),
+        round_trips_ns,
+        counts: vec![("load_bytes", 10_000), ("load_ns", 1000)],
+    };
+    let mut load = Load {
+        size: 8,
+        messages: 100,
+        traffic: Traffic::of(Op::Read),
+    };
+    load.traffic.under_load = true;
+    let rounds = vec![round((101..=200).collect()), round((1..=100).collect())];
+    let (load, row) = latency::BENCHMARK.row(load, rounds);
+    assert_eq!((load.messages, row.value), (200, 100.5));
+    let columns = Vec::from_iter(row.details.iter().map(|it| it.1.as_f64().unwrap()));
+    assert_eq!(columns, [1.0, 100.0, 198.0, 200.0, 80.0]);
+}
+
+#[test]
+fn half_the_bandwidth_lies_between_the_sizes_on_either_side_of_it() {
+    let half_size = |points: &[(usize, f64)]| {
+        let row = |&(size, value)| {
+            let (messages, traffic, details) = (1, Traffic::of(Op::Write), Vec::new());
+            (
+                Load {
+                    size,
+                    messages,
+                    traffic,
+                },
+                Measurement { value, details },
+            )
+        };
+        bandwidth::half_size(&Vec::from_iter(points.iter().map(row)))
+    };
+    let sweep = [(65_536, 100.0), (128, 20.0), (256, 40.0), (512, 80.0)];
+    assert_eq!(half_size(&sweep), Some(320));
+    assert_eq!(half_size(&[(65_536, 10.0), (64, 5.0)]), None);
+    assert_eq!(half_size(&sweep[..1]), None);
 }
 
 /// Sends an eighth of the headline's messages, and returns the Gb/s and the column `trouble`.
 fn shortened(benchmark: &Benchmark, seed: u64, trouble: &str) -> (f64, u64) {
-    let mut load = (benchmark.load)(benchmark.sweep[0]);
+    let load = (benchmark.amount).load(benchmark.sweep[0], benchmark.traffic, None);
+    let mut load = load.unwrap();
     load.messages /= 8;
     let rows = simulated::run(config(benchmark, seed), benchmark, &[load], |_, _| ()).unwrap();
-    let column = rows[0].details.iter().find(|(name, _)| *name == trouble);
-    (rows[0].value, column.unwrap().1.as_u64().unwrap())
+    let sample = &rows[0][0];
+    (
+        (benchmark.measure)(load, sample).value,
+        sample.count(trouble),
+    )
 }
 
 #[test]

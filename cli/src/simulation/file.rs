@@ -13,8 +13,9 @@ const KIND: Kind = Kind {
     name: "cluster file",
     example: "loss = \"1%\"",
 };
-const KEYS: &str = "version, board, seed, mtu, hostile, loss, corrupt, duplicate, reorder, \
-    switch-buffer, plug, pcap, trace, trace-window, log, time-scale, nodes and [[node]]";
+const KEYS: &str = "version, board, seed, mtu, hostile, split-completions, loss, corrupt, \
+    duplicate, reorder, switch-buffer, plug, pcap, trace, trace-window, log, time-scale, nodes and \
+    [[node]]";
 const MAX_NODES: usize = 254;
 
 pub fn read(path: &Path) -> Result<Options> {
@@ -31,6 +32,7 @@ fn parse(entries: &[Entry], file: &Path) -> Result<Options, Mistake> {
             "seed" => options.seed = Some(entry.parse(values::seed)?),
             "mtu" => options.mtu = Some(entry.parse(values::mtu)?),
             "hostile" => options.hostile = Some(entry.parse(values::boolean)?),
+            "split-completions" => options.split_completions = Some(entry.parse(values::boolean)?),
             "loss" => options.loss = Some(entry.parse(values::chance)?),
             "corrupt" => options.corrupt = Some(entry.parse(values::chance)?),
             "duplicate" => options.duplicate = Some(entry.parse(values::chance)?),

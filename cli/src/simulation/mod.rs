@@ -36,6 +36,10 @@ pub struct Options {
     #[arg(long, value_name = "BOOL", value_parser = values::boolean)]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     hostile: Option<bool>,
+    /// Make the PCIe hosts cut their completions at every 64 bytes, and change nothing else
+    #[arg(long, value_name = "BOOL", value_parser = values::boolean)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    split_completions: Option<bool>,
     /// The chance that a frame is lost, such as 0.01 or 1%
     #[arg(long, value_name = "P", value_parser = values::chance, allow_hyphen_values = true)]
     pub loss: Option<f64>,
@@ -93,6 +97,7 @@ impl Options {
             seed: flags.seed.or(file.seed),
             mtu: flags.mtu.or(file.mtu),
             hostile: flags.hostile.or(file.hostile),
+            split_completions: flags.split_completions.or(file.split_completions),
             loss: flags.loss.or(file.loss),
             corrupt: flags.corrupt.or(file.corrupt),
             duplicate: flags.duplicate.or(file.duplicate),
@@ -158,8 +163,9 @@ impl Options {
             },
             seed: self.seed,
             mtu: self.mtu.unwrap_or(defaults.mtu),
-            host: match self.hostile {
-                Some(true) => HostModel::HOSTILE,
+            host: match (self.hostile, self.split_completions) {
+                (Some(true), _) => HostModel::HOSTILE,
+                (_, Some(true)) => HostModel::SPLITTING,
                 _ => HostModel::REFERENCE,
             },
             pcap: self.pcap.clone(),

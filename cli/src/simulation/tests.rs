@@ -23,6 +23,7 @@ fn version_1(folder: &Path) -> Options {
         seed: Some(7),
         mtu: Some(1024),
         hostile: Some(true),
+        split_completions: None,
         loss: Some(0.01),
         corrupt: Some(0.002),
         duplicate: Some(0.005),

@@ -77,10 +77,35 @@ fn a_benchmark_between_two_running_cards_gives_wall_clock_figures_on_the_client(
 }
 
 #[test]
+fn every_benchmark_of_two_hosts_runs_on_running_cards_in_whole_rounds() {
+    let scratch = Scratch::new();
+    let cards = Cards::start(&scratch, 2, &[]);
+    for (benchmark, column) in [
+        ("transactions", "p99_ns"),
+        ("latency --op read", "p99_ns"),
+        ("bandwidth --op send --both-ways", "elapsed_ns"),
+        ("rate --op read", "doorbells_per_message"),
+        ("loss", "resends"),
+    ] {
+        let command = format!("bench {benchmark} --size 100 --messages 3 --offset 1,3");
+        let server = cards.viaduct(1, &format!("{command} --listen"));
+        let client = cards.viaduct(0, &format!("{command} --peer node1 --json"));
+        let row = &json(&client.succeeds())["results"][0];
+        assert!(row[column].is_number(), "{row}");
+        assert_eq!(row["messages"].as_u64().unwrap() % 3, 0, "{row}");
+        server.succeeds();
+    }
+}
+
+#[test]
 fn both_hosts_refuse_to_run_different_benchmarks() {
     let scratch = Scratch::new();
     let cards = Cards::start(&scratch, 2, &[]);
-    for other in ["rate --size 8", "latency --size 9"] {
+    for other in [
+        "rate --size 8",
+        "latency --size 9",
+        "latency --size 8 --op read",
+    ] {
         let server = cards.viaduct(1, "bench latency --size 8 --listen");
         let client = cards.viaduct(0, &format!("bench {other} --peer node1"));
         for side in [client, server] {

@@ -124,6 +124,11 @@ impl FreeRunning {
         self.world.cluster().intercept(interceptor);
     }
 
+    /// Whether the cluster was idle when it last ran.
+    pub fn is_resting(&self) -> bool {
+        self.rest.is_some()
+    }
+
     /// What the links and the switch have done so far.
     pub fn network_counters(&self) -> NetworkCounters {
         self.world.cluster().network_counters()

@@ -115,6 +115,13 @@ fn the_reference_host_completes_reads_in_order() {
 }
 
 #[test]
+fn the_splitting_host_cuts_completions_at_64_bytes_and_keeps_their_order() {
+    for width in [Width::X16, Width::X8] {
+        assert!(check_random_reads(HostModel::SPLITTING, width, 64).is_sorted());
+    }
+}
+
+#[test]
 fn the_hostile_host_cuts_completions_at_64_bytes_and_reorders_them() {
     for width in [Width::X16, Width::X8] {
         assert!(!check_random_reads(HostModel::HOSTILE, width, 64).is_sorted());

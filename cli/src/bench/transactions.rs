@@ -1,0 +1,29 @@
+//! A request of 256 bytes and its reply, one after another, as a client of a server makes them.
+
+use super::load::{KIB, Load};
+use super::sample::{Measurement, Sample};
+use super::traffic::{Op, Traffic};
+use super::{Benchmark, latency};
+
+const REQUEST_BYTES: usize = 256;
+
+pub const BENCHMARK: Benchmark = Benchmark {
+    name: "transactions",
+    method: |_| format!("a Send of {REQUEST_BYTES} B and its reply, one at a time"),
+    unit: "transactions/s",
+    sweep: &[16, 64, 256, KIB, 4 * KIB, 16 * KIB, 64 * KIB],
+    traffic: Traffic {
+        request_size: Some(REQUEST_BYTES),
+        ..Traffic::of(Op::Send)
+    },
+    choices: &[],
+    measure,
+    ..latency::BENCHMARK
+};
+
+fn measure(load: Load, sample: &Sample) -> Measurement {
+    Measurement {
+        value: load.messages as f64 / sample.elapsed.as_secs_f64(),
+        details: sample.spread(1),
+    }
+}
