@@ -55,14 +55,13 @@ block: ## Run the block tests whose names contain BLOCK, without building the wh
 	@ci/setup.sh block
 	@ci/block.sh "$$BLOCK"
 
-bench: ## Measure simulated latency, bandwidth, message rate, loss and incast, and the simulator's speed
+bench: ## Record the simulated figures in the docs, and measure the simulator's speed; takes PROFILE
 	@ci/setup.sh bench
-	cargo build --locked --release -p viaduct-cli
-	@for name in latency bandwidth rate loss incast simulator; do \
-	  "$$CARGO_TARGET_DIR/release/viaduct" bench $$name || exit; \
-	done
+	cargo test --locked --workspace --profile "$$PROFILE" --test figures -- --record
+	@folder=$$PROFILE; [ "$$folder" != dev ] || folder=debug; \
+	for name in simulator; do "$$CARGO_TARGET_DIR/$$folder/viaduct" bench $$name || exit; done
 
-soak: ## Run the long random tests, and the benchmarks of bad networks on several seeds
+soak: ## Run the long random tests and the long benchmarks
 	@ci/setup.sh guest
 	cargo test --locked --workspace --no-fail-fast --tests -- --ignored --nocapture
 

@@ -1,4 +1,4 @@
-//! What cannot be seen through the command: wrong data, short runs, and arithmetic.
+//! What cannot be seen through the command: wrong data, and arithmetic.
 
 use std::time::Duration;
 
@@ -97,6 +97,26 @@ fn one_wrong_bit_in_the_background_load_is_found() {
 }
 
 #[test]
+fn the_data_of_one_round_cannot_pass_for_that_of_the_next() {
+    let benchmark = &Benchmark {
+        client: |endpoints, station| {
+            let sample = bandwidth::client(endpoints, station)?;
+            endpoints[0].renew()?;
+            endpoints[0].check(2..3).map(|()| sample)
+        },
+        ..bandwidth::BENCHMARK
+    };
+    let load = Load {
+        size: 100,
+        messages: 3,
+        traffic: Traffic::of(Op::Read),
+    };
+    let outcome = simulated::run(config(benchmark, 1), benchmark, &[load], |_, _| ());
+    let message = outcome.map(drop).unwrap_err().to_string();
+    assert!(message.contains("byte 0 of message 2 "), "{message}");
+}
+
+#[test]
 fn rounds_add_up_and_percentiles_go_by_nearest_rank() {
     let round = |round_trips_ns: Vec<u64>| Sample {
         elapsed: Duration::from_nanos(round_trips_ns.iter().sum()),
@@ -136,38 +156,6 @@ fn half_the_bandwidth_lies_between_the_sizes_on_either_side_of_it() {
     assert_eq!(half_size(&sweep), Some(320));
     assert_eq!(half_size(&[(65_536, 10.0), (64, 5.0)]), None);
     assert_eq!(half_size(&sweep[..1]), None);
-}
-
-/// Sends an eighth of the headline's messages, and returns the Gb/s and the column `trouble`.
-fn shortened(benchmark: &Benchmark, seed: u64, trouble: &str) -> (f64, u64) {
-    let load = (benchmark.amount).load(benchmark.sweep[0], benchmark.traffic, None);
-    let mut load = load.unwrap();
-    load.messages /= 8;
-    let rows = simulated::run(config(benchmark, seed), benchmark, &[load], |_, _| ()).unwrap();
-    let sample = &rows[0][0];
-    (
-        (benchmark.measure)(load, sample).value,
-        sample.count(trouble),
-    )
-}
-
-#[test]
-fn one_percent_of_loss_leaves_70_gbps() {
-    // One time-out costs a short run a tenth of its figure, so the runs count as one stream.
-    let runs = [1, 2, 3].map(|seed| shortened(&loss::BENCHMARK, seed, "lost"));
-    let gbps = 3.0 / runs.iter().map(|(gbps, _)| 1.0 / gbps).sum::<f64>();
-    assert!((70.0..98.0).contains(&gbps), "{runs:?}");
-    // Each has over 3,000 frames.
-    assert!(runs.iter().all(|(_, lost)| *lost >= 15), "{runs:?}");
-}
-
-#[test]
-fn seven_senders_overflow_the_switch_and_still_reach_60_gbps() {
-    for seed in [1, 2] {
-        let (gbps, dropped) = shortened(&incast::BENCHMARK, seed, "switch_dropped");
-        assert!((60.0..98.0).contains(&gbps), "seed {seed}: {gbps}");
-        assert_ne!(dropped, 0);
-    }
 }
 
 #[test]

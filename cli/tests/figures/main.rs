@@ -1,0 +1,125 @@
+//! The published simulated figures: the tests that pin them, and the step that records them anew.
+//!
+//! `rows.rs` lists the commands, with their targets and limits. `recorded.json` holds what they
+//! gave, and the tables of `docs/performance.md` and the README are made from those two.
+
+mod limits;
+mod pages;
+mod record;
+mod row;
+mod rows;
+
+use std::env;
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use libtest_mimic::{Arguments, Trial};
+
+use record::Record;
+use row::{Row, Target};
+use rows::{ROWS, SWEEPS};
+
+/// How to mend a record that is out of date.
+const RECORD_ANEW: &str = "record the figures anew with `make bench` (or `make bench PROFILE=dev`, \
+                           which reuses the tests' build), and commit what it changes";
+
+fn main() -> Result<ExitCode> {
+    match env::args().nth(1).as_deref() {
+        Some("--record") => publish(&Record::measure()?),
+        Some("--tables") => publish(&Record::load()?),
+        _ => Ok(libtest_mimic::run(&Arguments::from_args(), trials()).exit_code()),
+    }
+}
+
+fn publish(record: &Record) -> Result<ExitCode> {
+    record.save()?;
+    pages::write(record)?;
+    targets_hold(record)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn trials() -> Vec<Trial> {
+    let on_record = |name: &str, test: fn(&Record) -> Result<()>| trial(name, test);
+    let mut trials = vec![
+        on_record("each_figure_meets_its_target_or_is_marked", targets_hold),
+        on_record("no_figure_beats_its_limit", limits_hold),
+        on_record("the_bad_networks_do_lose_frames", frames_are_lost),
+        on_record("the_pages_show_the_recorded_figures", pages::check),
+    ];
+    let rows = ROWS.iter().map(|row| (row.command, row.is_long));
+    let sweeps = SWEEPS.iter().map(|sweep| (sweep.command, true));
+    trials.extend(rows.chain(sweeps).map(|(command, is_long)| {
+        let test = move |record: &Record| is_as_recorded(record, command);
+        trial(&format!("as_recorded: {command}"), test).with_ignored_flag(is_long)
+    }));
+    trials
+}
+
+fn trial(name: &str, test: impl FnOnce(&Record) -> Result<()> + Send + 'static) -> Trial {
+    Trial::test(name, || {
+        let outcome = Record::load().and_then(|record| test(&record));
+        outcome.map_err(|error| format!("{error:#}").into())
+    })
+}
+
+fn is_as_recorded(record: &Record, command: &str) -> Result<()> {
+    let (recorded, measured) = (record.report(command)?, record::run(command, None)?);
+    ensure!(
+        *recorded == measured,
+        "`viaduct bench {command}` has changed\n  recorded: {recorded}\n  measured: {measured}\n\
+         If that is meant, {RECORD_ANEW}."
+    );
+    Ok(())
+}
+
+fn targets_hold(record: &Record) -> Result<()> {
+    let mut complaints = Vec::new();
+    for row in ROWS {
+        let figure = record.figure(row)?;
+        let complaint = match row.target {
+            Some(Target::Met(target)) if !row.reaches(figure, target) => {
+                format!("misses its target of {target}; mend that, or mark it `not_yet`")
+            }
+            Some(Target::NotYet(target)) if row.reaches(figure, target) => {
+                format!("now reaches its target of {target}; change `not_yet` to `target`")
+            }
+            _ => continue,
+        };
+        complaints.push(format!("`{}` gives {figure}, and {complaint}", row.command));
+    }
+    ensure!(
+        complaints.is_empty(),
+        "see cli/tests/figures/rows.rs:\n{}",
+        complaints.join("\n")
+    );
+    Ok(())
+}
+
+fn limits_hold(record: &Record) -> Result<()> {
+    let check = |row: &Row, figure: f64| {
+        let (command, limit) = (row.command, row.limit);
+        ensure!(
+            row.reaches(limit, figure),
+            "`{command}` gives {figure}, but the links allow only {limit}"
+        );
+        Ok(())
+    };
+    for row in ROWS {
+        check(row, record.figure(row)?)?;
+    }
+    for sweep in SWEEPS {
+        for (size, figure) in record.points(sweep)? {
+            check(&sweep.row(size), figure)?;
+        }
+    }
+    Ok(())
+}
+
+fn frames_are_lost(record: &Record) -> Result<()> {
+    // 64 MiB are over 16,000 frames, of which `loss` loses 1%.
+    for (command, column, least) in [("loss", "lost", 100.0), ("incast", "switch_dropped", 1.0)] {
+        let frames = record::number(&record.report(command)?["results"][0], column)?;
+        ensure!(frames >= least, "`{command}` loses only {frames} frames");
+    }
+    Ok(())
+}

@@ -1,0 +1,133 @@
+//! The list of figures. Those that are not `long` take about 6 million card-cycles in all.
+
+use crate::limits::{self, READ, READ_NS, SEND, SEND_NS, SPLIT_GBPS, WRITE};
+use crate::limits::{gbps, millions_a_second};
+use crate::row::{Row, Sweep};
+
+const LINE_GBPS: f64 = gbps(65_536, SEND);
+
+const SPREAD: &[(&str, &str)] = &[
+    ("median_ns", "median #"),
+    ("p99_ns", "99th percentile #"),
+    ("max_ns", "maximum #"),
+    ("load_gbps", "beside # Gb/s each way"),
+];
+const WRITES: &[(&str, &str)] = &[("register_writes_per_message", "# register writes a message")];
+const LOSSES: &[(&str, &str)] = &[
+    ("lost", "# frames lost"),
+    ("resends", "# resends"),
+    ("timeouts", "# of them after a time-out"),
+];
+const DROPS: &[(&str, &str)] = &[
+    ("switch_dropped", "# frames dropped"),
+    ("resends", "# resends"),
+    ("timeouts", "# of them after a time-out"),
+];
+
+pub const ROWS: &[Row] = &[
+    Row::new("latency --size 8", SEND_NS)
+        .not_yet(1300.0)
+        .shown("latency", "8-byte Send, one way")
+        .headline("Latency of an 8-byte Send, one way"),
+    Row::new("latency --size 8 --op read", READ_NS)
+        .target(2400.0)
+        .shown("latency", "8-byte RDMA Read, round trip")
+        .headline("Round trip of an 8-byte RDMA Read"),
+    Row::new("latency --size 8 --op write", SEND_NS).shown("latency", "8-byte RDMA Write, one way"),
+    Row::new("latency --size 8 --no-push", SEND_NS).shown("latency", "8-byte Send, push off"),
+    Row::new("latency --under-load", SEND_NS)
+        .shown("latency", "8-byte Send, under load")
+        .details(SPREAD)
+        .long(),
+    Row::new("bandwidth --size 64K", LINE_GBPS)
+        .target(95.0)
+        .shown("bandwidth", "64 KiB RDMA Writes")
+        .headline("Bandwidth of 64 KiB RDMA Writes"),
+    Row::new("bandwidth --size 64K --op send", LINE_GBPS)
+        .target(95.0)
+        .shown("bandwidth", "64 KiB Sends"),
+    Row::new("bandwidth --size 64K --op read", LINE_GBPS)
+        .target(95.0)
+        .shown("bandwidth", "64 KiB RDMA Reads"),
+    Row::new("bandwidth --size 64K --offset 1,3", LINE_GBPS)
+        .target(95.0)
+        .shown("bandwidth", "Writes at odd addresses"),
+    Row::new("bandwidth --size 64K --offset 1,3 --op send", LINE_GBPS)
+        .target(95.0)
+        .shown("bandwidth", "Sends at odd addresses"),
+    Row::new("bandwidth --size 64K --offset 1,3 --op read", LINE_GBPS)
+        .target(95.0)
+        .shown("bandwidth", "Reads at odd addresses"),
+    Row::new("bandwidth --size 64K --both-ways", 2.0 * LINE_GBPS)
+        .target(170.0)
+        .shown("bandwidth", "Writes both ways, in all")
+        .headline("The same in both directions at once, in all"),
+    Row::new("bandwidth --size 256", gbps(256, WRITE))
+        .not_yet(49.0)
+        .shown("bandwidth", "256-byte RDMA Writes")
+        .headline("Bandwidth of 256-byte RDMA Writes"),
+    Row::new("bandwidth --size 256 --op send", gbps(256, SEND))
+        .not_yet(49.0)
+        .shown("bandwidth", "256-byte Sends"),
+    Row::new("bandwidth --size 256 --op read", gbps(256, READ))
+        .not_yet(49.0)
+        .shown("bandwidth", "256-byte RDMA Reads"),
+    Row::new("bandwidth --size 64K --split-completions", SPLIT_GBPS)
+        .target(80.0)
+        .shown("bandwidth", "Writes, on a host that splits completions"),
+    Row::new("bandwidth --size 64K --board as02mc04", LINE_GBPS / 10.0)
+        .target(9.7)
+        .shown("bandwidth", "Writes, on the AS02MC04"),
+    Row::new("rate --size 8", millions_a_second(8, SEND))
+        .target(25.0)
+        .shown("rate", "8-byte Sends")
+        .details(WRITES)
+        .headline("Rate of 8-byte Sends on one VI"),
+    Row::new("rate --size 8 --op write", millions_a_second(8, WRITE))
+        .target(25.0)
+        .shown("rate", "8-byte RDMA Writes")
+        .details(WRITES),
+    Row::new("loss", LINE_GBPS)
+        .not_yet(80.0)
+        .shown("networks", "1% loss")
+        .details(LOSSES)
+        .headline("Bandwidth with 1% of the frames lost each way")
+        .long(),
+    Row::new("loss --seed 2", LINE_GBPS)
+        .shown("networks", "1% loss, of other frames")
+        .details(LOSSES)
+        .long(),
+    Row::new("incast", LINE_GBPS)
+        .target(60.0)
+        .shown("networks", "Seven senders, in all")
+        .details(DROPS)
+        .headline("Seven senders into one receiver, through a switch")
+        .long(),
+    // Short runs of long rows, so that `make test` sees what would change those.
+    Row::new("latency --under-load --messages 8", SEND_NS),
+    Row::new("loss --messages 256", LINE_GBPS),
+    Row::new("incast --messages 4", LINE_GBPS),
+];
+
+pub const SWEEPS: &[Sweep] = &[
+    Sweep {
+        command: "latency",
+        what: "Send",
+        limit: limits::latency_ns,
+    },
+    Sweep {
+        command: "transactions",
+        what: "Reply",
+        limit: limits::transactions_a_second,
+    },
+    Sweep {
+        command: "bandwidth",
+        what: "RDMA Write",
+        limit: |size| gbps(size, WRITE),
+    },
+    Sweep {
+        command: "rate",
+        what: "Send",
+        limit: |size| millions_a_second(size, SEND),
+    },
+];
