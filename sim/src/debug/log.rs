@@ -107,7 +107,7 @@ impl Decoder {
                 }
                 doorbell::RECEIVE => {
                     let vi = Ring::from_bytes(&bytes).vi;
-                    line("receive-doorbell", format_args!("page={page} vi={vi}"));
+                    line("doorbell", format_args!("page={page} receive vi={vi}"));
                 }
                 doorbell::ARM => line("arm", format_args!("page={page}")),
                 place => {
