@@ -26,6 +26,14 @@ pub struct Doorbell {
     pub pushed: Bit,
 }
 
+/// A ring of a receive doorbell, for a VI that has a context.
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+pub struct ReceiveDoorbell {
+    pub function: Bits<4>,
+    pub page: Bits<6>,
+    pub vi: Bits<16>,
+}
+
 /// The command that is running. It holds still until the command has been answered.
 ///
 /// A command that names a VI, or clears a region, sends a token down the send path and another

@@ -178,6 +178,10 @@ impl Logic for Card {
         Source::<Bits<64>>::join(&mut self.control.reply, &mut self.target.reply);
         Source::<Doorbell>::join(&mut self.control.doorbells, &mut self.send.doorbells);
         Source::<WorkEntry>::join(&mut self.control.pushed, &mut self.send.pushed);
+        Source::<ReceiveDoorbell>::join(
+            &mut self.control.receive_doorbells,
+            &mut self.receive.doorbells,
+        );
         self.net.station.next = self.control.station.val();
         self.net.vi_count.next = self.control.vi_count.val();
 

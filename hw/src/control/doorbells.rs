@@ -24,7 +24,7 @@ struct Push {
 ///
 /// A ring, and its entry if it has one, is offered in the next cycle. The first word of a push
 /// takes the holding register from any push that is not complete. A push that starts while an
-/// entry is on offer is ignored.
+/// entry is on offer is ignored. So is a receive doorbell while 32 wait, as it is only a hint.
 #[derive(LogicBlock, Default)]
 pub(super) struct Doorbells {
     pub clock: Signal<In, Clock>,
@@ -35,11 +35,13 @@ pub(super) struct Doorbells {
     pub vi_count: Signal<In, Bits<17>>,
     pub doorbells: Source<Doorbell>,
     pub pushed: Source<WorkEntry>,
+    pub receive_doorbells: Source<ReceiveDoorbell>,
     pub arm: Signal<Out, Arm>,
     pub rung: Signal<Out, Bit>,
     pub ignored: Signal<Out, Bit>,
     pub idle: Signal<Out, Bit>,
     rings: QuickFifo<Doorbell>,
+    hints: QuickFifo<ReceiveDoorbell>,
     entry: LineReg,
     push: Reg<Push>,
     offering: Reg<Bit>,
@@ -50,6 +52,7 @@ pub(super) struct Doorbells {
     offset: Signal<Local, Bits<12>>,
     word: Signal<Local, Bits<3>>,
     ring: Signal<Local, Ring>,
+    has_context: Signal<Local, Bit>,
     /// The access comes from the page whose push is under way.
     from_pusher: Signal<Local, Bit>,
     /// The ring announces just the push that is under way.
@@ -59,12 +62,13 @@ pub(super) struct Doorbells {
 impl Logic for Doorbells {
     #[hdl_gen]
     fn update(&mut self) {
-        clock!(self, clock, rings, entry);
+        clock!(self, clock, rings, hints, entry);
         dff_setup!(self, clock, push, offering, arming, was_rung, was_ignored);
         self.ready.next = self.rings.sink.ready.val();
         self.doorbells.valid.next = self.rings.source.valid.val();
         self.doorbells.data.next = self.rings.source.data.val();
         self.rings.source.ready.next = self.doorbells.ready.val();
+        Source::<ReceiveDoorbell>::link(&mut self.receive_doorbells, &mut self.hints.source);
         self.pushed.valid.next = self.offering.q.val();
         self.pushed.data.next = self.entry.q.val().into();
         if self.pushed.ready.val() {
@@ -73,12 +77,15 @@ impl Logic for Doorbells {
         self.arm.next = self.arming.q.val();
         self.rung.next = self.was_rung.q.val();
         self.ignored.next = self.was_ignored.q.val();
-        self.idle.next = !self.rings.source.valid.val() && !self.offering.q.val();
+        self.idle.next = !self.rings.source.valid.val()
+            && !self.receive_doorbells.valid.val()
+            && !self.offering.q.val();
 
         self.page.next = self.access.val().address.get_bits::<6>(12);
         self.offset.next = self.access.val().address.get_bits::<12>(0);
         self.word.next = self.access.val().address.get_bits::<3>(3);
         self.ring.next = self.access.val().data.into();
+        self.has_context.next = bit_cast::<17, 16>(self.ring.val().vi) < self.vi_count.val();
         self.from_pusher.next = self.push.q.val().words.any()
             && self.push.q.val().page == self.page.val()
             && self.push.q.val().function == self.access.val().function;
@@ -91,6 +98,10 @@ impl Logic for Doorbells {
         self.rings.sink.data.next.vi = self.ring.val().vi;
         self.rings.sink.data.next.producer = self.ring.val().producer;
         self.rings.sink.data.next.pushed = self.announced.val();
+        self.hints.sink.valid.next = false;
+        self.hints.sink.data.next.function = self.access.val().function;
+        self.hints.sink.data.next.page = self.page.val();
+        self.hints.sink.data.next.vi = self.ring.val().vi;
         self.entry.halves.next = 0.into();
         self.entry.truncate.next = false;
         self.entry.word.next = self.word.val();
@@ -102,13 +113,16 @@ impl Logic for Doorbells {
 
         if self.write.val() && self.access.val().address.get_bit(18) {
             self.arming.d.next.valid = self.offset.val() == doorbell::ARM.to_bits();
+            self.hints.sink.valid.next = self.offset.val() == doorbell::RECEIVE.to_bits()
+                && self.access.val().halves.all()
+                && self.has_context.val();
 
             if self.offset.val() == doorbell::SEND.to_bits() && self.access.val().halves.all() {
                 self.was_rung.d.next = true;
                 if self.from_pusher.val() {
                     self.push.d.next.words = 0.into();
                 }
-                if bit_cast::<17, 16>(self.ring.val().vi) < self.vi_count.val() {
+                if self.has_context.val() {
                     self.rings.sink.valid.next = true;
                     if self.announced.val() {
                         self.offering.d.next = true;

@@ -65,6 +65,7 @@ pub struct Control {
     pub vi_count: Signal<Out, Bits<17>>,
     pub doorbells: Source<Doorbell>,
     pub pushed: Source<WorkEntry>,
+    pub receive_doorbells: Source<ReceiveDoorbell>,
     pub order: Signal<Out, Order>,
     /// What the latest tokens found: a packed `ViSnapshot`.
     pub snapshot: Signal<In, Bits<192>>,
@@ -122,6 +123,7 @@ impl Control {
             vi_count: Signal::default(),
             doorbells: Source::default(),
             pushed: Source::default(),
+            receive_doorbells: Source::default(),
             order: Signal::default(),
             snapshot: Signal::default(),
             launch: Signal::default(),
@@ -212,6 +214,10 @@ impl Logic for Control {
         self.pages.vi_count.next = self.sequencer.vi_count.val();
         Source::<Doorbell>::link(&mut self.doorbells, &mut self.pages.doorbells);
         Source::<WorkEntry>::link(&mut self.pushed, &mut self.pages.pushed);
+        Source::<ReceiveDoorbell>::link(
+            &mut self.receive_doorbells,
+            &mut self.pages.receive_doorbells,
+        );
         self.doorbells_rung.next = self.pages.rung.val();
         self.doorbells_ignored.next = self.pages.ignored.val();
 

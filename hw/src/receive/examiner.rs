@@ -1,10 +1,6 @@
 //! Finds what is wrong with a request packet before any of it is placed.
 
-use viaduct_abi::queues::limit;
-use viaduct_abi::via::control;
-
-use super::items::{Arrival, Ending, Inbound, Verdict};
-use crate::bundles::formats::WorkEntry;
+use super::items::{Arrival, Ending, Inbound, Receive, Verdict};
 use crate::bundles::*;
 use crate::prelude::*;
 
@@ -14,13 +10,12 @@ pub struct Examiner {
     pub arrival: Signal<In, Arrival>,
     pub vi: Signal<In, Inbound>,
     /// The receive entry, if the packet takes one.
-    pub row: Signal<In, Row>,
+    pub entry: Signal<In, Receive>,
     pub ending: Signal<Out, Ending>,
     /// An earlier message found no receive, so this one has fetched the wrong entry.
     pub stale: Signal<Out, Bit>,
     verdict: Signal<Local, Verdict>,
     packet: Signal<Local, Packet>,
-    entry: Signal<Local, WorkEntry>,
     takes_entry: Signal<Local, Bit>,
 }
 
@@ -29,7 +24,6 @@ impl Logic for Examiner {
     fn update(&mut self) {
         self.verdict.next = self.arrival.val().verdict;
         self.packet.next = self.arrival.val().packet;
-        self.entry.next = self.row.val().data.into();
         self.takes_entry.next = self.arrival.val().takes_entry;
         self.stale.next = self.takes_entry.val() && self.arrival.val().epoch != self.vi.val().epoch;
 
@@ -42,9 +36,9 @@ impl Logic for Examiner {
             self.ending.next = Ending::Dropped;
         } else if self.verdict.val() == Verdict::Invalid {
             self.ending.next = Ending::Invalid;
-        } else if self.takes_entry.val() && self.row.val().failed {
+        } else if self.takes_entry.val() && self.entry.val().unreadable {
             self.ending.next = Ending::RingUnreadable;
-        } else if self.takes_entry.val() && self.entry.val().phase != self.arrival.val().phase {
+        } else if self.takes_entry.val() && !self.entry.val().posted {
             self.ending.next = Ending::NoReceive;
         } else if self.verdict.val() == Verdict::Accept
             && !self.packet.val().first
@@ -59,11 +53,7 @@ impl Logic for Examiner {
                 && !self.vi.val().remote_write)
         {
             self.ending.next = Ending::AccessRefused;
-        } else if self.takes_entry.val()
-            && (self.entry.val().malformed
-                || self.entry.val().segments > limit::SEGMENTS.to_bits()
-                || self.entry.val().control.get_bits::<2>(0) != control::OP_SEND_RECEIVE.to_bits())
-        {
+        } else if self.takes_entry.val() && self.entry.val().malformed {
             self.ending.next = Ending::ReceiveMalformed;
         } else {
             self.ending.next = Ending::Good;

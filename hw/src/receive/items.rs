@@ -1,5 +1,6 @@
 //! What passes between the stages of the receive path.
 
+use crate::bundles::formats::DataSegment;
 use crate::bundles::*;
 use crate::prelude::*;
 use crate::segments::Buffers;
@@ -29,14 +30,50 @@ pub struct Arrival {
     /// The byte of the receive buffer at which the payload starts.
     pub offset: Bits<17>,
     pub epoch: Bit,
-    /// It takes receive entry `index`, which is on its way from the ring and must have `phase`.
+    /// It takes receive entry `index`, which the lookahead will give.
     pub takes_entry: Bit,
     pub index: Bits<16>,
-    pub phase: Bit,
     /// It shows that the unreliable Write in progress will never end.
     pub cuts_write: Bit,
     /// The IOVA of the VI's receive ring.
     pub ring: Bits<64>,
+}
+
+/// What an [`Errand`] is for.
+#[derive(LogicState, Clone, Copy, Debug, PartialEq)]
+pub enum Chore {
+    /// A packet needs the VI's next entry, or uses it up, or both.
+    Message,
+    /// Read ahead.
+    Refill,
+    /// The VI has stopped, started or rewound, so what was read for it is void.
+    Forget,
+}
+
+/// Tells the lookahead of a receive queue. It gets one for every change of the queue's index.
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+pub struct Errand {
+    pub chore: Chore,
+    pub takes_entry: Bit,
+    pub uses_entry: Bit,
+    pub vi: Bits<16>,
+    pub function: Bits<4>,
+    pub ring: Bits<64>,
+    pub log_depth: Bits<4>,
+    /// The VI's next entry, before the errand.
+    pub index: Bits<16>,
+}
+
+/// What the card needs of a receive entry. Each flag that is bad voids the fields after it.
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+pub struct Receive {
+    pub unreadable: Bit,
+    pub posted: Bit,
+    pub malformed: Bit,
+    pub descriptor: Descriptor,
+    /// Its data segments, and the only one if it has no more.
+    pub count: Bits<8>,
+    pub only: DataSegment,
 }
 
 /// Tells the sequencer that entry `index` was not there, so that the next message tries it again.

@@ -2,25 +2,26 @@
 //!
 //! ```text
 //! requests -> sequencer -> receiver -> outbox -> responder -> fragments
-//!                |  ring read  ^          '-----------------> acknowledgements
-//!                '-------------'
+//!              ^ |            ^           '-----------------> acknowledgements
+//! doorbells ---' '> lookahead '
 //! ```
 
 mod examiner;
 mod items;
+mod lookahead;
 mod outbox;
 mod receiver;
 mod reporter;
 mod responder;
 mod sequencer;
 
-use self::items::{Arrival, Reply, Rewind};
+use self::items::{Arrival, Errand, Receive, Reply, Rewind};
+use self::lookahead::Lookahead;
 use self::outbox::Outbox;
 use self::receiver::Receiver;
 use self::responder::Responder;
 use self::sequencer::Sequencer;
 use crate::bundles::*;
-use crate::dma::RowFetcher;
 use crate::prelude::*;
 
 /// Serves the peers of all VIs, and the raw receive queue.
@@ -34,6 +35,7 @@ pub struct ReceivePath {
     pub drained: Signal<Out, Bit>,
     pub snapshot: Signal<Out, Bits<192>>,
     pub requests: Sink<Incoming>,
+    pub doorbells: Sink<ReceiveDoorbell>,
     pub acknowledgements: Source<Acknowledgement>,
     pub fragments: Source<Fragment>,
     pub departure: Signal<In, Departure>,
@@ -52,7 +54,7 @@ pub struct ReceivePath {
     pub rx_no_receive: Signal<Out, Bit>,
     pub idle: Signal<Out, Bit>,
     sequencer: Sequencer,
-    fetcher: RowFetcher,
+    lookahead: Lookahead,
     receiver: Receiver,
     outbox: Outbox,
     responder: Responder,
@@ -62,6 +64,7 @@ impl ReceivePath {
     pub fn new(vis: usize) -> Self {
         Self {
             sequencer: Sequencer::new(vis),
+            lookahead: Lookahead::new(),
             receiver: Receiver::new(vis),
             ..Self::default()
         }
@@ -71,20 +74,26 @@ impl ReceivePath {
 impl Logic for ReceivePath {
     #[hdl_gen]
     fn update(&mut self) {
-        clock!(self, clock, sequencer, fetcher, receiver, outbox, responder);
+        clock!(self, clock, sequencer, lookahead);
+        clock!(self, clock, receiver, outbox, responder);
 
         self.sequencer.order.next = self.order.val();
         self.sequencer.launch.next = self.launch.val();
         Sink::<Incoming>::link(&mut self.requests, &mut self.sequencer.requests);
         Source::<Rewind>::join(&mut self.receiver.rewinds, &mut self.sequencer.rewinds);
-        Source::<RowRequest>::join(&mut self.sequencer.fetches, &mut self.fetcher.requests);
-        ReadClient::link(&mut self.ring_dma, &mut self.fetcher.dma);
+        Sink::<ReceiveDoorbell>::link(&mut self.doorbells, &mut self.sequencer.doorbells);
+
+        Source::<Errand>::join(&mut self.sequencer.errands, &mut self.lookahead.errands);
+        Source::<Bits<16>>::join(&mut self.lookahead.hints, &mut self.sequencer.hints);
+        self.sequencer.eager.next = self.lookahead.eager.val();
+        self.sequencer.settled.next = self.lookahead.settled.val();
+        ReadClient::link(&mut self.ring_dma, &mut self.lookahead.dma);
 
         self.receiver.order.next = self.order.val();
         self.receiver.released.next = self.released.val();
         self.receiver.next_ticket.next = self.outbox.next_ticket.val();
         Source::<Arrival>::join(&mut self.sequencer.arrivals, &mut self.receiver.arrivals);
-        Source::<Row>::join(&mut self.fetcher.rows, &mut self.receiver.rows);
+        Source::<Receive>::join(&mut self.lookahead.receives, &mut self.receiver.receives);
         Source::<WriteRequest>::link(&mut self.writes, &mut self.receiver.writes);
         Source::<Completion>::link(&mut self.completions, &mut self.receiver.completions);
         TptClient::link(&mut self.scatter_tpt, &mut self.receiver.tpt);
@@ -111,7 +120,9 @@ impl Logic for ReceivePath {
         self.rx_duplicate.next = self.sequencer.rx_duplicate.val();
         self.rx_out_of_order.next = self.sequencer.rx_out_of_order.val();
         self.rx_no_receive.next = self.receiver.rx_no_receive.val();
-        self.idle.next =
-            self.sequencer.idle.val() && self.receiver.idle.val() && self.outbox.idle.val();
+        self.idle.next = self.sequencer.idle.val()
+            && self.lookahead.idle.val()
+            && self.receiver.idle.val()
+            && self.outbox.idle.val();
     }
 }

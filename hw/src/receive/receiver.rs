@@ -3,9 +3,9 @@
 use viaduct_abi::commands::level;
 
 use super::examiner::Examiner;
-use super::items::{Arrival, Ending, Inbound, Reply, Rewind, Verdict};
+use super::items::{Arrival, Ending, Inbound, Receive, Reply, Rewind, Verdict};
 use super::reporter::Reporter;
-use crate::bundles::formats::{ViSnapshot, WorkEntry};
+use crate::bundles::formats::ViSnapshot;
 use crate::bundles::*;
 use crate::prelude::*;
 use crate::segments::{Outcome, Piece, Walker};
@@ -31,7 +31,7 @@ pub struct Receiver {
     pub order: Signal<In, Order>,
     pub snapshot: Signal<Out, Bits<192>>,
     pub arrivals: Sink<Arrival>,
-    pub rows: Sink<Row>,
+    pub receives: Sink<Receive>,
     pub rewinds: Source<Rewind>,
     pub writes: Source<WriteRequest>,
     pub released: Signal<In, Release>,
@@ -60,7 +60,7 @@ pub struct Receiver {
     job: Signal<Local, Arrival>,
     packet: Signal<Local, Packet>,
     vi: Signal<Local, Inbound>,
-    entry: Signal<Local, WorkEntry>,
+    entry: Signal<Local, Receive>,
     piece: Signal<Local, Piece>,
     is_read: Signal<Local, Bit>,
     is_write: Signal<Local, Bit>,
@@ -96,7 +96,7 @@ impl Logic for Receiver {
         self.job.next = self.contexts.job.val();
         self.packet.next = self.job.val().packet;
         self.vi.next = self.contexts.q.val();
-        self.entry.next = self.rows.data.val().data.into();
+        self.entry.next = self.receives.data.val();
         self.piece.next = self.walker.pieces.data.val();
         self.is_read.next = self.packet.val().operation == Operation::ReadRequest;
         self.is_write.next = self.packet.val().operation == Operation::Write;
@@ -147,21 +147,21 @@ impl Logic for Receiver {
         self.reporter.report.next = self.state.q.val() == State::Finish
             && !(self.follows_writes.val() && self.unsent.any.val());
         self.rx_no_receive.next = false;
-        self.rows.ready.next = false;
+        self.receives.ready.next = false;
         self.contexts.done.next = false;
 
         self.examiner.arrival.next = self.job.val();
         self.examiner.vi.next = self.vi.val();
-        self.examiner.row.next = self.rows.data.val();
+        self.examiner.entry.next = self.entry.val();
 
         match self.state.q.val() {
             State::Begin => {
                 self.source.d.next = self.job.val().offset;
                 self.ending.d.next = self.examiner.ending.val();
                 if self.contexts.active.val()
-                    && (self.rows.valid.val() || !self.job.val().takes_entry)
+                    && (self.receives.valid.val() || !self.job.val().takes_entry)
                 {
-                    self.rows.ready.next = self.job.val().takes_entry;
+                    self.receives.ready.next = self.job.val().takes_entry;
                     if self.examiner.ending.val() == Ending::Good
                         && self.job.val().verdict == Verdict::Accept
                     {
@@ -172,16 +172,12 @@ impl Logic for Receiver {
                         self.state.d.next = State::Finish;
                     }
                     if self.job.val().takes_entry {
-                        self.contexts.d.next.buffers.descriptor.address =
-                            self.entry.val().descriptor;
-                        self.contexts.d.next.buffers.descriptor.handle =
-                            self.entry.val().descriptor_handle;
+                        self.contexts.d.next.buffers.descriptor = self.entry.val().descriptor;
                     }
                     if self.job.val().verdict == Verdict::Accept && self.packet.val().first {
                         self.contexts.d.next.offset = 0.into();
-                        self.contexts.d.next.buffers.count =
-                            self.entry.val().segments.get_bits::<8>(0);
-                        self.contexts.d.next.buffers.only = self.entry.val().data.into();
+                        self.contexts.d.next.buffers.count = self.entry.val().count;
+                        self.contexts.d.next.buffers.only = self.entry.val().only;
                         if self.is_read.val() || self.is_write.val() {
                             self.contexts.d.next.buffers.count = 1.into();
                             self.contexts.d.next.buffers.only.address =

@@ -1,8 +1,8 @@
-//! Checks the order of request packets, and starts the fetch of the receive entries they need.
+//! Checks the order of request packets, and asks for the receive entries they need.
 
 use viaduct_abi::commands::level;
 
-use super::items::{Arrival, Rewind, Verdict};
+use super::items::{Arrival, Chore, Errand, Rewind, Verdict};
 use crate::bundles::formats::ViSnapshot;
 use crate::bundles::*;
 use crate::prelude::*;
@@ -12,6 +12,8 @@ enum Reason {
     Packet,
     Rewind,
     Token,
+    Doorbell,
+    Hint,
 }
 
 #[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
@@ -20,6 +22,9 @@ struct Job {
     /// Only its VI means anything, unless the reason is a packet.
     incoming: Incoming,
     index: Bits<16>,
+    /// Who rang a doorbell.
+    function: Bits<4>,
+    page: Bits<6>,
 }
 
 #[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
@@ -29,6 +34,7 @@ struct Context {
     /// Flips at each rewind, so that the receiver can drop what was sequenced before it.
     epoch: Bit,
     function: Bits<4>,
+    page: Bits<6>,
     peer_ip: Bits<32>,
     log_mtu: Bits<4>,
     /// The PSN that comes next.
@@ -47,8 +53,9 @@ struct Context {
 
 /// Gives each request packet a verdict, in order, in two cycles, and does not wait for entries.
 ///
-/// So the fetches of up to 56 packets overlap, and each is issued after its packet came: a receive
-/// posted before that is always found. It never waits for the receiver while it holds a context.
+/// So the ring reads of up to 40 packets overlap. It never waits for the receiver while it holds a
+/// context. Doorbells and hints get the turns that nothing else wants, and a token passes only once
+/// the read engine has every ring read from before it.
 ///
 /// An unreliable VI asks for nothing again. It drops the rest of a message that has lost a packet,
 /// and goes on with the next first packet, whatever lies between.
@@ -61,14 +68,19 @@ pub struct Sequencer {
     pub requests: Sink<Incoming>,
     pub rewinds: Sink<Rewind>,
     pub arrivals: Source<Arrival>,
-    pub fetches: Source<RowRequest>,
+    pub doorbells: Sink<ReceiveDoorbell>,
+    pub hints: Sink<Bits<16>>,
+    /// `valid` is raised only with `ready`, which must stay high until an errand is given.
+    pub errands: Source<Errand>,
+    /// These two come from the lookahead.
+    pub eager: Signal<In, Bit>,
+    pub settled: Signal<In, Bit>,
     pub rx_no_connection: Signal<Out, Bit>,
     pub rx_duplicate: Signal<Out, Bit>,
     pub rx_out_of_order: Signal<Out, Bit>,
     pub idle: Signal<Out, Bit>,
     contexts: Table<Job, Context>,
     waiting: Fifo<Arrival, 64>,
-    fetch: Stage<RowRequest>,
     token_waits: Reg<Bit>,
     /// The job is in its second cycle, and the registers below describe its packet.
     measured: Reg<Bit>,
@@ -78,12 +90,12 @@ pub struct Sequencer {
     well_formed: DataReg<Bit>,
     /// The PSNs that it uses, less one.
     extra_psns: DataReg<Bits<24>>,
-    slot: DataReg<Bits<16>>,
     found: DataReg<ViSnapshot>,
     job: Signal<Local, Job>,
     vi: Signal<Local, Context>,
     packet: Signal<Local, Packet>,
     arrival: Signal<Local, Arrival>,
+    errand: Signal<Local, Errand>,
     has_room: Signal<Local, Bit>,
     mtu: Signal<Local, Bits<13>>,
     read_length_less_one: Signal<Local, Bits<32>>,
@@ -106,7 +118,7 @@ impl Sequencer {
 impl Logic for Sequencer {
     #[hdl_gen]
     fn update(&mut self) {
-        clock!(self, clock, waiting, fetch);
+        clock!(self, clock, waiting);
         dff_setup!(
             self,
             clock,
@@ -117,16 +129,20 @@ impl Logic for Sequencer {
             lead,
             well_formed
         );
-        dff_setup!(self, clock, extra_psns, slot, found);
+        dff_setup!(self, clock, extra_psns, found);
         self.snapshot.next = self.found.q.val().into();
         Source::<Arrival>::link(&mut self.arrivals, &mut self.waiting.source);
-        Source::<RowRequest>::link(&mut self.fetches, &mut self.fetch.source);
         self.idle.next = self.contexts.idle.val() && self.waiting.count.val() == 0;
 
-        self.has_room.next = self.waiting.count.val() < 56;
+        self.has_room.next = self.waiting.count.val() < 40;
         self.job.next.reason = Reason::Packet;
         self.job.next.incoming = self.requests.data.val();
         self.job.next.index = self.rewinds.data.val().index;
+        self.job.next.function = self.doorbells.data.val().function;
+        self.job.next.page = self.doorbells.data.val().page;
+        self.contexts.sink.valid.next = true;
+        self.doorbells.ready.next = false;
+        self.hints.ready.next = false;
         self.rewinds.ready.next = self.contexts.sink.ready.val();
         self.requests.ready.next = false;
         if self.rewinds.valid.val() {
@@ -137,17 +153,23 @@ impl Logic for Sequencer {
             self.job.next.incoming.packet.vi = self.order.val().vi;
             self.job.next.incoming.packet.length = 0.into();
             self.token_waits.d.next = !self.contexts.sink.ready.val();
+        } else if self.requests.valid.val() && self.has_room.val() {
+            self.requests.ready.next = self.contexts.sink.ready.val();
+        } else if self.doorbells.valid.val() && self.eager.val() {
+            self.job.next.reason = Reason::Doorbell;
+            self.job.next.incoming.packet.vi = self.doorbells.data.val().vi;
+            self.doorbells.ready.next = self.contexts.sink.ready.val();
         } else {
-            self.requests.ready.next = self.contexts.sink.ready.val() && self.has_room.val();
+            self.job.next.reason = Reason::Hint;
+            self.job.next.incoming.packet.vi = self.hints.data.val();
+            self.contexts.sink.valid.next = self.hints.valid.val() && self.eager.val();
+            self.hints.ready.next = self.contexts.sink.ready.val() && self.eager.val();
         }
         if self.launch.val() {
             self.token_waits.d.next = true;
         }
         self.contexts.sink.data.next = self.job.val();
         self.contexts.index.next = self.job.val().incoming.packet.vi;
-        self.contexts.sink.valid.next = self.rewinds.valid.val()
-            || self.token_waits.q.val()
-            || (self.requests.valid.val() && self.has_room.val());
 
         self.job.next = self.contexts.job.val();
         self.vi.next = self.contexts.q.val();
@@ -156,10 +178,13 @@ impl Logic for Sequencer {
         self.starts_afresh.next = self.vi.val().unreliable && self.packet.val().first;
         self.mtu.next = bits::<13>(1) << self.vi.val().log_mtu;
         self.read_length_less_one.next = self.packet.val().remote_length - 1;
-        self.fetch.sink.data.next.function = self.vi.val().function;
-        self.fetch.sink.data.next.iova =
-            self.vi.val().ring + (bit_cast::<64, _>(self.slot.q.val()) << 6);
-        self.fetch.sink.data.next.rows = 1.into();
+        self.errand.next = ZERO.val();
+        self.errand.next.chore = Chore::Message;
+        self.errand.next.vi = self.packet.val().vi;
+        self.errand.next.function = self.vi.val().function;
+        self.errand.next.ring = self.vi.val().ring;
+        self.errand.next.log_depth = self.vi.val().log_depth;
+        self.errand.next.index = self.vi.val().index;
 
         self.arrival.next.verdict = Verdict::Ignore;
         self.arrival.next.packet = self.packet.val();
@@ -167,7 +192,6 @@ impl Logic for Sequencer {
         self.arrival.next.epoch = self.vi.val().epoch;
         self.arrival.next.takes_entry = false;
         self.arrival.next.index = self.vi.val().index;
-        self.arrival.next.phase = !self.vi.val().index.get_bit(self.vi.val().log_depth.index());
         self.arrival.next.ring = self.vi.val().ring;
         self.abandons.next = false;
         self.rx_no_connection.next = false;
@@ -176,9 +200,9 @@ impl Logic for Sequencer {
         self.contexts.done.next = self.measured.q.val();
 
         if !self.measured.q.val() {
-            self.measured.d.next = self.contexts.active.val() && self.fetch.sink.ready.val();
-            self.slot.d.next =
-                self.vi.val().index & ((bits::<16>(1) << self.vi.val().log_depth) - 1);
+            self.measured.d.next = self.contexts.active.val()
+                && self.errands.ready.val()
+                && (self.settled.val() || self.job.val().reason != Reason::Token);
             self.connected.d.next = self.vi.val().running
                 && self.packet.val().unreliable == self.vi.val().unreliable
                 && (self.packet.val().operation == Operation::Raw
@@ -210,11 +234,13 @@ impl Logic for Sequencer {
                 self.found.d.next.in_write = self.vi.val().in_message && self.vi.val().in_write;
                 self.found.d.next.gap = self.vi.val().gap_reported;
                 if self.order.val().stop {
+                    self.errand.next.chore = Chore::Forget;
                     self.contexts.d.next = ZERO.val();
                     self.contexts.d.next.running = self.order.val().start;
                     self.contexts.d.next.unreliable =
                         self.order.val().setup.level == level::UNRELIABLE.to_bits();
                     self.contexts.d.next.function = self.order.val().function;
+                    self.contexts.d.next.page = self.order.val().setup.page;
                     self.contexts.d.next.peer_ip = self.order.val().setup.peer_ip;
                     self.contexts.d.next.log_mtu = self.order.val().setup.log_mtu;
                     self.contexts.d.next.psn = self.order.val().setup.receive_psn;
@@ -223,16 +249,25 @@ impl Logic for Sequencer {
                     self.contexts.d.next.index = self.order.val().setup.receive_index;
                 }
             } else if self.job.val().reason == Reason::Rewind {
+                self.errand.next.chore = Chore::Forget;
                 self.contexts.d.next.index = self.job.val().index;
                 self.contexts.d.next.epoch = !self.vi.val().epoch;
                 // A Send in progress has missed its receive too, and must not use one up.
                 self.abandons.next = !self.vi.val().in_write;
+            } else if self.job.val().reason != Reason::Packet {
+                if self.vi.val().running
+                    && (self.job.val().reason == Reason::Hint
+                        || (self.job.val().page == self.vi.val().page
+                            && self.job.val().function == self.vi.val().function))
+                {
+                    self.errand.next.chore = Chore::Refill;
+                }
             } else if !self.connected.q.val() {
                 self.rx_no_connection.next = true;
             } else if self.packet.val().operation == Operation::Raw {
                 self.arrival.next.verdict = Verdict::Accept;
                 self.arrival.next.takes_entry = true;
-                self.contexts.d.next.index = self.vi.val().index + 1;
+                self.errand.next.uses_entry = true;
             } else if self.lead.q.val().get_bit(23) {
                 self.rx_duplicate.next = true;
                 if !self.vi.val().unreliable {
@@ -263,11 +298,9 @@ impl Logic for Sequencer {
                 self.arrival.next.takes_entry = (self.packet.val().operation == Operation::Send
                     && self.packet.val().first)
                     || (self.writes.val() && self.packet.val().has_immediate);
-                if (self.packet.val().operation == Operation::Send && self.packet.val().last)
-                    || self.packet.val().has_immediate
-                {
-                    self.contexts.d.next.index = self.vi.val().index + 1;
-                }
+                self.errand.next.uses_entry = (self.packet.val().operation == Operation::Send
+                    && self.packet.val().last)
+                    || self.packet.val().has_immediate;
                 self.contexts.d.next.psn = self.packet.val().psn + self.extra_psns.q.val() + 1;
                 self.contexts.d.next.gap_reported = false;
                 self.contexts.d.next.in_message = !self.packet.val().last;
@@ -279,9 +312,16 @@ impl Logic for Sequencer {
         }
         self.arrival.next.cuts_write =
             self.abandons.val() && self.vi.val().in_message && self.vi.val().in_write;
-        self.fetch.sink.valid.next = self.arrival.val().takes_entry;
+        if self.errand.val().uses_entry {
+            self.contexts.d.next.index = self.vi.val().index + 1;
+        }
+        self.errands.data.next = self.errand.val();
+        self.errands.data.next.takes_entry = self.arrival.val().takes_entry;
+        self.errands.valid.next = self.arrival.val().takes_entry
+            || self.errand.val().uses_entry
+            || self.errand.val().chore != Chore::Message;
         self.waiting.sink.data.next = self.arrival.val();
-        self.waiting.sink.valid.next =
-            self.measured.q.val() && self.job.val().reason != Reason::Rewind;
+        self.waiting.sink.valid.next = self.measured.q.val()
+            && (self.job.val().reason == Reason::Packet || self.job.val().reason == Reason::Token);
     }
 }

@@ -203,3 +203,26 @@ fn only_a_whole_write_to_the_send_doorbell_rings() {
     rig.drain();
     assert!(rig.doorbells.is_empty());
 }
+
+#[test]
+fn receive_doorbells_break_no_push_and_are_dropped_rather_than_hold_up_the_bus() {
+    let (mut rig, mut rng) = (Rig::new(0.0, 0.0), rng());
+    let hints = rig.card.bench.monitor("receive_doorbells", 1.0).steady();
+    let ring = |rig: &Rig, halves, vi: u16| {
+        let address = page_offset(3) + doorbell::RECEIVE;
+        let access = rig.card.write_access(address, halves, vi.into());
+        access.with("function", 5)
+    };
+    let mut post = Post::new(&rig.card, &mut rng, (5, 3), 2, 4);
+    post.writes.insert(1, ring(&rig, LOW, 2));
+    post.writes.insert(2, ring(&rig, BOTH, VIS));
+    (0..40).for_each(|_| post.writes.insert(4, ring(&rig, BOTH, VIS - 1)));
+    rig.send(&post);
+    rig.card.flush();
+    hints.set_stall(0.0);
+    rig.drain();
+    assert!(rig.was_pushed(&post) && rig.doorbells.is_empty());
+    let fields = |hint: Value| ["function", "page", "vi"].map(|field| hint.get(field));
+    let heard: Vec<_> = std::iter::from_fn(|| hints.pop()).map(fields).collect();
+    assert_eq!(heard, [[5, 3, u64::from(VIS - 1)]; 32]);
+}

@@ -33,7 +33,7 @@ impl TptPort {
 
 /// Serves reads of whole rows in order. It samples memory at once, the earliest that a host could.
 pub struct ReadPort {
-    requests: Monitor,
+    pub requests: Monitor,
     deposits: Driver,
     answers: Driver,
     pending: Delay<(Value, Option<Vec<u8>>)>,
@@ -41,6 +41,8 @@ pub struct ReadPort {
     answer: Option<Value>,
     /// The requests taken so far.
     pub reads: usize,
+    /// It takes requests, and starts to answer none.
+    pub held: bool,
 }
 
 impl ReadPort {
@@ -52,6 +54,7 @@ impl ReadPort {
             pending: pace.delay(8, 50),
             answer: None,
             reads: 0,
+            held: false,
         }
     }
 
@@ -67,6 +70,9 @@ impl ReadPort {
         }
         if let Some(answer) = self.answer.take() {
             self.answers.push(answer);
+        }
+        if self.held {
+            return;
         }
         if let Some((request, data)) = self.pending.pop(cycle) {
             let answer = self.answers.item().with("last", request.flag("last"));

@@ -199,15 +199,17 @@ fn raw_frames_without_a_receive_are_dropped_and_use_up_no_entry() {
 #[test]
 fn a_stream_of_short_messages_keeps_its_rate() {
     const MESSAGES: u64 = 100;
-    let mut rig = one_vi(Pace::Brisk, |setup| setup.log_receive_depth = 7);
-    for _ in 0..MESSAGES {
-        let send = rig.send(VI, 8, &[8], None);
-        rig.play(&send);
+    for length in [8, 256] {
+        let mut rig = one_vi(Pace::Brisk, |setup| setup.log_receive_depth = 7);
+        for _ in 0..MESSAGES {
+            let send = rig.send(VI, length, &[length], None);
+            rig.play(&send);
+        }
+        rig.conclude();
+        let cycles = rig.engine.completions.cycles();
+        let span = cycles.last().unwrap() - cycles[0];
+        assert!(span <= 9 * MESSAGES, "{span} cycles at {length} bytes");
     }
-    rig.conclude();
-    let cycles = rig.engine.completions.cycles();
-    let span = cycles.last().unwrap() - cycles[0];
-    assert!(span <= 10 * MESSAGES, "{span} cycles");
 }
 
 #[test]

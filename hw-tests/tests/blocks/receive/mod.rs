@@ -3,6 +3,7 @@
 mod commands;
 mod exchange;
 mod faults;
+mod lookahead;
 mod messages;
 mod reception;
 mod rig;

@@ -8,7 +8,7 @@ use viaduct_abi::commands::ViSetup;
 use viaduct_abi::via::status;
 use viaduct_hw::bundles::{Operation, Release};
 use viaduct_hw::receive::ReceivePath;
-use viaduct_hw_tests::{Bench, Model, Monitor, Value, rng};
+use viaduct_hw_tests::{Bench, Driver, Model, Monitor, Value, rng};
 
 use super::exchange::{Effect, Exchange};
 use crate::neighbours::*;
@@ -37,12 +37,16 @@ pub struct Rig {
     pub transmit: TransmitBuffer,
     pub engine: WriteEngine,
     pub acknowledgements: Monitor,
+    pub doorbells: Driver,
+    pub ring_reader: ReadPort,
     pub events: Events,
     /// The chance that a packet in mid-message asks for an ACK.
     pub ack_chance: f64,
+    /// A fault that has no descriptor need not be expected.
+    pub ignores_warnings: bool,
     vis: BTreeMap<u16, Vi>,
     faults: Monitor,
-    readers: [ReadPort; 2],
+    segment_reader: ReadPort,
     tpts: [TptPort; 2],
 }
 
@@ -55,6 +59,8 @@ impl Rig {
             transmit: TransmitBuffer::new(&mut bench, pace),
             engine: WriteEngine::new(&mut bench, "requests", Release::Request, pace),
             acknowledgements: bench.monitor("acknowledgements", pace.stall()).steady(),
+            doorbells: bench.driver("doorbells", pace.stall()),
+            ring_reader: ReadPort::new(&mut bench, "ring_dma", pace),
             events: Events::new(&[
                 "drained",
                 "rx_no_connection",
@@ -63,9 +69,10 @@ impl Rig {
                 "rx_no_receive",
             ]),
             ack_chance: 0.0,
+            ignores_warnings: false,
             vis: BTreeMap::new(),
             faults: bench.monitor("faults", pace.stall()).steady(),
-            readers: ["ring_dma", "segment_dma"].map(|name| ReadPort::new(&mut bench, name, pace)),
+            segment_reader: ReadPort::new(&mut bench, "segment_dma", pace),
             tpts: ["scatter_tpt", "read_tpt"].map(|name| TptPort::new(&mut bench, name, pace)),
             bench,
         }
@@ -161,9 +168,8 @@ impl Rig {
         self.tpts
             .iter_mut()
             .for_each(|tpt| tpt.step(cycle, &self.host));
-        self.readers
-            .iter_mut()
-            .for_each(|port| port.step(cycle, &mut self.host));
+        self.ring_reader.step(cycle, &mut self.host);
+        self.segment_reader.step(cycle, &mut self.host);
         if let Some(ack) = self.acknowledgements.pop() {
             let word = |field| ack.get(field) as u32;
             let frame = Frame::acknowledge(
@@ -233,6 +239,9 @@ impl Rig {
     fn score_completion(&mut self, completion: &Value) {
         let vi = self.vis.get_mut(&(completion.get("vi") as u16)).unwrap();
         let mut finished = Finished::new(completion, &vi.setup, true);
+        if self.ignores_warnings && finished.descriptor.is_none() {
+            return;
+        }
         if finished.status & status::ERROR_MASK != 0 {
             finished.length = 0;
         }
