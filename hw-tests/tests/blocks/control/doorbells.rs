@@ -194,6 +194,7 @@ fn interleaved_pages_lose_no_ring_and_never_mix_their_entries() {
 #[test]
 fn only_a_whole_write_to_the_send_doorbell_rings() {
     let mut rig = Rig::new(0.0, 0.0);
+    let hints = rig.card.bench.monitor("receive_doorbells", 0.0);
     let send = page_offset(0) + doorbell::SEND;
     rig.card.post(send, LOW, 0);
     for bit in (3..12).chain([18]) {
@@ -202,6 +203,8 @@ fn only_a_whole_write_to_the_send_doorbell_rings() {
     assert_eq!(rig.card.read(send), 0);
     rig.drain();
     assert!(rig.doorbells.is_empty());
+    // One of those offsets is the receive doorbell's.
+    assert!(hints.pop().is_some() && hints.is_empty());
 }
 
 #[test]
