@@ -21,6 +21,7 @@ pub mod runtime;
 pub mod simulator;
 pub mod text;
 pub mod vfio;
+pub mod words;
 
 pub use agent::Agent;
 pub use device::{Device, Mapping, Page};

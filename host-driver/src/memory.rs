@@ -9,6 +9,7 @@ use viaduct_abi::Iova;
 use viaduct_abi::queues::{CompletionEntry, WorkEntry, fault, kind};
 
 use crate::Mapping;
+use crate::words::Words;
 
 /// The unit in which memory is mapped for the card.
 pub const PAGE_BYTES: u64 = 4096;
@@ -54,8 +55,8 @@ impl DmaBuffer {
     #[inline]
     fn words(&self, offset: usize, count: usize) -> &[AtomicU64] {
         debug_assert!(offset.is_multiple_of(8));
-        // SAFETY: the pages are aligned, initialised and live as long as `self`, and this is the
-        // only view that Rust code has of them.
+        // SAFETY: the pages are aligned, initialised and live as long as `self`, and Rust code
+        // sees them only as atomic words.
         let all = unsafe { std::slice::from_raw_parts(self.0.as_ptr().cast(), self.0.len() / 8) };
         &all[offset / 8..][..count]
     }
@@ -84,27 +85,29 @@ impl DmaBuffer {
     }
 }
 
+/// The size of a work queue's ring.
+pub const fn work_ring_bytes(log_depth: u8) -> usize {
+    WorkEntry::BYTES << log_depth
+}
+
 /// The writing end of a work queue's ring, which lies at some offset in a [`DmaBuffer`].
 #[derive(Debug)]
-pub struct WorkRing {
+pub struct WorkRing<const LOG_DEPTH: u8> {
     offset: usize,
-    log_depth: u8,
     producer: u16,
 }
 
-impl WorkRing {
+impl<const LOG_DEPTH: u8> WorkRing<LOG_DEPTH> {
+    /// The size of a ring.
+    pub const BYTES: usize = work_ring_bytes(LOG_DEPTH);
+
     /// An empty ring.
-    pub fn new(offset: usize, log_depth: u8) -> Self {
+    pub fn new(offset: usize) -> Self {
+        assert!(offset.is_multiple_of(WorkEntry::BYTES));
         Self {
             offset,
-            log_depth,
             producer: 0,
         }
-    }
-
-    /// The size of a ring.
-    pub const fn bytes(log_depth: u8) -> usize {
-        WorkEntry::BYTES << log_depth
     }
 
     /// The number of entries ever appended, modulo 2^16.
@@ -114,20 +117,34 @@ impl WorkRing {
     }
 
     /// Gives `entry` its phase and writes it to the next slot, which must be free. Returns its words.
-    #[inline]
+    #[inline(always)]
     pub fn append(&mut self, buffer: &DmaBuffer, mut entry: WorkEntry) -> [u64; 8] {
-        entry.phase = WorkEntry::phase_at(self.producer, self.log_depth);
-        let bytes = entry.to_bytes();
-        let (chunks, _) = bytes.as_chunks();
-        let words: [u64; 8] = std::array::from_fn(|index| u64::from_le_bytes(chunks[index]));
-        let slot = usize::from(self.producer) & ((1 << self.log_depth) - 1);
-        let target = buffer.words(self.offset + slot * WorkEntry::BYTES, words.len());
-        // Downwards, so that the word with the phase goes last.
-        for (target, word) in target.iter().zip(words).rev() {
-            target.store(word.to_le(), Ordering::Release);
+        let number = self.producer;
+        let slot = self.slot(buffer, number);
+        self.producer = number.wrapping_add(1);
+        // Set on even laps.
+        entry.phase = number & (1 << LOG_DEPTH) == 0;
+        let words = entry.words();
+        // The word with the phase goes last.
+        for index in 1..words.len() {
+            slot[index].store(words[index].to_le(), Ordering::Relaxed);
         }
-        self.producer = self.producer.wrapping_add(1);
+        slot[0].store(words[0].to_le(), Ordering::Release);
         words
+    }
+
+    /// The words of the newest entry.
+    pub fn newest(&self, buffer: &DmaBuffer) -> [u64; 8] {
+        let slot = self.slot(buffer, self.producer.wrapping_sub(1)).each_ref();
+        slot.map(|word| u64::from_le(word.load(Ordering::Relaxed)))
+    }
+
+    #[inline(always)]
+    fn slot<'a>(&self, buffer: &'a DmaBuffer, number: u16) -> &'a [AtomicU64; 8] {
+        let offset = self.offset + usize::from(number) % (1 << LOG_DEPTH) * WorkEntry::BYTES;
+        assert!(offset < buffer.0.len());
+        // SAFETY: as for `DmaBuffer::words`. The offset and the size are both whole entries.
+        unsafe { &*buffer.0.as_ptr().add(offset).cast() }
     }
 }
 
@@ -245,7 +262,7 @@ mod tests {
     #[test]
     fn the_phase_of_a_slot_alternates_with_each_lap() {
         let buffer = DmaBuffer::new(128).unwrap();
-        let mut ring = WorkRing::new(0, 1);
+        let mut ring = WorkRing::<1>::new(0);
         for lap in 0..40_000 {
             for offset in [0, 64] {
                 ring.append(&buffer, WorkEntry::default());

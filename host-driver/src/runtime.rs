@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::channel::greeting::{self, RELEASE, Welcome};
@@ -100,6 +101,11 @@ pub trait Runtime: Send + Sync {
     /// page upwards. The card sees them after the caller's earlier stores.
     fn write_doorbell(&self, offset: u32, words: &[u64]);
 
+    /// The doorbell page, if it is mapped into this process. Posts then write it directly.
+    fn doorbell_page(&self) -> Option<Arc<vfio::DoorbellPage>> {
+        None
+    }
+
     /// Lets the card reach memory of this process, at an IOVA that the agent has reserved for it.
     /// The caller has checked that the memory exists and allows the access. The mapping holds
     /// before the agent gets any later request, and the agent removes it.
@@ -129,6 +135,18 @@ thread_local! {
 #[doc(hidden)]
 pub fn bind_thread(opener: impl Fn() -> Result<Box<dyn Runtime>, OpenError> + 'static) {
     OPENER.set(Some(Box::new(opener)));
+}
+
+/// Passes each runtime that this thread opens through `wrap`.
+///
+/// # Panics
+/// Unless [`bind_thread`] has been called on it.
+#[doc(hidden)]
+pub fn wrap_thread(
+    wrap: impl Fn(Box<dyn Runtime>) -> Result<Box<dyn Runtime>, OpenError> + 'static,
+) {
+    let open = OPENER.take().expect("the thread is bound");
+    bind_thread(move || wrap(open()?));
 }
 
 /// Connects to the card that `VIADUCT_NIC` names; without that variable, to the one that has an agent

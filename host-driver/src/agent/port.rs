@@ -22,7 +22,7 @@ pub(super) const FRAME_BYTES: usize = SLOT_BYTES - FRAME_OFFSET;
 /// The word of a descriptor that holds `Length` and, above it, `Status`.
 const OUTCOME_OFFSET: usize = descriptor::STATUS as usize - 4;
 /// A queue's ring, then its slots.
-const QUEUE_BYTES: usize = WorkRing::bytes(LOG_DEPTH) + DEPTH * SLOT_BYTES;
+const QUEUE_BYTES: usize = WorkRing::<LOG_DEPTH>::BYTES + DEPTH * SLOT_BYTES;
 /// Frames beyond this many are dropped, as the wire might drop them, and repeated later.
 const MAX_BACKLOG: usize = 1 << 14;
 
@@ -141,7 +141,7 @@ impl Port {
 #[derive(Debug)]
 struct Queue {
     offset: usize,
-    ring: WorkRing,
+    ring: WorkRing<LOG_DEPTH>,
     /// The number of entries reaped, modulo 2^16.
     consumer: u16,
 }
@@ -150,7 +150,7 @@ impl Queue {
     fn new(offset: usize) -> Self {
         Self {
             offset,
-            ring: WorkRing::new(offset, LOG_DEPTH),
+            ring: WorkRing::new(offset),
             consumer: 0,
         }
     }
@@ -161,7 +161,7 @@ impl Queue {
 
     /// The offset of the slot of entry `index`.
     fn slot(&self, index: u16) -> usize {
-        self.offset + WorkRing::bytes(LOG_DEPTH) + usize::from(index) % DEPTH * SLOT_BYTES
+        self.offset + WorkRing::<LOG_DEPTH>::BYTES + usize::from(index) % DEPTH * SLOT_BYTES
     }
 
     /// Posts the next slot. With one segment the entry says it all, so only `Status` needs clearing.

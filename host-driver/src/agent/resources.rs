@@ -7,7 +7,7 @@ use viaduct_abi::{Iova, MemoryHandle, ViNumber};
 use super::client::{Client, Cq, Reservation, Vi};
 use super::commands::Command;
 use super::{Agent, Caller, LATER, Outcome, Then};
-use crate::memory::{CompletionRing, PAGE_BYTES, WorkRing};
+use crate::memory::{CompletionRing, PAGE_BYTES, work_ring_bytes};
 use crate::protocol::{Answer, CqNumber, Refusal, RegionSpec, RingSpec, Service, Tag, ViSpec};
 use crate::{Device, Page};
 
@@ -101,7 +101,7 @@ impl<D: Device> Agent<D> {
         let client = self.client(page);
         client.check_tag(spec.tag)?;
         for queue in [spec.send, spec.receive] {
-            check_ring(client, queue.ring, limit::LOG_WORK_DEPTH, WorkRing::bytes)?;
+            check_ring(client, queue.ring, limit::LOG_WORK_DEPTH, work_ring_bytes)?;
             if queue.cq.is_some_and(|cq| !client.cqs.contains_key(&cq)) {
                 return Err(Refusal::Invalid);
             }

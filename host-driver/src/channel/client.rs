@@ -1,18 +1,24 @@
 //! The [`Runtime`] of a process that reaches its agent through a socket.
 
 use std::io;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::Link;
 use crate::Mapping;
 use crate::protocol::{Message, Request};
 use crate::runtime::{Gone, Join, Runtime};
+use crate::vfio::DoorbellPage;
 
 /// Those methods of [`Runtime`] that differ between a real card and a simulated one.
 pub(crate) trait Backend: Send + Sync + 'static {
     fn pause(&self, link: &Link);
 
     fn write_doorbell(&self, link: &Link, offset: u32, words: &[u64]);
+
+    fn doorbell_page(&self) -> Option<Arc<DoorbellPage>> {
+        None
+    }
 
     /// # Safety
     /// As for [`Runtime::map`].
@@ -82,6 +88,10 @@ impl<B: Backend> Runtime for Client<B> {
 
     fn write_doorbell(&self, offset: u32, words: &[u64]) {
         self.backend.write_doorbell(&self.link, offset, words);
+    }
+
+    fn doorbell_page(&self) -> Option<Arc<DoorbellPage>> {
+        self.backend.doorbell_page()
     }
 
     unsafe fn map(&self, mapping: Mapping) -> io::Result<()> {

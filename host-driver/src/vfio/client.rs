@@ -4,10 +4,7 @@ use std::io;
 use std::os::fd::AsFd;
 use std::sync::{Arc, PoisonError, RwLock};
 
-use viaduct_abi::registers::bar;
-
-use super::container;
-use super::window::Window;
+use super::{DoorbellPage, container};
 use crate::Mapping;
 use crate::channel::{Backend, Channel, Client, Generation, Link, Tether, Unshared};
 use crate::protocol::Request;
@@ -16,7 +13,7 @@ use crate::runtime::{Gone, Runtime};
 /// All that the process holds of the card. While any process holds a doorbell page, no new agent
 /// can open the card.
 struct Hold {
-    doorbell: Window,
+    doorbell: Arc<DoorbellPage>,
     /// `None` once the agent has gone.
     container: RwLock<Option<Unshared>>,
     generation: Generation,
@@ -34,7 +31,7 @@ pub(crate) fn attach(
         return Err(io::Error::other(reason));
     };
     let hold = Arc::new(Hold {
-        doorbell: Window::new(device.as_fd(), doorbell, bar::PAGE_BYTES)?,
+        doorbell: Arc::new(DoorbellPage::new(device.as_fd(), doorbell)?),
         container: RwLock::new(Some(container)),
         generation: Generation::current(),
     });
@@ -61,6 +58,10 @@ impl Backend for Arc<Hold> {
     #[inline]
     fn write_doorbell(&self, _: &Link, offset: u32, words: &[u64]) {
         self.doorbell.write(offset, words);
+    }
+
+    fn doorbell_page(&self) -> Option<Arc<DoorbellPage>> {
+        Some(self.doorbell.clone())
     }
 
     unsafe fn map(&self, _: &Link, mapping: Mapping) -> io::Result<()> {

@@ -58,12 +58,17 @@ impl Window {
         Ok(())
     }
 
+    /// The first register, unless this is a forked child.
+    #[inline]
+    pub fn start(&self) -> Option<*mut u64> {
+        (!self.generation.is_past()).then_some(self.map.as_mut_ptr().cast())
+    }
+
     #[inline]
     fn registers(&self, offset: u32, count: usize) -> Option<*mut u64> {
         let offset = offset as usize;
         assert!(offset.is_multiple_of(8) && offset + 8 * count <= self.map.len());
-        let first = self.map.as_mut_ptr().wrapping_add(offset).cast();
-        (!self.generation.is_past()).then_some(first)
+        self.start().map(|start| start.wrapping_byte_add(offset))
     }
 }
 
@@ -79,7 +84,7 @@ impl Drop for Window {
 
 /// Makes the card see earlier stores to memory before the next write to a register.
 #[inline]
-fn order_stores() {
+pub(super) fn order_stores() {
     // The processor keeps that order itself for uncached memory, which is how VFIO maps a BAR.
     #[cfg(target_arch = "x86_64")]
     std::sync::atomic::compiler_fence(std::sync::atomic::Ordering::SeqCst);

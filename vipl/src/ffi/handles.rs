@@ -3,15 +3,18 @@
 //! A handle is a slot of the table and a serial number, not an address. So one that is stale, made
 //! up or of the wrong kind is simply not found. Nor is a parent's, since a forked child starts with
 //! an empty table.
+//!
+//! A handle also names the stripe to look it up under. A VI's names the VI's own, so that one lock
+//! does for a whole post.
 
-use std::cell::UnsafeCell;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
-use std::sync::{Arc, OnceLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::{Arc, OnceLock};
 
 use super::address::HostBytes;
 use super::management::Hosts;
 use super::{Handle, Result, Return};
+use crate::raw::stripes::{Common, Key, Stripe};
 use crate::raw::{ConnectionRequest, Cq, CqId, Nic, Tag, Vi, ViId};
 
 /// What C knows of a NIC handle, beyond the [`Nic`].
@@ -55,41 +58,25 @@ struct Table {
     by_name: BTreeMap<(Handle, Name), Handle>,
 }
 
-/// No call into the core is made, and no object is dropped, while this is locked: both can wait.
-struct Lock(UnsafeCell<RwLock<Table>>);
+/// From its top, a handle has 32 bits of serial number, then its slot, and then its stripe's mark.
+const SLOT_SHIFT: u32 = Stripe::MARK_BITS;
+const SLOTS: usize = 1 << (u32::BITS - SLOT_SHIFT);
 
-// SAFETY: only `forget_all` writes the cell, when the process has one thread.
-unsafe impl Sync for Lock {}
-
-static TABLE: Lock = Lock(UnsafeCell::new(RwLock::new(Table::EMPTY)));
+/// Nothing that can wait is called, and no object is dropped, while this is locked.
+static TABLE: Common<Table> = Common::new(Table::EMPTY);
 /// It outlasts a fork, so that no handle of a child equals one of its parent's.
 static SERIAL: AtomicU32 = AtomicU32::new(0);
 
-#[inline]
-fn lock() -> &'static RwLock<Table> {
-    // SAFETY: see `forget_all`.
-    unsafe { &*TABLE.0.get() }
-}
-
-#[inline]
-fn table() -> RwLockReadGuard<'static, Table> {
-    lock().read().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn table_mut() -> RwLockWriteGuard<'static, Table> {
-    lock().write().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Runs in the child of a fork. The old table is leaked, and its lock goes with it: a thread that
-/// the child lacks may hold that, or one of an object's.
-unsafe extern "C" fn forget_all() {
-    // SAFETY: this is the only thread, and no code of the program's runs while the table is locked.
-    unsafe { TABLE.0.get().write(RwLock::new(Table::EMPTY)) }
+/// Runs in the child of a fork. The old table is leaked, as a thread that the child lacks may hold
+/// the lock of one of its objects.
+extern "C" fn forget_all() {
+    TABLE.change(|table| std::mem::forget(std::mem::replace(table, Table::EMPTY)));
 }
 
 fn watch_for_forks() -> Result<()> {
     static CODE: OnceLock<i32> = OnceLock::new();
-    // SAFETY: the handler only stores to memory.
+    // SAFETY: the handler only takes stripes and stores to memory. Opening a card has registered
+    // the one that frees the stripes, which therefore runs first.
     match CODE.get_or_init(|| unsafe { libc::pthread_atfork(None, None, Some(forget_all)) }) {
         0 => Ok(()),
         _ => Err(Return::ErrorResource),
@@ -139,48 +126,59 @@ impl Table {
 impl Handle {
     #[inline]
     fn slot(self) -> usize {
-        self.0 as u32 as usize
+        (self.0 as u32 >> SLOT_SHIFT) as usize
+    }
+
+    #[inline]
+    pub(super) fn stripe(self) -> &'static Stripe {
+        Stripe::marked(self.0)
     }
 
     /// Enters an object that was made through the NIC handle `owner`, unless that has been closed.
     pub(super) fn new(owner: Handle, object: Object) -> Result<Self> {
         watch_for_forks()?;
-        let mut table = table_mut();
-        if owner != Self::NULL && table.get(owner).is_none() {
-            return Err(Return::InvalidParameter);
-        }
-        let slot = table.free.pop().unwrap_or(table.slots.len());
-        if slot == table.slots.len() {
-            table.slots.push(None);
-        }
-        let serial = SERIAL.fetch_add(1, Ordering::Relaxed) % u32::MAX + 1;
-        let handle = Self((serial as usize) << u32::BITS | slot);
-        let entry = Entry {
-            handle,
-            owner,
-            object,
+        let stripe = match &object {
+            Object::Vi(vi) => vi.stripe(),
+            _ => Stripe::next(),
         };
-        table
-            .by_name
-            .extend(entry.name().map(|name| (name, handle)));
-        table.slots[slot] = Some(entry);
-        Ok(handle)
+        TABLE.change(|table| {
+            if owner != Self::NULL && table.get(owner).is_none() {
+                return Err(Return::InvalidParameter);
+            }
+            let slot = table.free.pop().unwrap_or(table.slots.len());
+            if slot == SLOTS {
+                return Err(Return::ErrorResource);
+            } else if slot == table.slots.len() {
+                table.slots.push(None);
+            }
+            let serial = SERIAL.fetch_add(1, Ordering::Relaxed) % u32::MAX + 1;
+            let place = slot << SLOT_SHIFT | stripe.mark();
+            let handle = Self((serial as usize) << u32::BITS | place);
+            let entry = Entry {
+                handle,
+                owner,
+                object: object.clone(),
+            };
+            (table.by_name).extend(entry.name().map(|name| (name, handle)));
+            table.slots[slot] = Some(entry);
+            Ok(handle)
+        })
     }
 
     /// Makes the handle stale. Of threads that race to do so, one succeeds.
     pub(super) fn forget(self) -> Result<()> {
-        let entry = table_mut().remove(self);
+        let entry = TABLE.change(|table| table.remove(self));
         entry.map(drop).ok_or(Return::InvalidParameter)
     }
 
     /// Makes a NIC handle stale, and all that were made through it.
     pub(super) fn forget_with_children(self) -> Result<()> {
-        let mut table = table_mut();
-        let entries = table.slots.iter().flatten();
-        let family = entries.filter(|entry| entry.handle == self || entry.owner == self);
-        let family: Vec<_> = family.map(|entry| entry.handle).collect();
-        let entries: Vec<_> = family.into_iter().map(|each| table.remove(each)).collect();
-        drop(table);
+        let entries = TABLE.change(|table| {
+            let entries = table.slots.iter().flatten();
+            let family = entries.filter(|entry| entry.handle == self || entry.owner == self);
+            let family: Vec<_> = family.map(|entry| entry.handle).collect();
+            Vec::from_iter(family.into_iter().map(|each| table.remove(each)))
+        });
         (!entries.is_empty())
             .then_some(())
             .ok_or(Return::InvalidParameter)
@@ -189,15 +187,27 @@ impl Handle {
     /// The handle of something that was made through this NIC handle.
     #[inline]
     pub(super) fn child(self, name: Name) -> Option<Self> {
-        table().by_name.get(&(self, name)).copied()
+        let find = |table: &Table| table.by_name.get(&(self, name)).copied();
+        TABLE.read(self.stripe(), find)
     }
 
     #[inline]
     fn find<T>(self, pick: impl FnOnce(&Entry) -> Option<T>) -> Result<T> {
-        table()
-            .get(self)
-            .and_then(pick)
-            .ok_or(Return::InvalidParameter)
+        let found = TABLE.read(self.stripe(), |table| table.get(self).and_then(pick));
+        found.ok_or(Return::InvalidParameter)
+    }
+
+    /// Its VI, for a thread that holds its stripe.
+    #[inline(always)]
+    pub(super) fn vi_under<'a>(self, key: &Key<'a>) -> Option<&'a Vi> {
+        match TABLE.get(key.pass()).slots.get(self.slot())? {
+            Some(Entry {
+                object: Object::Vi(vi),
+                handle,
+                ..
+            }) if *handle == self => Some(vi),
+            _ => None,
+        }
     }
 
     /// The NIC handle that this one was made through.

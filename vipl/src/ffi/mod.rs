@@ -8,16 +8,18 @@
 
 mod address;
 mod connections;
+mod cq;
 mod handlers;
 mod handles;
 mod management;
 mod memory;
 mod names;
 mod nic;
-mod queues;
+mod transfer;
 mod types;
 mod vi;
 
+use std::any::Any;
 use std::ffi::c_ulong;
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -25,12 +27,13 @@ use std::ptr::NonNull;
 use std::time::Duration;
 
 pub use connections::*;
+pub use cq::*;
 pub use handlers::*;
 pub use management::*;
 pub use memory::*;
 pub use names::*;
 pub use nic::*;
-pub use queues::*;
+pub use transfer::*;
 pub use types::*;
 pub use vi::*;
 
@@ -41,10 +44,21 @@ type Result<T> = std::result::Result<T, Return>;
 /// Runs the body of a call. A panic, which prints its own message, stops here.
 #[inline]
 fn call(body: impl FnOnce() -> Result<()>) -> Return {
+    guarded(|| body().err().unwrap_or(Return::Success))
+}
+
+#[inline(always)]
+fn guarded(body: impl FnOnce() -> Return) -> Return {
+    /// Apart, and of an ABI that cannot unwind, so that a call saves no registers for it.
+    #[cold]
+    #[inline(never)]
+    #[allow(improper_ctypes_definitions)]
+    extern "C" fn panicked(_cause: Box<dyn Any + Send>) -> Return {
+        Return::ErrorResource
+    }
     match catch_unwind(AssertUnwindSafe(body)) {
-        Ok(Ok(())) => Return::Success,
-        Ok(Err(code)) => code,
-        Err(_) => Return::ErrorResource,
+        Ok(code) => code,
+        Err(cause) => panicked(cause),
     }
 }
 

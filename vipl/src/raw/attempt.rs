@@ -59,10 +59,11 @@ impl Vi {
         let session = &self.0.session;
         drop(session.provider()?);
         // Requests are sent under the VI's lock, so the agent sees them in the order that the VI does.
-        let mut work = self.work()?;
+        let mut guard = self.work()?;
+        let (work, regions) = self.split(&mut guard);
         work.check_idle()?;
         let queues = work.queues.each_ref();
-        let [send_index, receive_index] = queues.map(|each| each.first_waiting(&session.regions()));
+        let [send_index, receive_index] = queues.map(|each| each.first_waiting(regions));
         let start = Start {
             vi: self.0.number,
             send_index,
@@ -84,15 +85,16 @@ impl Vi {
     }
 
     fn conclude(&self, reply: &Reply) {
-        let Ok(mut work) = self.work() else { return };
+        let Ok(mut guard) = self.work() else { return };
+        let (work, regions) = self.split(&mut guard);
         let Some(Attempt { kind, start }) = work.attempt.take() else {
             return;
         };
         let sends = &mut work.queues[Queue::Send as usize];
         if reply.is_err() {
-            self.report_flushed(Queue::Send, sends.flush(&self.0.session.regions()));
+            self.report_flushed(Queue::Send, sends.flush(regions));
         } else if sends.ring.producer() != start.send_index {
-            self.ring(sends.ring.producer(), None);
+            (self.0.session.doorbells).ring_send(&self.0, &sends.ring, None);
         }
         work.state = match reply {
             Ok(_) => ViState::Connected,

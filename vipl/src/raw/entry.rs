@@ -7,65 +7,47 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use viaduct_abi::queues::{WorkEntry, limit};
 use viaduct_abi::via::{DataSegment, control, descriptor, status};
 use viaduct_driver::protocol::Denial;
+use viaduct_driver::words::Words;
 
-use super::regions::Regions;
-use super::{Descriptor, MemoryHandle, Queue, Segment, Tag};
-use crate::error::{Error, Result};
+use super::located::Located;
+use super::regions::{Epoch, Regions};
+use super::{MemoryHandle, Queue, Segment, Tag};
 
 /// What `WorkEntry::segments` can count up to.
 const MANY_SEGMENTS: u16 = 511;
-const MISPLACED: Error = Error::InvalidParameter(
-    "a descriptor must be 64-byte aligned, in a writable region that has the handle given and the VI's tag",
-);
 
 /// A descriptor whose owner has promised to keep it allocated until it is dequeued or deregistered.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Posted {
     address: usize,
     handle: MemoryHandle,
-    /// The operation, as `Status` gives it.
-    operation: u32,
-    /// Its final `Status`, once the library has no more reason to touch it.
-    settled: Option<u32>,
+    /// When it was found in its region; never, once it is settled.
+    epoch: Epoch,
+    /// The operation, as `Status` gives it. Once the library has no more reason to touch the
+    /// descriptor it is settled, and this is its final `Status`.
+    status: u32,
 }
 
 impl Posted {
-    /// Checks where a descriptor lies, clears its `Status`, and makes its work queue entry.
+    /// Clears a descriptor's `Status`, and makes its work queue entry. `None` if a segment that the
+    /// entry needs lies outside the region.
     ///
     /// Nothing else is refused here: the card checks the rest, and reports in `Status`.
     ///
     /// # Safety
-    /// If the descriptor is in a region, it and its buffers must be as [`Vi::post_send`] requires.
+    /// The descriptor and its buffers must be as [`Vi::post_send`] requires, and it must have been
+    /// located in `regions`.
     ///
     /// [`Vi::post_send`]: super::Vi::post_send
-    #[inline]
+    #[inline(always)]
     pub unsafe fn new(
         regions: &Regions,
         tag: Tag,
         queue: Queue,
-        pointer: *mut Descriptor,
-        handle: MemoryHandle,
-    ) -> Result<(Self, WorkEntry)> {
-        let address = pointer as u64;
-        let region = regions.get(handle).filter(|region| region.writable);
-        let holds = |segments: u16| {
-            let bytes =
-                u64::from(descriptor::SEGMENTS) + u64::from(segments) * DataSegment::BYTES as u64;
-            region.is_some_and(|region| region.allows(tag, address, bytes))
-        };
-        if !pointer.is_aligned() || !holds(0) {
-            return Err(MISPLACED);
-        }
-        // SAFETY: the control segment is registered, so the caller vouches for it.
-        let (count, flags, reserved, immediate, length) = unsafe {
-            (
-                (*pointer).segment_count,
-                (*pointer).control,
-                (*pointer).reserved,
-                (*pointer).immediate,
-                (*pointer).length,
-            )
-        };
+        located: Located,
+    ) -> Option<(Self, WorkEntry)> {
+        let (pointer, handle) = (located.pointer(), located.handle());
+        let (count, flags, reserved) = located.shape();
         let operation = match (queue, flags & control::OP_MASK) {
             (Queue::Receive, _) => status::OP_RECEIVE,
             (Queue::Send, control::OP_RDMA_WRITE) => status::OP_RDMA_WRITE,
@@ -75,9 +57,11 @@ impl Posted {
         let rdma = matches!(operation, status::OP_RDMA_WRITE | status::OP_RDMA_READ);
         let remotes = u16::from(rdma).min(count);
         let locals = count - remotes;
-        if !holds(remotes + u16::from(locals == 1)) {
-            return Err(MISPLACED);
+        if !located.holds(remotes + u16::from(locals == 1)) {
+            return None;
         }
+        // SAFETY: the control segment is registered, so the caller vouches for it.
+        let (immediate, length) = unsafe { ((*pointer).immediate, (*pointer).length) };
         // SAFETY: it is called only for the segments that were just found to be registered.
         let segment = |index: u16| unsafe { (*pointer).segments[usize::from(index)] };
         let remote = if remotes == 1 {
@@ -91,7 +75,7 @@ impl Posted {
             segments: locals.min(MANY_SEGMENTS),
             control: flags,
             immediate,
-            descriptor: address,
+            descriptor: pointer as u64,
             descriptor_handle: handle.0,
             length,
             remote_address: remote.address,
@@ -104,44 +88,60 @@ impl Posted {
             let outgoing = matches!(operation, status::OP_SEND | status::OP_RDMA_WRITE)
                 && flags & control::FENCE == 0;
             // SAFETY: the caller vouches for the buffer.
-            let payload =
-                (outgoing && local.length == length).then(|| unsafe { copy(regions, tag, local) });
-            let payload = payload.flatten();
+            let payload = outgoing
+                .then(|| unsafe { copy(regions, tag, local, length) })
+                .flatten();
             entry.inline = payload.is_some();
             entry.data = payload.unwrap_or_else(|| pack(local));
         }
         let posted = Self {
             address: pointer as usize,
             handle,
-            operation,
-            settled: None,
+            epoch: regions.epoch(),
+            status: operation,
         };
-        posted.with_status(regions, |status| status.store(0, Ordering::Relaxed));
-        Ok((posted, entry))
+        // SAFETY: it has just been found in its region.
+        unsafe { posted.status_word() }.store(0, Ordering::Relaxed);
+        Some((posted, entry))
     }
 
+    #[inline]
     pub fn address(&self) -> usize {
         self.address
+    }
+
+    /// Its `Status`, unless it is settled or some region has gone since it was posted.
+    #[inline(always)]
+    pub fn undisturbed_status(&self, regions: &Regions) -> Option<u32> {
+        // SAFETY: its region is still there.
+        let load = || unsafe { self.status_word() }.load(Ordering::Acquire);
+        (self.epoch == regions.epoch()).then(load)
     }
 
     /// Its `Status`, if it is done. One whose region has gone can never be seen to finish, so it
     /// counts as failed.
     #[inline]
     pub fn outcome(&self, regions: &Regions) -> Option<u32> {
-        let current = || self.with_status(regions, |status| status.load(Ordering::Acquire));
-        let lost = status::DONE | status::PROTECTION_ERROR | self.operation;
-        let outcome = self.settled.or_else(current).unwrap_or(lost);
-        (outcome & status::DONE != 0).then_some(outcome)
+        let status = match self.undisturbed_status(regions) {
+            Some(status) => status,
+            None if self.is_settled() => self.status,
+            // SAFETY: its region is still there.
+            None if self.is_registered(regions) => {
+                unsafe { self.status_word() }.load(Ordering::Acquire)
+            }
+            None => status::DONE | status::PROTECTION_ERROR | self.status,
+        };
+        (status & status::DONE != 0).then_some(status)
     }
 
     /// Marks it as flushed, or as the peer denied it, unless it is done; and never touches it again.
     /// The card must have let go. Returns whether that made it done.
     pub fn flush(&mut self, regions: &Regions, denial: Option<Denial>) -> bool {
-        self.settled = self.outcome(regions);
-        if self.settled.is_some() {
+        if let Some(status) = self.outcome(regions) {
+            (self.status, self.epoch) = (status, Epoch::NEVER);
             return false;
         }
-        let error = match (denial, self.operation) {
+        let error = match (denial, self.status) {
             (Some(Denial::Receive), status::OP_SEND | status::OP_RDMA_WRITE) => {
                 status::REMOTE_DESCRIPTOR_ERROR
             }
@@ -150,7 +150,8 @@ impl Posted {
             _ => status::FLUSHED_ERROR,
         };
         let flushed = self.settle(error);
-        self.with_status(regions, |status| status.store(flushed, Ordering::Release));
+        // SAFETY: without its region it would have counted as done.
+        unsafe { self.status_word() }.store(flushed, Ordering::Release);
         true
     }
 
@@ -160,49 +161,97 @@ impl Posted {
     }
 
     fn settle(&mut self, error: u32) -> u32 {
-        *(self.settled).insert(status::DONE | error | self.operation)
+        self.epoch = Epoch::NEVER;
+        self.status |= status::DONE | error;
+        self.status
     }
 
     pub fn is_settled(&self) -> bool {
-        self.settled.is_some()
+        self.epoch == Epoch::NEVER
     }
 
-    #[inline]
-    fn with_status<T>(&self, regions: &Regions, act: impl FnOnce(&AtomicU32) -> T) -> Option<T> {
-        let word = (self.address + descriptor::STATUS as usize) as *mut u32;
+    /// The range is checked again, as a handle comes round after 65,534 uses of its slot.
+    fn is_registered(&self, regions: &Regions) -> bool {
+        let word = self.address as u64 + u64::from(descriptor::STATUS);
         let region = regions.get(self.handle);
-        // The range is checked again, as a handle comes round after 65,534 uses of its slot.
-        region.filter(|region| region.writable && region.allows(region.tag, word as u64, 4))?;
+        region.is_some_and(|region| region.writable && region.allows(region.tag, word, 4))
+    }
+
+    /// # Safety
+    /// Its region must stay in the list while the reference is used.
+    #[inline]
+    unsafe fn status_word(&self) -> &AtomicU32 {
         // SAFETY: the word is aligned, posted and still registered, so it is allocated, and only
         // the card and this library write it.
-        Some(act(unsafe { AtomicU32::from_ptr(word) }))
+        unsafe { AtomicU32::from_ptr((self.address + descriptor::STATUS as usize) as *mut u32) }
     }
 }
 
-/// A payload that is short enough to travel in its entry, if the card would be allowed to read it.
+/// A payload that is short enough to travel in its entry, if the card would be allowed to read it
+/// and the descriptor's `length` agrees.
 ///
 /// # Safety
 /// If the buffer is in a region, it must be allocated.
-#[inline]
-unsafe fn copy(regions: &Regions, tag: Tag, buffer: Segment) -> Option<u128> {
-    if !(1..=limit::INLINE_BYTES).contains(&buffer.length) {
+#[inline(always)]
+unsafe fn copy(regions: &Regions, tag: Tag, buffer: Segment, length: u32) -> Option<u128> {
+    if !(1..=limit::INLINE_BYTES).contains(&length) {
         return None;
     }
-    let region = regions.get(buffer.handle);
-    region.filter(|region| region.allows(tag, buffer.address, buffer.length.into()))?;
-    let mut bytes = [0; limit::INLINE_BYTES as usize];
-    let source = buffer.address as *const u8;
-    // SAFETY: the source is registered, so the caller vouches for it, and it fits in `bytes`.
-    unsafe { source.copy_to_nonoverlapping(bytes.as_mut_ptr(), buffer.length as usize) };
-    Some(u128::from_le_bytes(bytes))
+    let region = regions.get(buffer.handle)?;
+    if buffer.length != length || !region.allows(tag, buffer.address, length.into()) {
+        return None;
+    }
+    // SAFETY: the source is registered, so the caller vouches for it.
+    Some(unsafe { load(buffer.address as *const u8, length as usize) })
+}
+
+/// Reads 1 to 16 bytes, in pieces that overlap. That is much quicker than a call of `memcpy`.
+///
+/// # Safety
+/// They must be readable.
+#[inline(always)]
+unsafe fn load(start: *const u8, length: usize) -> u128 {
+    const _: () = assert!(limit::INLINE_BYTES == 16);
+    // SAFETY: each piece lies within the `length` bytes.
+    unsafe {
+        let byte = |at: usize| u64::from(start.add(at).read()) << (8 * at);
+        let four =
+            |at: usize| u64::from(u32::from_le_bytes(start.add(at).cast::<[u8; 4]>().read()));
+        let eight = |at: usize| u64::from_le_bytes(start.add(at).cast::<[u8; 8]>().read());
+        let (low, high) = match length {
+            8 => (eight(0), 0),
+            9.. => (eight(0), eight(length - 8) >> (8 * (16 - length))),
+            4.. => (four(0) | four(length - 4) << (8 * (length - 4)), 0),
+            _ => (byte(0) | byte(length / 2) | byte(length - 1), 0),
+        };
+        u128::from(high) << 64 | u128::from(low)
+    }
 }
 
 #[inline]
 fn pack(buffer: Segment) -> u128 {
-    let segment = DataSegment {
+    let [low, high] = DataSegment {
         address: buffer.address,
         handle: buffer.handle.0,
         length: buffer.length,
-    };
-    u128::from_le_bytes(segment.to_bytes())
+    }
+    .words();
+    u128::from(high) << 64 | u128::from(low)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_payload_of_each_length_is_read_whole_and_alone() {
+        let source: [u8; 18] = std::array::from_fn(|index| 0xFF - index as u8);
+        for length in 1..=16 {
+            let mut expected = [0; 16];
+            expected[..length].copy_from_slice(&source[1..][..length]);
+            // SAFETY: there are that many bytes.
+            let read = unsafe { load(source[1..].as_ptr(), length) };
+            assert_eq!(read.to_le_bytes(), expected, "{length}");
+        }
+    }
 }

@@ -63,7 +63,7 @@ impl Nic {
         });
         let answer = self.session.call_or_release(call, iova)?;
         let handle = answer!(answer, Answer::Region(handle) => MemoryHandle(handle.0));
-        self.session.regions_mut().insert(Region {
+        let region = Region {
             handle,
             address,
             length,
@@ -71,7 +71,8 @@ impl Nic {
             tag,
             attributes: *attributes,
             iova,
-        });
+        };
+        self.session.regions.change(|all| all.insert(region));
         Ok(handle)
     }
 
@@ -84,7 +85,7 @@ impl Nic {
     /// [`ErrorCode::CompletionProtection`]: super::ErrorCode::CompletionProtection
     pub fn deregister(&self, address: *const u8, handle: MemoryHandle) -> Result<()> {
         let _turn = self.session.turn()?;
-        let region = self.session.regions_mut().remove(address as u64, handle);
+        let region = (self.session.regions).change(|all| all.remove(address as u64, handle));
         let region = region.ok_or(NO_SUCH_REGION)?;
         let handle = viaduct_abi::MemoryHandle(handle.0);
         self.session.call(Call::Deregister(handle))?;
@@ -97,7 +98,7 @@ impl Nic {
         address: *const u8,
         handle: MemoryHandle,
     ) -> Result<MemoryAttributes> {
-        let region = self.session.regions().starting_at(address as u64, handle);
+        let region = (self.session).with_regions(|all| all.starting_at(address as u64, handle));
         Ok(region.ok_or(NO_SUCH_REGION)?.attributes)
     }
 
@@ -113,7 +114,7 @@ impl Nic {
         attributes: &MemoryAttributes,
     ) -> Result<()> {
         let _turn = self.session.turn()?;
-        let region = self.session.regions().starting_at(address as u64, handle);
+        let region = (self.session).with_regions(|all| all.starting_at(address as u64, handle));
         let region = region.ok_or(NO_SUCH_REGION)?;
         if attributes.remote_write && !region.writable {
             return Err(READ_ONLY);
@@ -125,11 +126,12 @@ impl Nic {
             remote_write: attributes.remote_write,
             remote_read: attributes.remote_read,
         })?;
-        self.session.regions_mut().insert(Region {
+        let region = Region {
             tag,
             attributes: *attributes,
             ..region
-        });
+        };
+        self.session.regions.change(|all| all.insert(region));
         Ok(())
     }
 }

@@ -12,7 +12,7 @@ use viaduct_driver::protocol::{Answer, Call, MAX_DISCRIMINATOR_BYTES};
 use viaduct_driver::runtime;
 
 use super::session::{Session, answer};
-use super::{NicAttributes, Tag, cq, lock, queue};
+use super::{NicAttributes, Tag, cq, lock, queue, stripes};
 use crate::error::{Error, Result};
 
 /// An open card. Dropping it disconnects, deregisters and destroys all that was made through it.
@@ -37,6 +37,8 @@ impl Nic {
                 "unknown device name; use /dev/via_eth0",
             ));
         }
+        let unwatched = |cause| Error::System(format!("cannot watch for forks ({cause})"));
+        stripes::watch_for_forks().map_err(unwatched)?;
         let runtime = runtime::open().map_err(|error| Error::Open(error.to_string()))?;
         let session = Session::new(runtime);
         let card = answer!(session.call(Call::Describe)?, Answer::Card(card) => card);
@@ -93,7 +95,7 @@ impl Nic {
     /// That saves the card a read of host memory, and costs the processor a few more writes.
     #[doc(hidden)]
     pub fn set_push(&self, push: bool) {
-        self.session.may_push.store(push, Ordering::Relaxed);
+        self.session.doorbells.allow_push(push);
     }
 
     /// Makes a protection tag.
@@ -114,7 +116,7 @@ impl Nic {
             return self.session.call(Call::DestroyTag(tag.0)).map(drop);
         }
         let in_a_vi = lock(&self.session.vis).values().any(|vi| vi.carries(tag));
-        if in_a_vi || self.session.regions().any_carries(tag) {
+        if in_a_vi || self.session.with_regions(|all| all.any_carries(tag)) {
             return Err(Error::InUse);
         }
         let was_taken = self.default_tag_taken.swap(false, Ordering::AcqRel);

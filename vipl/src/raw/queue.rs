@@ -1,7 +1,5 @@
 //! A work queue: the descriptors that it holds, and the ring that shows them to the card.
 
-use std::collections::VecDeque;
-
 use viaduct_abi::via::status;
 use viaduct_driver::memory::WorkRing;
 use viaduct_driver::protocol::Denial;
@@ -9,6 +7,7 @@ use viaduct_driver::protocol::Denial;
 use super::Descriptor;
 use super::access::Probe;
 use super::entry::Posted;
+use super::fifo::Fifo;
 use super::regions::Regions;
 use crate::error::{Error, Result};
 
@@ -19,9 +18,9 @@ pub(super) const DEPTH: usize = 1 << LOG_DEPTH;
 /// at the end of both `posted` and the ring, since those that are done come first.
 #[derive(Debug)]
 pub(super) struct WorkQueue {
-    pub ring: WorkRing,
+    pub ring: WorkRing<LOG_DEPTH>,
     /// Oldest first. There are at most `DEPTH`, so the ring's next slot is always free.
-    pub posted: VecDeque<Posted>,
+    pub posted: Fifo<Posted, DEPTH>,
     /// What the peer said of the oldest unfinished descriptor, for the next flush.
     pub denial: Option<Denial>,
 }
@@ -30,8 +29,8 @@ impl WorkQueue {
     /// A queue whose ring lies at this offset.
     pub fn new(offset: usize) -> Self {
         Self {
-            ring: WorkRing::new(offset, LOG_DEPTH),
-            posted: VecDeque::new(),
+            ring: WorkRing::new(offset),
+            posted: Fifo::new(),
             denial: None,
         }
     }
@@ -39,26 +38,36 @@ impl WorkQueue {
     /// Takes the oldest descriptor if it is done.
     #[inline]
     pub fn take(&mut self, regions: &Regions) -> Result<Option<*mut Descriptor>> {
-        let Some(oldest) = self.posted.front() else {
+        let Some(oldest) = self.posted.get(0) else {
             return Err(Error::QueueEmpty);
         };
         let address = oldest.address();
         let Some(status) = oldest.outcome(regions) else {
             return Ok(None);
         };
-        self.posted.pop_front();
+        self.posted.pop_if(|_| true);
         match status & status::ERROR_MASK {
             0 => Ok(Some(address as *mut Descriptor)),
             _ => Err(Error::Descriptor { address, status }),
         }
     }
 
-    /// Whether the card has at most one descriptor left to finish. That one may well be waiting
-    /// only for its ACK.
-    #[inline]
-    pub fn is_nearly_idle(&self, regions: &Regions) -> bool {
-        let last_but_one = self.posted.iter().nth_back(1);
-        last_but_one.is_none_or(|posted| posted.outcome(regions).is_some())
+    /// As `take`, if it has succeeded and no region has gone since it was posted.
+    #[inline(always)]
+    pub fn take_success(&mut self, regions: &Regions) -> Option<*mut Descriptor> {
+        let has_succeeded = |posted: &Posted| {
+            let status = posted.undisturbed_status(regions);
+            status.is_some_and(|it| it & (status::DONE | status::ERROR_MASK) == status::DONE)
+        };
+        Some(self.posted.pop_if(has_succeeded)?.address() as *mut Descriptor)
+    }
+
+    /// Whether the card may have at most `count` descriptors left to finish.
+    #[inline(always)]
+    pub fn has_waiting_at_most(&self, count: usize, regions: &Regions) -> bool {
+        let index = self.posted.len().checked_sub(count + 1);
+        let status = index.and_then(|index| self.posted.get(index)?.undisturbed_status(regions));
+        status.is_none_or(|status| status & status::DONE != 0)
     }
 
     /// The number of the ring entry at which the card is to begin.
@@ -73,7 +82,10 @@ impl WorkQueue {
         // The peer chooses the moment, and the program may have unmapped them on its way out.
         let (mut probe, mut count) = (Probe::default(), 0);
         let denial = self.denial.take();
-        for posted in self.posted.iter_mut().filter(|posted| !posted.is_settled()) {
+        for index in 0..self.posted.len() {
+            let Some(posted) = self.posted.get_mut(index).filter(|it| !it.is_settled()) else {
+                continue;
+            };
             if probe.is_mapped(posted.address()) {
                 count += usize::from(posted.flush(regions, denial.filter(|_| count == 0)));
             } else {

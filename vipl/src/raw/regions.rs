@@ -18,23 +18,51 @@ pub(super) struct Region {
 }
 
 impl Region {
+    /// The bytes from `address` to its end, if a VI with this tag may use those.
+    #[inline]
+    pub fn room(&self, tag: Tag, address: u64) -> Option<u64> {
+        if self.tag != tag {
+            return None;
+        }
+        self.length.checked_sub(address.wrapping_sub(self.address))
+    }
+
     /// Whether a VI with this tag may use this range.
     #[inline]
     pub fn allows(&self, tag: Tag, address: u64, length: u64) -> bool {
         let offset = address.wrapping_sub(self.address);
-        self.tag == tag && offset <= self.length && length <= self.length - offset
+        self.tag == tag
+            && offset
+                .checked_add(length)
+                .is_some_and(|end| end <= self.length)
     }
 }
 
-/// Indexed by TPT slot.
 #[derive(Debug, Default)]
-pub(super) struct Regions(Vec<Option<Region>>);
+pub(super) struct Regions {
+    /// Indexed by TPT slot. A vacant one holds a handle of another slot's, which no search matches.
+    slots: Vec<Region>,
+    epoch: Epoch,
+}
+
+/// While this stays the same, no region goes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Epoch(u64);
+
+impl Epoch {
+    pub const NEVER: Self = Self(u64::MAX);
+}
 
 impl Regions {
     #[inline]
     pub fn get(&self, handle: MemoryHandle) -> Option<&Region> {
-        let region = self.0.get(slot(handle))?.as_ref();
+        let region = self.slots.get(slot(handle));
         region.filter(|region| region.handle == handle)
+    }
+
+    #[inline]
+    pub fn epoch(&self) -> Epoch {
+        self.epoch
     }
 
     /// The region that has this handle and starts at this address.
@@ -45,22 +73,39 @@ impl Regions {
 
     pub fn insert(&mut self, region: Region) {
         let slot = slot(region.handle);
-        self.0.resize(self.0.len().max(slot + 1), None);
-        self.0[slot] = Some(region);
+        let vacancies = (self.slots.len()..=slot).map(|index| Region {
+            handle: vacancy(index),
+            ..region
+        });
+        self.slots.extend(vacancies);
+        self.slots[slot] = region;
     }
 
     /// Removes the region that has this handle and starts at this address.
     pub fn remove(&mut self, address: u64, handle: MemoryHandle) -> Option<Region> {
-        let held = self.0.get_mut(slot(handle))?;
-        held.take_if(|region| region.handle == handle && region.address == address)
+        let region = self.starting_at(address, handle)?;
+        self.epoch.0 += 1;
+        self.slots[slot(handle)].handle = vacancy(slot(handle));
+        Some(region)
+    }
+
+    pub fn clear(&mut self) {
+        self.epoch.0 += 1;
+        self.slots = Vec::new();
     }
 
     pub fn any_carries(&self, tag: Tag) -> bool {
-        self.0.iter().flatten().any(|region| region.tag == tag)
+        let mut slots = self.slots.iter().enumerate();
+        slots.any(|(index, region)| region.handle != vacancy(index) && region.tag == tag)
     }
+}
+
+fn vacancy(slot: usize) -> MemoryHandle {
+    MemoryHandle(!(slot as u32))
 }
 
 #[inline]
 fn slot(handle: MemoryHandle) -> usize {
-    viaduct_abi::MemoryHandle(handle.0).index().into()
+    const INDEX: u32 = viaduct_abi::MemoryHandle::new(u16::MAX, 0).0;
+    (handle.0 & INDEX) as usize
 }

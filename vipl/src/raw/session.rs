@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::mem::ManuallyDrop;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::time::Duration;
 
 use viaduct_abi::doorbells::doorbell;
@@ -13,8 +13,10 @@ use viaduct_driver::protocol::{Answer, Call, Message, Refusal, Request, RequestI
 use viaduct_driver::{Mapping, Runtime};
 
 use super::attempt::Attempts;
+use super::doorbells::Doorbells;
 use super::provider::Provider;
 use super::regions::Regions;
+use super::stripes::{Common, Stripe};
 use super::turn::Turns;
 use super::{Vi, lock};
 use crate::error::{Error, Result};
@@ -38,18 +40,16 @@ macro_rules! answer {
 }
 pub(super) use answer;
 
-/// Locks are taken in the order `replies`, `vis`, a VI's own, `regions`, a completion queue's own,
-/// `attempts`, `provider`. None is held while the runtime waits or pauses.
+/// Locks are taken in the order `replies`, `vis`, a [`Stripe`], a completion queue's own, `attempts`,
+/// `provider`. None is held while the runtime waits or pauses.
 pub(super) struct Session {
     pub runtime: Box<dyn Runtime>,
-    /// Held while an entry is pushed, as a doorbell page carries one push at a time.
-    pub push: Mutex<()>,
-    pub may_push: AtomicBool,
+    pub doorbells: Doorbells,
     pub vis: Mutex<BTreeMap<ViNumber, Vi>>,
     pub attempts: Mutex<Attempts>,
     pub provider: Mutex<Provider>,
     pub turns: Mutex<Turns>,
-    regions: RwLock<Regions>,
+    pub regions: Common<Regions>,
     /// Replies that their callers have not collected yet.
     replies: Mutex<BTreeMap<RequestId, Reply>>,
     requests: AtomicU64,
@@ -62,27 +62,22 @@ impl Session {
     pub fn new(runtime: Box<dyn Runtime>) -> Self {
         Self {
             handled: AtomicU64::new(runtime.events()),
+            doorbells: Doorbells::of(&*runtime),
             runtime,
-            push: Mutex::default(),
-            may_push: AtomicBool::new(true),
             vis: Mutex::default(),
             attempts: Mutex::default(),
             provider: Mutex::default(),
             turns: Mutex::default(),
-            regions: RwLock::default(),
+            regions: Common::default(),
             replies: Mutex::default(),
             requests: AtomicU64::new(0),
             closed: AtomicBool::new(false),
         }
     }
 
-    #[inline]
-    pub fn regions(&self) -> RwLockReadGuard<'_, Regions> {
-        self.regions.read().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub fn regions_mut(&self) -> RwLockWriteGuard<'_, Regions> {
-        self.regions.write().unwrap_or_else(PoisonError::into_inner)
+    /// For a thread that holds no VI's lock.
+    pub fn with_regions<T>(&self, look: impl FnOnce(&Regions) -> T) -> T {
+        self.regions.read(Stripe::next(), look)
     }
 
     pub fn vi(&self, number: ViNumber) -> Option<Vi> {
@@ -263,7 +258,7 @@ impl Session {
         drop(self.turn());
         let vis = std::mem::take(&mut *lock(&self.vis));
         vis.values().for_each(Vi::abandon);
-        *self.regions_mut() = Regions::default();
+        self.regions.change(Regions::clear);
         // The rings may go only once the card has stopped, and a card can outlive its agent.
         let vis = ManuallyDrop::new(vis);
         if (self.send(Call::Close).and_then(|id| self.finish(id, None))).is_ok() {

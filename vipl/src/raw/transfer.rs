@@ -1,15 +1,25 @@
 //! The data path: posting descriptors and taking them back. The agent has no part in it.
 
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use viaduct_abi::doorbells::{Ring, doorbell};
+use viaduct_abi::queues::limit;
 
 use super::entry::Posted;
+use super::located::Located;
 use super::queue::DEPTH;
+use super::regions::Regions;
+use super::stripes::{Held, Key};
 use super::vi::Work;
 use super::{Descriptor, ErrorCode, ErrorReport, MemoryHandle, Queue, Vi, ViState, status};
 use crate::error::{Error, Result};
+
+const MISPLACED: Error = Error::InvalidParameter(
+    "a descriptor must be 64-byte aligned, in a writable region that has the handle given and the VI's tag",
+);
+
+/// A send is pushed while at most so many are unfinished: itself, and one that may well be waiting
+/// only for its ACK.
+const PUSHED: usize = 2;
 
 impl Vi {
     /// Queues a Send, an RDMA Write or an RDMA Read. `handle` is the region that holds the
@@ -24,7 +34,6 @@ impl Vi {
     ///
     /// If the agent has gone, nothing stops the card, so neither a disconnect nor a drop gives them
     /// back. Nor are the buffers given back with a descriptor whose region was deregistered.
-    #[inline]
     pub unsafe fn post_send(
         &self,
         descriptor: *mut Descriptor,
@@ -38,7 +47,6 @@ impl Vi {
     ///
     /// # Safety
     /// As for [`post_send`](Self::post_send).
-    #[inline]
     pub unsafe fn post_receive(
         &self,
         descriptor: *mut Descriptor,
@@ -72,15 +80,34 @@ impl Vi {
         self.wait(Queue::Receive, timeout)
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn post(
         &self,
         which: Queue,
         descriptor: *mut Descriptor,
         handle: MemoryHandle,
     ) -> Result<()> {
+        let mut held = self.stripe().lock();
         // SAFETY: the caller's promise is the same.
-        let outcome = unsafe { self.append(&mut *self.work()?, which, descriptor, handle) };
+        unsafe {
+            match self.post_plain(held.key(), which, descriptor, handle) {
+                Some(()) => Ok(()),
+                None => self.post_and_report(held, which, descriptor, handle),
+            }
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn post_and_report(
+        &self,
+        mut held: Held,
+        which: Queue,
+        descriptor: *mut Descriptor,
+        handle: MemoryHandle,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise is the same.
+        let outcome = unsafe { self.post_any(held.key(), which, descriptor, handle) };
+        drop(held);
         outcome.inspect_err(|error| self.report_refusal(error, which, descriptor))
     }
 
@@ -88,6 +115,7 @@ impl Vi {
     fn report_refusal(&self, error: &Error, queue: Queue, descriptor: *mut Descriptor) {
         let code = match error {
             Error::QueueFull => ErrorCode::ViOverrun,
+            _ if *error == Error::CLOSED => return,
             _ => ErrorCode::PostDescriptor,
         };
         self.0.session.report(ErrorReport {
@@ -97,58 +125,104 @@ impl Vi {
         });
     }
 
-    #[inline]
-    unsafe fn append(
+    /// With the VI's stripe held, posts a [plain](Located::plain) descriptor on a connected VI.
+    /// In any other case it changes nothing.
+    ///
+    /// # Safety
+    /// As for [`post_send`](Self::post_send).
+    #[inline(always)]
+    pub(crate) unsafe fn post_plain(
         &self,
-        work: &mut Work,
+        key: Key,
+        which: Queue,
+        descriptor: *mut Descriptor,
+        handle: MemoryHandle,
+    ) -> Option<()> {
+        let regions = self.0.session.regions.get(key.pass());
+        let work = self.0.work.open(key)?;
+        if work.state != ViState::Connected || work.queues[which as usize].posted.len() == DEPTH {
+            return None;
+        }
+        // SAFETY: the caller vouches for the descriptor and its buffers.
+        unsafe {
+            let plain = Located::new(regions, work.tag, descriptor, handle, 1)?.plain()?;
+            self.append(work, regions, which, ViState::Connected, plain)
+        }
+    }
+
+    /// With the VI's stripe held, posts any descriptor. A refusal changes nothing, and is not reported.
+    ///
+    /// # Safety
+    /// As for [`post_send`](Self::post_send).
+    pub(crate) unsafe fn post_any(
+        &self,
+        key: Key,
         which: Queue,
         descriptor: *mut Descriptor,
         handle: MemoryHandle,
     ) -> Result<()> {
-        let regions = self.0.session.regions();
-        let (state, tag) = (work.state, work.tag);
-        let held = match which {
-            Queue::Send => state == ViState::ConnectPending && work.holds_sends(&regions),
-            Queue::Receive => state != ViState::Error,
+        let regions = self.0.session.regions.get(key.pass());
+        let Some(work) = self.0.work.open(key).filter(|work| !work.destroyed) else {
+            return Err(Error::CLOSED);
         };
-        let queue = &mut work.queues[which as usize];
-        if queue.posted.len() == DEPTH {
+        if work.queues[which as usize].posted.len() == DEPTH {
             return Err(Error::QueueFull);
         }
         // SAFETY: the caller vouches for the descriptor and its buffers.
-        let (mut posted, entry) = unsafe { Posted::new(&regions, tag, which, descriptor, handle) }?;
-        if held {
-            queue.ring.append(&self.0.rings.memory, entry);
-        } else if state == ViState::Connected {
-            let words = queue.ring.append(&self.0.rings.memory, entry);
-            let push = queue.is_nearly_idle(&regions).then_some(&words);
-            self.ring(queue.ring.producer(), push);
-        } else {
-            self.report_flushed(which, posted.flush(&regions, None).into());
-        }
-        queue.posted.push_back(posted);
-        Ok(())
+        let posted = unsafe {
+            let located = Located::new(regions, work.tag, descriptor, handle, 0);
+            located.and_then(|located| self.append(work, regions, which, work.state, located))
+        };
+        posted.ok_or(MISPLACED)
     }
 
-    /// Rings the send doorbell. It pushes the entry too, unless another thread is pushing.
-    #[inline]
-    pub(super) fn ring(&self, producer: u16, entry: Option<&[u64; 8]>) {
-        let session = &self.0.session;
-        let mut ring = Ring {
-            vi: self.0.number.0,
-            producer,
-            ..Ring::default()
+    /// The queue must have room. `None` if the descriptor runs out of its region.
+    #[inline(always)]
+    unsafe fn append(
+        &self,
+        work: &mut Work,
+        regions: &Regions,
+        which: Queue,
+        state: ViState,
+        located: Located,
+    ) -> Option<()> {
+        let (shared, doorbells) = (&*self.0, &self.0.session.doorbells);
+        let enters_ring = match which {
+            Queue::Send if state == ViState::ConnectPending => work.holds_sends(regions),
+            Queue::Send => state == ViState::Connected,
+            Queue::Receive => state != ViState::Error,
         };
-        let entry = entry.filter(|_| session.may_push.load(Ordering::Relaxed));
-        let push = entry.and_then(|words| Some((words, session.push.try_lock().ok()?)));
-        if let Some((words, _)) = &push {
-            let zeros = words.iter().rev().take_while(|word| **word == 0).count();
-            let leading = &words[..words.len() - zeros];
-            session.runtime.write_doorbell(doorbell::PUSH, leading);
-            ring.pushed_words = leading.len() as u8;
+        // SAFETY: the caller vouches for the descriptor and its buffers.
+        let (mut posted, entry) = unsafe { Posted::new(regions, work.tag, which, located) }?;
+        let queue = &mut work.queues[which as usize];
+        if !enters_ring {
+            self.report_flushed(which, posted.flush(regions, None).into());
+            queue.posted.push(posted);
+            return Some(());
         }
-        let ring = u64::from_le_bytes(ring.to_bytes());
-        session.runtime.write_doorbell(doorbell::SEND, &[ring]);
+        queue.posted.push(posted);
+        let words = queue.ring.append(&shared.rings.memory, entry);
+        match (which, state) {
+            (Queue::Send, ViState::Connected) => {
+                let push = queue.has_waiting_at_most(PUSHED, regions).then_some(words);
+                doorbells.ring_send(shared, &queue.ring, push);
+            }
+            (Queue::Receive, ViState::Connected | ViState::ConnectPending)
+                if queue.has_waiting_at_most(limit::RECEIVES_AHEAD as usize, regions) =>
+            {
+                shared.ring_receive();
+            }
+            _ => {}
+        }
+        Some(())
+    }
+
+    /// With the VI's stripe held, takes back the oldest descriptor if it has plainly succeeded. A
+    /// VI that has been destroyed has no descriptor, and one that is closed has no region.
+    #[inline(always)]
+    pub(crate) fn take_plain(&self, key: Key, queue: Queue) -> Option<*mut Descriptor> {
+        let regions = self.0.session.regions.get(key.pass());
+        self.0.work.open(key)?.queues[queue as usize].take_success(regions)
     }
 
     #[inline]
@@ -165,6 +239,8 @@ impl Vi {
 
     #[inline]
     pub(super) fn take(&self, queue: Queue) -> Result<Option<*mut Descriptor>> {
-        self.work()?.queues[queue as usize].take(&self.0.session.regions())
+        let mut guard = self.work()?;
+        let (work, regions) = self.split(&mut guard);
+        work.queues[queue as usize].take(regions)
     }
 }

@@ -1,7 +1,7 @@
 //! A VI: its making, its state and its end.
 
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
 use viaduct_abi::{Iova, ViNumber};
 use viaduct_driver::memory::WorkRing;
@@ -9,11 +9,13 @@ use viaduct_driver::protocol::{Answer, Call, Cause, QueueSpec, RingSpec, ViSpec}
 
 use super::attempt::Attempt;
 use super::queue::{LOG_DEPTH, WorkQueue};
+use super::regions::Regions;
 use super::session::{Rings, Session, answer};
+use super::stripes::{Guard, Stripe, Striped};
 use super::{Completion, Cq, ErrorReport, Nic, Tag, ViAttributes, lock};
 use crate::error::{Error, Result};
 
-const RING_BYTES: usize = WorkRing::bytes(LOG_DEPTH);
+const RING_BYTES: usize = WorkRing::<LOG_DEPTH>::BYTES;
 
 /// One of a VI's two work queues.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -68,7 +70,7 @@ pub(super) struct Shared {
     pub rings: Rings,
     /// Indexed by [`Queue`].
     pub cqs: [Option<Cq>; 2],
-    work: Mutex<Work>,
+    pub work: Striped<Work>,
 }
 
 /// All that changes in a VI.
@@ -85,7 +87,8 @@ pub(super) struct Work {
     pub peer: Option<Result<ViAttributes>>,
     /// The threads that are disconnecting it.
     pub disconnecting: usize,
-    destroyed: bool,
+    /// It is then idle for good.
+    pub destroyed: bool,
 }
 
 impl Work {
@@ -129,7 +132,7 @@ impl Nic {
             default_tag: self.tag_or_default(None),
             rings,
             cqs: [send_cq.cloned(), receive_cq.cloned()],
-            work: Mutex::new(Work {
+            work: Striped::new(Work {
                 state: ViState::Idle,
                 queues: [0, RING_BYTES].map(WorkQueue::new),
                 attributes: *attributes,
@@ -214,16 +217,29 @@ impl Vi {
     }
 
     #[inline]
-    pub(super) fn work(&self) -> Result<MutexGuard<'_, Work>> {
-        let work = lock(&self.0.work);
+    pub(super) fn work(&self) -> Result<Guard<'_, Work>> {
+        let work = self.0.work.lock();
         match work.destroyed {
             false => Ok(work),
             true => Err(Error::CLOSED),
         }
     }
 
+    /// What a lock on the VI gives access to.
+    #[inline]
+    pub(super) fn split<'a>(&'a self, work: &'a mut Guard<Work>) -> (&'a mut Work, &'a Regions) {
+        let (work, pass) = work.split();
+        (work, self.0.session.regions.get(pass))
+    }
+
+    /// The lock that guards it.
+    #[inline]
+    pub(crate) fn stripe(&self) -> &'static Stripe {
+        self.0.work.stripe()
+    }
+
     pub(super) fn carries(&self, tag: Tag) -> bool {
-        lock(&self.0.work).tag == tag
+        self.0.work.lock().tag == tag
     }
 
     /// Enters the Error state, now that the agent has stopped the VI.
@@ -249,16 +265,17 @@ impl Vi {
 
     /// Makes every later call fail, as the NIC handle is closing.
     pub(super) fn abandon(&self) {
-        lock(&self.0.work).destroyed = true;
+        let mut work = self.0.work.lock();
+        (work.state, work.destroyed) = (ViState::Idle, true);
     }
 
     /// Flushes both queues of a VI that the card has stopped.
-    pub(super) fn stopped(&self, work: &mut Work, state: ViState) {
+    pub(super) fn stopped(&self, work: &mut Guard<Work>, state: ViState) {
+        let (work, regions) = self.split(work);
         work.state = state;
         work.attempt = None;
-        let regions = self.0.session.regions();
         for queue in [Queue::Send, Queue::Receive] {
-            self.report_flushed(queue, work.queues[queue as usize].flush(&regions));
+            self.report_flushed(queue, work.queues[queue as usize].flush(regions));
         }
     }
 
