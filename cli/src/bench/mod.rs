@@ -7,6 +7,7 @@ mod background;
 mod bandwidth;
 mod buffers;
 mod endpoint;
+mod host_cost;
 mod idle;
 mod incast;
 mod latency;
@@ -84,6 +85,8 @@ enum Name {
     Simulator,
     /// Requests of 256 bytes, each with a reply of the given size, in transactions a second
     Transactions,
+    /// Instructions and system calls to post and reap one send, beside the kernel's TCP
+    HostCost,
 }
 
 struct Benchmark {
@@ -146,6 +149,7 @@ pub fn run(options: &Options) -> Result<()> {
         Name::Incast => &incast::BENCHMARK,
         Name::Simulator => &simulator::BENCHMARK,
         Name::Transactions => &transactions::BENCHMARK,
+        Name::HostCost => return host_cost::run(options),
     };
     let traffic = options.traffic.for_benchmark(benchmark)?;
     let loads = options.loads(benchmark, traffic)?;

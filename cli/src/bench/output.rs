@@ -135,7 +135,7 @@ fn running(model: &running::Description) -> String {
 }
 
 /// Sets lines of cells in columns, flush right.
-fn align(lines: &[Vec<String>]) -> String {
+pub fn align(lines: &[Vec<String>]) -> String {
     let width = |column: usize| lines.iter().map(|cells| cells[column].len()).max();
     let mut text = String::new();
     for cells in lines {

@@ -67,6 +67,18 @@ pub enum Choice {
 }
 
 impl Options {
+    /// The first of these options that was given.
+    pub fn any_given(&self) -> Option<&'static str> {
+        let options = [
+            (self.op.is_some(), "--op"),
+            (self.both_ways, "--both-ways"),
+            (self.under_load, "--under-load"),
+            (self.no_push, "--no-push"),
+            (self.offset.is_some(), "--offset"),
+        ];
+        (options.into_iter()).find_map(|(is_given, option)| is_given.then_some(option))
+    }
+
     /// The benchmark's own traffic, as these options change it.
     pub fn for_benchmark(&self, benchmark: &Benchmark) -> Result<Traffic> {
         for (choice, is_given, option) in [
