@@ -22,6 +22,9 @@ pub struct Dispatcher {
     pub rows: Sink<Row>,
     pub pushes: Sink<WorkEntry>,
     pub work: Source<Work>,
+    /// An entry of `coming_vi` will be on offer in the next cycle, and none is now.
+    pub coming: Signal<Out, Bit>,
+    pub coming_vi: Signal<Out, Bits<16>>,
     /// The scheduler has another VI in its line.
     pub others_wait: Signal<In, Bit>,
     /// Another VI, or a token, waits behind the entry on offer.
@@ -73,6 +76,8 @@ impl Logic for Dispatcher {
         self.offering.next = self.can_offer.val()
             && (self.oldest.val().supply != Supply::Ring || self.rows.valid.val());
 
+        self.coming.next = self.offering.val();
+        self.coming_vi.next = self.oldest.val().vi;
         self.offer.sink.valid.next = self.offering.val();
         self.offer.sink.data.next.token = self.oldest.val().supply == Supply::Token;
         self.offer.sink.data.next.vi = self.oldest.val().vi;

@@ -109,6 +109,8 @@ impl Logic for SendPath {
         Source::<WorkEntry>::join(&mut self.scheduler.pushes, &mut self.dispatcher.pushes);
 
         self.requester.order.next = self.order.val();
+        self.requester.coming.next = self.dispatcher.coming.val();
+        self.requester.coming_vi.next = self.dispatcher.coming_vi.val();
         self.requester.contended.next = self.dispatcher.contended.val();
         self.requester.room.next = self.completer.room.val();
         self.requester.placing.next = self.completer.placing.val();

@@ -25,7 +25,7 @@ pub struct Connection {
 enum State {
     Idle,
     Size,
-    /// The payload's pieces pass from the walker to the network.
+    /// The payload's pieces pass from the walker to the network. The last one finishes the packet.
     Gather,
     /// A Read request asks for no more than its first piece can take.
     Target,
@@ -39,7 +39,7 @@ enum State {
 /// Checks an entry, cuts one packet from it, and describes that for the completer.
 ///
 /// The inputs must hold still from `start` until `finished`, which is three cycles later for an
-/// inline payload and eight for one segment, if nothing stalls. For a token it sends a cancelled
+/// inline payload and six for one segment, if nothing stalls. For a token it sends a cancelled
 /// packet of VI 0, whose departure shows that all earlier packets have left.
 #[derive(LogicBlock, Default)]
 pub struct Packetizer {
@@ -78,6 +78,11 @@ pub struct Packetizer {
     length_less_one: Signal<Local, Bits<15>>,
     piece: Signal<Local, Piece>,
     piece_errors: Signal<Local, Bits<9>>,
+    /// What `length` becomes at the end of `Size`.
+    fitted: Signal<Local, Bits<15>>,
+    overflows: Signal<Local, Bit>,
+    gathered: Signal<Local, Bit>,
+    final_errors: Signal<Local, Bits<9>>,
     packet: Signal<Local, Packet>,
 }
 
@@ -108,8 +113,13 @@ impl Logic for Packetizer {
         self.inspector.unreliable.next = self.connection.val().unreliable;
         self.inspector.max_transfer.next = self.connection.val().max_transfer;
 
-        self.walker.start.next =
-            self.state.q.val() == State::Gather || self.state.q.val() == State::Target;
+        self.overflows.next = self.remaining.q.val() > bit_cast::<25, _>(self.most.q.val());
+        self.fitted.next = self.remaining.q.val().get_bits::<15>(0);
+        if self.overflows.val() {
+            self.fitted.next = self.most.q.val();
+        }
+
+        self.walker.start.next = false;
         self.walker.transfer.next.function = self.connection.val().function;
         self.walker.transfer.next.tag = self.connection.val().tag;
         self.walker.transfer.next.access = Access::LocalRead;
@@ -124,7 +134,7 @@ impl Logic for Packetizer {
         self.walker.transfer.next.buffers.after_address =
             self.operation.val() != control::OP_SEND_RECEIVE.to_bits();
         self.walker.transfer.next.offset = bit_cast::<32, _>(self.cursor.val().offset);
-        self.walker.transfer.next.length = self.length.q.val();
+        self.walker.transfer.next.length = self.fitted.val();
         self.walker.transfer.next.fills = true;
         self.walker.transfer.next.total = self.work.val().entry.length;
         self.walker.transfer.next.one_piece = self.reads.val();
@@ -194,12 +204,20 @@ impl Logic for Packetizer {
             self.fragments.data.next.cancelled = true;
         }
 
-        self.finished.next = self.state.q.val() == State::Finish;
+        self.gathered.next = self.state.q.val() == State::Gather
+            && self.walker.pieces.valid.val()
+            && self.fragments.ready.val()
+            && self.piece.val().last;
+        self.finished.next = self.state.q.val() == State::Finish || self.gathered.val();
+        self.final_errors.next = self.errors.q.val();
+        if self.state.q.val() == State::Gather {
+            self.final_errors.next = self.piece_errors.val();
+        }
         self.psns.next = self.psn_count.q.val();
         self.record.next.operation = self.operation.val();
-        self.record.next.errors = self.errors.q.val();
+        self.record.next.errors = self.final_errors.val();
         self.record.next.missing = self.work.val().missing;
-        self.record.next.last = self.last.q.val() || self.errors.q.val().any();
+        self.record.next.last = self.last.q.val() || self.final_errors.val().any();
         self.record.next.probe = self.probing.q.val();
         self.record.next.length = self.length.q.val();
         self.record.next.weight = self.length.q.val();
@@ -245,12 +263,8 @@ impl Logic for Packetizer {
                 }
             }
             State::Size => {
-                self.last.d.next = true;
-                self.length.d.next = self.remaining.q.val().get_bits::<15>(0);
-                if self.remaining.q.val() > bit_cast::<25, _>(self.most.q.val()) {
-                    self.last.d.next = false;
-                    self.length.d.next = self.most.q.val();
-                }
+                self.last.d.next = !self.overflows.val();
+                self.length.d.next = self.fitted.val();
                 self.ends_interval.d.next = self.within_interval.val() == 0;
                 self.errors.d.next = self.inspector.errors.val();
                 if self.work.val().token {
@@ -266,18 +280,16 @@ impl Logic for Packetizer {
                     self.remaining.d.next = self.remaining.q.val() - 1;
                     self.state.d.next = State::Probe;
                 } else if self.reads.val() {
+                    self.walker.start.next = true;
                     self.state.d.next = State::Target;
                 } else {
+                    self.walker.start.next = true;
                     self.state.d.next = State::Gather;
                 }
             }
             State::Gather => {
-                self.errors.d.next = self.piece_errors.val();
-                if self.walker.pieces.valid.val()
-                    && self.fragments.ready.val()
-                    && self.piece.val().last
-                {
-                    self.state.d.next = State::Finish;
+                if self.gathered.val() {
+                    self.state.d.next = State::Idle;
                 }
             }
             State::Target => {

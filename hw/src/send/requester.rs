@@ -40,13 +40,17 @@ struct Context {
 ///
 /// Each resend halves the VI's window, and acknowledged packets let it grow again.
 ///
-/// An inline packet takes seven cycles, and one with a single segment twelve.
+/// An inline packet takes six cycles, and one with a single segment nine. Feedback fits into the
+/// gap between two packets, unless it comes just then.
 #[derive(LogicBlock, Default)]
 pub struct Requester {
     pub clock: Signal<In, Clock>,
     pub order: Signal<In, Order>,
     pub snapshot: Signal<Out, Bits<192>>,
     pub work: Sink<Work>,
+    /// Announces `work` by a cycle, in which its VI's context is read.
+    pub coming: Signal<In, Bit>,
+    pub coming_vi: Signal<In, Bits<16>>,
     pub contended: Signal<In, Bit>,
     pub feedback: Sink<Feedback>,
     pub repositions: Source<Reposition>,
@@ -74,6 +78,7 @@ pub struct Requester {
     waited: Reg<Bits<10>>,
     found: DataReg<ViSnapshot>,
     job: Signal<Local, Job>,
+    wants_job: Signal<Local, Bit>,
     vi: Signal<Local, Context>,
     record: Signal<Local, Record>,
     fence: Signal<Local, Bits<16>>,
@@ -111,14 +116,18 @@ impl Logic for Requester {
         self.job.next.work = !self.feedback.valid.val();
         self.job.next.feedback = self.feedback.data.val();
         if !self.feedback.valid.val() {
-            self.job.next.feedback.vi = self.work.data.val().vi;
+            self.job.next.feedback.vi = self.coming_vi.val();
+            if self.work.valid.val() {
+                self.job.next.feedback.vi = self.work.data.val().vi;
+            }
         }
+        self.wants_job.next =
+            self.coming.val() || (self.work.valid.val() && !self.admitted.q.val());
         self.contexts.sink.data.next = self.job.val();
         self.contexts.index.next = self.job.val().feedback.vi;
-        self.contexts.sink.valid.next =
-            self.feedback.valid.val() || (self.work.valid.val() && !self.admitted.q.val());
+        self.contexts.sink.valid.next = self.feedback.valid.val() || self.wants_job.val();
         self.feedback.ready.next = self.contexts.sink.ready.val();
-        if self.contexts.sink.ready.val() && self.work.valid.val() && !self.feedback.valid.val() {
+        if self.contexts.sink.ready.val() && self.wants_job.val() && !self.feedback.valid.val() {
             self.admitted.d.next = true;
         }
 

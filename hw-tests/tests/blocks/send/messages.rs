@@ -188,7 +188,7 @@ fn a_raw_frame_leaves_whole_and_completes_once_it_has_left() {
 #[test]
 fn a_stream_of_short_messages_keeps_its_rate() {
     const MESSAGES: u64 = 100;
-    for (inline, cycles_each) in [(true, 10), (false, 15)] {
+    for (inline, cycles_each) in [(true, 10), (false, 10)] {
         let mut rig = one_vi(Pace::Brisk, |setup| setup.log_send_depth = 7);
         for _ in 0..MESSAGES {
             let work = rig.work(VI, SEND, &[8]);
