@@ -25,7 +25,10 @@ viaduct_abi::constants! {
         /// as a gap, and always one that asks for an ACK.
         MIN_WINDOW_BYTES: u32 = 16 * 1024;
         /// The window regrows by the bytes acknowledged, shifted right by this.
-        WINDOW_GROWTH_SHIFT: u32 = 4;
+        WINDOW_GROWTH_SHIFT: u32 = 3;
+        /// The resends without progress that NAKs may cause. Later ones wait for the time-out, so
+        /// that a full switch port cannot use up a VI's retries in a few round trips.
+        PROMPT_RESENDS: u32 = 3;
         /// The times that retries double the time-out.
         MAX_DOUBLINGS: u32 = 7;
         /// A packet takes at least this much of the window, which bounds a VI's packets in flight.

@@ -14,7 +14,7 @@ pub enum Verdict {
     Accept,
     /// It has been accepted before. Unless it is a Read, its PSN is now the latest accepted.
     Duplicate,
-    /// It is the first after a lost packet, whose PSN it now has.
+    /// It comes after a lost packet, whose PSN it now has.
     Gap,
     /// It is the next in order, but its opcode or length cannot be.
     Invalid,

@@ -286,9 +286,7 @@ impl Logic for Sequencer {
                 self.rx_out_of_order.next = true;
                 self.contexts.d.next.gap_reported = true;
                 self.arrival.next.packet.psn = self.vi.val().psn;
-                if !self.vi.val().gap_reported {
-                    self.arrival.next.verdict = Verdict::Gap;
-                }
+                self.arrival.next.verdict = Verdict::Gap;
             } else if !self.well_formed.q.val() {
                 self.arrival.next.verdict = Verdict::Invalid;
                 self.abandons.next = self.vi.val().unreliable;

@@ -155,7 +155,10 @@ impl Logic for Completer {
         self.length.next = bit_cast::<15, _>(self.job.val().length);
         self.mtu.next = bits::<15>(1) << self.vi.val().log_mtu;
         self.backoff.patience.next = self.vi.val().patience;
+        self.backoff.in_flight.next = self.vi.val().chain.count;
         self.backoff.tick.next = false;
+        self.backoff.echo.next = false;
+        self.backoff.straggler.next = false;
         self.contexts.d.next.patience = self.backoff.changed.val();
 
         self.records.chain.next = self.vi.val().chain;
@@ -230,6 +233,7 @@ impl Logic for Completer {
                         }
                         Cause::Issued => {
                             self.contexts.done.next = true;
+                            self.backoff.straggler.next = !self.records.append.val();
                             if self.records.append.val() {
                                 self.set_timer.next =
                                     !self.vi.val().unreliable && !self.vi.val().timed;
@@ -273,6 +277,9 @@ impl Logic for Completer {
                 // No window spans 1,024 PSNs, so anything further off is an old answer.
                 self.state.d.next = State::Examine;
                 self.finish.next = self.vi.val().chain.count == 0 || self.covered.q.val() >= 1024;
+                self.backoff.echo.next = self.job.val().cause == Cause::SequenceNak
+                    && self.vi.val().chain.count == 0
+                    && self.covered.q.val() == 0;
             }
             State::Examine => {
                 self.errors.d.next = self.oldest.val().errors;
@@ -294,8 +301,9 @@ impl Logic for Completer {
                     match self.job.val().cause {
                         Cause::ReadResponse => self.state.d.next = State::CheckResponse,
                         Cause::SequenceNak => {
-                            self.resend.next = !self.retrying.val();
-                            self.finish.next = self.retrying.val();
+                            self.resend.next = self.backoff.heeds_nak.val();
+                            self.backoff.echo.next = !self.backoff.heeds_nak.val();
+                            self.finish.next = !self.backoff.heeds_nak.val();
                         }
                         Cause::Tick => {
                             self.timeouts.next = self.expired.q.val();

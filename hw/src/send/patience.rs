@@ -12,23 +12,36 @@ pub struct Patience {
     pub ticks: Bits<23>,
     /// Resends since the last progress.
     pub retries: Bits<4>,
+    /// The NAKs that packets from before the latest resend may still draw.
+    pub echoes: Bits<8>,
 }
 
 /// Works out what becomes of a [`Patience`], within the cycle.
 ///
 /// The time-out is 2 to the power of `log_timeout` ticks, and the first few retries each double it.
+///
+/// The peer answers every packet beyond a gap with a NAK. So more NAKs than the packets from before
+/// a resend can account for show that the resend has lost its first packet too.
 #[derive(LogicBlock, Default)]
 pub struct Backoff {
     pub patience: Signal<In, Patience>,
-    /// At most one of these three is set.
+    /// At most one of these five is set.
     pub tick: Signal<In, Bit>,
     pub progress: Signal<In, Bit>,
     pub resend: Signal<In, Bit>,
+    /// A sequence NAK has come and is not heeded.
+    pub echo: Signal<In, Bit>,
+    /// One more packet from before the latest resend has left.
+    pub straggler: Signal<In, Bit>,
+    /// With `resend`: the packets in flight, at least one.
+    pub in_flight: Signal<In, Bits<8>>,
     pub changed: Signal<Out, Patience>,
     /// A tick that comes now is a time-out.
     pub expired: Signal<Out, Bit>,
     /// No resend is left.
     pub exhausted: Signal<Out, Bit>,
+    /// A sequence NAK for the oldest packet calls for a resend.
+    pub heeds_nak: Signal<Out, Bit>,
     doublings: Signal<Local, Bits<4>>,
     log_ticks: Signal<Local, Bits<5>>,
     ticks: Signal<Local, Bits<32>>,
@@ -46,6 +59,10 @@ impl Logic for Backoff {
         self.ticks.next = bit_cast::<32, _>(self.patience.val().ticks);
         self.expired.next = self.ticks.val().get_bit(self.log_ticks.val().index());
         self.exhausted.next = self.patience.val().retries == self.patience.val().retry_limit;
+        self.heeds_nak.next = self.patience.val().retries == 0
+            || (self.patience.val().echoes == 0
+                && self.patience.val().retries < tuning::PROMPT_RESENDS.to_bits::<4>()
+                && !self.exhausted.val());
 
         self.changed.next = self.patience.val();
         if self.tick.val() {
@@ -56,6 +73,12 @@ impl Logic for Backoff {
         } else if self.resend.val() && !self.exhausted.val() {
             self.changed.next.ticks = 0.into();
             self.changed.next.retries = self.patience.val().retries + 1;
+            // The lost packet draws no NAK. The one just heeded stays in, to allow for a duplicate.
+            self.changed.next.echoes = self.in_flight.val() - 1;
+        } else if self.echo.val() && self.patience.val().echoes.any() {
+            self.changed.next.echoes = self.patience.val().echoes - 1;
+        } else if self.straggler.val() && !self.patience.val().echoes.all() {
+            self.changed.next.echoes = self.patience.val().echoes + 1;
         }
     }
 }

@@ -78,7 +78,7 @@ fn a_duplicate_read_reads_again_from_where_it_asks_even_in_mid_message() {
 }
 
 #[test]
-fn each_gap_gets_one_nak_and_the_resend_fills_it() {
+fn each_packet_beyond_a_gap_gets_a_nak_and_the_resend_fills_it() {
     let mut rig = one_vi(Pace::Erratic, |_| ());
     let mut discarded = 0;
     for lost in 0..6 {
@@ -95,7 +95,10 @@ fn each_gap_gets_one_nak_and_the_resend_fills_it() {
         let finished = arrived.iter().filter(|packet| packet.last).count() as u32;
         let nak = Frame::acknowledge(VI, rest[0].psn, syndrome::SEQUENCE_ERROR, msn + finished);
         // The Send has one reply, and the Read three.
-        rig.vi(VI).replies.insert([0, 1, 4][finished as usize], nak);
+        let place = [0, 1, 4][finished as usize];
+        for _ in &rest[1..] {
+            rig.vi(VI).replies.insert(place, nak.clone());
+        }
 
         rig.deliver(arrived);
         rig.deliver(&rest[1..].iter().map(spoiled).collect::<Vec<_>>());
@@ -107,13 +110,14 @@ fn each_gap_gets_one_nak_and_the_resend_fills_it() {
 }
 
 #[test]
-fn half_of_all_psns_are_ahead_and_a_duplicate_does_not_renew_the_nak() {
+fn half_of_all_psns_are_ahead_and_the_others_are_duplicates() {
     let mut rig = one_vi(Pace::Brisk, |_| ());
     let expected = rig.vi(VI).psn;
     let leading = |lead| Frame::new(VI, Operation::Send, psn_after(expected, lead));
     rig.deliver(&[leading((1 << 23) - 1), leading(1 << 23), leading(1)]);
     expect_reply(&mut rig, expected, syndrome::SEQUENCE_ERROR, 0);
     expect_reply(&mut rig, psn_after(expected, -1), syndrome::ACK, 0);
+    expect_reply(&mut rig, expected, syndrome::SEQUENCE_ERROR, 0);
     rig.conclude();
 }
 

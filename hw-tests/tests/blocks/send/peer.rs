@@ -18,7 +18,6 @@ pub fn remote_bytes(address: u64, length: u32) -> Vec<u8> {
 pub struct Peer {
     mtu: u32,
     expected: u32,
-    gap_reported: bool,
     /// The message that has begun and not ended.
     partial: Option<Frame>,
     /// The request that each PSN belongs to.
@@ -37,7 +36,6 @@ impl Peer {
         Self {
             mtu: 1 << setup.log_mtu,
             expected: setup.send_psn,
-            gap_reported: false,
             partial: None,
             history: HashMap::new(),
             messages: VecDeque::new(),
@@ -66,10 +64,7 @@ impl Peer {
         }
         if request.psn != self.expected {
             assert!(psn_after(request.psn, -(self.expected as i32)) < 1 << 23);
-            return match std::mem::replace(&mut self.gap_reported, true) {
-                true => vec![],
-                false => acknowledge(self.expected, syndrome::SEQUENCE_ERROR),
-            };
+            return acknowledge(self.expected, syndrome::SEQUENCE_ERROR);
         }
         if let Some((psn, syndrome)) = self.refusal.filter(|(psn, _)| *psn == request.psn) {
             self.failed = true;
@@ -80,7 +75,6 @@ impl Peer {
             return acknowledge(request.psn, syndrome::ACCESS_ERROR);
         }
 
-        self.gap_reported = false;
         assert_eq!(request.first, self.partial.is_none(), "{request:?}");
         let responses = match reads {
             true => self.read(request),

@@ -95,6 +95,42 @@ fn a_sequence_nak_resends_at_once_from_the_middle_of_a_message() {
     );
 }
 
+/// Sends a long Write whose second packet is lost `packet_losses` times, and whose first
+/// `nak_losses` NAKs are lost. Gives the resends and the time-outs.
+fn recover(pace: Pace, mut packet_losses: u32, mut nak_losses: u32) -> (usize, usize) {
+    let mut rig = one_vi(pace, |setup| (setup.log_mtu, setup.retry_limit) = (12, 15));
+    let victim = psn_after(rig.vi(VI).setup.send_psn, 1);
+    rig.loses = Box::new(move |frame| {
+        let losses = match frame.aeth {
+            None if frame.psn == victim => &mut packet_losses,
+            Some(aeth) if aeth.syndrome == syndrome::SEQUENCE_ERROR => &mut nak_losses,
+            _ => return false,
+        };
+        std::mem::replace(losses, losses.saturating_sub(1)) > 0
+    });
+    rig.post(VI, WRITE, &[2 * tuning::WINDOW_BYTES]);
+    rig.succeed();
+    (rig.events.count("resends"), rig.events.count("timeouts"))
+}
+
+#[test]
+fn all_the_naks_of_one_gap_cause_one_resend_even_if_the_first_is_lost() {
+    for pace in [Pace::Brisk, Pace::Erratic] {
+        for nak_losses in 0..2 {
+            assert_eq!(recover(pace, 1, nak_losses), (1, 0));
+        }
+    }
+}
+
+#[test]
+fn a_packet_that_is_lost_again_is_resent_three_times_before_a_time_out_is_needed() {
+    for pace in [Pace::Brisk, Pace::Erratic] {
+        for (losses, timeouts) in [(2, 0), (3, 0), (4, 1), (5, 2)] {
+            assert_eq!(recover(pace, losses, 0), (losses as usize, timeouts));
+        }
+    }
+}
+
 #[test]
 fn a_read_resumes_after_the_data_that_has_come_with_one_request() {
     let mut rig = one_vi(Pace::Brisk, |_| ());

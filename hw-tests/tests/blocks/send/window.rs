@@ -30,7 +30,7 @@ fn each_resend_halves_the_window_down_to_its_least_and_acks_regrow_it() {
 
     rig.loses = Box::new(|_| false);
     rig.succeed();
-    assert_eq!(window_kib(&mut rig), 16 + 128 / 16);
+    assert_eq!(window_kib(&mut rig), 16 + 128 / 8);
     for _ in 0..6 {
         rig.post(VI, WRITE, &[2 * tuning::WINDOW_BYTES]);
     }
