@@ -4,6 +4,7 @@ use viaduct_abi::commands::level;
 use viaduct_abi::via::{control, status};
 
 use super::finisher::Finisher;
+use super::fit::Fit;
 use super::items::{Cause, Cursor, Feedback, Notice, Record};
 use super::patience::{Backoff, Patience};
 use super::placer::Placer;
@@ -24,6 +25,8 @@ struct Context {
     log_mtu: Bits<4>,
     patience: Patience,
     chain: Chain,
+    /// The chain may hold the record of an entry that has failed.
+    has_failure: Bit,
     /// The oldest packet that is not acknowledged. Within a Read, its PSN is the next response's.
     cursor: Cursor,
     /// Bytes of the oldest record's Read that have been placed.
@@ -38,7 +41,7 @@ enum State {
     /// The oldest record is on its way from the pool.
     Load,
     Examine,
-    CheckResponse,
+    /// The TPT checks where a Read response goes. The Read's last one retires with the answer.
     Place,
     Retire,
     /// Frees the VI's records, one in two cycles.
@@ -54,8 +57,8 @@ enum State {
 ///
 /// Descriptors complete in the order posted, and a Read only after its data has gone to the write
 /// engine. Recovery is go-back-N: the VI's records are freed and the requester takes up the
-/// cursor kept here. A record takes one cycle, and an ACK three and three more for each packet
-/// that it retires.
+/// cursor kept here. A record takes one cycle, an ACK one and three more for each packet that it
+/// retires, and a Read response seven.
 #[derive(LogicBlock, Default)]
 pub struct Completer {
     pub clock: Signal<In, Clock>,
@@ -81,6 +84,7 @@ pub struct Completer {
     pub idle: Signal<Out, Bit>,
     contexts: Table<Notice, Context>,
     records: Records,
+    fit: Fit,
     placer: Placer,
     backoff: Backoff,
     finisher: Finisher,
@@ -95,16 +99,17 @@ pub struct Completer {
     /// The error bits with which the oldest record retires.
     errors: DataReg<Bits<9>>,
     expired: DataReg<Bit>,
-    /// Bytes of the oldest record's Read that are still to come.
-    outstanding: DataReg<Bits<15>>,
+    /// The job ends when the oldest record retires.
+    closes: DataReg<Bit>,
+    /// The completion on offer waits for the placer.
+    withheld: Reg<Bit>,
     found: DataReg<ViSnapshot>,
     job: Signal<Local, Notice>,
     vi: Signal<Local, Context>,
     oldest: Signal<Local, Record>,
     retrying: Signal<Local, Bit>,
     reads: Signal<Local, Bit>,
-    length: Signal<Local, Bits<15>>,
-    mtu: Signal<Local, Bits<15>>,
+    retiring: Signal<Local, Bit>,
     resend: Signal<Local, Bit>,
     progress: Signal<Local, Bit>,
     finish: Signal<Local, Bit>,
@@ -123,7 +128,7 @@ impl Completer {
 impl Logic for Completer {
     #[hdl_gen]
     fn update(&mut self) {
-        clock!(self, clock, records, placer, replies, completion);
+        clock!(self, clock, records, fit, placer, replies, completion);
         dff_setup!(
             self,
             clock,
@@ -134,26 +139,28 @@ impl Logic for Completer {
             holds_payload,
             errors
         );
-        dff_setup!(self, clock, expired, outstanding, found);
+        dff_setup!(self, clock, expired, closes, withheld, found);
         self.snapshot.next = self.found.q.val().into();
         Sink::<Notice>::link(&mut self.notices, &mut self.contexts.sink);
         Source::<Feedback>::link(&mut self.feedback, &mut self.replies.source);
-        Source::<Completion>::link(&mut self.completions, &mut self.completion.source);
         TptClient::link(&mut self.tpt, &mut self.placer.tpt);
         Source::<WriteRequest>::link(&mut self.writes, &mut self.placer.writes);
         self.contexts.index.next = self.notices.data.val().vi;
         self.room.next = self.records.room.val();
         self.idle.next = self.contexts.idle.val()
             && self.replies.count.val() == 0
-            && self.completion.sink.ready.val();
+            && self.completion.sink.ready.val()
+            && !self.placer.busy.val();
 
         self.job.next = self.contexts.job.val();
         self.vi.next = self.contexts.q.val();
         self.oldest.next = self.records.oldest.val();
         self.retrying.next = self.vi.val().patience.retries.any();
         self.reads.next = self.oldest.val().operation == control::OP_RDMA_READ.to_bits();
-        self.length.next = bit_cast::<15, _>(self.job.val().length);
-        self.mtu.next = bits::<15>(1) << self.vi.val().log_mtu;
+        self.fit.length.next = self.job.val().length;
+        self.fit.log_mtu.next = self.vi.val().log_mtu;
+        self.fit.placed.next = self.vi.val().placed;
+        self.fit.asked.next = self.oldest.val().length;
         self.backoff.patience.next = self.vi.val().patience;
         self.backoff.in_flight.next = self.vi.val().chain.count;
         self.backoff.tick.next = false;
@@ -168,9 +175,11 @@ impl Logic for Completer {
             && self.job.val().cause == Cause::Issued
             && self.vi.val().running
             && self.job.val().epoch == self.vi.val().cursor.epoch;
+        self.retiring.next = self.state.q.val() == State::Retire
+            || (self.placer.checked.val() && self.placer.allowed.val() && self.fit.was_last.val());
         self.records.pop.next = self.vi.val().chain.count.any()
             && (self.state.q.val() == State::Forget
-                || (self.state.q.val() == State::Retire
+                || (self.retiring.val()
                     && self.replies.sink.ready.val()
                     && self.completion.sink.ready.val()));
         self.contexts.d.next.chain = self.records.changed.val();
@@ -235,6 +244,10 @@ impl Logic for Completer {
                             self.contexts.done.next = true;
                             self.backoff.straggler.next = !self.records.append.val();
                             if self.records.append.val() {
+                                self.contexts.d.next.has_failure =
+                                    self.job.val().record.errors.any()
+                                        || (self.vi.val().has_failure
+                                            && self.vi.val().chain.count.any());
                                 self.set_timer.next =
                                     !self.vi.val().unreliable && !self.vi.val().timed;
                                 if self.job.val().record.errors.any() {
@@ -283,7 +296,10 @@ impl Logic for Completer {
             }
             State::Examine => {
                 self.errors.d.next = self.oldest.val().errors;
-                self.outstanding.d.next = self.oldest.val().length - self.vi.val().placed;
+                self.closes.d.next = !self.vi.val().has_failure
+                    && ((self.job.val().cause == Cause::Ack && self.covered.q.val() == 1)
+                        || (self.job.val().cause == Cause::ReadResponse
+                            && self.covered.q.val() == 0));
                 self.state.d.next = State::Retire;
                 if self.oldest.val().errors.any() {
                     if self.vi.val().cursor.offset.any() {
@@ -299,7 +315,18 @@ impl Logic for Completer {
                     self.finish.next = true;
                 } else {
                     match self.job.val().cause {
-                        Cause::ReadResponse => self.state.d.next = State::CheckResponse,
+                        Cause::ReadResponse => {
+                            self.spent.d.next = !self.placer.busy.val();
+                            if self.placer.busy.val() {
+                                self.state.d.next = State::Examine;
+                            } else if !self.reads.val() || !self.fit.fits.val() {
+                                self.errors.d.next = status::TRANSPORT_ERROR.to_bits();
+                            } else if self.holds_payload.q.val() && !self.oldest.val().probe {
+                                self.placer.start.next = true;
+                                self.holds_payload.d.next = false;
+                                self.state.d.next = State::Place;
+                            }
+                        }
                         Cause::SequenceNak => {
                             self.resend.next = self.backoff.heeds_nak.val();
                             self.backoff.echo.next = !self.backoff.heeds_nak.val();
@@ -326,61 +353,19 @@ impl Logic for Completer {
                     }
                 }
             }
-            State::CheckResponse => {
-                self.spent.d.next = true;
-                self.state.d.next = State::Retire;
-                if !self.reads.val()
-                    || self.length.val() > self.outstanding.q.val()
-                    || self.length.val() > self.mtu.val()
-                    || (self.length.val() != self.outstanding.q.val()
-                        && self.length.val() != self.mtu.val())
-                {
-                    self.errors.d.next = status::TRANSPORT_ERROR.to_bits();
-                } else if self.holds_payload.q.val() && !self.oldest.val().probe {
-                    self.placer.start.next = true;
-                    self.holds_payload.d.next = false;
-                    self.state.d.next = State::Place;
-                }
-            }
             State::Place => {
-                if self.placer.finished.val() {
+                if self.placer.checked.val() {
                     self.state.d.next = State::Retire;
-                    if !self.placer.written.val() {
+                    if !self.placer.allowed.val() {
                         self.errors.d.next = status::PROTECTION_ERROR.to_bits();
-                    } else if self.length.val() != self.outstanding.q.val() {
-                        self.contexts.d.next.placed = self.vi.val().placed + self.length.val();
+                    } else if !self.fit.was_last.val() {
+                        self.contexts.d.next.placed = self.fit.reach.val();
                         self.progress.next = true;
                         self.finish.next = true;
                     }
                 }
             }
-            State::Retire => {
-                if self.records.pop.val() {
-                    self.progress.next = true;
-                    self.replies.sink.valid.next = true;
-                    self.contexts.d.next.placed = 0.into();
-                    if self.oldest.val().probe {
-                        self.contexts.d.next.cursor.probed = true;
-                    } else {
-                        self.contexts.d.next.cursor.offset = self.vi.val().cursor.offset
-                            + bit_cast::<25, _>(self.oldest.val().length);
-                    }
-                    if self.oldest.val().last || self.errors.q.val().any() {
-                        self.completion.sink.valid.next = true;
-                        self.contexts.d.next.cursor.index = self.vi.val().cursor.index + 1;
-                        self.contexts.d.next.cursor.offset = 0.into();
-                        self.contexts.d.next.cursor.probed = false;
-                    }
-                    if self.covered.q.val().any() {
-                        self.covered.d.next = self.covered.q.val() - 1;
-                    }
-                    self.state.d.next = State::Load;
-                    if self.finisher.completion.val().fault.any() {
-                        self.contexts.d.next.running = false;
-                        self.finish.next = true;
-                    }
-                }
-            }
+            State::Retire => self.state.d.next = State::Retire,
             State::Forget => {
                 if self.vi.val().chain.count.any() {
                     self.state.d.next = State::ForgetLoad;
@@ -393,13 +378,13 @@ impl Logic for Completer {
             }
             State::ForgetLoad => self.state.d.next = State::Forget,
             State::Discard => {
-                if self.placer.finished.val() {
+                if !self.placer.busy.val() {
                     self.contexts.done.next = true;
                     self.state.d.next = State::Begin;
                 }
             }
             _ => {
-                if self.completion.sink.ready.val() {
+                if self.completion.sink.ready.val() && !self.placer.busy.val() {
                     self.drained.next = true;
                     self.finish.next = true;
                     if self.order.val().stop {
@@ -426,6 +411,40 @@ impl Logic for Completer {
                 }
             }
         }
+
+        if self.records.pop.val() && self.retiring.val() {
+            self.progress.next = true;
+            self.replies.sink.valid.next = true;
+            self.contexts.d.next.placed = 0.into();
+            if self.oldest.val().probe {
+                self.contexts.d.next.cursor.probed = true;
+            } else {
+                self.contexts.d.next.cursor.offset =
+                    self.vi.val().cursor.offset + bit_cast::<25, _>(self.oldest.val().length);
+            }
+            if self.oldest.val().last || self.errors.q.val().any() {
+                self.completion.sink.valid.next = true;
+                self.contexts.d.next.cursor.index = self.vi.val().cursor.index + 1;
+                self.contexts.d.next.cursor.offset = 0.into();
+                self.contexts.d.next.cursor.probed = false;
+            }
+            if self.covered.q.val().any() {
+                self.covered.d.next = self.covered.q.val() - 1;
+            }
+            self.state.d.next = State::Load;
+            self.finish.next = self.closes.q.val();
+            if self.finisher.completion.val().fault.any() {
+                self.contexts.d.next.running = false;
+                self.finish.next = true;
+            }
+        }
+
+        // The placer is never busy with two payloads without a cycle between them.
+        self.withheld.d.next =
+            self.placer.busy.val() && (self.withheld.q.val() || self.completion.sink.valid.val());
+        self.completions.valid.next = self.completion.source.valid.val() && !self.withheld.q.val();
+        self.completions.data.next = self.completion.source.data.val();
+        self.completion.source.ready.next = self.completions.ready.val() && !self.withheld.q.val();
 
         if self.set_timer.val() {
             self.contexts.d.next.timed = true;

@@ -10,6 +10,7 @@
 mod completer;
 mod dispatcher;
 mod finisher;
+mod fit;
 mod inspector;
 mod intake;
 mod items;

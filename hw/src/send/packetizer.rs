@@ -26,8 +26,9 @@ enum State {
     Idle,
     Size,
     /// The payload's pieces pass from the walker to the network. The last one finishes the packet.
+    /// A Read into one segment has one piece, which is checked and not fetched.
     Gather,
-    /// A Read request asks for no more than its first piece can take.
+    /// A Read request for listed segments asks for no more than its first piece can take.
     Target,
     CountResponses,
     Probe,
@@ -191,7 +192,9 @@ impl Logic for Packetizer {
         self.fragments.data.next.iova = self.piece.val().iova;
         self.fragments.data.next.last = true;
         if self.state.q.val() == State::Gather {
-            self.fragments.data.next.length = self.piece.val().length.get_bits::<13>(0);
+            if !self.reads.val() {
+                self.fragments.data.next.length = self.piece.val().length.get_bits::<13>(0);
+            }
             self.fragments.data.next.last = self.piece.val().last;
             self.fragments.data.next.cancelled = self.piece.val().outcome != Outcome::Good;
         }
@@ -235,6 +238,13 @@ impl Logic for Packetizer {
             + self.most.q.val())
             & (tuning::ACK_INTERVAL_BYTES.to_bits::<15>() - 1);
         self.length_less_one.next = self.length.q.val() - 1;
+        if (self.state.q.val() == State::Gather || self.state.q.val() == State::CountResponses)
+            && self.reads.val()
+            && self.length.q.val().any()
+        {
+            self.psn_count.d.next =
+                bit_cast::<7, _>(self.length_less_one.val() >> self.connection.val().log_mtu) + 1;
+        }
 
         match self.state.q.val() {
             State::Idle => {
@@ -279,7 +289,7 @@ impl Logic for Packetizer {
                 } else if self.probing.q.val() {
                     self.remaining.d.next = self.remaining.q.val() - 1;
                     self.state.d.next = State::Probe;
-                } else if self.reads.val() {
+                } else if self.reads.val() && self.work.val().entry.segments > 1 {
                     self.walker.start.next = true;
                     self.state.d.next = State::Target;
                 } else {
@@ -304,14 +314,7 @@ impl Logic for Packetizer {
                     }
                 }
             }
-            State::CountResponses => {
-                if self.length.q.val().any() {
-                    self.psn_count.d.next = bit_cast::<7, _>(
-                        self.length_less_one.val() >> self.connection.val().log_mtu,
-                    ) + 1;
-                }
-                self.state.d.next = State::Emit;
-            }
+            State::CountResponses => self.state.d.next = State::Emit,
             State::Probe => {
                 self.remote_address.d.next =
                     self.remote_address.q.val() + bit_cast::<64, _>(self.remaining.q.val());

@@ -9,13 +9,13 @@ enum State {
     LookUp,
     AwaitTranslation,
     Write,
-    Finish,
 }
 
 /// Writes one payload through the TPT, or discards it, and gives its buffer space back.
 ///
-/// The inputs must hold still from the cycle after `start` until `finished`, which comes once the
-/// write engine has taken the request: seven cycles later if nothing stalls.
+/// `start` counts only while it is not `busy`. Unless it discards, `owner` and `handle` must then
+/// hold still until `checked`, which is four cycles later if the TPT is free. It stays busy until
+/// the write engine has taken the request.
 #[derive(LogicBlock, Default)]
 pub struct Placer {
     pub clock: Signal<In, Clock>,
@@ -26,34 +26,42 @@ pub struct Placer {
     /// With `start`: the virtual address to write to.
     pub address: Signal<In, Bits<64>>,
     pub handle: Signal<In, Bits<32>>,
-    /// Where the payload lies in the receive buffer. Its length is not 0.
+    /// With `start`: where the payload lies in the receive buffer. Its length is not 0.
     pub offset: Signal<In, Bits<17>>,
     pub length: Signal<In, Bits<13>>,
-    /// High for one cycle, with `written`.
-    pub finished: Signal<Out, Bit>,
-    pub written: Signal<Out, Bit>,
+    /// High for one cycle, with `allowed`.
+    pub checked: Signal<Out, Bit>,
+    pub allowed: Signal<Out, Bit>,
+    pub busy: Signal<Out, Bit>,
     pub tpt: TptClient,
     pub writes: Source<WriteRequest>,
     pub released: Signal<In, Release>,
-    /// The write engine has taken a payload and not yet sent it.
+    /// A payload has been started, and has not yet left the write engine.
     pub placing: Signal<Out, Bit>,
     unsent: Tally,
     state: Reg<State>,
     /// The virtual address, and then its IOVA.
     target: DataReg<Bits<64>>,
     granted: DataReg<Bit>,
+    /// The PCIe function that writes.
+    requester: DataReg<Bits<4>>,
+    source: DataReg<Bits<17>>,
+    bytes: DataReg<Bits<13>>,
 }
 
 impl Logic for Placer {
     #[hdl_gen]
     fn update(&mut self) {
-        dff_setup!(self, clock, state, target, granted);
+        dff_setup!(
+            self, clock, state, target, granted, requester, source, bytes
+        );
         clock!(self, clock, unsent);
-        self.unsent.begins.next = self.state.q.val() == State::Write && self.writes.ready.val();
+        self.unsent.begins.next = self.state.q.val() == State::Idle && self.start.val();
         self.unsent.ends.next = self.released.val() == Release::Response;
         self.placing.next = self.unsent.any.val();
-        self.finished.next = self.state.q.val() == State::Finish;
-        self.written.next = self.granted.q.val();
+        self.checked.next = self.tpt.answer_valid.val();
+        self.allowed.next = self.tpt.answer.val().granted;
+        self.busy.next = self.state.q.val() != State::Idle;
 
         self.tpt.lookup_valid.next = self.state.q.val() == State::LookUp;
         self.tpt.lookup.next.function = self.owner.val().function;
@@ -61,22 +69,25 @@ impl Logic for Placer {
         self.tpt.lookup.next.access = Access::LocalWrite;
         self.tpt.lookup.next.handle = self.handle.val();
         self.tpt.lookup.next.address = self.target.q.val();
-        self.tpt.lookup.next.length = bit_cast::<32, _>(self.length.val());
+        self.tpt.lookup.next.length = bit_cast::<32, _>(self.bytes.q.val());
 
         self.writes.valid.next = self.state.q.val() == State::Write;
         self.writes.data.next = ZERO.val();
-        self.writes.data.next.function = self.owner.val().function;
+        self.writes.data.next.function = self.requester.q.val();
         self.writes.data.next.iova = self.target.q.val();
-        self.writes.data.next.offset = self.offset.val();
+        self.writes.data.next.offset = self.source.q.val();
         self.writes.data.next.release = Release::Response;
         if self.granted.q.val() {
-            self.writes.data.next.length = self.length.val();
+            self.writes.data.next.length = self.bytes.q.val();
         }
 
         match self.state.q.val() {
             State::Idle => {
                 self.target.d.next = self.address.val();
                 self.granted.d.next = false;
+                self.requester.d.next = self.owner.val().function;
+                self.source.d.next = self.offset.val();
+                self.bytes.d.next = self.length.val();
                 if self.start.val() {
                     self.state.d.next = State::LookUp;
                     if self.discard.val() {
@@ -98,10 +109,9 @@ impl Logic for Placer {
             }
             State::Write => {
                 if self.writes.ready.val() {
-                    self.state.d.next = State::Finish;
+                    self.state.d.next = State::Idle;
                 }
             }
-            _ => self.state.d.next = State::Idle,
         }
     }
 }

@@ -188,10 +188,10 @@ fn a_raw_frame_leaves_whole_and_completes_once_it_has_left() {
 #[test]
 fn a_stream_of_short_messages_keeps_its_rate() {
     const MESSAGES: u64 = 100;
-    for (inline, cycles_each) in [(true, 10), (false, 10)] {
+    for (control, inline, cycles_each) in [(SEND, true, 8), (SEND, false, 10), (READ, false, 10)] {
         let mut rig = one_vi(Pace::Brisk, |setup| setup.log_send_depth = 7);
         for _ in 0..MESSAGES {
-            let work = rig.work(VI, SEND, &[8]);
+            let work = rig.work(VI, control, &[8]);
             let work = if inline {
                 work.inline(&mut rig.host)
             } else {
