@@ -63,14 +63,14 @@ pub const ROWS: &[Row] = &[
         .shown("bandwidth", "Writes both ways, in all")
         .headline("The same in both directions at once, in all"),
     Row::new("bandwidth --size 256", gbps(256, WRITE))
-        .not_yet(49.0)
+        .target(49.0)
         .shown("bandwidth", "256-byte RDMA Writes")
         .headline("Bandwidth of 256-byte RDMA Writes"),
     Row::new("bandwidth --size 256 --op send", gbps(256, SEND))
-        .not_yet(49.0)
+        .target(49.0)
         .shown("bandwidth", "256-byte Sends"),
     Row::new("bandwidth --size 256 --op read", gbps(256, READ))
-        .not_yet(49.0)
+        .target(49.0)
         .shown("bandwidth", "256-byte RDMA Reads"),
     Row::new("bandwidth --size 64K --split-completions", SPLIT_GBPS)
         .target(80.0)
@@ -88,7 +88,7 @@ pub const ROWS: &[Row] = &[
         .shown("rate", "8-byte RDMA Writes")
         .details(WRITES),
     Row::new("loss", LINE_GBPS)
-        .not_yet(80.0)
+        .target(80.0)
         .shown("networks", "1% loss")
         .details(LOSSES)
         .headline("Bandwidth with 1% of the frames lost each way")
