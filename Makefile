@@ -55,11 +55,11 @@ block: ## Run the block tests whose names contain BLOCK, without building the wh
 	@ci/setup.sh block
 	@ci/block.sh "$$BLOCK"
 
-bench: ## Record the simulated figures in the docs, and measure the simulator's speed; takes PROFILE
+bench: ## Record the simulated figures in the docs, and measure the simulator and the host's cost; takes PROFILE
 	@ci/setup.sh bench
 	cargo test --locked --workspace --profile "$$PROFILE" --test figures -- --record
 	@folder=$$PROFILE; [ "$$folder" != dev ] || folder=debug; \
-	for name in simulator; do "$$CARGO_TARGET_DIR/$$folder/viaduct" bench $$name || exit; done
+	for name in simulator host-cost; do "$$CARGO_TARGET_DIR/$$folder/viaduct" bench $$name || exit; done
 
 soak: ## Run the long random tests and the long benchmarks
 	@ci/setup.sh guest
