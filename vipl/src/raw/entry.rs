@@ -125,8 +125,8 @@ impl Posted {
         let status = match self.undisturbed_status(regions) {
             Some(status) => status,
             None if self.is_settled() => self.status,
-            // SAFETY: its region is still there.
             None if self.is_registered(regions) => {
+                // SAFETY: its region is still there.
                 unsafe { self.status_word() }.load(Ordering::Acquire)
             }
             None => status::DONE | status::PROTECTION_ERROR | self.status,
