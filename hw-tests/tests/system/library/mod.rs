@@ -10,6 +10,7 @@ mod handshakes;
 mod limits;
 mod memory;
 mod peers;
+mod ping_pong;
 mod queues;
 mod races;
 mod resizing;
