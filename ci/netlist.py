@@ -109,6 +109,21 @@ class Netlist:
         deepest = sorted((max(bits) for bits in ends.values()), reverse=True)
         return [self._trace(name, net, clock) for _, name, net, clock in deepest]
 
+    def carry_chains(self) -> list[tuple[int, str]]:
+        """The bits in each chain of carry cells, the longest first, and a register that feeds it."""
+        cells = [cell for cell in self.cells if CARRY.fullmatch(cell.kind)]
+        by_carry_out: dict[Net | str, Cell] = {cell.outputs["CO"][-1]: cell for cell in cells}
+        continued = {cell.inputs["CI"][0] for cell in cells}
+        chains = []
+        for carry_out in by_carry_out.keys() - continued:
+            bits, net = 0, carry_out
+            while net in by_carry_out:
+                bits += len(by_carry_out[net].outputs["CO"])
+                net = by_carry_out[net].inputs["CI"][0]
+            start = self._trace("", by_carry_out[carry_out].outputs["CO"][-1], "").start
+            chains.append((bits, start))
+        return sorted(chains, reverse=True)
+
     def _ends(self) -> Iterator[tuple[str, Net | str, str]]:
         for cell in filter(Cell.is_storage, self.cells):
             name = self.name(cell)

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Synthesizes Verilog for UltraScale+ with Yosys, and reports its area and logic depth.
 
-Fails if a path is too deep, a memory is not in RAM, or the design takes too much of its part.
+Fails if a path is too deep, a carry chain too long, a memory not in RAM, or the design too large.
 docs/synthesis.md gives the method.
 """
 
@@ -17,7 +17,8 @@ from collections import Counter, defaultdict
 import yosys
 from netlist import BLOCK_MEMORY, FLIP_FLOP, LUT_MEMORY, Netlist, Path
 
-DEPTH_LIMIT = 10
+DEPTH_LIMIT = 8
+CARRY_BITS_LIMIT = 64
 PATHS_SHOWN = 10
 
 # What a part limits, and how much of each a design may take. The rest is for the vendor's IP, and
@@ -157,6 +158,8 @@ def run(arguments: argparse.Namespace, directory: pathlib.Path) -> list[str]:
     capacity = dict(zip([LUTS, BLOCK_RAMS, ULTRA_RAMS], arguments.capacity, strict=False))
     print_area(used, capacity)
     print_depths(paths)
+    chains = netlist.carry_chains()
+    print(f"  {'Longest carry chain, bits':<26}{chains[0][0] if chains else 0:>10}")
     print_memories(netlist)
     print_paths(paths[: max(len(too_deep), PATHS_SHOWN)])
 
@@ -165,6 +168,10 @@ def run(arguments: argparse.Namespace, directory: pathlib.Path) -> list[str]:
     if too_deep:
         limit = f"more than {arguments.limit} LUTs deep"
         failures.append(f"{len(too_deep)} of the paths above are {limit}; add a register to each")
+    for bits, start in chains:
+        if bits > CARRY_BITS_LIMIT:
+            excess = f"has {bits} bits, more than {CARRY_BITS_LIMIT}"
+            failures.append(f"the carry chain from {start} {excess}; split the sum")
     for label, available in capacity.items():
         if 100 * used[label] > PERCENT_LIMIT * available:
             excess = f"{used[label]:,} is more than {PERCENT_LIMIT}% of the part's {available:,}"

@@ -51,6 +51,18 @@ class SynthTest(unittest.TestCase):
         self.assertEqual(result.returncode, 0, result.stderr)
         self.assertRegex(result.stdout, r" 3 +2  port in\[\d+\] -> last\n")
 
+    def test_a_carry_chain_may_have_64_bits_and_no_more(self):
+        design = """wire [{0}:0] sum = in[{0}:0] + in[128 + {0}:128];
+            (* keep *) reg [{0}:0] held;
+            always @(posedge clock) held <= sum;
+            register #(8) other(clock, in[107:100] + in[117:110], out[7:0]);"""
+        fits = synthesize(design.format(63))
+        self.assertEqual(fits.returncode, 0, fits.stderr)
+        self.assertRegex(fits.stdout, r"Longest carry chain, bits +64\n")
+        too_long = synthesize(design.format(67))
+        self.assertEqual(too_long.returncode, 1)
+        self.assertRegex(too_long.stderr, r"^synth: the carry chain from port in.* has 68 bits.*\n$")
+
     def test_a_table_must_be_in_ram(self):
         result = synthesize(
             """reg [31:0] good [0:1023];
