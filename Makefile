@@ -64,6 +64,7 @@ bench: ## Record the simulated figures in the docs, and measure the simulator an
 soak: ## Run the long random tests and the long benchmarks
 	@ci/setup.sh guest
 	cargo test --locked --workspace --no-fail-fast --tests -- --ignored --nocapture
+	cargo test --locked --workspace --release --test host_cost
 
 synth: ## Check the area and logic depth of each board's card; takes BOARD, and a MODULE such as tpt
 	@ci/setup.sh synth

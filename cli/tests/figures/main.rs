@@ -16,7 +16,7 @@ use anyhow::{Result, ensure};
 use libtest_mimic::{Arguments, Trial};
 
 use record::Record;
-use row::{Row, Target};
+use row::Row;
 use rows::{ROWS, SWEEPS};
 
 /// How to mend a record that is out of date.
@@ -76,16 +76,12 @@ fn targets_hold(record: &Record) -> Result<()> {
     let mut complaints = Vec::new();
     for row in ROWS {
         let figure = record.figure(row)?;
-        let complaint = match row.target {
-            Some(Target::Met(target)) if !row.reaches(figure, target) => {
-                format!("misses its target of {target}; mend that, or mark it `not_yet`")
-            }
-            Some(Target::NotYet(target)) if row.reaches(figure, target) => {
-                format!("now reaches its target of {target}; change `not_yet` to `target`")
-            }
-            _ => continue,
-        };
-        complaints.push(format!("`{}` gives {figure}, and {complaint}", row.command));
+        if let Some(target) = row.target.filter(|target| !row.reaches(figure, *target)) {
+            let command = row.command;
+            complaints.push(format!(
+                "`{command}` gives {figure}, and misses its target of {target}"
+            ));
+        }
     }
     ensure!(
         complaints.is_empty(),

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use crate::record::{Record, in_project, number};
-use crate::row::{Row, Sweep, Target};
+use crate::row::{Row, Sweep};
 use crate::rows::{ROWS, SWEEPS};
 
 const END: &str = "<!-- end of figures -->";
@@ -80,7 +80,7 @@ fn table(record: &Record, table: &str) -> Result<String> {
         };
         let (unit, figure) = (Unit::of(record, row.command)?, record.figure(row)?);
         let target = match row.target {
-            Some(Target::Met(target) | Target::NotYet(target)) => {
+            Some(target) => {
                 let text = grouped(&target.to_string());
                 match row.reaches(figure, target) {
                     true => text,

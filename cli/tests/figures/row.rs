@@ -6,7 +6,7 @@ pub struct Row {
     pub command: &'static str,
     /// The best that any card could do.
     pub limit: f64,
-    pub target: Option<Target>,
+    pub target: Option<f64>,
     /// The table of `docs/performance.md` that shows it, and under what name.
     pub place: Option<(&'static str, &'static str)>,
     /// Its name in the README, if it is a headline.
@@ -15,13 +15,6 @@ pub struct Row {
     pub details: &'static [(&'static str, &'static str)],
     /// Whether only `make soak` measures it again. `make test` still checks its record.
     pub is_long: bool,
-}
-
-#[derive(Clone, Copy)]
-pub enum Target {
-    Met(f64),
-    /// The test fails once the figure reaches it, so that from then on it cannot fall short again.
-    NotYet(f64),
 }
 
 /// A figure for each of several sizes, with a table and a plot that are named after the command.
@@ -51,13 +44,7 @@ impl Row {
     }
 
     pub const fn target(mut self, target: f64) -> Self {
-        self.target = Some(Target::Met(target));
-        self
-    }
-
-    #[allow(dead_code, reason = "there may be no target left to reach")]
-    pub const fn not_yet(mut self, target: f64) -> Self {
-        self.target = Some(Target::NotYet(target));
+        self.target = Some(target);
         self
     }
 

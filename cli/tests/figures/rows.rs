@@ -26,7 +26,7 @@ const DROPS: &[(&str, &str)] = &[
 
 pub const ROWS: &[Row] = &[
     Row::new("latency --size 8", SEND_NS)
-        .not_yet(1300.0)
+        .target(1300.0)
         .shown("latency", "8-byte Send, one way")
         .headline("Latency of an 8-byte Send, one way"),
     Row::new("latency --size 8 --op read", READ_NS)

@@ -116,8 +116,8 @@ extern "C" fn release_all() {
 /// From now on a fork waits for every stripe, so that its child finds none held.
 pub(crate) fn watch_for_forks() -> io::Result<()> {
     static CODE: OnceLock<i32> = OnceLock::new();
-    // SAFETY: the handlers neither allocate nor unwind, and no code of the program's, which might
-    // fork, runs under a stripe.
+    // SAFETY: the handlers neither allocate nor unwind, and no code of the program's but a signal
+    // handler runs under a stripe. One that forks there would wait for ever, as the manual says.
     let register =
         || unsafe { libc::pthread_atfork(Some(acquire_all), Some(release_all), Some(release_all)) };
     match *CODE.get_or_init(register) {
@@ -188,12 +188,12 @@ impl<T> Striped<T> {
 
     #[inline]
     pub fn lock(&self) -> Guard<'_, T> {
-        Guard(self, self.stripe.lock())
+        Guard(self, self.stripe.lock(), PhantomData)
     }
 }
 
-/// A [`Striped`] value with its stripe held.
-pub(crate) struct Guard<'a, T>(&'a Striped<T>, Held);
+/// A [`Striped`] value with its stripe held. It is `Sync` only if the value is.
+pub(crate) struct Guard<'a, T>(&'a Striped<T>, Held, PhantomData<&'a mut T>);
 
 impl<T> Guard<'_, T> {
     #[inline]
