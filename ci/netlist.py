@@ -110,7 +110,7 @@ class Netlist:
         return [self._trace(name, net, clock) for _, name, net, clock in deepest]
 
     def carry_chains(self) -> list[tuple[int, str]]:
-        """The bits in each chain of carry cells, the longest first, and a register that feeds it."""
+        """The bits of each carry chain, the longest first, and a register that feeds it."""
         cells = [cell for cell in self.cells if CARRY.fullmatch(cell.kind)]
         by_carry_out: dict[Net | str, Cell] = {cell.outputs["CO"][-1]: cell for cell in cells}
         continued = {cell.inputs["CI"][0] for cell in cells}

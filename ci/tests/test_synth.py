@@ -61,7 +61,9 @@ class SynthTest(unittest.TestCase):
         self.assertRegex(fits.stdout, r"Longest carry chain, bits +64\n")
         too_long = synthesize(design.format(67))
         self.assertEqual(too_long.returncode, 1)
-        self.assertRegex(too_long.stderr, r"^synth: the carry chain from port in.* has 68 bits.*\n$")
+        self.assertRegex(
+            too_long.stderr, r"^synth: the carry chain from port in.* has 68 bits.*\n$"
+        )
 
     def test_a_table_must_be_in_ram(self):
         result = synthesize(
