@@ -77,4 +77,6 @@ async def a_pushed_entry_is_sent_without_reading_the_ring(dut: Any) -> None:
         await peer.expect("SEND", buffer.read())
         assert (await vi.sends.done()).status == status.DONE | status.OP_SEND
     assert await rig.driver.counter(counter.PUSHES) == 2
-    assert not rig.host.reads
+    # The card looks ahead in the receive ring when the VI starts, and reads nothing else.
+    ring = vi.receives.ring
+    assert all(0 <= tlp.address - ring.iova < ring.length for tlp in rig.host.reads)
