@@ -49,6 +49,28 @@ constants! {
         COMPLETIONS: usize = 20;
         /// MSI-X messages sent.
         INTERRUPTS: usize = 21;
+        /// Cycles in which a finished packet waited for the MAC, or for the frame ahead of it.
+        STALL_WIRE: usize = 22;
+        /// Cycles in which payload reads had used up their tags, their room for completions, or
+        /// the transmit buffer.
+        STALL_PCIE_READS: usize = 23;
+        /// Cycles in which sends waited for the peer's answers: at a closed window, an empty pool
+        /// of records, or a fence.
+        STALL_WINDOW: usize = 24;
+        /// Cycles in which a send entry waited for the requester's own work.
+        STALL_REQUESTER: usize = 25;
+        /// Cycles in which the requester waited for send entries from the host.
+        STALL_SEND_ENTRIES: usize = 26;
+        /// Cycles in which the PCIe block refused a request, or four or more writes waited for it.
+        STALL_PCIE_WRITES: usize = 27;
+        /// Cycles in which a message waited for its receive entry from the host.
+        STALL_RECEIVE_ENTRIES: usize = 28;
+        /// Cycles in which a request waited for the receiver's or the responder's own work.
+        STALL_RECEIVER: usize = 29;
+        /// Cycles in which an ACK or a Read response waited for the completer.
+        STALL_COMPLETER: usize = 30;
+        /// Cycles in which the card had work: a stall, or anything in `send`, `receive` or `net`.
+        BUSY_CYCLES: usize = 31;
     }
 }
 

@@ -3,6 +3,7 @@
 mod control;
 mod dma;
 pub mod formats;
+mod holdups;
 mod memory;
 mod packets;
 mod ports;
@@ -10,6 +11,7 @@ mod tables;
 
 pub use control::*;
 pub use dma::*;
+pub use holdups::*;
 pub use memory::*;
 pub use packets::*;
 pub use ports::*;

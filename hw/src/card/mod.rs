@@ -1,10 +1,12 @@
 //! The top level, which joins the blocks.
 
 mod lull;
+mod stalls;
 
 use viaduct_abi::counters::counter;
 
 pub use self::lull::Lull;
+use self::stalls::Stalls;
 use crate::bridge::{FrameGuard, ResetSequencer};
 use crate::bundles::formats::{BusStatus, PortControl, PortStatus, WorkEntry};
 use crate::bundles::*;
@@ -74,6 +76,7 @@ pub struct Card {
     dma: Dma,
     net: Network,
     lull: Lull,
+    stalls: Stalls,
     resets: ResetSequencer,
     restart: Restart,
     guard: FrameGuard,
@@ -109,6 +112,7 @@ impl Card {
             dma: Default::default(),
             net: Default::default(),
             lull: Default::default(),
+            stalls: Default::default(),
             resets: Default::default(),
             restart: Default::default(),
             guard: Default::default(),
@@ -127,6 +131,7 @@ impl Logic for Card {
         self.tpt.clock.next = self.restart.inner_clock.val();
         self.dma.clock.next = self.restart.inner_clock.val();
         self.net.clock.next = self.restart.inner_clock.val();
+        self.stalls.clock.next = self.restart.inner_clock.val();
 
         // Reset while the link stays up.
         self.resets.asked.next = self.control.reset_asked.val();
@@ -315,5 +320,33 @@ impl Logic for Card {
             bit_cast::<8, 1>(self.completion.completed.val().into());
         self.control.events[counter::INTERRUPTS].next =
             bit_cast::<8, 1>(self.control.interrupts.val().into());
+
+        // Stalls.
+        self.stalls.send.next = self.send.holdups.val();
+        self.stalls.receive.next = self.receive.holdups.val();
+        self.stalls.net.next = self.net.holdups.val();
+        self.stalls.dma.next = self.dma.holdups.val();
+        self.stalls.working.next =
+            !(self.send.idle.val() && self.receive.idle.val() && self.net.idle.val());
+        self.control.events[counter::STALL_WIRE].next =
+            bit_cast::<8, 1>(self.stalls.counted.val().ethernet.into());
+        self.control.events[counter::STALL_PCIE_READS].next =
+            bit_cast::<8, 1>(self.stalls.counted.val().pcie_reads.into());
+        self.control.events[counter::STALL_WINDOW].next =
+            bit_cast::<8, 1>(self.stalls.counted.val().window.into());
+        self.control.events[counter::STALL_REQUESTER].next =
+            bit_cast::<8, 1>(self.stalls.counted.val().requester.into());
+        self.control.events[counter::STALL_SEND_ENTRIES].next =
+            bit_cast::<8, 1>(self.stalls.counted.val().send_entries.into());
+        self.control.events[counter::STALL_PCIE_WRITES].next =
+            bit_cast::<8, 1>(self.stalls.counted.val().pcie_writes.into());
+        self.control.events[counter::STALL_RECEIVE_ENTRIES].next =
+            bit_cast::<8, 1>(self.stalls.counted.val().receive_entries.into());
+        self.control.events[counter::STALL_RECEIVER].next =
+            bit_cast::<8, 1>(self.stalls.counted.val().receiver.into());
+        self.control.events[counter::STALL_COMPLETER].next =
+            bit_cast::<8, 1>(self.stalls.counted.val().completer.into());
+        self.control.events[counter::BUSY_CYCLES].next =
+            bit_cast::<8, 1>(self.stalls.counted.val().busy.into());
     }
 }

@@ -5,11 +5,12 @@ mod doorbells;
 mod interrupts;
 mod registers;
 mod sequencer;
+mod slumber;
 mod timebase;
 mod vectors;
 mod vetting;
 
-use viaduct_abi::counters::COUNT;
+use viaduct_abi::counters::{COUNT, counter};
 
 use crate::bundles::formats::{BusStatus, PortControl, PortStatus, WorkEntry};
 use crate::bundles::*;
@@ -20,6 +21,7 @@ use doorbells::Doorbells;
 use interrupts::Interrupts;
 use registers::Registers;
 use sequencer::Sequencer;
+use slumber::Slumber;
 use timebase::Timebase;
 
 /// How far a read has come.
@@ -93,6 +95,7 @@ pub struct Control {
     pages: Doorbells,
     sequencer: Sequencer,
     counters: Counters,
+    slumber: Slumber,
     msix: Interrupts,
     /// The latest access. It holds still during a read.
     held: DataReg<RegisterAccess>,
@@ -145,6 +148,7 @@ impl Control {
             pages: Doorbells::default(),
             sequencer: Sequencer::new(sizes),
             counters: Counters::default(),
+            slumber: Slumber::default(),
             msix: Interrupts::default(),
             held: DataReg::default(),
             writing: Reg::default(),
@@ -159,7 +163,7 @@ impl Logic for Control {
     #[hdl_gen]
     fn update(&mut self) {
         clock!(self, clock, timebase, registers, pages);
-        clock!(self, clock, sequencer, counters, msix);
+        clock!(self, clock, sequencer, counters, slumber, msix);
         dff_setup!(self, clock, held, writing, reading, fetched);
 
         self.access.ready.next = self.reading.q.val() == Reading::Nothing && self.pages.ready.val();
@@ -182,8 +186,9 @@ impl Logic for Control {
             Reading::Fetching => self.reading.d.next = Reading::Fetched,
             Reading::Fetched => {
                 // Each part gives zero for an address that is not its own.
-                self.fetched.d.next =
-                    self.registers.value.val() | self.counters.value.val() | self.msix.value.val();
+                self.fetched.d.next = self.registers.value.val()
+                    | (self.counters.value.val() + self.slumber.value.val())
+                    | self.msix.value.val();
                 self.reading.d.next = Reading::Replying;
             }
             _ => {
@@ -238,6 +243,9 @@ impl Logic for Control {
         for i in 0..COUNT {
             self.counters.events[i].next = self.events[i].val();
         }
+        self.slumber.address.next = self.held.q.val().address;
+        self.slumber.skipped.next = self.skipped.val();
+        self.slumber.window_events.next = self.events[counter::STALL_WINDOW].val();
 
         self.msix.access.next = self.held.q.val();
         self.msix.write.next = self.writing.q.val();

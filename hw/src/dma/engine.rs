@@ -44,6 +44,7 @@ pub struct Dma {
     pub awaiting: Signal<Out, Bit>,
     /// A TLP is on offer on RQ or RC, or half way.
     pub mid_tlp: Signal<Out, Bit>,
+    pub holdups: Signal<Out, DmaHoldups>,
     pub idle: Signal<Out, Bit>,
     reads: ReadEngine,
     writes: WriteQueue,
@@ -85,6 +86,9 @@ impl Logic for Dma {
         self.awaiting.next = self.unanswered.any.val();
         self.mid_tlp.next =
             !self.mover.rq_idle.val() || !self.reads.rc_idle.val() || self.rc.tvalid.val();
+        self.holdups.next.reads = self.reads.exhausted.val();
+        self.holdups.next.writes =
+            self.writes.backlog.val() || !(self.mover.rq_idle.val() || self.rq.tready.val());
         self.idle.next = self.reads.idle.val() && self.writes.idle.val() && self.mover.idle.val();
     }
 }

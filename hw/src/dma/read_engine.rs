@@ -35,6 +35,8 @@ pub(super) struct ReadEngine {
     pub read_ends: Signal<Out, Bit>,
     /// No completion is half way.
     pub rc_idle: Signal<Out, Bit>,
+    /// A bulk read waits for a tag, or for room for its completions.
+    pub exhausted: Signal<Out, Bit>,
     pub idle: Signal<Out, Bit>,
     ports: [ReadPort; 5],
     short_spans: Arbiter<Span, 4>,
@@ -129,6 +131,7 @@ impl Logic for ReadEngine {
         self.read_ends.next =
             self.completions.chunk_valid.val() && self.completions.chunk.val().done;
         self.rc_idle.next = self.completions.idle.val();
+        self.exhausted.next = self.bulk.exhausted.val();
         self.error.next = self.short.error.val() || self.bulk.error.val();
 
         self.short.finishes.ready.next = false;

@@ -59,6 +59,8 @@ pub(super) struct TagRing {
     pub finishes: Source<Finish>,
     /// Pulses once for each read that fails.
     pub error: Signal<Out, Bit>,
+    /// A read waits for a slot, or for room.
+    pub exhausted: Signal<Out, Bit>,
     splitter: Splitter<Bits<3>>,
     flights: Fifo<Flight, SLOTS>,
     reserved: Reg<Bits<8>>,
@@ -117,6 +119,7 @@ impl Logic for TagRing {
         }
 
         self.reads.valid.next = self.splitter.pieces.valid.val() && self.open.val();
+        self.exhausted.next = self.splitter.pieces.valid.val() && !self.open.val();
         self.reads.data.next.piece = self.splitter.pieces.data.val();
         self.reads.data.next.client = self.splitter.piece_note.val();
         self.reads.data.next.slot = self.newest.q.val();

@@ -30,6 +30,8 @@ pub(super) struct WriteQueue {
     pub writers: [Sink<WriteRequest>; 4],
     pub pieces: Source<Piece>,
     pub note: Signal<Out, WriteNote>,
+    /// More requests wait than one message makes, with its completion.
+    pub backlog: Signal<Out, Bit>,
     pub idle: Signal<Out, Bit>,
     arbiter: Arbiter<WriteRequest, 4>,
     queue: Fifo<Write, 32>,
@@ -77,6 +79,7 @@ impl Logic for WriteQueue {
         self.pieces.data.next = self.splitter.pieces.data.val();
         self.splitter.pieces.ready.next = self.pieces.ready.val();
         self.note.next = self.splitter.piece_note.val();
+        self.backlog.next = self.queue.count.val() >= 4;
         self.idle.next = !self.arbiter.source.valid.val()
             && !self.queue.count.val().any()
             && !self.splitter.pieces.valid.val();

@@ -34,6 +34,8 @@ pub struct TransmitBuffer {
     pub data: Signal<Out, Bits<512>>,
     /// The rows before this one are free again.
     pub oldest_row: Signal<In, Bits<10>>,
+    /// It is full, and its oldest packet still waits for its payload.
+    pub starved: Signal<Out, Bit>,
     pub idle: Signal<Out, Bit>,
     intake: Intake,
     payloads: ReadBuffer,
@@ -54,6 +56,7 @@ impl Default for TransmitBuffer {
             row: Signal::default(),
             data: Signal::default(),
             oldest_row: Signal::default(),
+            starved: Signal::default(),
             idle: Signal::default(),
             intake: Intake::default(),
             payloads: ReadBuffer::new(ROWS),
@@ -101,6 +104,9 @@ impl Logic for TransmitBuffer {
                 self.queue.source.data.val().dropped || self.failures.source.data.val();
             self.failures.source.ready.next = self.source.ready.val();
         }
+        self.starved.next = self.queue.source.valid.val()
+            && !self.source.valid.val()
+            && (self.intake.full.val() || !self.queue.sink.ready.val());
         self.queue.source.ready.next = self.source.valid.val() && self.source.ready.val();
     }
 }

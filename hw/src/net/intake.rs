@@ -34,6 +34,8 @@ pub struct Intake {
     pub oldest_row: Signal<In, Bits<10>>,
     pub reads: Source<ReadRequest>,
     pub frames: Source<Frame>,
+    /// No further packet gets rows.
+    pub full: Signal<Out, Bit>,
     pub idle: Signal<Out, Bit>,
     shapes: Rom<ByKind>,
     request: Stage<ReadRequest>,
@@ -61,6 +63,7 @@ impl Logic for Intake {
         dff_setup!(self, clock, turn, gathering, gathered_bytes, free_row, room);
         Source::<ReadRequest>::link(&mut self.reads, &mut self.request.source);
         self.idle.next = !self.gathering.q.val();
+        self.full.next = !self.room.q.val();
         self.used_rows.next = self.free_row.q.val() - self.oldest_row.val();
         self.room.d.next = self.used_rows.val() < tuning::GRANTED_ROWS.to_bits();
 

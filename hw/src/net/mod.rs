@@ -69,6 +69,7 @@ pub struct Network {
     pub requests: Source<Incoming>,
     /// Read responses, ACKs and NAKs.
     pub responses: Source<Incoming>,
+    pub holdups: Signal<Out, NetHoldups>,
     pub idle: Signal<Out, Bit>,
     pub tx_frames: Signal<Out, Bit>,
     pub tx_bytes: Signal<Out, Bits<8>>,
@@ -142,6 +143,12 @@ impl Logic for Network {
         self.rx_not_ours.next = self.admission.dropped.val() == Fault::NotOurs;
         self.rx_no_connection.next = self.admission.dropped.val() == Fault::NoConnection;
         self.rx_overflow.next = self.merger.overflow.val();
+
+        self.holdups.next.ethernet = (self.buffer.source.valid.val()
+            && !self.turns.packets.ready.val())
+            || (self.sealer.source.valid.val() && !self.port.sink.ready.val());
+        self.holdups.next.payload = self.buffer.starved.val();
+        self.holdups.next.answers = self.responses.valid.val() && !self.responses.ready.val();
 
         self.idle.next = self.buffer.idle.val()
             && self.turns.idle.val()

@@ -52,6 +52,7 @@ pub struct ReceivePath {
     pub rx_duplicate: Signal<Out, Bit>,
     pub rx_out_of_order: Signal<Out, Bit>,
     pub rx_no_receive: Signal<Out, Bit>,
+    pub holdups: Signal<Out, ReceiveHoldups>,
     pub idle: Signal<Out, Bit>,
     sequencer: Sequencer,
     lookahead: Lookahead,
@@ -120,6 +121,11 @@ impl Logic for ReceivePath {
         self.rx_duplicate.next = self.sequencer.rx_duplicate.val();
         self.rx_out_of_order.next = self.sequencer.rx_out_of_order.val();
         self.rx_no_receive.next = self.receiver.rx_no_receive.val();
+        self.holdups.next.entries = self.receiver.lacks_entry.val();
+        self.holdups.next.receiver =
+            self.sequencer.arrivals.valid.val() && !self.receiver.arrivals.ready.val();
+        self.holdups.next.responder =
+            self.outbox.queued.valid.val() && !self.responder.replies.ready.val();
         self.idle.next = self.sequencer.idle.val()
             && self.lookahead.idle.val()
             && self.receiver.idle.val()

@@ -43,6 +43,8 @@ pub struct Receiver {
     pub tpt: TptClient,
     pub dma: ReadClient,
     pub rx_no_receive: Signal<Out, Bit>,
+    /// Its packet waits for a receive entry.
+    pub lacks_entry: Signal<Out, Bit>,
     pub idle: Signal<Out, Bit>,
     contexts: Table<Arrival, Inbound>,
     examiner: Examiner,
@@ -149,6 +151,11 @@ impl Logic for Receiver {
         self.rx_no_receive.next = false;
         self.receives.ready.next = false;
         self.contexts.done.next = false;
+
+        self.lacks_entry.next = self.state.q.val() == State::Begin
+            && self.contexts.active.val()
+            && self.job.val().takes_entry
+            && !self.receives.valid.val();
 
         self.examiner.arrival.next = self.job.val();
         self.examiner.vi.next = self.vi.val();

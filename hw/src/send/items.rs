@@ -102,6 +102,19 @@ pub struct Feedback {
     pub cursor: Cursor,
 }
 
+/// What the requester does in one cycle, as far as it concerns the window.
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+pub struct Step {
+    /// It keeps the entry on offer, which a closed window or a fence holds back.
+    pub blocked: Bit,
+    /// It starts a packet.
+    pub starts: Bit,
+    /// A VI gives way until its next ACK.
+    pub parks: Bit,
+    /// Such a VI is woken or stopped.
+    pub unparks: Bit,
+}
+
 /// Why the completer looks at a VI.
 #[derive(LogicState, Clone, Copy, Debug, PartialEq)]
 pub enum Cause {

@@ -21,6 +21,7 @@ mod records;
 mod requester;
 mod scheduler;
 mod timers;
+mod window_watch;
 
 use self::completer::Completer;
 use self::dispatcher::Dispatcher;
@@ -29,6 +30,7 @@ use self::items::{Feedback, Issued, Notice, Reposition, Work};
 use self::requester::Requester;
 use self::scheduler::Scheduler;
 use self::timers::Timers;
+use self::window_watch::WindowWatch;
 use crate::bundles::formats::WorkEntry;
 use crate::bundles::*;
 use crate::dma::RowFetcher;
@@ -63,6 +65,7 @@ pub struct SendPath {
     pub resends: Signal<Out, Bit>,
     pub timeouts: Signal<Out, Bit>,
     pub rx_no_connection: Signal<Out, Bit>,
+    pub holdups: Signal<Out, SendHoldups>,
     pub idle: Signal<Out, Bit>,
     scheduler: Scheduler,
     fetcher: RowFetcher,
@@ -71,6 +74,7 @@ pub struct SendPath {
     intake: Intake,
     completer: Completer,
     timers: Timers,
+    watch: WindowWatch,
     token_completed: Reg<Bit>,
     token_departed: Reg<Bit>,
 }
@@ -93,6 +97,7 @@ impl Logic for SendPath {
         clock!(
             self, clock, scheduler, fetcher, dispatcher, requester, intake, completer, timers
         );
+        clock!(self, clock, watch);
         dff_setup!(self, clock, token_completed, token_departed);
 
         self.scheduler.order.next = self.order.val();
@@ -158,6 +163,16 @@ impl Logic for SendPath {
         self.resends.next = self.completer.resends.val();
         self.timeouts.next = self.completer.timeouts.val();
         self.rx_no_connection.next = self.completer.rx_no_connection.val();
+        self.watch.step.next = self.requester.step.val();
+        self.watch.has_work.next = self.dispatcher.coming.val() || self.dispatcher.work.valid.val();
+        self.holdups.next.window =
+            self.watch.closed.val() || !(self.completer.room.val() || self.dispatcher.idle.val());
+        self.holdups.next.parked = self.watch.parked.val();
+        self.holdups.next.requester = (self.dispatcher.work.valid.val()
+            && !self.dispatcher.work.data.val().token)
+            || (self.fetcher.rows.valid.val() && self.dispatcher.rows.ready.val());
+        self.holdups.next.entries =
+            self.dispatcher.rows.ready.val() && !self.fetcher.rows.valid.val();
         self.idle.next = self.scheduler.idle.val()
             && self.dispatcher.idle.val()
             && self.requester.idle.val()

@@ -3,7 +3,7 @@
 use viaduct_abi::commands::level;
 use viaduct_abi::via::control;
 
-use super::items::{Cursor, Feedback, Issued, Record, Reposition, Work};
+use super::items::{Cursor, Feedback, Issued, Record, Reposition, Step, Work};
 use super::packetizer::{Connection, Packetizer};
 use crate::bundles::formats::ViSnapshot;
 use crate::bundles::*;
@@ -62,6 +62,7 @@ pub struct Requester {
     pub fragments: Source<Fragment>,
     pub tpt: TptClient,
     pub dma: ReadClient,
+    pub step: Signal<Out, Step>,
     pub idle: Signal<Out, Bit>,
     contexts: Table<Job, Context>,
     packetizer: Packetizer,
@@ -172,6 +173,7 @@ impl Logic for Requester {
         self.issue.sink.data.next.record = self.record.val();
         self.work.ready.next = false;
         self.contexts.done.next = false;
+        self.step.next = ZERO.val();
 
         if self.work.valid.val() && self.work.data.val().vi != self.latest_vi.q.val() {
             self.latest_vi.d.next = self.work.data.val().vi;
@@ -184,6 +186,7 @@ impl Logic for Requester {
                 self.reposition.sink.valid.next = self.vi.val().running
                     && (self.vi.val().parked || self.job.val().feedback.resend);
                 self.contexts.d.next.parked = false;
+                self.step.next.unparks = self.vi.val().parked;
                 self.contexts.d.next.window = self.window.val();
                 self.contexts.d.next.in_flight =
                     self.vi.val().in_flight - bit_cast::<17, _>(self.job.val().feedback.weight);
@@ -214,16 +217,19 @@ impl Logic for Requester {
                     self.reposition.sink.valid.next = true;
                     if self.blocked.val() && self.vi.val().in_flight.any() {
                         self.contexts.d.next.parked = true;
+                        self.step.next.parks = true;
                         self.reposition.sink.data.next.paused = true;
                     }
                 }
             } else {
+                self.step.next.blocked = self.blocked.val();
                 self.packetizer.start.next =
                     !self.blocked.val() && self.room.val() && self.issue.sink.ready.val();
             }
             if self.packetizer.start.val() {
                 self.contexts.done.next = false;
                 self.sending.d.next = true;
+                self.step.next.starts = true;
             }
         } else if self.packetizer.finished.val() {
             self.contexts.done.next = true;
@@ -262,6 +268,7 @@ impl Logic for Requester {
                 self.found.d.next.fenced =
                     self.vi.val().parked && self.vi.val().in_flight < self.vi.val().window;
                 if self.order.val().stop {
+                    self.step.next.unparks = self.vi.val().parked && !self.order.val().fresh;
                     self.contexts.d.next = ZERO.val();
                     self.contexts.d.next.running = self.order.val().start;
                     self.contexts.d.next.window = tuning::WINDOW_BYTES.to_bits();
