@@ -2,10 +2,16 @@
 
 #[path = "build/cache.rs"]
 mod cache;
+#[path = "build/probes.rs"]
+mod probes;
+#[path = "src/probes/stages.rs"]
+#[expect(dead_code, reason = "only the probes matter here")]
+mod stages;
 #[path = "build/tools.rs"]
 mod tools;
 
 use cache::Cache;
+use probes::Probes;
 use std::path::{Path, PathBuf};
 use std::thread::{self, ScopedJoinHandle};
 use std::{env, fs};
@@ -39,12 +45,12 @@ fn build() -> Result<()> {
     let cache = Cache::open(&out)?;
     let recipe = (RECIPE, tools.identity());
 
-    thread::scope(|scope| {
+    let probes = thread::scope(|scope| {
         let (tools, cache) = (&tools, &cache);
         let start = |board| scope.spawn(move || build_model(board, tools, cache));
         let jobs: Vec<_> = boards.iter().map(start).collect();
         let finish = |job: ScopedJoinHandle<_>| job.join().map_err(|_| "the RTL is faulty")?;
-        jobs.into_iter().try_for_each(finish)
+        jobs.into_iter().map(finish).collect::<Result<Vec<_>>>()
     })?;
     cache.fetch("verilated", recipe, |work| {
         let unit = |sources: &[&str]| Unit {
@@ -63,7 +69,10 @@ fn build() -> Result<()> {
     for library in ["static=verilated", "stdc++"].into_iter().chain(system) {
         println!("cargo::rustc-link-lib={library}");
     }
-    Ok(fs::write(out.join("models.rs"), registry(&boards))?)
+    Ok(fs::write(
+        out.join("models.rs"),
+        registry(&boards, &probes),
+    )?)
 }
 
 /// The boards that [`VARIABLE`] names, or else all.
@@ -87,35 +96,44 @@ fn symbol(board: &Board) -> String {
     format!("viaduct_model_{}", board.name.replace('-', "_"))
 }
 
-fn build_model(board: &Board, tools: &Tools, cache: &Cache) -> Result<()> {
-    let (symbol, verilog) = (symbol(board), board.design().verilog);
+fn build_model(board: &Board, tools: &Tools, cache: &Cache) -> Result<Probes> {
+    let (symbol, design) = (symbol(board), board.design());
+    let probes = Probes::find(&design.top)?;
+    let sources = [
+        ("probes.vlt", probes.verilator_config()),
+        ("card.v", design.verilog),
+    ];
     let class = format!("V{}", board.name.replace('-', "_"));
     let xgmii = u8::from(board.card_top == CardTop::X8Xgmii);
     let header = format!(
         "#include \"{class}.h\"\nusing Card = {class};\n\
          #define FUNCTIONS {symbol}\n#define XGMII {xgmii}\n"
     );
-    let inputs = (RECIPE, tools.identity(), SHIM, &header, &verilog);
+    let inputs = (RECIPE, tools.identity(), SHIM, &header, &sources);
     cache.fetch(&symbol, inputs, |work| {
-        fs::write(work.join("card.v"), &verilog)?;
+        for (file, text) in &sources {
+            fs::write(work.join(file), text)?;
+        }
         fs::write(work.join("board.h"), &header)?;
         fs::write(work.join("shim.cpp"), SHIM)?;
-        tools.verilate(work, "card.v", TOP_MODULE, &class)?;
+        let files = sources.each_ref().map(|(file, _)| *file);
+        tools.verilate(work, &files, TOP_MODULE, &class)?;
         tools.compile(work, &model_units(work)?)
-    })
+    })?;
+    Ok(probes)
 }
 
-/// Rust source that declares those functions, and lists them as `MODELS`.
-fn registry(boards: &[Board]) -> String {
+/// Rust source that declares those functions, and lists them with their probes as `MODELS`.
+fn registry(boards: &[Board], probes: &[Probes]) -> String {
     let (mut functions, mut entries) = (String::new(), String::new());
-    for board in boards {
+    for (board, probes) in boards.iter().zip(probes) {
         let symbol = symbol(board);
         functions += &format!("    safe fn {symbol}() -> &'static Functions;\n");
-        entries += &format!("({:?}, {symbol}), ", board.name);
+        entries += &format!("({:?}, {symbol}, {}), ", board.name, probes.source());
     }
     format!(
         "unsafe extern \"C\" {{\n{functions}}}\n\
-         const MODELS: &[(&str, extern \"C\" fn() -> &'static Functions)] = &[{entries}];\n"
+         const MODELS: &[Entry] = &[{entries}];\n"
     )
 }
 

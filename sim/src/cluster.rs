@@ -2,13 +2,15 @@
 
 mod hosts;
 mod links;
+mod watch;
 
 use crate::config::{Config, DEFAULT_SEED};
 use crate::debug::{Event, Recorder};
 use crate::error::{Error, Failure, Violation};
 use crate::ethernet::Network;
-use crate::model::Model;
+use crate::model::{Model, clocks};
 use crate::node::{Edge, Node};
+use crate::probes::{Domain, Probes};
 use crate::time::{CYCLE, NANOSECOND, NEVER, Picoseconds, cycle_from};
 
 /// A simulated cluster, without the software that runs on it.
@@ -30,6 +32,8 @@ pub struct Cluster {
     register_writes: Vec<u64>,
     /// Those of this cycle.
     edges: Vec<Edge>,
+    /// Only while the cards are being watched.
+    probes: Option<Probes>,
     failure: Option<Error>,
 }
 
@@ -58,6 +62,7 @@ impl Cluster {
             now: 0,
             card_cycles: 0,
             edges: Vec::new(),
+            probes: None,
             failure: None,
         })
     }
@@ -105,6 +110,9 @@ impl Cluster {
         let host = &mut self.nodes[node].host;
         host.write_register(self.now, offset, value, 8);
         self.register_writes[node] += 1;
+        if let Some(probes) = &mut self.probes {
+            probes.register_write(node, self.now);
+        }
     }
 
     /// Posts a write of 4 bytes.
@@ -228,6 +236,9 @@ impl Cluster {
                 self.card_cycles += 1;
                 node.edges(now, traced, &mut self.edges);
                 (node.settle(now, traced, &mut self.model, record)).map_err(blame)?;
+                if let Some(probes) = &mut self.probes {
+                    probes.sample(&self.model, index, Domain::Core, now);
+                }
             }
         }
         Ok(())
@@ -243,6 +254,16 @@ impl Cluster {
         for &edge in &self.edges {
             if traced && edge.time > *reached {
                 self.model.dump_waves(std::mem::replace(reached, edge.time));
+            }
+            if let Some(probes) = &mut self.probes {
+                for (clock, domain) in [
+                    (clocks::TX, Domain::Transmit),
+                    (clocks::RX, Domain::Receive),
+                ] {
+                    if edge.raises(clock) {
+                        probes.sample(&self.model, edge.node, domain, edge.time);
+                    }
+                }
             }
             let record = &mut |event: Event| self.recorder.record(edge.node, edge.time, event);
             let node = &mut self.nodes[edge.node];

@@ -21,6 +21,13 @@ pub(crate) struct Edge {
     rises: bool,
 }
 
+impl Edge {
+    /// Whether one of these [`clocks`] rises.
+    pub fn raises(self, clocks: u8) -> bool {
+        self.rises && self.clocks & clocks != 0
+    }
+}
+
 /// A cycle of the core starts with [`settle`](Self::settle), where its clock falls, and goes on
 /// with each of its [`edges`](Self::edges).
 ///

@@ -18,27 +18,62 @@ struct Functions {
     set_clocks: unsafe extern "C" fn(model: *mut c_void, card: usize, high: u8),
     drive_mac: unsafe extern "C" fn(model: *mut c_void, card: usize, ports: *const MacPorts),
     sample_mac: unsafe extern "C" fn(model: *mut c_void, card: usize, ports: *mut MacPorts),
+    find_signal: unsafe extern "C" fn(
+        model: *mut c_void,
+        card: usize,
+        scope: *const c_char,
+        signal: *const c_char,
+    ) -> *const u8,
     open_waves: unsafe extern "C" fn(model: *mut c_void, path: *const c_char),
     dump_waves: unsafe extern "C" fn(model: *mut c_void, time: Picoseconds),
     close_waves: unsafe extern "C" fn(model: *mut c_void),
 }
 
-// Defines `MODELS`: the name and the functions of each board that was built.
+/// One bit inside a card, and the level that it must have.
+struct Tap {
+    scope: &'static CStr,
+    signal: &'static CStr,
+    bit: usize,
+    level: bool,
+}
+
+/// The taps of each probe.
+type Taps = &'static [&'static [Tap]];
+
+/// A board's name, its functions and its taps.
+type Entry = (&'static str, extern "C" fn() -> &'static Functions, Taps);
+
+// Defines `MODELS`: an entry for each board that was built.
 include!(concat!(env!("OUT_DIR"), "/models.rs"));
 
 /// Seeding one model restarts the random numbers of all, so they are made one at a time.
-static CONSTRUCTION: Mutex<()> = Mutex::new(());
+/// This counts them.
+static CONSTRUCTION: Mutex<usize> = Mutex::new(0);
 
 /// The boards that this build can simulate.
 pub fn boards() -> impl Iterator<Item = Board> {
-    MODELS.iter().filter_map(|(name, _)| Board::named(name))
+    MODELS.iter().filter_map(|(name, ..)| Board::named(name))
 }
+
+/// A probe in one card of a [`Model`].
+pub(crate) struct Condition {
+    /// That of its model.
+    serial: usize,
+    /// For each tap: its byte, the bit in that, and its level.
+    taps: Vec<(*const u8, u8, bool)>,
+}
+
+// SAFETY: its pointers are followed only by their model, which has one owner.
+unsafe impl Send for Condition {}
 
 /// The cards of one cluster. They share a file of waves and nothing else.
 pub(crate) struct Model {
     functions: &'static Functions,
     model: *mut c_void,
     cards: usize,
+    taps: Taps,
+    /// No other model of this process has the same.
+    serial: usize,
 }
 
 // SAFETY: the C++ object has one owner, and names its context anew in each call that needs one.
@@ -52,9 +87,11 @@ impl Model {
         random: &mut fastrand::Rng,
         waves: Option<&CStr>,
     ) -> Self {
-        let found = MODELS.iter().find(|(name, _)| *name == board.name);
-        let functions = found.expect("the configuration has been checked").1();
-        let _alone = lock(&CONSTRUCTION);
+        let found = MODELS.iter().find(|(name, ..)| *name == board.name);
+        let &(_, functions, taps) = found.expect("the configuration has been checked");
+        let functions = functions();
+        let mut made = lock(&CONSTRUCTION);
+        *made += 1;
         // Verilator takes a seed of 0 as a request for an unrepeatable one.
         let model = (functions.create)(cards, random.i32(1..), waves.is_some());
         if let Some(path) = waves {
@@ -65,6 +102,8 @@ impl Model {
             functions,
             model,
             cards,
+            taps,
+            serial: *made,
         }
     }
 
@@ -94,6 +133,36 @@ impl Model {
         assert!(card < self.cards);
         // SAFETY: as for `drive_mac`.
         unsafe { (self.functions.sample_mac)(self.model, card, ports) }
+    }
+
+    /// Finds each probe in a card.
+    pub fn conditions(&self, card: usize) -> impl Iterator<Item = Condition> {
+        assert!(card < self.cards);
+        let find = move |tap: &Tap| {
+            let (scope, signal) = (tap.scope.as_ptr(), tap.signal.as_ptr());
+            // SAFETY: the model is live, the card exists, and both names end in a zero.
+            let bytes = unsafe { (self.functions.find_signal)(self.model, card, scope, signal) };
+            assert!(!bytes.is_null(), "Verilator has not kept {:?}", tap.signal);
+            // Its words are little-endian, as the shim's copies of the streams assume too.
+            (
+                bytes.wrapping_add(tap.bit / 8),
+                1 << (tap.bit % 8),
+                tap.level,
+            )
+        };
+        self.taps.iter().map(move |taps| Condition {
+            serial: self.serial,
+            taps: taps.iter().map(find).collect(),
+        })
+    }
+
+    /// Whether each tap of one of this model's [`conditions`](Self::conditions) has its level.
+    pub fn holds(&self, condition: &Condition) -> bool {
+        assert_eq!(condition.serial, self.serial);
+        // SAFETY: each byte lies in a signal of this model, as the build has checked its width.
+        let has_level =
+            |&(byte, bit, level): &(*const u8, u8, bool)| (unsafe { *byte } & bit != 0) == level;
+        condition.taps.iter().all(has_level)
     }
 
     /// Adds every signal's value to the waves, if they are open.

@@ -5,6 +5,7 @@
 
 #include "verilated.h"
 #include "verilated_fst_c.h"
+#include "verilated_syms.h"
 
 #include <algorithm>
 #include <cstring>
@@ -182,6 +183,14 @@ void sample_mac(Model* model, size_t index, MacPorts* ports) {
 #endif
 }
 
+// Null, unless probes.vlt names the signal.
+const void* find_signal(Model* model, size_t index, const char* scope, const char* signal) {
+    const std::string path = std::string(model->cards[index]->name()) + "." + scope;
+    const VerilatedScope* found = model->context.scopeFind(path.c_str());
+    const VerilatedVar* variable = found ? found->varFind(signal) : nullptr;
+    return variable ? variable->datap() : nullptr;
+}
+
 void open_waves(Model* model, const char* path) {
     Verilated::threadContextp(&model->context);
     model->waves = std::make_unique<VerilatedFstC>();
@@ -206,6 +215,7 @@ const struct {
     decltype(&::set_clocks) set_clocks = ::set_clocks;
     decltype(&::drive_mac) drive_mac = ::drive_mac;
     decltype(&::sample_mac) sample_mac = ::sample_mac;
+    decltype(&::find_signal) find_signal = ::find_signal;
     decltype(&::open_waves) open_waves = ::open_waves;
     decltype(&::dump_waves) dump_waves = ::dump_waves;
     decltype(&::close_waves) close_waves = ::close_waves;
