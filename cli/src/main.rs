@@ -12,6 +12,7 @@ mod rtl;
 mod selftest;
 mod settings;
 mod simulation;
+mod stalls;
 
 use std::process::ExitCode;
 
@@ -42,7 +43,7 @@ enum Command {
     Bench(bench::Options),
     /// Describe the card that VIADUCT_NIC names, or say why one of its VIs is stuck
     Info(inspect::InfoOptions),
-    /// Print the counters of the card that VIADUCT_NIC names
+    /// Print the counters of the card that VIADUCT_NIC names, and what holds its traffic up
     Stats(inspect::StatsOptions),
     /// Write the card as Verilog, for use in another design
     Rtl(rtl::Options),

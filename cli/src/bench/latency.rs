@@ -2,13 +2,13 @@
 
 use anyhow::Result;
 
-use super::Benchmark;
 use super::background::Background;
 use super::endpoint::{Endpoint, Target};
 use super::load::{Amount, KIB, Load, nanoseconds};
 use super::sample::{Measurement, Sample};
 use super::station::Station;
 use super::traffic::{Choice, Op, Traffic};
+use super::{Benchmark, breakdown};
 
 pub const BENCHMARK: Benchmark = Benchmark {
     name: "latency",
@@ -21,7 +21,7 @@ pub const BENCHMARK: Benchmark = Benchmark {
     sweep: &[8, 64, 256, KIB, 4 * KIB, 16 * KIB, 64 * KIB],
     amount: Amount::PING_PONG,
     traffic: Traffic::of(Op::Send),
-    choices: &[Choice::Op, Choice::UnderLoad],
+    choices: &[Choice::Op, Choice::UnderLoad, Choice::Breakdown],
     loss: 0.0,
     servers: 1,
     needs_simulator: None,
@@ -30,26 +30,34 @@ pub const BENCHMARK: Benchmark = Benchmark {
     measure,
 };
 
-fn client(endpoints: &mut [Endpoint], _: Station) -> Result<Sample> {
+fn client(endpoints: &mut [Endpoint], station: Station) -> Result<Sample> {
     let (endpoint, others) = endpoints.split_first_mut().expect("there is a server");
     expect_all(endpoint)?;
     endpoint.expect_signals(1)?;
     let target = endpoint.greet()?;
     let mut background = Background::start(others.first_mut())?;
 
+    let traffic = endpoint.load.traffic;
+    let watched = traffic.breakdown.then(|| station.simulator()).transpose()?;
     let mut sample = Sample::default();
     for message in 0..endpoint.load.messages {
         background.as_mut().map(Background::top_up).transpose()?;
+        if let Some(context) = watched {
+            breakdown::watch(context);
+        }
         let start = endpoint.now();
         post(endpoint, message, target)?;
         arrival(endpoint, message)?;
         let round_trip = endpoint.now() - start;
+        if let Some(context) = watched {
+            sample.breakdown.add(context, traffic.op, round_trip)?;
+        }
         endpoint.check(message..message + 1)?;
         sample.elapsed += round_trip;
         sample.round_trips_ns.push(nanoseconds(round_trip));
     }
 
-    if endpoint.load.traffic.op == Op::Read {
+    if traffic.op == Op::Read {
         // The server cannot tell when it has been read.
         endpoint.signal()?;
     }

@@ -5,8 +5,10 @@
 
 mod background;
 mod bandwidth;
+mod breakdown;
 mod buffers;
 mod endpoint;
+mod holdups;
 mod host_cost;
 mod idle;
 mod incast;
@@ -115,11 +117,11 @@ struct Benchmark {
 }
 
 impl Benchmark {
-    /// The figure for all the rounds of a load together.
-    fn row(&self, mut load: Load, rounds: Vec<Sample>) -> (Load, Measurement) {
+    /// The figure for all the rounds of a load together, and their record.
+    fn row(&self, mut load: Load, rounds: Vec<Sample>) -> ((Load, Measurement), Sample) {
         load.messages *= rounds.len();
-        let sample = rounds.into_iter().reduce(Sample::merge);
-        (load, (self.measure)(load, &sample.unwrap_or_default()))
+        let sample = rounds.into_iter().reduce(Sample::merge).unwrap_or_default();
+        ((load, (self.measure)(load, &sample)), sample)
     }
 }
 
@@ -129,6 +131,9 @@ impl Options {
             true => (&benchmark.sweep[..1], Amount::UNDER_LOAD),
             false => (benchmark.sweep, benchmark.amount),
         };
+        if traffic.breakdown {
+            sizes = &sizes[..1];
+        }
         if let Some(size) = &self.size {
             sizes = std::slice::from_ref(size);
         }
@@ -165,6 +170,9 @@ pub fn run(options: &Options) -> Result<()> {
             let mut settings = options.simulation.with_file()?;
             settings.loss.get_or_insert(benchmark.loss);
             let config = settings.config(1 + benchmark.servers)?;
+            if traffic.breakdown {
+                breakdown::check(&config)?;
+            }
             if let Some(file) = plot {
                 settings.check_output(&config, "--plot", file)?;
             }
@@ -176,7 +184,9 @@ pub fn run(options: &Options) -> Result<()> {
         }
     };
     let rows = loads.into_iter().zip(samples);
-    let mut rows = Vec::from_iter(rows.map(|(load, rounds)| benchmark.row(load, rounds)));
+    let (mut rows, samples): (Vec<_>, _) = rows
+        .map(|(load, rounds)| benchmark.row(load, rounds))
+        .unzip();
     if let Some(percent) = idle_percent {
         let column = ("idle_cpu_percent", percent.into());
         rows[0].1.details.push(column);
@@ -190,6 +200,7 @@ pub fn run(options: &Options) -> Result<()> {
             _ => None,
         },
         rows,
+        samples,
     };
     output::print(&match options.json {
         true => report.json(),

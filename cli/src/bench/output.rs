@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 use viaduct_sim::{Description, HostModel};
 
 use super::load::{Load, format_size};
-use super::sample::Measurement;
+use super::sample::{Measurement, Sample};
 use super::traffic::Traffic;
-use super::{Benchmark, running};
+use super::{Benchmark, holdups, running};
 
 /// The parameters in force.
 #[derive(Serialize)]
@@ -25,6 +25,8 @@ pub struct Report<'a> {
     pub model: Model,
     pub traffic: Traffic,
     pub rows: Vec<(Load, Measurement)>,
+    /// What each row was made from.
+    pub samples: Vec<Sample>,
     /// The size at which a sweep reaches half its best bandwidth.
     pub half_size: Option<usize>,
 }
@@ -48,7 +50,7 @@ impl Report<'_> {
     }
 
     pub fn json(&self) -> String {
-        let row = |(load, measurement): &(Load, Measurement)| {
+        let row = |((load, measurement), sample): (&(Load, Measurement), &Sample)| {
             let common: [(_, Value); 5] = [
                 ("size", load.size.into()),
                 ("messages", load.messages.into()),
@@ -57,12 +59,19 @@ impl Report<'_> {
                 ("traffic", json!(self.traffic)),
             ];
             let columns = common.into_iter().chain(measurement.details.clone());
-            columns.collect::<Value>()
+            let mut row = columns.collect::<Value>();
+            if self.traffic.breakdown {
+                row["breakdown"] = sample.breakdown.json();
+            }
+            if self.traffic.stalls {
+                row["stalls"] = holdups::json(&sample.stalls);
+            }
+            row
         };
         let mut object = json!({
             "benchmark": self.benchmark.name,
             "model": self.model,
-            "results": self.rows.iter().map(row).collect::<Value>(),
+            "results": self.rows.iter().zip(&self.samples).map(row).collect::<Value>(),
         });
         if let Some(size) = self.half_size {
             object["half_bandwidth_size"] = size.into();
@@ -91,6 +100,13 @@ impl Report<'_> {
         let mut text = format!("{} ({})\n", self.title(), self.conditions()) + &align(&lines);
         if let Some(size) = self.half_size {
             text += &format!("half the bandwidth is reached at {size} B, by interpolation\n");
+        }
+        if self.traffic.breakdown {
+            text.extend(self.samples.iter().map(|sample| sample.breakdown.table()));
+        }
+        if self.traffic.stalls {
+            let sizes = self.rows.iter().map(|(load, _)| load.size);
+            text += &holdups::table(sizes.zip(self.samples.iter().map(|it| &it.stalls[..])));
         }
         text
     }

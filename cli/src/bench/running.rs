@@ -12,7 +12,7 @@ use super::load::Load;
 use super::sample::Sample;
 use super::sides::Sides;
 use super::station::Station;
-use super::{Benchmark, output};
+use super::{Benchmark, holdups, output};
 use crate::inspect::card::Card;
 use crate::meeting::{MEETING, Meeting, Part};
 
@@ -37,6 +37,12 @@ pub fn run(
         bail!(
             "`{}` {reason}, so it cannot run on a card; leave out --listen, --peer and --loopback",
             benchmark.name
+        );
+    }
+    if loads.iter().any(|load| load.traffic.breakdown) {
+        bail!(
+            "--breakdown watches signals inside simulated cards; \
+             leave out --listen, --peer and --loopback, or use --stalls"
         );
     }
     let meeting = Meeting::open(part)?;
@@ -74,7 +80,8 @@ pub fn run(
         server: &description.peer,
     };
     let card = Card::open()?;
-    let client = |endpoints: &mut [_]| (benchmark.client)(endpoints, Station::Running(&card));
+    let client =
+        |endpoints: &mut [_]| holdups::client(benchmark, endpoints, Station::Running(&card));
     let samples = sides.run(&[(0, role)], client);
     // After a failure, the server may be waiting for a client that will not come.
     sides.outcome().map_err(|error| meeting.explain(error))?;

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::breakdown::Breakdown;
 use super::load::nanoseconds;
+use crate::stalls::Stalls;
 
 /// The record of one round, or of several together.
 #[derive(Default)]
@@ -14,6 +16,10 @@ pub struct Sample {
     pub round_trips_ns: Vec<u64>,
     /// By their names. Each round has the same ones.
     pub counts: Vec<(&'static str, u64)>,
+    /// Only simulated cards give one, and they have a single round.
+    pub breakdown: Breakdown,
+    /// For each card that the client can see, its own first.
+    pub stalls: Vec<Stalls>,
 }
 
 /// The figure for one message size.
@@ -36,6 +42,9 @@ impl Sample {
         self.round_trips_ns.extend(other.round_trips_ns);
         for ((_, total), (_, count)) in self.counts.iter_mut().zip(other.counts) {
             *total += count;
+        }
+        for (total, stalls) in self.stalls.iter_mut().zip(other.stalls) {
+            *total = total.plus(stalls);
         }
         self
     }

@@ -3,12 +3,12 @@
 use anyhow::{Result, anyhow};
 use viaduct_sim::{Config, Stepped};
 
-use super::Benchmark;
 use super::endpoint::{Role, Terms};
 use super::load::Load;
 use super::sample::Sample;
 use super::sides::{Prepare, Sides};
 use super::station::Station;
+use super::{Benchmark, holdups};
 
 /// The loads share one run, so that one capture or log holds them all.
 pub fn run(
@@ -33,7 +33,9 @@ pub fn run(
     })?;
     let client = run.spawn(0, |context| {
         let station = Station::Simulated(context);
-        sides.run(&links, |endpoints| (benchmark.client)(endpoints, station))
+        sides.run(&links, |endpoints| {
+            holdups::client(benchmark, endpoints, station)
+        })
     });
     for node in servers {
         let server = benchmark.server;

@@ -5,6 +5,7 @@ use viaduct_abi::counters::counter;
 use viaduct_sim::Context;
 
 use crate::inspect::card::Card;
+use crate::stalls::Stalls;
 
 #[derive(Clone, Copy)]
 pub enum Station<'a> {
@@ -18,6 +19,21 @@ impl<'a> Station<'a> {
             Self::Simulated(context) => Ok(context),
             Self::Running(_) => bail!("this benchmark cannot run on a card"),
         }
+    }
+
+    /// The stalls so far of every simulated card, or of the one running card that is in reach.
+    pub fn stalls(self) -> Result<Vec<Stalls>> {
+        Ok(match self {
+            Self::Simulated(context) => {
+                let nodes = context.with_cluster(|cluster| cluster.config().nodes);
+                let of = |node| Stalls::read(|counter| context.counter(node, counter));
+                (0..nodes).map(of).collect()
+            }
+            Self::Running(card) => {
+                let values = card.counters()?;
+                vec![Stalls::read(|counter| values[counter])]
+            }
+        })
     }
 
     /// The register writes of this host so far, and the column for them. A running card counts

@@ -130,7 +130,7 @@ fn rounds_add_up_and_percentiles_go_by_nearest_rank() {
     };
     load.traffic.under_load = true;
     let rounds = vec![round((101..=200).collect()), round((1..=100).collect())];
-    let (load, row) = latency::BENCHMARK.row(load, rounds);
+    let ((load, row), _) = latency::BENCHMARK.row(load, rounds);
     assert_eq!((load.messages, row.value), (200, 100.5));
     let columns = Vec::from_iter(row.details.iter().map(|it| it.1.as_f64().unwrap()));
     assert_eq!(columns, [1.0, 100.0, 198.0, 200.0, 80.0]);

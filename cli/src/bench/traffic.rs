@@ -1,4 +1,4 @@
-//! The options that say what kind of messages a benchmark moves.
+//! The options that say what kind of messages a benchmark moves, and how they are watched.
 
 use anyhow::{Result, ensure};
 use serde::Serialize;
@@ -26,6 +26,12 @@ pub struct Options {
     #[arg(long, value_name = "FROM[,TO]", value_parser = parse_offsets)]
     #[arg(allow_hyphen_values = true)]
     offset: Option<Offsets>,
+    /// Also give the cycles that a message of latency spends in each stage of the simulated cards
+    #[arg(long)]
+    breakdown: bool,
+    /// Also give the share of each card's busy cycles that each cause of stalls has
+    #[arg(long)]
+    stalls: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum)]
@@ -56,6 +62,10 @@ pub struct Traffic {
     /// The size of the client's messages, where only the server's have that of the load.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub request_size: Option<usize>,
+    #[serde(skip)]
+    pub breakdown: bool,
+    #[serde(skip)]
+    pub stalls: bool,
 }
 
 /// An option that only some benchmarks take.
@@ -64,6 +74,7 @@ pub enum Choice {
     Op,
     BothWays,
     UnderLoad,
+    Breakdown,
 }
 
 impl Options {
@@ -75,6 +86,8 @@ impl Options {
             (self.under_load, "--under-load"),
             (self.no_push, "--no-push"),
             (self.offset.is_some(), "--offset"),
+            (self.breakdown, "--breakdown"),
+            (self.stalls, "--stalls"),
         ];
         (options.into_iter()).find_map(|(is_given, option)| is_given.then_some(option))
     }
@@ -85,6 +98,7 @@ impl Options {
             (Choice::Op, self.op.is_some(), "--op"),
             (Choice::BothWays, self.both_ways, "--both-ways"),
             (Choice::UnderLoad, self.under_load, "--under-load"),
+            (Choice::Breakdown, self.breakdown, "--breakdown"),
         ] {
             ensure!(
                 !is_given || benchmark.choices.contains(&choice),
@@ -92,6 +106,11 @@ impl Options {
                 benchmark.name
             );
         }
+        ensure!(
+            !(self.breakdown && self.under_load),
+            "--breakdown follows a message that has the cards to itself; \
+             use --stalls with --under-load"
+        );
         let own = benchmark.traffic;
         Ok(Traffic {
             op: self.op.unwrap_or(own.op),
@@ -99,6 +118,8 @@ impl Options {
             under_load: self.under_load,
             push: !self.no_push,
             offsets: self.offset.unwrap_or(own.offsets),
+            breakdown: self.breakdown,
+            stalls: self.stalls,
             ..own
         })
     }
@@ -116,6 +137,8 @@ impl Traffic {
                 destination: 0,
             },
             request_size: None,
+            breakdown: false,
+            stalls: false,
         }
     }
 

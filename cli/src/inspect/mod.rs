@@ -3,15 +3,17 @@
 pub mod card;
 mod diagnosis;
 mod info;
+mod stats;
 #[cfg(test)]
 mod tests;
 mod vi;
 
 use std::io::{self, ErrorKind, Write};
+use std::thread;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
-use serde_json::{Map, Value, json};
-use viaduct_abi::counters::counter;
+use serde_json::Value;
 
 use card::Card;
 
@@ -27,6 +29,10 @@ pub struct InfoOptions {
 
 #[derive(clap::Args)]
 pub struct StatsOptions {
+    /// Count only what happens in the next SECONDS of wall-clock time [default: all since reset]
+    #[arg(long, value_name = "SECONDS", value_parser = parse_interval)]
+    #[arg(allow_negative_numbers = true)]
+    interval: Option<Duration>,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -53,20 +59,21 @@ pub fn info(options: &InfoOptions) -> Result<()> {
 }
 
 pub fn stats(options: &StatsOptions) -> Result<()> {
-    let values = Card::open()?.counters()?;
-    let members = counter::GROUP.members.iter();
-    let named = members.map(|(name, index)| (name.to_lowercase(), values[*index as usize]));
-    let named: Vec<_> = named.collect();
-    let rows = named
-        .iter()
-        .map(|(name, value)| [name.clone(), value.to_string()]);
-    let text = table(rows);
-    let counters: Map<_, _> = named
-        .into_iter()
-        .map(|(name, value)| (name, value.into()))
-        .collect();
-    let json = json!({ "counters": counters });
-    Page { text, json }.print(options.json)
+    let card = Card::open()?;
+    let mut values = card.counters()?;
+    if let Some(interval) = options.interval {
+        thread::sleep(interval);
+        let growth = card.counters()?.into_iter().zip(values);
+        values = Vec::from_iter(growth.map(|(after, before)| after.saturating_sub(before)));
+    }
+    stats::page(&values).print(options.json)
+}
+
+fn parse_interval(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.trim().parse().ok();
+    let seconds = seconds.filter(|it| (0.001..=3600.0).contains(it));
+    let interval = seconds.map(Duration::from_secs_f64);
+    interval.ok_or("give a number of seconds from 0.001 to 3600")
 }
 
 impl Page {

@@ -84,7 +84,7 @@ fn every_benchmark_of_two_hosts_runs_on_running_cards_in_whole_rounds() {
         ("transactions", "p99_ns"),
         ("latency --op read", "p99_ns"),
         ("bandwidth --op send --both-ways", "elapsed_ns"),
-        ("rate --op read", "doorbells_per_message"),
+        ("rate --op read --stalls", "doorbells_per_message"),
         ("loss", "resends"),
     ] {
         let command = format!("bench {benchmark} --size 100 --messages 3 --offset 1,3");
@@ -92,6 +92,8 @@ fn every_benchmark_of_two_hosts_runs_on_running_cards_in_whole_rounds() {
         let client = cards.viaduct(0, &format!("{command} --peer node1 --json"));
         let row = &json(&client.succeeds())["results"][0];
         assert!(row[column].is_number(), "{row}");
+        let busy = row["stalls"][0]["busy_cycles"].as_u64();
+        assert_eq!(busy > Some(0), benchmark.ends_with("--stalls"), "{row}");
         assert_eq!(row["messages"].as_u64().unwrap() % 3, 0, "{row}");
         server.succeeds();
     }

@@ -86,6 +86,30 @@ fn info_and_stats_follow_two_programs_until_one_is_killed() {
         has_line(&text, &format!("rx_frames {sent}"))
     });
 
+    let stats = json(&scratch, &near, &["stats"]);
+    let [stalled, busy] =
+        ["stall_send_entries", "busy_cycles"].map(|key| stats["counters"][key].as_f64().unwrap());
+    let share = stats["stalls"]["send_entries"].as_f64().unwrap();
+    assert!(
+        stalled > 0.0 && (share - stalled / busy).abs() < 1e-9,
+        "{stats}"
+    );
+    eventually(|| {
+        let share = json(&scratch, &near, &["stats"])["stalls"]["requester"].as_f64();
+        let text = ask(&scratch, &near, &["stats"]).succeeds();
+        has_line(
+            &text,
+            &format!("requester {:.0}% the requester", 100.0 * share.unwrap()),
+        )
+    });
+    eventually(|| {
+        let quiet = json(&scratch, &near, &["stats", "--interval", "0.01"]);
+        let mut counters = quiet["counters"].as_object().unwrap().iter();
+        // The agent gives the card a command before it reads them.
+        let own = ["interrupts", "busy_cycles"];
+        counters.all(|(name, count)| count == 0 || own.contains(&name.as_str()))
+    });
+
     jobs[1].signal(Signal::KILL);
     eventually(|| json(&scratch, &far, &["info"]) == fresh);
     eventually(|| json(&scratch, &near, &["info", "--vi", "3"])["state"] == "error");
@@ -109,6 +133,9 @@ fn a_missing_card_or_vi_is_named() {
     }
     for vi in ["0", "1", "2", "65535"] {
         ask(&scratch, &nic, &["info", "--vi", vi]).fails(1, "`viaduct info` lists the VIs");
+    }
+    for seconds in ["0", "-1", "NaN", "1e9", "1s"] {
+        ask(&scratch, &nic, &["stats", "--interval", seconds]).fails(2, "from 0.001 to 3600");
     }
     for vi in ["65536", "two"] {
         ask(&scratch, &nic, &["info", "--vi", vi]).fails(2, "--vi");

@@ -10,5 +10,6 @@ mod reconnection;
 mod recovery;
 mod segments;
 mod sharing;
+mod stalls;
 mod sweep;
 pub mod wire;

@@ -2,6 +2,9 @@
 //!
 //! `figures` pins the published figures. No test depends on wall-clock speed.
 
+mod breakdown;
+mod stalls;
+
 use std::collections::HashSet;
 use std::fs;
 use std::io;
