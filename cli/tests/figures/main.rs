@@ -3,6 +3,7 @@
 //! `rows.rs` lists the commands, with their targets and limits. `recorded.json` holds what they
 //! gave, and the tables of `docs/performance.md` and the README are made from those two.
 
+mod insights;
 mod limits;
 mod pages;
 mod record;

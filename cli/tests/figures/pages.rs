@@ -6,6 +6,7 @@ use std::fs;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
+use crate::insights;
 use crate::record::{Record, in_project, number};
 use crate::row::{Row, Sweep};
 use crate::rows::{ROWS, SWEEPS};
@@ -32,7 +33,7 @@ pub fn check(record: &Record) -> Result<()> {
 
 /// Each page as it should be.
 fn pages(record: &Record) -> Result<[(&'static str, String); 2]> {
-    let mut parts = Vec::new();
+    let mut parts = insights::parts(record)?;
     for name in BTreeSet::from_iter(ROWS.iter().filter_map(|row| Some(row.place?.0))) {
         parts.push((name.to_owned(), table(record, name)?));
     }
@@ -162,7 +163,7 @@ impl<'a> Unit<'a> {
 }
 
 /// Puts commas between the thousands of a number.
-fn grouped(number: &str) -> String {
+pub fn grouped(number: &str) -> String {
     let mut text = number.to_owned();
     let whole = number.find('.').unwrap_or(number.len());
     for at in (1..whole).rev().skip(2).step_by(3) {
@@ -171,10 +172,10 @@ fn grouped(number: &str) -> String {
     text
 }
 
-fn head(cells: &[&str]) -> String {
+pub fn head(cells: &[&str]) -> String {
     line(cells) + &"|---".repeat(cells.len()) + "|\n"
 }
 
-fn line(cells: &[&str]) -> String {
+pub fn line(cells: &[&str]) -> String {
     format!("| {} |\n", cells.join(" | "))
 }

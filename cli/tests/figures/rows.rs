@@ -103,6 +103,19 @@ pub const ROWS: &[Row] = &[
         .details(DROPS)
         .headline("Seven senders into one receiver, through a switch")
         .long(),
+    // `insights.rs` shows the rows that end in these two options.
+    Row::new("latency --size 8 --breakdown", SEND_NS),
+    Row::new("latency --size 8 --op read --breakdown", READ_NS),
+    Row::new("bandwidth --size 64K --stalls", LINE_GBPS).long(),
+    Row::new("bandwidth --size 64K --op read --stalls", LINE_GBPS).long(),
+    Row::new(
+        "bandwidth --size 64K --split-completions --stalls",
+        SPLIT_GBPS,
+    )
+    .long(),
+    Row::new("bandwidth --size 64K --both-ways --stalls", 2.0 * LINE_GBPS).long(),
+    Row::new("bandwidth --size 256 --stalls", gbps(256, WRITE)).long(),
+    Row::new("rate --size 8 --stalls", millions_a_second(8, SEND)),
     // Short runs of long rows, so that `make test` sees what would change those.
     Row::new("latency --under-load --messages 8", SEND_NS),
     Row::new("loss --messages 256", LINE_GBPS),
