@@ -93,6 +93,9 @@ pub struct Completer {
     state: Reg<State>,
     /// PSNs from the cursor on that the peer is known to have received.
     covered: DataReg<Bits<24>>,
+    /// From the cycle after `Load`: `covered` is not 0, and there is nothing for the job to act on.
+    beyond: DataReg<Bit>,
+    moot: DataReg<Bit>,
     /// The job's own meaning is used up, and only failed records are left to look for.
     spent: DataReg<Bit>,
     holds_payload: DataReg<Bit>,
@@ -128,7 +131,8 @@ impl Completer {
 impl Logic for Completer {
     #[hdl_gen]
     fn update(&mut self) {
-        clock!(self, clock, records, fit, placer, replies, completion);
+        clock!(self, clock, records, fit, placer, backoff);
+        clock!(self, clock, replies, completion);
         dff_setup!(
             self,
             clock,
@@ -139,7 +143,7 @@ impl Logic for Completer {
             holds_payload,
             errors
         );
-        dff_setup!(self, clock, expired, closes, withheld, found);
+        dff_setup!(self, clock, beyond, moot, expired, closes, withheld, found);
         self.snapshot.next = self.found.q.val().into();
         Sink::<Notice>::link(&mut self.notices, &mut self.contexts.sink);
         Source::<Feedback>::link(&mut self.feedback, &mut self.replies.source);
@@ -287,26 +291,28 @@ impl Logic for Completer {
             }
             State::Settle => self.state.d.next = State::Load,
             State::Load => {
-                // No window spans 1,024 PSNs, so anything further off is an old answer.
                 self.state.d.next = State::Examine;
-                self.finish.next = self.vi.val().chain.count == 0 || self.covered.q.val() >= 1024;
-                self.backoff.echo.next = self.job.val().cause == Cause::SequenceNak
-                    && self.vi.val().chain.count == 0
-                    && self.covered.q.val() == 0;
+                self.beyond.d.next = self.covered.q.val().any();
+                // No window spans 1,024 PSNs, so anything further off is an old answer.
+                self.moot.d.next =
+                    self.vi.val().chain.count == 0 || self.covered.q.val().get_bits::<14>(10).any();
             }
             State::Examine => {
                 self.errors.d.next = self.oldest.val().errors;
                 self.closes.d.next = !self.vi.val().has_failure
                     && ((self.job.val().cause == Cause::Ack && self.covered.q.val() == 1)
-                        || (self.job.val().cause == Cause::ReadResponse
-                            && self.covered.q.val() == 0));
+                        || (self.job.val().cause == Cause::ReadResponse && !self.beyond.q.val()));
                 self.state.d.next = State::Retire;
-                if self.oldest.val().errors.any() {
+                if self.moot.q.val() {
+                    self.finish.next = true;
+                    self.backoff.echo.next =
+                        self.job.val().cause == Cause::SequenceNak && !self.beyond.q.val();
+                } else if self.oldest.val().errors.any() {
                     if self.vi.val().cursor.offset.any() {
                         self.errors.d.next =
                             self.oldest.val().errors | status::PARTIAL_ERROR.to_bits();
                     }
-                } else if self.covered.q.val().any() {
+                } else if self.beyond.q.val() {
                     // An answer from beyond a Read means that its responses were lost. One resend
                     // serves for all the answers that were already on their way.
                     self.resend.next = self.reads.val() && !self.retrying.val();
@@ -428,7 +434,7 @@ impl Logic for Completer {
                 self.contexts.d.next.cursor.offset = 0.into();
                 self.contexts.d.next.cursor.probed = false;
             }
-            if self.covered.q.val().any() {
+            if self.beyond.q.val() {
                 self.covered.d.next = self.covered.q.val() - 1;
             }
             self.state.d.next = State::Load;

@@ -248,27 +248,28 @@ impl Logic for Packetizer {
 
         match self.state.q.val() {
             State::Idle => {
+                // `start` comes late in the cycle, so these do not wait for it.
+                self.remaining.d.next =
+                    self.work.val().entry.length.get_bits::<25>(0) - self.cursor.val().offset;
+                self.remote_address.d.next = self.work.val().entry.remote_address
+                    + bit_cast::<64, _>(self.cursor.val().offset);
+                // Chunks end at fixed offsets, so a resumed Read asks for the tail of the
+                // request that the peer has seen.
+                if self.reads.val() {
+                    self.most.d.next =
+                        tuning::READ_CHUNK_BYTES.to_bits::<15>() - self.within_chunk.val();
+                } else if self.raw.q.val() {
+                    self.most.d.next = limit::RAW_SEND_BYTES.to_bits();
+                } else {
+                    self.most.d.next = bits::<15>(1) << self.connection.val().log_mtu;
+                }
+                self.psn_count.d.next = 1.into();
+                self.probing.d.next = self.reads.val()
+                    && !self.cursor.val().probed
+                    && self.work.val().entry.length.any()
+                    && (self.work.val().entry.length > tuning::READ_CHUNK_BYTES.to_bits()
+                        || self.work.val().entry.segments > 1);
                 if self.start.val() {
-                    self.remaining.d.next =
-                        self.work.val().entry.length.get_bits::<25>(0) - self.cursor.val().offset;
-                    self.remote_address.d.next = self.work.val().entry.remote_address
-                        + bit_cast::<64, _>(self.cursor.val().offset);
-                    // Chunks end at fixed offsets, so a resumed Read asks for the tail of the
-                    // request that the peer has seen.
-                    if self.reads.val() {
-                        self.most.d.next =
-                            tuning::READ_CHUNK_BYTES.to_bits::<15>() - self.within_chunk.val();
-                    } else if self.raw.q.val() {
-                        self.most.d.next = limit::RAW_SEND_BYTES.to_bits();
-                    } else {
-                        self.most.d.next = bits::<15>(1) << self.connection.val().log_mtu;
-                    }
-                    self.psn_count.d.next = 1.into();
-                    self.probing.d.next = self.reads.val()
-                        && !self.cursor.val().probed
-                        && self.work.val().entry.length.any()
-                        && (self.work.val().entry.length > tuning::READ_CHUNK_BYTES.to_bits()
-                            || self.work.val().entry.segments > 1);
                     self.state.d.next = State::Size;
                 }
             }

@@ -16,7 +16,8 @@ pub struct Patience {
     pub echoes: Bits<8>,
 }
 
-/// Works out what becomes of a [`Patience`], within the cycle.
+/// Works out what becomes of a [`Patience`], within the cycle. `exhausted` and `heeds_nak`
+/// follow `patience` by a cycle, so it must hold still from the cycle before a `resend`.
 ///
 /// The time-out is 2 to the power of `log_timeout` ticks, and the first few retries each double it.
 ///
@@ -24,6 +25,7 @@ pub struct Patience {
 /// a resend can account for show that the resend has lost its first packet too.
 #[derive(LogicBlock, Default)]
 pub struct Backoff {
+    pub clock: Signal<In, Clock>,
     pub patience: Signal<In, Patience>,
     /// At most one of these five is set.
     pub tick: Signal<In, Bit>,
@@ -42,6 +44,8 @@ pub struct Backoff {
     pub exhausted: Signal<Out, Bit>,
     /// A sequence NAK for the oldest packet calls for a resend.
     pub heeds_nak: Signal<Out, Bit>,
+    none_left: DataReg<Bit>,
+    prompt: DataReg<Bit>,
     doublings: Signal<Local, Bits<4>>,
     log_ticks: Signal<Local, Bits<5>>,
     ticks: Signal<Local, Bits<32>>,
@@ -50,6 +54,10 @@ pub struct Backoff {
 impl Logic for Backoff {
     #[hdl_gen]
     fn update(&mut self) {
+        dff_setup!(self, clock, none_left, prompt);
+        self.exhausted.next = self.none_left.q.val();
+        self.heeds_nak.next = self.prompt.q.val();
+
         self.doublings.next = self.patience.val().retries;
         if self.patience.val().retries > tuning::MAX_DOUBLINGS.to_bits::<4>() {
             self.doublings.next = tuning::MAX_DOUBLINGS.to_bits();
@@ -58,11 +66,11 @@ impl Logic for Backoff {
             + bit_cast::<5, _>(self.doublings.val());
         self.ticks.next = bit_cast::<32, _>(self.patience.val().ticks);
         self.expired.next = self.ticks.val().get_bit(self.log_ticks.val().index());
-        self.exhausted.next = self.patience.val().retries == self.patience.val().retry_limit;
-        self.heeds_nak.next = self.patience.val().retries == 0
+        self.none_left.d.next = self.patience.val().retries == self.patience.val().retry_limit;
+        self.prompt.d.next = self.patience.val().retries == 0
             || (self.patience.val().echoes == 0
                 && self.patience.val().retries < tuning::PROMPT_RESENDS.to_bits::<4>()
-                && !self.exhausted.val());
+                && self.patience.val().retries != self.patience.val().retry_limit);
 
         self.changed.next = self.patience.val();
         if self.tick.val() {

@@ -33,6 +33,8 @@ pub struct Records {
     bodies: Ram<Record>,
     links: Ram<Bits<10>>,
     freed: Fifo<Bits<10>, POOL>,
+    /// The first two of the freed slots, as block RAM answers too late in the cycle.
+    spare: Slice<Bits<10>>,
     /// Slots from here up have never been used, which spares a sweep at reset.
     untouched: Reg<Bits<11>>,
     has_room: Reg<Bit>,
@@ -55,7 +57,7 @@ impl Records {
 impl Logic for Records {
     #[hdl_gen]
     fn update(&mut self) {
-        clock!(self, clock, bodies, links, freed);
+        clock!(self, clock, bodies, links, freed, spare);
         dff_setup!(self, clock, untouched, has_room, body, link);
         self.oldest.next = self.body.q.val();
         self.room.next = self.has_room.q.val();
@@ -63,11 +65,12 @@ impl Logic for Records {
 
         self.slot.next = self.untouched.q.val().get_bits::<10>(0);
         if self.untouched.q.val().get_bit(10) {
-            self.slot.next = self.freed.source.data.val();
+            self.slot.next = self.spare.source.data.val();
         } else if self.append.val() {
             self.untouched.d.next = self.untouched.q.val() + 1;
         }
-        self.freed.source.ready.next = self.append.val() && self.untouched.q.val().get_bit(10);
+        Source::<Bits<10>>::join(&mut self.freed.source, &mut self.spare.sink);
+        self.spare.source.ready.next = self.append.val() && self.untouched.q.val().get_bit(10);
         self.freed.sink.valid.next = self.pop.val();
         self.freed.sink.data.next = self.chain.val().head;
 

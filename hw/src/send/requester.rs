@@ -71,6 +71,8 @@ pub struct Requester {
     /// The entry on offer has a job in the table.
     admitted: Reg<Bit>,
     sending: Reg<Bit>,
+    /// The job has started no packet. That is known too late to give its row back in the same cycle.
+    returning: Reg<Bit>,
     latest_vi: Reg<Bits<16>>,
     /// The weight that the latest VI has sent in this turn, until that reaches the quantum.
     spent: Reg<Bits<16>>,
@@ -104,7 +106,7 @@ impl Logic for Requester {
     fn update(&mut self) {
         clock!(self, clock, packetizer, reposition, issue);
         dff_setup!(self, clock, contexts, admitted, sending, latest_vi, spent);
-        dff_setup!(self, clock, waited, found);
+        dff_setup!(self, clock, returning, waited, found);
         self.snapshot.next = self.found.q.val().into();
         Source::<Reposition>::link(&mut self.repositions, &mut self.reposition.source);
         Source::<Issued>::link(&mut self.issued, &mut self.issue.source);
@@ -197,9 +199,10 @@ impl Logic for Requester {
                     self.reposition.sink.data.next.index = self.job.val().feedback.cursor.index;
                 }
             }
-        } else if self.contexts.active.val() && !self.sending.q.val() {
-            // Unless a packet starts, the row goes back at once, so that feedback can get in.
+        } else if self.returning.q.val() {
             self.contexts.done.next = true;
+            self.returning.d.next = false;
+        } else if self.contexts.active.val() && !self.sending.q.val() {
             if self.work.data.val().token {
                 self.packetizer.start.next = self.issue.sink.ready.val();
             } else if !self.vi.val().running
@@ -226,13 +229,14 @@ impl Logic for Requester {
                 self.packetizer.start.next =
                     !self.blocked.val() && self.room.val() && self.issue.sink.ready.val();
             }
-            if self.packetizer.start.val() {
-                self.contexts.done.next = false;
-                self.sending.d.next = true;
-                self.step.next.starts = true;
-            }
+            // Unless a packet starts, the row goes back, so that feedback can get in.
+            self.sending.d.next = self.packetizer.start.val();
+            self.returning.d.next = !self.packetizer.start.val();
+            self.admitted.d.next = self.packetizer.start.val();
+            self.step.next.starts = self.packetizer.start.val();
         } else if self.packetizer.finished.val() {
             self.contexts.done.next = true;
+            self.admitted.d.next = false;
             self.sending.d.next = false;
             if !self.work.data.val().token {
                 if !self.had_quantum.val() {
@@ -293,9 +297,6 @@ impl Logic for Requester {
             self.waited.d.next = 0.into();
         } else if !self.waited.q.val().all() {
             self.waited.d.next = self.waited.q.val() + 1;
-        }
-        if self.contexts.active.val() && self.job.val().work && self.contexts.done.val() {
-            self.admitted.d.next = false;
         }
     }
 }
