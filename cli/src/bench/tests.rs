@@ -122,6 +122,7 @@ fn rounds_add_up_and_percentiles_go_by_nearest_rank() {
         elapsed: Duration::from_nanos(round_trips_ns.iter().sum()),
         round_trips_ns,
         counts: vec![("load_bytes", 10_000), ("load_ns", 1000)],
+        ..Sample::default()
     };
     let mut load = Load {
         size: 8,
