@@ -19,6 +19,7 @@ from netlist import BLOCK_MEMORY, FLIP_FLOP, LUT_MEMORY, Netlist, Path
 
 DEPTH_LIMIT = 8
 CARRY_BITS_LIMIT = 64
+LUT_BUDGET = 80_000
 PATHS_SHOWN = 10
 
 # What a part limits, and how much of each a design may take. The rest is for the vendor's IP, and
@@ -57,6 +58,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("verilog", type=pathlib.Path, help="the file to read")
     parser.add_argument("top", help="the module to synthesize, or `module.field.field`")
     parser.add_argument("--limit", type=int, default=DEPTH_LIMIT, help="the most LUTs on a path")
+    parser.add_argument("--budget", type=int, default=LUT_BUDGET, help="the most LUTs in all")
     parser.add_argument(
         "--capacity",
         type=int,
@@ -172,6 +174,9 @@ def run(arguments: argparse.Namespace, directory: pathlib.Path) -> list[str]:
         if bits > CARRY_BITS_LIMIT:
             excess = f"has {bits} bits, more than {CARRY_BITS_LIMIT}"
             failures.append(f"the carry chain from {start} {excess}; split the sum")
+    if used[LUTS] > arguments.budget:
+        excess = f"{used[LUTS]:,} is more than the budget of {arguments.budget:,}"
+        failures.append(f"{LUTS}: {excess}; make the design smaller")
     for label, available in capacity.items():
         if 100 * used[label] > PERCENT_LIMIT * available:
             excess = f"{used[label]:,} is more than {PERCENT_LIMIT}% of the part's {available:,}"

@@ -27,10 +27,13 @@ def find_module(verilog: str, name: str) -> str:
         raise CheckError(
             f"there is no module {name!r}; name one such as: {', '.join(modules[:20])}"
         )
-    nearest = [it for it in found if it.count("_") == found[0].count("_")]
-    if len(nearest) > 1:
-        raise CheckError(f"{name!r} could be several modules; name one of: {', '.join(nearest)}")
-    return nearest[0]
+    # A block hides a mere register of its name, and whatever lies deeper in its own parent.
+    found = [it for it in found if any(child.startswith(f"{it}_") for child in modules)] or found
+    parent = found[0][: len(found[0]) - len(rest)]
+    rivals = [it for it in found if it == found[0] or not it.startswith(parent)]
+    if len(rivals) > 1:
+        raise CheckError(f"{name!r} could be several modules; name one of: {', '.join(rivals)}")
+    return found[0]
 
 
 def run(name: str, script: str, directory: pathlib.Path, *options: str) -> None:

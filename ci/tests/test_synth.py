@@ -118,13 +118,21 @@ class SynthTest(unittest.TestCase):
         excesses = r"LUTs: 7 .* 9;.*\n.*Block RAMs.*: 7.0 .* 8;.*\n.*UltraRAMs.*: 7 .* 0;"
         self.assertRegex(too_large.stderr, excesses)
 
+    def test_a_design_may_use_its_budget_of_luts_and_no_more(self):
+        design = "assign out[2:0] = {^in[5:0], ^in[11:6], ^in[17:12]};"
+        self.assertEqual(synthesize(design, "--budget=3").returncode, 0)
+        too_large = synthesize(design, "--budget=2")
+        self.assertEqual(too_large.returncode, 1)
+        self.assertRegex(too_large.stderr, r"^synth: LUTs: 3 is more than the budget of 2;.*\n$")
+
     def test_a_block_is_found_by_the_last_fields_that_lead_to_it(self):
-        names = ["top_core_tpt", "top_core_send_tpt", "top_tx_queue", "top_rx_queue"]
+        names = ["top_core_tpt", "top_core_send_tpt", "top_tx_queue", "top_core_rx_queue"]
+        names += [f"{it}_register" for it in names] + ["top_mac_tpt"]
         modules = "".join(f"module {it}(input a, output b);\nendmodule\n" for it in names)
         found = synthesize("", top="top.tpt", modules=modules)
         self.assertRegex(found.stdout, r"^top_core_tpt, ")
         ambiguous = synthesize("", top="top.queue", modules=modules)
-        self.assertRegex(ambiguous.stderr, r"^synth: .* top_tx_queue, top_rx_queue\n$")
+        self.assertRegex(ambiguous.stderr, r"^synth: .* top_tx_queue, top_core_rx_queue\n$")
 
     def test_an_unknown_module_gets_one_line_with_those_that_exist(self):
         result = synthesize("", top="nothing; help")
