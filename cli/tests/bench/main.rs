@@ -66,7 +66,7 @@ fn rows(arguments: &str, unit: &str) -> Vec<Value> {
 #[ignore = "it takes minutes; `make soak` runs it"]
 fn loss_and_incast_hold_up_on_5_seeds() {
     for seed in 1..=5 {
-        for (name, target) in [("loss", 70.0), ("incast", 60.0)] {
+        for (name, target) in [("loss", 80.0), ("incast", 60.0)] {
             let row = &rows(&format!("{name} --seed {seed}"), "Gb/s")[0];
             println!("{name}, seed {seed}: {row}");
             assert_eq!(row["size"], 65_536);
