@@ -14,7 +14,7 @@ $(foreach name,PREFIX DESTDIR PROFILE BLOCK BOARD MODULE CARGO_TARGET_DIR \
 PYTHON := "$$CARGO_TARGET_DIR/venv/bin/python"
 
 .NOTPARALLEL:
-.PHONY: help demo install test test-hw guest lint block bench soak synth setup
+.PHONY: help demo install test test-hw guest lint block bench soak synth route setup
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F '|' '{ printf "make %-8s %s\n", $$1, $$2 }'
@@ -69,6 +69,10 @@ soak: ## Run the long random tests and the long benchmarks
 synth: ## Check the area and logic depth of each board's card; takes BOARD, and a MODULE such as tpt
 	@ci/setup.sh synth
 	@ci/synth.sh "$$CARGO_TARGET_DIR/synth" "$$BOARD" "$$MODULE"
+
+route: ## Place and route the engines, scheduler, TPT and MAC on an ECP5; takes a MODULE such as tpt
+	@ci/setup.sh route
+	@ci/route.sh "$$CARGO_TARGET_DIR/route" $(PYTHON) "$$MODULE"
 
 setup: ## Install the tools of every target
 	@ci/setup.sh test

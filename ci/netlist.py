@@ -82,7 +82,7 @@ class Netlist:
     def __init__(self, module: dict[str, Any]) -> None:
         self.cells = [_cell(name, cell) for name, cell in module["cells"].items()]
         self._ports = module["ports"]
-        self._names = _names(module)
+        self._names = net_names(module)
         self._clocks = clock_nets(self._ports)
         self._drivers: dict[Net, Cell] = {}
         self._sources: dict[Net, list[Net]] = {}
@@ -196,7 +196,7 @@ def _cell(name: str, cell: dict[str, Any]) -> Cell:
     return Cell(name, cell["type"], ports("input"), ports("output"))
 
 
-def _names(module: dict[str, Any]) -> dict[Net, str]:
+def net_names(module: dict[str, Any]) -> dict[Net, str]:
     """Picks, of each net's many names, the one nearest to its source."""
 
     def rank(name: str) -> tuple[bool, bool, int]:

@@ -124,9 +124,10 @@ install | bench | block) packages=("${model[@]}") ;;
 demo) packages=("${model[@]}" pkg-config) ;;
 guest) packages=("${model[@]}" debian-archive-keyring) ;;
 synth) packages=("${linker[@]}" python3 yosys) ;;
+route) packages=("${linker[@]}" python3 python3-venv yosys) ;;
 lint) packages=("${model[@]}" "${lints[@]}") ;;
 test) packages=("${model[@]}" "${lints[@]}" pkg-config tshark yosys iverilog libpython3-dev tcl openfpgaloader systemd debian-archive-keyring) ;;
-*) fail "name one of: install, bench, block, demo, guest, synth, lint, test" ;;
+*) fail "name one of: install, bench, block, demo, guest, synth, route, lint, test" ;;
 esac
 
 check_rust
@@ -140,5 +141,7 @@ for package in "${packages[@]}"; do
 done
 if [[ $1 == lint || $1 == test ]]; then
     install_rust_components
+fi
+if [[ $1 == lint || $1 == test || $1 == route ]]; then
     install_python_packages
 fi

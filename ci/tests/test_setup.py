@@ -142,6 +142,12 @@ class SetupTest(unittest.TestCase):
         self.stand_in("rustup", 'echo "rustup $*" >>"$LOG"')
         self.assertIn("rustup component add clippy", self.run_setup("lint")[1])
 
+    def test_routing_needs_yosys_and_the_python_packages(self):
+        self.remove("yosys", "verilator")
+        result, commands = self.run_setup("route")
+        self.assertRegex(result.stdout, "apt-get: yosys\n.*installing with pip.*nextpnr")
+        self.assertEqual(commands[-1], "pip")
+
     def test_python_packages_are_named_and_installed_once(self):
         result, commands = self.run_setup("test")
         self.assertRegex(result.stdout, "installing with pip.*scapy==")
