@@ -110,7 +110,8 @@ pub struct Completer {
     job: Signal<Local, Notice>,
     vi: Signal<Local, Context>,
     oldest: Signal<Local, Record>,
-    retrying: Signal<Local, Bit>,
+    /// No window spans 1,024 PSNs, so an answer from further off is an old one.
+    old: Signal<Local, Bit>,
     reads: Signal<Local, Bit>,
     retiring: Signal<Local, Bit>,
     resend: Signal<Local, Bit>,
@@ -159,7 +160,7 @@ impl Logic for Completer {
         self.job.next = self.contexts.job.val();
         self.vi.next = self.contexts.q.val();
         self.oldest.next = self.records.oldest.val();
-        self.retrying.next = self.vi.val().patience.retries.any();
+        self.old.next = self.covered.q.val().get_bits::<14>(10).any();
         self.reads.next = self.oldest.val().operation == control::OP_RDMA_READ.to_bits();
         self.fit.length.next = self.job.val().length;
         self.fit.log_mtu.next = self.vi.val().log_mtu;
@@ -167,6 +168,8 @@ impl Logic for Completer {
         self.fit.asked.next = self.oldest.val().length;
         self.backoff.patience.next = self.vi.val().patience;
         self.backoff.in_flight.next = self.vi.val().chain.count;
+        self.backoff.distance.next = self.covered.q.val().get_bits::<10>(0);
+        self.backoff.response.next = false;
         self.backoff.tick.next = false;
         self.backoff.echo.next = false;
         self.backoff.straggler.next = false;
@@ -293,9 +296,9 @@ impl Logic for Completer {
             State::Load => {
                 self.state.d.next = State::Examine;
                 self.beyond.d.next = self.covered.q.val().any();
-                // No window spans 1,024 PSNs, so anything further off is an old answer.
-                self.moot.d.next =
-                    self.vi.val().chain.count == 0 || self.covered.q.val().get_bits::<14>(10).any();
+                self.moot.d.next = self.vi.val().chain.count == 0 || self.old.val();
+                self.backoff.response.next =
+                    self.job.val().cause == Cause::ReadResponse && !self.old.val();
             }
             State::Examine => {
                 self.errors.d.next = self.oldest.val().errors;
@@ -315,8 +318,8 @@ impl Logic for Completer {
                 } else if self.beyond.q.val() {
                     // An answer from beyond a Read means that its responses were lost. One resend
                     // serves for all the answers that were already on their way.
-                    self.resend.next = self.reads.val() && !self.retrying.val();
-                    self.finish.next = self.reads.val() && self.retrying.val();
+                    self.resend.next = self.reads.val() && self.backoff.heeds_overshoot.val();
+                    self.finish.next = self.reads.val() && !self.backoff.heeds_overshoot.val();
                 } else if self.spent.q.val() {
                     self.finish.next = true;
                 } else {

@@ -147,6 +147,35 @@ fn a_read_resumes_after_the_data_that_has_come_with_one_request() {
     assert_eq!(rig.events.count("timeouts"), 0);
 }
 
+/// Reads a long message. Its request for one PSN is lost `request_losses` times, and the response
+/// with that PSN `response_losses` times. Gives the resends and the time-outs.
+fn recover_read(pace: Pace, mut request_losses: u32, mut response_losses: u32) -> (usize, usize) {
+    let mut rig = one_vi(pace, |setup| (setup.log_mtu, setup.retry_limit) = (12, 15));
+    // It follows the probe.
+    let victim = psn_after(rig.vi(VI).setup.send_psn, 1);
+    rig.loses = Box::new(move |frame| {
+        let losses = match frame.operation {
+            Operation::ReadRequest if frame.psn == victim => &mut request_losses,
+            Operation::ReadResponse if frame.psn == victim => &mut response_losses,
+            _ => return false,
+        };
+        std::mem::replace(losses, losses.saturating_sub(1)) > 0
+    });
+    rig.post(VI, READ, &[2 * tuning::WINDOW_BYTES]);
+    rig.succeed();
+    (rig.events.count("resends"), rig.events.count("timeouts"))
+}
+
+#[test]
+fn a_response_that_is_lost_again_is_asked_for_three_times_before_a_time_out_is_needed() {
+    for pace in [Pace::Brisk, Pace::Erratic] {
+        for (losses, timeouts) in [(1, 0), (2, 0), (3, 0), (4, 1)] {
+            assert_eq!(recover_read(pace, 0, losses), (losses as usize, timeouts));
+        }
+        assert_eq!(recover_read(pace, 1, 1), (2, 0));
+    }
+}
+
 #[test]
 fn an_ack_does_not_finish_a_read() {
     let mut rig = one_vi(Pace::Brisk, |_| ());
