@@ -217,8 +217,13 @@ fn table_takes_a_job_every_two_cycles() {
 }
 
 #[test]
-fn quick_fifo_holds_32_items_in_order_and_offers_each_from_the_next_cycle() {
-    let model = Model::new(QuickFifo::<Bits<16>>::default);
+fn quick_fifo_holds_its_depth_in_order_and_offers_each_item_from_the_next_cycle() {
+    check_quick_fifo::<32>();
+    check_quick_fifo::<64>();
+}
+
+fn check_quick_fifo<const DEPTH: usize>() {
+    let model = Model::new(QuickFifo::<Bits<16>, DEPTH>::default);
     for (pause, stall) in STALLS {
         let mut bench = Bench::of(&model);
         let sink = bench.driver("sink", pause);
@@ -227,7 +232,7 @@ fn quick_fifo_holds_32_items_in_order_and_offers_each_from_the_next_cycle() {
         bench.run_until(10_000, |bench| {
             let held = 300 - sink.len() - source.len();
             assert_eq!(bench.flag("source_valid"), held > 0);
-            assert_eq!(bench.flag("sink_ready"), held < 32);
+            assert_eq!(bench.flag("sink_ready"), held < DEPTH);
             source.len() == 300
         });
         assert!(source.take().iter().map(|item| item.get("")).eq(0..300));

@@ -65,7 +65,7 @@ struct Probe {
 
 /// Gives the receive entry of each errand that takes one, in order.
 ///
-/// An entry that was read ahead is on offer six cycles after its errand. Any other is read from
+/// An entry that was read ahead is on offer five cycles after its errand. Any other is read from
 /// the ring after its errand came, so only such a read ever says that a queue is empty or
 /// unreadable. Up to 44 entries may be asked for and not taken: errands then never wait for
 /// `receives`.
@@ -85,7 +85,7 @@ pub struct Lookahead {
     keeper: Keeper,
     sorter: Sorter,
     shelf: Ram<Receive, PLACES>,
-    probes: Fifo<Probe, 64>,
+    probes: QuickFifo<Probe, 64>,
     probing: Reg<Bit>,
     hit: DataReg<Bit>,
     oldest: Signal<Local, Probe>,
