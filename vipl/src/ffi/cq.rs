@@ -59,11 +59,11 @@ unsafe fn take_entry(
     call(|| {
         // SAFETY: the caller vouches for its pointers.
         let (vi, is_receive) = unsafe { (Output::new(vi)?, Output::new(is_receive)?) };
-        let (nic, cq) = (cq.owner()?, cq.cq()?);
+        let queue = cq.cq()?;
         loop {
-            let completion = take(&cq)?.ok_or(Return::NotDone)?;
+            let completion = take(&queue)?.ok_or(Return::NotDone)?;
             // Otherwise another thread has just destroyed that VI.
-            if let Some(handle) = nic.child(Name::Vi(completion.vi)) {
+            if let Some(handle) = cq.sibling(Name::Vi(completion.vi)) {
                 vi.set(handle);
                 is_receive.set((completion.queue == Queue::Receive).into());
                 return Ok(());

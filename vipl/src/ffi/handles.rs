@@ -191,6 +191,14 @@ impl Handle {
         TABLE.read(self.stripe(), find)
     }
 
+    /// The same for the NIC handle that this one was made through. It takes this handle's stripe, so
+    /// the threads of one NIC handle do not meet here.
+    #[inline]
+    pub(super) fn sibling(self, name: Name) -> Option<Self> {
+        let find = |table: &Table| table.by_name.get(&(table.get(self)?.owner, name)).copied();
+        TABLE.read(self.stripe(), find)
+    }
+
     #[inline]
     fn find<T>(self, pick: impl FnOnce(&Entry) -> Option<T>) -> Result<T> {
         let found = TABLE.read(self.stripe(), |table| table.get(self).and_then(pick));
