@@ -10,6 +10,8 @@ import sys
 import tempfile
 from collections.abc import Callable
 
+SUGGESTED = 12
+
 
 class CheckError(Exception):
     """A check cannot be made at all."""
@@ -24,16 +26,32 @@ def find_module(verilog: str, name: str) -> str:
     pattern = re.escape(top) + (r"_(\w+_)?" + re.escape(rest.replace(".", "_")) if dot else "")
     found = [it for it in modules if re.fullmatch(pattern, it)]
     if not found:
-        raise CheckError(
-            f"there is no module {name!r}; name one such as: {', '.join(modules[:20])}"
-        )
+        raise CheckError(f"there is no module {name!r}; name one such as: {largest(top, modules)}")
     # A block hides a mere register of its name, and whatever lies deeper in its own parent.
     found = [it for it in found if any(child.startswith(f"{it}_") for child in modules)] or found
     parent = found[0][: len(found[0]) - len(rest)]
     rivals = [it for it in found if it == found[0] or not it.startswith(parent)]
     if len(rivals) > 1:
-        raise CheckError(f"{name!r} could be several modules; name one of: {', '.join(rivals)}")
+        choices = ", ".join(dotted(it, top, modules) for it in rivals)
+        raise CheckError(f"{name!r} could be several modules; name one of: {choices}")
     return found[0]
+
+
+def dotted(module: str, top: str, modules: list[str]) -> str:
+    """The fields that lead from `top` to a module, as `find_module` takes them."""
+    fields, outer = [], top
+    for inner in (it for it in modules if f"{module}_".startswith(f"{it}_")):
+        if inner.startswith(f"{outer}_"):
+            fields.append(inner.removeprefix(f"{outer}_"))
+            outer = inner
+    return ".".join(fields)
+
+
+def largest(top: str, modules: list[str]) -> str:
+    """The blocks in `top` that hold the most modules, or any modules if there is no such top."""
+    inner = [it for it in modules if it.startswith(f"{top}_")]
+    inner.sort(key=lambda it: -sum(child.startswith(f"{it}_") for child in modules))
+    return ", ".join([dotted(it, top, modules) for it in inner[:SUGGESTED]] or modules[:SUGGESTED])
 
 
 def run(name: str, script: str, directory: pathlib.Path, *options: str) -> None:

@@ -127,12 +127,16 @@ class SynthTest(unittest.TestCase):
 
     def test_a_block_is_found_by_the_last_fields_that_lead_to_it(self):
         names = ["top_core_tpt", "top_core_send_tpt", "top_tx_queue", "top_core_rx_queue"]
-        names += [f"{it}_register" for it in names] + ["top_mac_tpt"]
+        names += [f"{it}_register" for it in names] + ["top_mac_tpt", "top_core"]
         modules = "".join(f"module {it}(input a, output b);\nendmodule\n" for it in names)
         found = synthesize("", top="top.tpt", modules=modules)
         self.assertRegex(found.stdout, r"^top_core_tpt, ")
         ambiguous = synthesize("", top="top.queue", modules=modules)
-        self.assertRegex(ambiguous.stderr, r"^synth: .* top_tx_queue, top_core_rx_queue\n$")
+        self.assertRegex(ambiguous.stderr, r"^synth: .*: tx_queue, core.rx_queue\n$")
+        unknown = synthesize("", top="top.nothing", modules=modules)
+        self.assertRegex(unknown.stderr, r"such as: core, tx_queue, core.tpt, ")
+        chosen = synthesize("", top="top.core.rx_queue", modules=modules)
+        self.assertRegex(chosen.stdout, r"^top_core_rx_queue, ")
 
     def test_an_unknown_module_gets_one_line_with_those_that_exist(self):
         result = synthesize("", top="nothing; help")
