@@ -59,6 +59,7 @@ fn what_it_cannot_do_is_refused_with_the_mend() {
         ("--size 1M", "give a smaller --size"),
         ("--listen", "use --loopback mac"),
         ("--plot cost.svg", "--plot; leave it out"),
+        ("--loss 1%", "leave out --loss"),
         ("--op read", "--op; leave it out"),
     ] {
         let output = viaduct(&format!("bench host-cost {arguments}"));

@@ -35,7 +35,7 @@ mod transactions;
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use crate::{meeting, simulation};
 use endpoint::Endpoint;
@@ -170,6 +170,11 @@ pub fn run(options: &Options) -> Result<()> {
             let mut settings = options.simulation.with_file()?;
             settings.loss.get_or_insert(benchmark.loss);
             let config = settings.config(1 + benchmark.servers)?;
+            ensure!(
+                !config.plug,
+                "the cards of a benchmark must reach each other; leave out --plug, or use it with \
+                 `viaduct sim` and give --loopback cage here"
+            );
             if traffic.breakdown {
                 breakdown::check(&config)?;
             }

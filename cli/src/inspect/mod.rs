@@ -62,11 +62,22 @@ pub fn stats(options: &StatsOptions) -> Result<()> {
     let card = Card::open()?;
     let mut values = card.counters()?;
     if let Some(interval) = options.interval {
-        thread::sleep(interval);
+        wait(&card, interval)?;
         let growth = card.counters()?.into_iter().zip(values);
         values = Vec::from_iter(growth.map(|(after, before)| after.saturating_sub(before)));
     }
     stats::page(&values).print(options.json)
+}
+
+/// Fails within a second if the agent goes meanwhile. Asking it leaves the card's counters alone.
+fn wait(card: &Card, mut left: Duration) -> Result<()> {
+    while !left.is_zero() {
+        let nap = left.min(Duration::from_secs(1));
+        thread::sleep(nap);
+        card.describe()?;
+        left -= nap;
+    }
+    Ok(())
 }
 
 fn parse_interval(text: &str) -> Result<Duration, &'static str> {

@@ -239,6 +239,7 @@ fn bad_input_gets_one_line_that_says_how_to_mend_it() {
         ("incast --op read", "does not take --op"),
         ("latency --both-ways", "does not take --both-ways"),
         ("rate --under-load", "does not take --under-load"),
+        ("latency --plug", "leave out --plug"),
         ("rate --offset 4096", "from 0 to 4095"),
         ("rate --offset -1", "from 0 to 4095"),
         ("rate --offset 1,2,3", "from 0 to 4095"),

@@ -143,6 +143,16 @@ fn a_missing_card_or_vi_is_named() {
 }
 
 #[test]
+fn a_long_interval_ends_when_the_simulator_does() {
+    let scratch = Scratch::new();
+    let (sim, [nic, _]) = scratch.sim();
+    let stats = ask(&scratch, &nic, &["stats", "--interval", "3600"]);
+    eventually(|| json(&scratch, &nic, &["info"])["resources"]["nic_handles"]["in_use"] == 1);
+    sim.signal(Signal::TERM);
+    stats.fails(1, "agent");
+}
+
+#[test]
 fn the_variable_names_a_hosts_file_whose_mistakes_are_told() {
     let scratch = Scratch::new();
     scratch.build(HOLDER);

@@ -11,7 +11,7 @@ mod tracer;
 use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 use serde_json::json;
-use viaduct_sim::Stepped;
+use viaduct_sim::{Faults, Stepped};
 
 use super::{Options, output};
 use crate::meeting::{Meeting, Part};
@@ -63,6 +63,11 @@ pub fn run(options: &Options) -> Result<()> {
         }
         None => {
             let config = options.simulation.config(1)?;
+            ensure!(
+                config.faults == Faults::NONE,
+                "`host-cost` sends nothing over a link; \
+                 leave out --loss, --corrupt, --duplicate and --reorder"
+            );
             let model = config.describe();
             let mut run = Stepped::new(config)?;
             let rows = run.spawn(0, |_| {
