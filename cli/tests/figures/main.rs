@@ -48,7 +48,7 @@ fn trials() -> Vec<Trial> {
         on_record("the_pages_show_the_recorded_figures", pages::check),
     ];
     let rows = ROWS.iter().map(|row| (row.command, row.is_long));
-    let sweeps = SWEEPS.iter().map(|sweep| (sweep.command, true));
+    let sweeps = SWEEPS.iter().map(|sweep| (sweep.command, sweep.is_long));
     trials.extend(rows.chain(sweeps).map(|(command, is_long)| {
         let test = move |record: &Record| is_as_recorded(record, command);
         trial(&format!("as_recorded: {command}"), test).with_ignored_flag(is_long)

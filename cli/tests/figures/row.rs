@@ -23,6 +23,7 @@ pub struct Sweep {
     /// The heading of the sizes.
     pub what: &'static str,
     pub limit: fn(size: usize) -> f64,
+    pub is_long: bool,
 }
 
 impl Row {

@@ -89,12 +89,18 @@ pub const ROWS: &[Row] = &[
         .details(WRITES),
     Row::new("loss", LINE_GBPS)
         .target(80.0)
-        .shown("networks", "1% loss")
+        .shown("networks", "1% loss, RDMA Writes")
         .details(LOSSES)
         .headline("Bandwidth with 1% of the frames lost each way")
         .long(),
-    Row::new("loss --seed 2", LINE_GBPS)
-        .shown("networks", "1% loss, of other frames")
+    Row::new("loss --op send", LINE_GBPS)
+        .target(80.0)
+        .shown("networks", "1% loss, Sends")
+        .details(LOSSES)
+        .long(),
+    Row::new("loss --op read", LINE_GBPS)
+        .target(80.0)
+        .shown("networks", "1% loss, RDMA Reads")
         .details(LOSSES)
         .long(),
     Row::new("incast", LINE_GBPS)
@@ -119,6 +125,7 @@ pub const ROWS: &[Row] = &[
     // Short runs of long rows, so that `make test` sees what would change those.
     Row::new("latency --under-load --messages 8", SEND_NS),
     Row::new("loss --messages 256", LINE_GBPS),
+    Row::new("loss --op read --messages 256", LINE_GBPS),
     Row::new("incast --messages 4", LINE_GBPS),
 ];
 
@@ -127,20 +134,24 @@ pub const SWEEPS: &[Sweep] = &[
         command: "latency",
         what: "Send",
         limit: limits::latency_ns,
+        is_long: false,
     },
     Sweep {
         command: "transactions",
         what: "Reply",
         limit: limits::transactions_a_second,
+        is_long: false,
     },
     Sweep {
         command: "bandwidth",
         what: "RDMA Write",
         limit: |size| gbps(size, WRITE),
+        is_long: true,
     },
     Sweep {
         command: "rate",
         what: "Send",
         limit: |size| millions_a_second(size, SEND),
+        is_long: true,
     },
 ];
