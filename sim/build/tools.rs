@@ -134,7 +134,7 @@ impl Tools {
 /// The same settings under every Cargo profile: an unoptimised model is of no use to anyone.
 fn compiler() -> cc::Build {
     let mut build = cc::Build::new();
-    build.cpp(true).std("c++17").opt_level(1).debug(false);
+    build.cpp(true).std("c++17").opt_level(2).debug(false);
     build.force_frame_pointer(false).inherit_rustflags(false);
     build.warnings(false).flag("-w").cargo_metadata(false);
     build
