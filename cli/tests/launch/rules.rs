@@ -16,9 +16,7 @@ fn a_broken_rule_ends_the_run_with_its_message() {
     // The test is its own program.
     if std::env::var_os("VIADUCT_RANK").is_some() {
         send_from_a_ring_that_is_not_mapped(&*viaduct_driver::runtime::open().unwrap());
-        loop {
-            std::thread::park();
-        }
+        await_the_end();
     }
     let scratch = Scratch::new();
     let mut command = scratch.command(VIADUCT);
@@ -29,15 +27,23 @@ fn a_broken_rule_ends_the_run_with_its_message() {
     scratch.assert_clean();
 }
 
+fn await_the_end() -> ! {
+    loop {
+        std::thread::park();
+    }
+}
+
+/// The card reads receives ahead as soon as a VI starts, so the simulator may be gone before the send.
 fn send_from_a_ring_that_is_not_mapped(runtime: &dyn Runtime) {
     let mut ids = (0..).map(RequestId);
     let mut ask = |call| {
         let id = ids.next().unwrap();
-        runtime.send(Request { id, call }).unwrap();
+        let sent = runtime.send(Request { id, call });
+        sent.unwrap_or_else(|_| await_the_end());
     };
     let answer = || loop {
         let seen = runtime.events();
-        match runtime.receive().unwrap() {
+        match runtime.receive().unwrap_or_else(|_| await_the_end()) {
             Some(Message::Reply(_, reply)) => break reply.unwrap(),
             _ => runtime.wait(seen, None),
         }
