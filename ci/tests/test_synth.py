@@ -134,7 +134,7 @@ class SynthTest(unittest.TestCase):
         ambiguous = synthesize("", top="top.queue", modules=modules)
         self.assertRegex(ambiguous.stderr, r"^synth: .*: tx_queue, core.rx_queue\n$")
         unknown = synthesize("", top="top.nothing", modules=modules)
-        self.assertRegex(unknown.stderr, r"such as: core, tx_queue, core.tpt, ")
+        self.assertRegex(unknown.stderr, r"such as: core, core.tpt, tx_queue, ")
         chosen = synthesize("", top="top.core.rx_queue", modules=modules)
         self.assertRegex(chosen.stdout, r"^top_core_rx_queue, ")
 
