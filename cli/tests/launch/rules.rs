@@ -61,13 +61,15 @@ fn send_from_a_ring_that_is_not_mapped(runtime: &dyn Runtime) {
     let [near, far] = [(); 2].map(|()| {
         ask(Call::CreateVi(ViSpec {
             send: queue,
-            receive: queue,
+            receive: queue.into(),
             tag,
             service: Service {
                 reliability: Reliability::Delivery,
                 max_transfer: 8,
                 remote_write: false,
                 remote_read: false,
+                remote_atomic: false,
+                flow_control: false,
             },
         }));
         let Answer::Vi(vi) = answer() else {

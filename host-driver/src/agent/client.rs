@@ -88,9 +88,11 @@ impl Client {
     /// Counts a VI in or out of all that it depends on.
     pub fn count_vi(&mut self, spec: &ViSpec, change: isize) {
         self.count_tag(spec.tag, change);
-        for queue in [spec.send, spec.receive] {
-            self.count_range(queue.ring.iova, change);
-            if let Some(cq) = queue.cq.and_then(|cq| self.cqs.get_mut(&cq)) {
+        for ring in spec.rings() {
+            self.count_range(ring.iova, change);
+        }
+        for cq in spec.cqs() {
+            if let Some(cq) = self.cqs.get_mut(&cq) {
                 cq.users = cq.users.wrapping_add_signed(change);
             }
         }

@@ -194,6 +194,7 @@ impl<D: Device> Agent<D> {
                 tag,
                 remote_write,
                 remote_read,
+                remote_atomic: false,
             } => self.change_region(caller, handle, tag, remote_write, remote_read),
             Call::Deregister(handle) => self.deregister(caller, handle),
             Call::CreateCq(ring) => self.create_cq(caller, ring),
@@ -238,6 +239,19 @@ impl<D: Device> Agent<D> {
             Call::NextVi(first) => Ok(Some(self.next_vi(first))),
             Call::InspectVi(vi) => self.inspect_vi(caller, vi),
             Call::LoopBack(turn) => self.loop_back(page, turn),
+            Call::SetRegion { .. }
+            | Call::CreatePool(_)
+            | Call::ArmPool(..)
+            | Call::DestroyPool(_)
+            | Call::CreateVis(_)
+            | Call::ReplaceVi(..)
+            | Call::Address(_)
+            | Call::ConnectDirect { .. }
+            | Call::OpenPort { .. }
+            | Call::ClosePort(_)
+            | Call::ConnectPort { .. }
+            | Call::AcceptPort { .. }
+            | Call::RejectPort(..) => Err(Refusal::Invalid),
             Call::Close => {
                 self.close(page, Some(caller));
                 LATER

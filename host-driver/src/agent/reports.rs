@@ -17,6 +17,7 @@ impl<D: Device> Agent<D> {
             vis: self.vis.in_use(),
             regions: self.handles.slots.in_use(),
             cqs: self.cqs.in_use(),
+            pools: 0,
             tags: self.tags.in_use(),
             reserved_bytes: reservations.map(|held| held.bytes).sum(),
             connections: self.connections.count(),

@@ -100,11 +100,14 @@ impl<D: Device> Agent<D> {
         check_service(&spec.service)?;
         let client = self.client(page);
         client.check_tag(spec.tag)?;
-        for queue in [spec.send, spec.receive] {
-            check_ring(client, queue.ring, limit::LOG_WORK_DEPTH, work_ring_bytes)?;
-            if queue.cq.is_some_and(|cq| !client.cqs.contains_key(&cq)) {
-                return Err(Refusal::Invalid);
-            }
+        for ring in spec.rings() {
+            check_ring(client, ring, limit::LOG_WORK_DEPTH, work_ring_bytes)?;
+        }
+        if spec.cqs().any(|cq| !client.cqs.contains_key(&cq))
+            || spec.receive.ring.is_none()
+            || spec.receive.pool.is_some()
+        {
+            return Err(Refusal::Invalid);
         }
         let vi = ViNumber(self.vis.take().ok_or(Refusal::Exhausted)?);
         let client = self.client(page);

@@ -86,6 +86,7 @@ impl<D: Device> Agent<D> {
                 vis: vis.capacity(),
                 regions: handles.slots.capacity(),
                 cqs: cqs.capacity(),
+                pools: 0,
                 tags: tags.capacity(),
                 mappable_bytes: space.largest(),
             },

@@ -22,6 +22,7 @@ pub struct Card {
     pub vis: u32,
     pub regions: u32,
     pub cqs: u32,
+    pub pools: u32,
     pub tags: u32,
     /// The largest reservation, in bytes, while there is no other.
     pub mappable_bytes: u64,
@@ -34,6 +35,7 @@ pub struct Usage {
     pub vis: usize,
     pub regions: usize,
     pub cqs: usize,
+    pub pools: usize,
     pub tags: usize,
     pub reserved_bytes: u64,
     /// Those that are still being made or ended too.

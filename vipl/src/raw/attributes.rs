@@ -58,6 +58,8 @@ impl ViAttributes {
             max_transfer: self.max_transfer,
             remote_write: self.remote_write,
             remote_read: self.remote_read,
+            remote_atomic: false,
+            flow_control: false,
         }
     }
 

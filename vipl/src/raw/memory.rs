@@ -60,6 +60,7 @@ impl Nic {
             writable,
             remote_write: attributes.remote_write,
             remote_read: attributes.remote_read,
+            remote_atomic: false,
         });
         let answer = self.session.call_or_release(call, iova)?;
         let handle = answer!(answer, Answer::Region(handle) => MemoryHandle(handle.0));
@@ -125,6 +126,7 @@ impl Nic {
             tag: tag.0,
             remote_write: attributes.remote_write,
             remote_read: attributes.remote_read,
+            remote_atomic: false,
         })?;
         let region = Region {
             tag,

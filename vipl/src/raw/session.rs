@@ -169,6 +169,7 @@ impl Session {
                 }
                 Message::Broken(vi, cause) => self.vi(vi).iter().for_each(|vi| vi.fail(cause)),
                 Message::Warning(vi, fault) => self.vi(vi).iter().for_each(|vi| vi.warn(fault)),
+                Message::Created(..) | Message::PoolLow(_) | Message::Requested(..) => {}
             }
         }
         self.handled.store(events, Ordering::Release);

@@ -120,7 +120,7 @@ impl Nic {
         });
         let call = Call::CreateVi(ViSpec {
             send,
-            receive,
+            receive: receive.into(),
             tag: tag.0,
             service: attributes.service(),
         });

@@ -46,9 +46,10 @@ impl<D: Device> Agent<D> {
         connection.state = State::Starting(caller);
         let (start, spec) = connection.local.expect("the connection has a VI");
         let (peer, mac) = (connection.peer.zip(connection.mac)).expect("the peer has spoken");
+        let receive_ring = spec.receive.ring.unwrap_or(spec.send.ring);
         let setup = ViSetup {
             send_ring: spec.send.ring.iova.0,
-            receive_ring: spec.receive.ring.iova.0,
+            receive_ring: receive_ring.iova.0,
             send_index: start.send_index,
             receive_index: start.receive_index,
             send_cq: spec.send.cq.map_or(reserved::NO_CQ, |cq| cq.0),
@@ -58,7 +59,7 @@ impl<D: Device> Agent<D> {
             peer_ip: connection.host.to_bits(),
             peer_qpn: peer.qpn,
             log_send_depth: spec.send.ring.log_depth,
-            log_receive_depth: spec.receive.ring.log_depth,
+            log_receive_depth: receive_ring.log_depth,
             send_psn: peer.psn.get(),
             page: connection.page.0,
             remote_write: spec.service.remote_write,

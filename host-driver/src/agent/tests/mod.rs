@@ -28,6 +28,8 @@ const SERVICE: Service = Service {
     max_transfer: 65536,
     remote_write: true,
     remote_read: false,
+    remote_atomic: false,
+    flow_control: false,
 };
 
 fn address(node: usize) -> Ipv4Addr {
@@ -260,7 +262,7 @@ fn vi_spec(tag: Tag, Iova(start): Iova) -> ViSpec {
     });
     ViSpec {
         send,
-        receive,
+        receive: receive.into(),
         tag,
         service: SERVICE,
     }
@@ -305,6 +307,7 @@ fn region(tag: Tag, iova: Iova) -> RegionSpec {
         writable: true,
         remote_write: false,
         remote_read: false,
+        remote_atomic: false,
     }
 }
 
@@ -321,5 +324,6 @@ fn set_region(handle: MemoryHandle, tag: Tag, remote_write: bool) -> Call {
         tag,
         remote_write,
         remote_read: false,
+        remote_atomic: false,
     }
 }

@@ -45,6 +45,8 @@ fn request() -> Message {
             max_transfer: 0x0102_0304,
             remote_write: false,
             remote_read: true,
+            remote_atomic: false,
+            flow_control: false,
         },
         peer_to_peer: false,
         own: vec![0, 7, 0],

@@ -76,6 +76,8 @@ impl Greeting {
             max_transfer: MAX_TRANSFER.get(bytes) as u32,
             remote_write: flags & REMOTE_WRITE != 0,
             remote_read: flags & REMOTE_READ != 0,
+            remote_atomic: false,
+            flow_control: false,
         };
         Some(Self {
             service,
