@@ -7,6 +7,7 @@
 //! Reset clears no table. Instead the card counts the slots of each that have been used, and
 //! treats all others as absent. So a command may name a used slot or the first unused one, but not
 //! one beyond. [`command::STOP_VI`] and [`command::CLEAR_REGION`] use up a slot and leave it empty.
+//! Pools are the exception: reset stops them all, and a command may name any.
 
 constants! {
     /// The operations.
@@ -22,13 +23,23 @@ constants! {
         /// Takes a [`CqSetup`](super::CqSetup). The queue's next entry has sequence number 1.
         SET_CQ: u8 = 5;
         /// Takes a [`ViSetup`](super::ViSetup), of which a used VI adopts only `tag`,
-        /// `remote_write` and `remote_read`.
+        /// `remote_write`, `remote_read` and `remote_atomic`.
         UPDATE_VI: u8 = 6;
         /// Changes nothing in a used VI, but leaves its [`ViSnapshot`](super::ViSnapshot).
         INSPECT_VI: u8 = 7;
         /// Takes a [`ViSetup`](super::ViSetup), and completes the Sends and Writes of a used VI
         /// that come before `send_psn`, as an ACK would.
         ACKNOWLEDGE_VI: u8 = 8;
+        /// Takes a [`PoolSetup`](super::PoolSetup), and starts a pool that is stopped. It is not
+        /// armed, its producer is 0, and its first buffer is entry 0.
+        START_POOL: u8 = 9;
+        /// Stops the pool. Once it is answered, the card reads its ring no more, and a VI that
+        /// still names it finds it empty. A buffer that a VI has taken stays with that VI.
+        STOP_POOL: u8 = 10;
+        /// Takes a [`PoolSetup`](super::PoolSetup), of which a running pool adopts only `mark`.
+        /// As soon as it has fewer free buffers than that, which may be at once, it sends one
+        /// [`POOL_LOW`](crate::queues::kind::POOL_LOW) and is disarmed.
+        ARM_POOL: u8 = 11;
     }
 }
 
@@ -70,7 +81,7 @@ record! {
         /// One of [`command`].
         operation: u8 = 8,
         reserved_0: u8 = 8,
-        /// The VI, TPT slot or completion queue.
+        /// The VI, TPT slot, completion queue or pool.
         index: u16 = 16,
         reserved_1: u32 = 32,
     }
@@ -124,7 +135,20 @@ record! {
         log_timeout: u8 = 4,
         /// One of [`level`].
         level: u8 = 2,
-        reserved: u128 = 90,
+        /// Reliable VIs only. A message that finds no receive gets an RNR NAK and is no fault, and
+        /// an RNR NAK from the peer makes the VI wait and resend, without limit.
+        flow_control: bool = 1,
+        /// Whether the peer may carry out atomics through this VI.
+        remote_atomic: bool = 1,
+        /// The VI takes no entry from `receive_ring`. That must still be readable, for the read
+        /// that Reliable Reception makes before an ACK, so it names the send ring.
+        no_receive_queue: bool = 1,
+        /// A message that finds no receive of the VI's own takes a buffer from `pool`, which must
+        /// be running. The VI must have a `receive_cq`.
+        has_pool: bool = 1,
+        /// The pool's number.
+        pool: u8 = 6,
+        reserved: u128 = 80,
     }
 }
 
@@ -168,7 +192,9 @@ record! {
         in_write: bool = 1,
         /// A packet is missing, and the peer has been told.
         gap: bool = 1,
-        reserved: u32 = 28,
+        /// The peer had no receive, and the VI waits to send again.
+        not_ready: bool = 1,
+        reserved: u32 = 27,
     }
 }
 
@@ -191,7 +217,9 @@ record! {
         remote_write: bool = 1,
         /// Whether a peer may read it.
         remote_read: bool = 1,
-        reserved: u32 = 29,
+        /// Whether a peer may carry out atomics in it.
+        remote_atomic: bool = 1,
+        reserved: u32 = 28,
     }
 }
 
@@ -203,5 +231,20 @@ record! {
         /// Its entries, as a power of two.
         log_depth: u8 = 5,
         reserved: u64 = 59,
+    }
+}
+
+record! {
+    /// A pool of receive buffers that VIs share. See [`queues`](crate::queues).
+    pub struct PoolSetup: little_endian, pool_setup_layout {
+        /// The IOVA of the ring.
+        ring: u64 = 64,
+        /// The low-water mark, in buffers. Only [`command::ARM_POOL`] looks at it.
+        mark: u16 = 16,
+        /// The ring's entries, as a power of two.
+        log_depth: u8 = 4,
+        /// The doorbell page that may ring for this pool.
+        page: u8 = 6,
+        reserved: u8 = 6,
     }
 }

@@ -35,9 +35,9 @@ constants! {
         RESENDS: usize = 13;
         /// Those of them that a time-out caused.
         TIMEOUTS: usize = 14;
-        /// Send doorbells rung.
+        /// Send and pool doorbells rung.
         DOORBELLS: usize = 15;
-        /// Those of them that named no running VI of their page.
+        /// Those of them that named no running VI or pool of their page.
         DOORBELLS_IGNORED: usize = 16;
         /// Send entries taken from a push, so that the ring was not read.
         PUSHES: usize = 17;
@@ -71,6 +71,12 @@ constants! {
         STALL_COMPLETER: usize = 30;
         /// Cycles in which the card had work: a stall, or anything in `send`, `receive` or `net`.
         BUSY_CYCLES: usize = 31;
+        /// RNR NAKs received: times that a peer had no receive for a message.
+        RNR_NAKS: usize = 32;
+        /// Buffers that VIs took from pools.
+        POOL_BUFFERS: usize = 33;
+        /// Atomics carried out for peers. A duplicate is answered, and not counted.
+        ATOMICS: usize = 34;
     }
 }
 

@@ -9,6 +9,12 @@
 //! entries when a VI starts and after each message. A process that posts behind fewer unfinished
 //! receives than that should ring [`doorbell::RECEIVE`], so that the card looks again.
 //!
+//! # Pools
+//!
+//! A process rings [`doorbell::POOL`] after it has posted to a pool. The card counts the pool's
+//! free buffers from that, and reads ahead. The ring stays the truth: a message finds a pool empty
+//! only if a read that was issued after it came says so.
+//!
 //! # Push
 //!
 //! A process may save the card a ring read. It writes the entry to the ring as always, then the
@@ -34,6 +40,8 @@ constants! {
         ARM: u32 = 0x08;
         /// Takes a [`Ring`](super::Ring), of which only `vi` counts. A hint, which may be dropped.
         RECEIVE: u32 = 0x10;
+        /// Takes a [`Ring`](super::Ring) whose `vi` is the number of a pool.
+        POOL: u32 = 0x18;
         /// The eight words of a pushed [`WorkEntry`](crate::queues::WorkEntry).
         PUSH: u32 = 0x40;
     }
@@ -42,7 +50,7 @@ constants! {
 record! {
     /// Says that a work queue has new entries.
     pub struct Ring: little_endian, ring_layout {
-        /// Ignored unless this VI is running and belongs to the page.
+        /// Ignored unless this VI, or pool, is running and belongs to the page.
         vi: u16 = 16,
         /// The number of entries ever posted to the queue, modulo 2^16.
         producer: u16 = 16,

@@ -25,6 +25,7 @@ pub const CONSTANT_GROUPS: &[ConstantGroup] = &[
     commands::reserved::GROUP,
     counters::counter::GROUP,
     doorbells::doorbell::GROUP,
+    queues::atomic::GROUP,
     queues::fault::GROUP,
     queues::kind::GROUP,
     queues::limit::GROUP,

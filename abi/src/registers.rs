@@ -68,7 +68,7 @@ constants! {
         /// "VIADUCT", in the order of memory.
         MAGIC: u64 = u64::from_le_bytes(*b"VIADUCT\0");
         /// The version of the formats in this crate. Driver and card must agree on it.
-        VERSION: u64 = 2;
+        VERSION: u64 = 3;
         /// The period of the core clock, in nanoseconds.
         CYCLE_NS: u64 = 4;
         /// The longest that a reset takes, in milliseconds.
@@ -92,7 +92,9 @@ record! {
         log_regions: u8 = 8,
         /// Completion queues.
         log_cqs: u8 = 8,
-        reserved: u64 = 40,
+        /// Pools.
+        log_pools: u8 = 8,
+        reserved: u64 = 32,
     }
 }
 

@@ -29,7 +29,7 @@ constants! {
         OP_MASK: u16 = 3;
         /// Send `ImmediateData` too.
         IMMEDIATE: u16 = 0x4;
-        /// Start only once earlier RDMA Reads have finished.
+        /// Start only once earlier RDMA Reads and atomics have finished.
         FENCE: u16 = 0x8;
         /// Any of these is a format error in a send.
         RESERVED: u16 = 0xFFF0;
@@ -53,7 +53,7 @@ constants! {
         FLUSHED_ERROR: u32 = 0x020;
         /// The retries ran out, or the peer's packets made no sense.
         TRANSPORT_ERROR: u32 = 0x040;
-        /// The target of an RDMA operation refused it.
+        /// The target of an RDMA operation or an atomic refused it.
         RDMA_PROTECTION_ERROR: u32 = 0x080;
         /// The peer had no receive posted, or a bad one.
         REMOTE_DESCRIPTOR_ERROR: u32 = 0x100;
@@ -69,6 +69,8 @@ constants! {
         OP_REMOTE_RDMA_WRITE: u32 = 0x3_0000;
         /// It was an RDMA Read.
         OP_RDMA_READ: u32 = 0x4_0000;
+        /// It was an atomic, which is an extension of VIA.
+        OP_ATOMIC: u32 = 0x5_0000;
         /// The bits of the operation.
         OP_MASK: u32 = 0x7_0000;
         /// `ImmediateData` came with the message.

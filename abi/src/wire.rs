@@ -71,6 +71,8 @@ constants! {
         READ_RESPONSE_ONLY: u8 = 0x10;
         ACKNOWLEDGE: u8 = 0x11;
         ATOMIC_ACKNOWLEDGE: u8 = 0x12;
+        COMPARE_SWAP: u8 = 0x13;
+        FETCH_ADD: u8 = 0x14;
         /// Opcodes below this belong to the reliable connected service.
         RELIABLE_END: u8 = 0x20;
         /// Added to the opcode of a Send or Write, it gives that of the unreliable connected service.
@@ -86,14 +88,25 @@ constants! {
         CLASS_MASK: u8 = 0x60;
         CLASS_ACK: u8 = 0x00;
         CLASS_NOT_READY: u8 = 0x20;
+        /// The bits of an RNR NAK that give [its wait](super::not_ready_wait_us).
+        TIMER_MASK: u8 = 0x1F;
         /// An ACK that says nothing of credits.
         ACK: u8 = 0x1F;
-        /// No receive is posted; the shortest wait.
+        /// No receive is posted; the shortest wait, 10 µs.
         NOT_READY: u8 = 0x21;
         SEQUENCE_ERROR: u8 = 0x60;
         INVALID_REQUEST: u8 = 0x61;
         ACCESS_ERROR: u8 = 0x62;
         OPERATIONAL_ERROR: u8 = 0x63;
+    }
+}
+
+/// The least time, in microseconds, that an RNR NAK with this syndrome asks the sender to wait.
+pub const fn not_ready_wait_us(syndrome: u8) -> u32 {
+    10 * match syndrome & syndrome::TIMER_MASK {
+        0 => 1 << 16,
+        1 => 1,
+        code => (2 + code as u32 % 2) << (code / 2 - 1),
     }
 }
 
@@ -172,6 +185,25 @@ record! {
         syndrome: u8 = 8,
         /// The number of requests finished.
         msn: u32 = 24,
+    }
+}
+
+record! {
+    /// The header of an atomic request.
+    pub struct AtomicEth: big_endian, atomic_eth_layout {
+        address: u64 = 64,
+        handle: u32 = 32,
+        /// What to add, or to swap in.
+        operand: u64 = 64,
+        compare: u64 = 64,
+    }
+}
+
+record! {
+    /// The header that follows the acknowledgement header in the answer to an atomic.
+    pub struct AtomicAckEth: big_endian, atomic_ack_eth_layout {
+        /// The target's value before the operation.
+        original: u64 = 64,
     }
 }
 

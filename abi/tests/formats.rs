@@ -1,8 +1,8 @@
 //! The formats against bytes that were worked out by other means.
 
 use viaduct_abi::counters::counter;
-use viaduct_abi::queues::WorkEntry;
-use viaduct_abi::wire::{Bth, Ipv4, Udp, icrc, opcode, roce};
+use viaduct_abi::queues::{CompletionEntry, WorkEntry};
+use viaduct_abi::wire::{Bth, Ipv4, Udp, icrc, not_ready_wait_us, opcode, roce};
 
 /// An RC Send Only of "hello", from the IPv4 header on.
 const SEND: &str = "45020034000040004011b6b3c0000201c0000202c00012b700200000\
@@ -62,4 +62,27 @@ fn counters_are_numbered_without_gaps() {
     for (place, (name, number)) in counter::GROUP.members.iter().enumerate() {
         assert_eq!(*number, place as u64, "{name}");
     }
+}
+
+#[test]
+fn a_completion_entry_ends_with_its_sequence_number() {
+    let entry = CompletionEntry {
+        vi: 0x1122,
+        detail: 0x3344,
+        kind: 5,
+        sequence: u32::MAX,
+    };
+    assert_eq!(entry.to_bytes()[..], unhex("22114433f5ffffff"));
+    let sequence = CompletionEntry::from_bytes(&entry.to_bytes()).sequence;
+    assert_eq!(sequence.count_ones(), CompletionEntry::SEQUENCE_BITS);
+}
+
+#[test]
+fn rnr_timer_codes_are_those_of_infiniband() {
+    let waits = [
+        655_360, 10, 20, 30, 40, 60, 80, 120, 160, 240, 320, 480, 640, 960, 1280, 1920, 2560, 3840,
+        5120, 7680, 10_240, 15_360, 20_480, 30_720, 40_960, 61_440, 81_920, 122_880, 163_840,
+        245_760, 327_680, 491_520,
+    ];
+    assert!((0x20..0x40).map(not_ready_wait_us).eq(waits));
 }

@@ -11,6 +11,7 @@ fn main() {
         vis: ROWS,
         regions: ROWS,
         cqs: ROWS,
+        ..AS02MC04.sizes
     };
     print!("{}", Board { sizes, ..AS02MC04 }.design().verilog);
 }

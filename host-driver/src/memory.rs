@@ -148,9 +148,15 @@ impl<const LOG_DEPTH: u8> WorkRing<LOG_DEPTH> {
     }
 }
 
-/// Every kind and every fault of a completion queue entry is below this.
-const CODES: u8 = 16;
-const _: () = assert!(kind::COMMAND_REFUSED < CODES && fault::RDMA_TRANSPORT < CODES);
+/// Whether the card writes entries of this kind and detail.
+#[inline]
+fn is_possible(entry: CompletionEntry) -> bool {
+    match entry.kind {
+        kind::POOL_RECEIVE | kind::POOL_RETURN => true,
+        kind::FAULT => entry.detail <= fault::ATOMIC_PROTECTION.into(),
+        other => (kind::SEND..=kind::POOL_LOW).contains(&other) && entry.detail == 0,
+    }
+}
 
 /// The card overwrote this many entries of a completion queue before they were read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -206,10 +212,11 @@ impl CompletionRing {
     #[inline]
     fn lead(&self, entry: CompletionEntry, index: u32) -> i32 {
         let misplaced = entry.sequence.wrapping_sub(index).wrapping_sub(1) & (self.depth - 1) != 0;
-        if misplaced || (entry.kind | entry.fault) >= CODES {
+        if misplaced || !is_possible(entry) {
             return 0;
         }
-        entry.sequence.wrapping_sub(self.taken) as i32
+        const SPARE: u32 = u32::BITS - CompletionEntry::SEQUENCE_BITS;
+        (entry.sequence.wrapping_sub(self.taken) << SPARE) as i32 >> SPARE
     }
 
     #[cold]
@@ -230,7 +237,8 @@ mod tests {
     fn complete(buffer: &DmaBuffer, sequences: impl IntoIterator<Item = u32>) {
         for sequence in sequences {
             let slot = sequence.wrapping_sub(1) as usize % 4;
-            buffer.write(slot * 8, &(u64::from(sequence) << 32).to_le_bytes());
+            let word = u64::from(sequence) << 36 | u64::from(kind::SEND) << 32;
+            buffer.write(slot * 8, &word.to_le_bytes());
         }
     }
 
@@ -254,9 +262,10 @@ mod tests {
     fn completion_sequence_numbers_wrap() {
         let buffer = DmaBuffer::new(32).unwrap();
         let mut ring = CompletionRing::new(0, 2);
-        ring.taken = u32::MAX - 1;
-        complete(&buffer, [u32::MAX - 1, u32::MAX, 0, 1]);
-        assert_eq!(drain(&mut ring, &buffer), [u32::MAX, 0, 1]);
+        const LAST: u32 = 0xFFF_FFFF;
+        ring.taken = LAST - 1;
+        complete(&buffer, [LAST - 1, LAST, 0, 1]);
+        assert_eq!(drain(&mut ring, &buffer), [LAST, 0, 1]);
     }
 
     #[test]

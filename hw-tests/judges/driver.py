@@ -77,7 +77,7 @@ class CompletionQueue:
 
     async def expect(self, entry_kind: int, vi: int) -> None:
         await until(self.peek, "a completion queue entry")
-        wanted = SimpleNamespace(vi=vi, kind=entry_kind, fault=0, sequence=self.taken + 1)
+        wanted = SimpleNamespace(vi=vi, kind=entry_kind, detail=0, sequence=self.taken + 1)
         assert self.peek() == wanted
         self.taken += 1
 

@@ -52,6 +52,7 @@ impl Options {
             vis: self.vis.unwrap_or(self.board.sizes.vis),
             regions: self.regions.unwrap_or(self.board.sizes.regions),
             cqs: self.cqs.unwrap_or(self.board.sizes.cqs),
+            ..self.board.sizes
         }
     }
 
@@ -65,7 +66,9 @@ impl Options {
 
     /// The licence, and the command that makes the same files. Each line starts with `comment`.
     fn header(&self, comment: &str) -> String {
-        let Sizes { vis, regions, cqs } = self.sizes();
+        let Sizes {
+            vis, regions, cqs, ..
+        } = self.sizes();
         format!(
             "{comment} SPDX-License-Identifier: {}\n\
              {comment} Viaduct {}, whose manual describes the ports. Tie `skipped` to zero. Made by:\n\

@@ -5,10 +5,11 @@ pub const BOARD: Board = Board {
     name: "u50",
     title: "AMD Alveo U50",
     sizes: Sizes {
-        vis: 1024,
+        vis: 16_384,
         // The agent keeps one, and programs are to have at least 16,384.
         regions: 32_768,
         cqs: 1024,
+pools: 64,
     },
     part: Part {
         name: "xcu50-fsvh2104-2-e",

@@ -247,7 +247,7 @@ impl<D: Device> Agent<D> {
 
     fn event(&mut self, entry: CompletionEntry) {
         match entry.kind {
-            kind::FAULT => self.vi_failed(ViNumber(entry.vi), entry.fault),
+            kind::FAULT => self.vi_failed(ViNumber(entry.vi), entry.detail as u8),
             kind::COMMAND_DONE | kind::COMMAND_REFUSED => {
                 if let Some((then, accepted)) = self.commands.answered(entry) {
                     self.follow(then, accepted);

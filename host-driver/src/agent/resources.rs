@@ -190,7 +190,7 @@ pub(super) fn set_region(handle: MemoryHandle, spec: &RegionSpec) -> Command {
         writable: spec.writable,
         remote_write: spec.remote_write,
         remote_read: spec.remote_read,
-        reserved: 0,
+        ..Region::default()
     };
     Command::SetRegion(handle.index(), region)
 }

@@ -7,7 +7,7 @@ use viaduct_abi::commands::CqSetup;
 use viaduct_abi::commands::reserved::{AGENT_CQ, AGENT_PAGE, NO_CQ};
 use viaduct_abi::queues::{CompletionEntry, fault, kind};
 use viaduct_abi::via::descriptor;
-use viaduct_hw::bundles::Access;
+use viaduct_hw::bundles::{Access, PoolEvent};
 use viaduct_hw::completion::{CompletionWriter, ENGINES};
 use viaduct_hw_tests::{Bench, Driver, Monitor, Value, rng};
 
@@ -52,14 +52,14 @@ struct Expected {
 }
 
 impl Expected {
-    fn notify(&mut self, cq: u16, page: u64, vi: u64, kind: u8, fault: u8) {
+    fn notify(&mut self, cq: u16, page: u64, vi: u64, kind: u8, detail: u16) {
         if let Some(queue) = self.queues.get_mut(usize::from(cq)) {
             let slot = u64::from(queue.written) % (1 << queue.setup.log_depth);
             queue.written += 1;
             let entry = CompletionEntry {
                 vi: vi as u16,
                 kind,
-                fault,
+                detail,
                 sequence: queue.written,
             };
             let write = Write {
@@ -76,7 +76,13 @@ impl Expected {
     fn complete(&mut self, completion: &Value) {
         let get = |field| completion.get(field);
         let mut fault = get("fault") as u8;
-        if completion.flag("has_descriptor") {
+        let (cq, page) = (get("owner.cq") as u16, get("owner.page"));
+        let buffer = get("buffer") as u16;
+        if completion.is("pool_event", PoolEvent::Returned) {
+            self.notify(cq, page, get("vi"), kind::POOL_RETURN, buffer);
+        } else if completion.is("pool_event", PoolEvent::Low) {
+            self.notify(AGENT_CQ, AGENT_PAGE.into(), get("vi"), kind::POOL_LOW, 0);
+        } else if completion.flag("has_descriptor") {
             self.lookups.push_back(completion.clone());
             let address = get("descriptor.address");
             let aligned =
@@ -92,8 +98,10 @@ impl Expected {
                     iova: iova + u64::from(offset),
                     bytes: words.map(u32::to_le_bytes)[fields].concat(),
                 });
-                let (cq, page) = (get("owner.cq") as u16, get("owner.page"));
-                self.notify(cq, page, get("vi"), kind, fault::NONE);
+                match completion.is("pool_event", PoolEvent::Filled) {
+                    true => self.notify(cq, page, get("vi"), kind::POOL_RECEIVE, buffer),
+                    false => self.notify(cq, page, get("vi"), kind, 0),
+                }
             } else if std::mem::replace(&mut self.complained[get("vi") as usize % VIS], true) {
                 fault = fault::NONE;
             } else {
@@ -101,7 +109,13 @@ impl Expected {
             }
         }
         if fault != fault::NONE {
-            self.notify(AGENT_CQ, AGENT_PAGE.into(), get("vi"), kind::FAULT, fault);
+            self.notify(
+                AGENT_CQ,
+                AGENT_PAGE.into(),
+                get("vi"),
+                kind::FAULT,
+                fault.into(),
+            );
         }
     }
 
@@ -123,7 +137,7 @@ impl Expected {
             true => kind::COMMAND_REFUSED,
             false => kind::COMMAND_DONE,
         };
-        self.notify(AGENT_CQ, AGENT_PAGE.into(), index, kind, fault::NONE);
+        self.notify(AGENT_CQ, AGENT_PAGE.into(), index, kind, 0);
     }
 }
 
@@ -283,18 +297,25 @@ impl Rig {
             .with("descriptor.handle", rng.u32(0x1000..))
             .with("owner.cq", cq)
             .with("fault", fault::NONE)
+            .with("pool_event", PoolEvent::Nothing)
     }
 
     fn any(&self, rng: &mut Rng) -> Value {
         let cq = [NO_CQ, rng.u16(..CQS), rng.u16(..2), CQS + rng.u16(..CQS)][rng.usize(..4)];
         let fault = if rng.u8(..5) == 0 { rng.u8(1..8) } else { 0 };
-        let completion = self.good(rng, cq).with("fault", fault);
+        let mut completion = self.good(rng, cq).with("fault", fault);
+        let bare = completion.clone().with("has_descriptor", false);
+        if completion.flag("receive") && rng.bool() {
+            completion = completion.with("pool_event", PoolEvent::Filled);
+        }
         let misaligned = completion.get("descriptor.address") | 1 << rng.u32(..6);
         match rng.u8(..16) {
-            0 | 1 => completion.with("has_descriptor", false),
+            0 | 1 => bare,
             2 => completion.with("descriptor.handle", REFUSED),
             3 => completion.with("descriptor.handle", SKEWED),
             4 => completion.with("descriptor.address", misaligned),
+            5 => bare.with("pool_event", PoolEvent::Returned),
+            6 => bare.with("pool_event", PoolEvent::Low).with("fault", 0),
             _ => completion,
         }
     }

@@ -5,13 +5,15 @@ use std::collections::VecDeque;
 use fastrand::Rng;
 use viaduct_abi::MemoryHandle;
 use viaduct_abi::commands::Region;
-use viaduct_hw::bundles::Access::{self, LocalRead, LocalWrite, RemoteRead, RemoteWrite};
+use viaduct_hw::bundles::Access::{
+    self, LocalRead, LocalWrite, RemoteAtomic, RemoteRead, RemoteWrite,
+};
 use viaduct_hw::tpt::{CLIENTS, Tpt};
 use viaduct_hw_tests::{Bench, Driver, Monitor, Value, rng};
 
 const SLOTS: usize = 16;
 const LATENCY: u64 = 3;
-const ACCESSES: [Access; 4] = [LocalRead, LocalWrite, RemoteRead, RemoteWrite];
+const ACCESSES: [Access; 5] = [LocalRead, LocalWrite, RemoteRead, RemoteWrite, RemoteAtomic];
 
 /// A filled slot: the function that owns it, and its region.
 type Slot = Option<(u8, Region)>;
@@ -51,6 +53,7 @@ impl Lookup {
             LocalWrite => region.writable,
             RemoteRead => region.remote_read,
             RemoteWrite => region.writable && region.remote_write,
+            RemoteAtomic => region.writable && region.remote_atomic,
         };
         (inside && named && allowed).then(|| region.iova + offset)
     }
@@ -131,6 +134,7 @@ fn random_region(rng: &mut Rng) -> Region {
         writable: rng.u8(..4) > 0,
         remote_write: rng.bool(),
         remote_read: rng.bool(),
+        remote_atomic: rng.bool(),
         reserved: 0,
     }
 }
@@ -138,7 +142,7 @@ fn random_region(rng: &mut Rng) -> Region {
 /// A lookup at or next to an end of the region, which is wrong in at most one other way.
 fn near_miss(rng: &mut Rng, index: u16, function: u8, region: &Region) -> Lookup {
     let mut lookup = Lookup::of(index, function, region);
-    lookup.access = ACCESSES[rng.usize(..4)];
+    lookup.access = ACCESSES[rng.usize(..ACCESSES.len())];
     lookup.length = rng.u64(..=region.length.min(u32::MAX.into())) as u32;
     let last_start = region.base + (region.length - u64::from(lookup.length));
     lookup.address = [region.base, last_start][rng.usize(..2)];

@@ -47,6 +47,7 @@ fn card_passes(board: Board, benches: &[&str]) {
         vis: 16,
         regions: 16,
         cqs: 16,
+        ..board.sizes
     };
     pass(board.name, &Board { sizes, ..board }.design(), benches);
 }

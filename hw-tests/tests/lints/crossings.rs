@@ -13,6 +13,7 @@ fn design(board: Board) -> Design {
         vis: 16,
         regions: 64,
         cqs: 16,
+        ..board.sizes
     };
     Board { sizes, ..board }.design()
 }

@@ -13,7 +13,12 @@ use viaduct_hw::shell::Core;
 
 /// Each board's card top, and the smallest and largest designs that `viaduct rtl` writes.
 static DESIGNS: LazyLock<Vec<(&str, Design)>> = LazyLock::new(|| {
-    let sizes = |vis, regions, cqs| Sizes { vis, regions, cqs };
+    let sizes = |vis, regions, cqs| Sizes {
+        vis,
+        regions,
+        cqs,
+        ..U50.sizes
+    };
     let smallest = Board {
         sizes: sizes(8, 8, 8),
         ..U50

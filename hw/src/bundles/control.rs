@@ -1,6 +1,6 @@
 //! Registers, doorbells, commands and completions.
 
-use super::formats::{Command, ViSetup};
+use super::formats::{Command, PoolSetup, ViSetup};
 use crate::prelude::*;
 
 /// An access to one 8-byte register of the BAR. Each read gets one reply, in order.
@@ -34,10 +34,17 @@ pub struct ReceiveDoorbell {
     pub vi: Bits<16>,
 }
 
+/// A ring of a running pool's doorbell, from the pool's own page. None is dropped.
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+pub struct PoolDoorbell {
+    pub pool: Bits<6>,
+    pub producer: Bits<16>,
+}
+
 /// The command that is running. It holds still until the command has been answered.
 ///
-/// A command that names a VI, or clears a region, sends a token down the send path and another
-/// down the receive path. Each stage acts on it in its turn, so when both come out, all earlier
+/// A command that names a VI or a pool, or clears a region, sends a token down the send path and
+/// another down the receive path. Each stage acts on it in its turn, so when both come out, all earlier
 /// work has been handed to the DMA engines.
 ///
 /// Each stage also notes what the token found, in its own fields of a `ViSnapshot`. It leaves the
@@ -59,6 +66,14 @@ pub struct Order {
     /// The peer has carried out the Sends and Writes before `setup.send_psn`.
     pub acknowledge: Bit,
     pub setup: ViSetup,
+    /// The pool that `command` names takes up `pool_setup`, but for its mark. `vi` is 0 with this
+    /// and the next two.
+    pub start_pool: Bit,
+    /// That pool, which may be stopped already, gives no more buffers.
+    pub stop_pool: Bit,
+    /// That pool, which is running, takes up the mark of `pool_setup`.
+    pub arm_pool: Bit,
+    pub pool_setup: PoolSetup,
 }
 
 /// Whose a work queue is, and where its completions go.
@@ -77,7 +92,19 @@ pub struct Descriptor {
     pub handle: Bits<32>,
 }
 
-/// Finishes a descriptor, reports a fault to the agent, or both, in that order.
+/// What a [`Completion`] has to say about a pool.
+#[derive(LogicState, Clone, Copy, Debug, PartialEq)]
+pub enum PoolEvent {
+    Nothing,
+    /// The descriptor, a receive, is that of `buffer`.
+    Filled,
+    /// There is no descriptor, and `buffer` goes back through the owner's completion queue.
+    Returned,
+    /// There is no descriptor and no fault. The agent hears that pool number `vi` is low.
+    Low,
+}
+
+/// Finishes a descriptor or returns a buffer, reports to the agent, or both, in that order.
 #[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
 pub struct Completion {
     pub vi: Bits<16>,
@@ -91,4 +118,6 @@ pub struct Completion {
     pub immediate: Bits<32>,
     /// One of `viaduct_abi::queues::fault`.
     pub fault: Bits<8>,
+    pub pool_event: PoolEvent,
+    pub buffer: Bits<16>,
 }

@@ -84,6 +84,8 @@ pub enum Release {
     Nothing,
     Request,
     Response,
+    /// Neither: it tells the receive path that the write of an atomic has left.
+    Atomic,
 }
 
 /// Asks for a write to host memory, at any alignment. Writes reach the host in the order asked.

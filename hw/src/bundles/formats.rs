@@ -46,6 +46,7 @@ viaduct_abi::command_layout!(bundle);
 viaduct_abi::completion_entry_layout!(bundle);
 viaduct_abi::cq_setup_layout!(bundle);
 viaduct_abi::data_segment_layout!(bundle);
+viaduct_abi::pool_setup_layout!(bundle);
 viaduct_abi::port_control_layout!(bundle);
 viaduct_abi::port_status_layout!(bundle);
 viaduct_abi::region_layout!(bundle);

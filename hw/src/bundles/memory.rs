@@ -9,6 +9,7 @@ pub enum Access {
     LocalWrite,
     RemoteRead,
     RemoteWrite,
+    RemoteAtomic,
 }
 
 /// Asks whether a VI may touch a range of virtual addresses, and where that lies.

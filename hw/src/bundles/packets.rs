@@ -15,6 +15,11 @@ pub enum Operation {
     Raw,
     /// Incoming only: a request of the reliable connected service that the card does not offer.
     Unsupported,
+    FetchAdd,
+    CompareSwap,
+    /// The answer to either. It travels as a Read response does, and goes out with a `length` of 0.
+    /// It comes in with a `length` of 8, and so needs a release, but `atomic_value` has those bytes.
+    AtomicAcknowledge,
 }
 
 /// The transport headers. A field means something only if the opcode has its header.
@@ -25,7 +30,7 @@ pub struct Packet {
     pub operation: Operation,
     /// Of the unreliable connected service: a Send or a Write, or else a raw frame.
     pub unreliable: Bit,
-    /// The message starts here. Set with `last` for Read requests, ACKs and raw frames.
+    /// The message starts here. Set with `last` for all but Sends, Writes and Read responses.
     pub first: Bit,
     /// The message ends here.
     pub last: Bit,
@@ -35,9 +40,13 @@ pub struct Packet {
     pub psn: Bits<24>,
     pub remote_address: Bits<64>,
     pub remote_handle: Bits<32>,
+    /// In an incoming atomic, the high half of what to add or to swap in.
     pub remote_length: Bits<32>,
-    /// Goes on the wire with its top byte first.
+    /// Goes on the wire with its top byte first. In an incoming atomic, the low half of that
+    /// operand.
     pub immediate: Bits<32>,
+    /// In an incoming atomic, what to compare with. In an answer, the value before the operation.
+    pub atomic_value: Bits<64>,
     pub syndrome: Bits<8>,
     pub msn: Bits<24>,
     /// Bytes of payload, without the pad.
@@ -87,6 +96,7 @@ pub struct Outgoing {
     /// The payload is the first `packet.length` bytes of `data`; the rest may hold anything.
     /// Never set for a raw frame.
     pub inline: Bit,
+    /// An atomic is not `inline`, but has its operands here, as its work entry does.
     pub data: Bits<128>,
     pub report: Report,
 }

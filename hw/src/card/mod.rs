@@ -26,6 +26,8 @@ pub struct Sizes {
     pub vis: usize,
     pub regions: usize,
     pub cqs: usize,
+    /// At most [`POOLS`](viaduct_abi::queues::limit::POOLS).
+    pub pools: usize,
 }
 
 /// The whole card, between the PCIe block's four streams and the MAC's two.
@@ -320,6 +322,9 @@ impl Logic for Card {
             bit_cast::<8, 1>(self.completion.completed.val().into());
         self.control.events[counter::INTERRUPTS].next =
             bit_cast::<8, 1>(self.control.interrupts.val().into());
+        self.control.events[counter::RNR_NAKS].next = 0.into();
+        self.control.events[counter::POOL_BUFFERS].next = 0.into();
+        self.control.events[counter::ATOMICS].next = 0.into();
 
         // Stalls.
         self.stalls.send.next = self.send.holdups.val();

@@ -53,6 +53,7 @@ pub(super) struct Descriptors {
     /// The VI, or the index that a command named.
     subject: Signal<Local, Bits<16>>,
     completion: Signal<Local, Completion>,
+    pool_event: Signal<Local, PoolEvent>,
     received: Signal<Local, Received>,
     /// Has a bit set wherever the descriptor's address or its IOVA has.
     either_address: Signal<Local, Bits<64>>,
@@ -78,6 +79,7 @@ impl Logic for Descriptors {
         self.completed.next = self.written.q.val();
         self.written.d.next = false;
         self.completion.next = self.jobs.data.val().completion;
+        self.pool_event.next = self.completion.val().pool_event;
         self.subject.next = self.completion.val().vi;
         if self.jobs.data.val().is_answer {
             self.subject.next = self.answer.val().index;
@@ -105,8 +107,9 @@ impl Logic for Descriptors {
             self.completion.val().descriptor.address | self.places.data.val().iova;
         self.writable.next =
             self.places.data.val().granted && !self.either_address.val().get_bits::<6>(0).any();
-        self.for_agent.next =
-            self.jobs.data.val().is_answer || self.completion.val().fault != fault::NONE.to_bits();
+        self.for_agent.next = self.jobs.data.val().is_answer
+            || self.completion.val().fault != fault::NONE.to_bits()
+            || self.pool_event.val() == PoolEvent::Low;
         if self.refused.q.val() {
             self.for_agent.next = !self.complained.read_data.val();
         }
@@ -122,6 +125,8 @@ impl Logic for Descriptors {
                 if self.jobs.valid.val() && !self.completion.val().has_descriptor {
                     if self.jobs.data.val().is_answer && self.answer.val().set_cq {
                         self.step.d.next = Step::SetUpQueue;
+                    } else if self.pool_event.val() == PoolEvent::Returned {
+                        self.step.d.next = Step::TellOwner;
                     } else {
                         self.step.d.next = Step::TellAgent;
                     }
@@ -139,7 +144,13 @@ impl Logic for Descriptors {
                 self.notices.valid.next = true;
                 self.notices.data.next.cq = self.completion.val().owner.cq;
                 self.notices.data.next.page = self.completion.val().owner.page;
-                if self.completion.val().receive {
+                if self.pool_event.val() == PoolEvent::Filled {
+                    self.notices.data.next.kind = kind::POOL_RECEIVE.to_bits();
+                    self.notices.data.next.detail = self.completion.val().buffer;
+                } else if self.pool_event.val() == PoolEvent::Returned {
+                    self.notices.data.next.kind = kind::POOL_RETURN.to_bits();
+                    self.notices.data.next.detail = self.completion.val().buffer;
+                } else if self.completion.val().receive {
                     self.notices.data.next.kind = kind::RECEIVE.to_bits();
                 } else {
                     self.notices.data.next.kind = kind::SEND.to_bits();
@@ -168,12 +179,15 @@ impl Logic for Descriptors {
                     } else {
                         self.notices.data.next.kind = kind::COMMAND_DONE.to_bits();
                     }
+                } else if self.pool_event.val() == PoolEvent::Low {
+                    self.notices.data.next.kind = kind::POOL_LOW.to_bits();
                 } else {
                     self.notices.data.next.kind = kind::FAULT.to_bits();
                     if self.refused.q.val() {
-                        self.notices.data.next.fault = fault::COMPLETION_PROTECTION.to_bits();
+                        self.notices.data.next.detail = fault::COMPLETION_PROTECTION.to_bits();
                     } else {
-                        self.notices.data.next.fault = self.completion.val().fault;
+                        self.notices.data.next.detail =
+                            bit_cast::<16, 8>(self.completion.val().fault);
                     }
                 }
                 self.finished.next = self.notices.ready.val();

@@ -14,8 +14,8 @@ pub(super) struct Notice {
     /// This is the last that the running command needs.
     pub is_answer: Bit,
     pub vi: Bits<16>,
-    pub kind: Bits<8>,
-    pub fault: Bits<8>,
+    pub kind: Bits<4>,
+    pub detail: Bits<16>,
     pub page: Bits<6>,
 }
 
@@ -25,8 +25,8 @@ struct Queue {
     /// The ring's IOVA, in lines of 64 bytes.
     line: Bits<58>,
     log_depth: Bits<5>,
-    /// The entries written so far, modulo 2^32.
-    written: Bits<32>,
+    /// The entries written so far, modulo 2^28.
+    written: Bits<28>,
 }
 
 /// Turns a notice into a posting every two cycles, in order, and two cycles after it came.
@@ -95,7 +95,7 @@ impl Logic for Queues {
 
         self.entry.next.vi = self.contexts.job.val().vi;
         self.entry.next.kind = self.contexts.job.val().kind;
-        self.entry.next.fault = self.contexts.job.val().fault;
+        self.entry.next.detail = self.contexts.job.val().detail;
         self.entry.next.sequence = self.contexts.q.val().written + 1;
         self.packed_entry.next = self.entry.val().into();
         self.lap_mask.next = bits::<20>(0xF_FFFF) << self.contexts.q.val().log_depth;

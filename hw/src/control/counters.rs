@@ -28,7 +28,7 @@ struct Sample {
 /// wrapped since the last visit just if they are below those that were stored then. A read is a
 /// visit out of turn: it counts all events up to its own cycle, and `value` shows the result just
 /// three cycles later. No other read may come meanwhile.
-#[derive(LogicBlock, Default)]
+#[derive(LogicBlock)]
 pub(super) struct Counters {
     pub clock: Signal<In, Clock>,
     pub events: [Signal<In, Bits<8>>; COUNT],
@@ -52,6 +52,32 @@ pub(super) struct Counters {
     low: Signal<Local, Bits<16>>,
     high: Signal<Local, Bits<48>>,
     total: Signal<Local, Bits<64>>,
+}
+
+impl Default for Counters {
+    fn default() -> Self {
+        Self {
+            clock: Signal::default(),
+            events: std::array::from_fn(|_| Signal::default()),
+            address: Signal::default(),
+            read: Signal::default(),
+            value: Signal::default(),
+            lows: std::array::from_fn(|_| Reg::default()),
+            totals: LutRam::default(),
+            cursor: Reg::default(),
+            swept: Reg::default(),
+            visited: Reg::default(),
+            wanted: Reg::default(),
+            sample: Reg::default(),
+            fetched: DataReg::default(),
+            offset: Signal::default(),
+            amount: Signal::default(),
+            picked: Signal::default(),
+            low: Signal::default(),
+            high: Signal::default(),
+            total: Signal::default(),
+        }
+    }
 }
 
 impl Logic for Counters {

@@ -49,6 +49,7 @@ impl Registers {
             log_vis: sizes.vis.ilog2() as u8,
             log_regions: sizes.regions.ilog2() as u8,
             log_cqs: sizes.cqs.ilog2() as u8,
+            log_pools: sizes.pools.ilog2() as u8,
             reserved: 0,
         };
         Self {

@@ -129,6 +129,10 @@ impl Logic for Sequencer {
         self.order.next.update = self.tokens.q.val().update;
         self.order.next.acknowledge = self.tokens.q.val().acknowledge;
         self.order.next.setup = self.argument.q.val().into();
+        self.order.next.start_pool = self.operation.val() == command::START_POOL.to_bits();
+        self.order.next.stop_pool = self.operation.val() == command::STOP_POOL.to_bits();
+        self.order.next.arm_pool = self.operation.val() == command::ARM_POOL.to_bits();
+        self.order.next.pool_setup = self.argument.q.val().get_bits::<96>(0).into();
 
         self.regions.update_valid.next = self.updating.q.val();
         self.regions.update.next.index = self.running.q.val().index;

@@ -73,6 +73,7 @@ impl Logic for Decoder {
             self.result.d.next.packet.remote_address = self.reth.val().address;
             self.result.d.next.packet.remote_handle = self.reth.val().handle;
             self.result.d.next.packet.remote_length = self.reth.val().length;
+            self.result.d.next.packet.atomic_value = 0.into();
             self.result.d.next.packet.syndrome = self.aeth.val().syndrome;
             self.result.d.next.packet.msn = self.aeth.val().msn;
             self.result.d.next.packet.immediate = self.extension.val().get_bits::<32>(128);

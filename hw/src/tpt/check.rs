@@ -13,6 +13,7 @@ pub(super) struct Entry {
     pub writable: Bit,
     pub remote_write: Bit,
     pub remote_read: Bit,
+    pub remote_atomic: Bit,
     pub base: Bits<64>,
     /// The virtual address just after the region.
     pub limit: Bits<64>,
@@ -73,6 +74,9 @@ impl Logic for Check {
             Access::RemoteRead => self.allowed.next = self.found.q.val().remote_read,
             Access::RemoteWrite => {
                 self.allowed.next = self.found.q.val().writable && self.found.q.val().remote_write;
+            }
+            _ => {
+                self.allowed.next = self.found.q.val().writable && self.found.q.val().remote_atomic;
             }
         }
 

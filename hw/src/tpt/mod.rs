@@ -72,6 +72,7 @@ impl Logic for Tpt {
         self.entries.write_data.next.writable = self.update.val().region.writable;
         self.entries.write_data.next.remote_write = self.update.val().region.remote_write;
         self.entries.write_data.next.remote_read = self.update.val().region.remote_read;
+        self.entries.write_data.next.remote_atomic = self.update.val().region.remote_atomic;
         self.entries.write_data.next.base = self.update.val().region.base;
         self.entries.write_data.next.limit =
             self.update.val().region.base + self.update.val().region.length;

@@ -209,7 +209,7 @@ impl Decoder {
             let entry = CompletionEntry::from_bytes(bytes);
             let mut what = name(kind::GROUP, entry.kind);
             if entry.kind == kind::FAULT {
-                what = format!("{what} {}", name(fault::GROUP, entry.fault));
+                what = format!("{what} {}", name(fault::GROUP, entry.detail));
             }
             let details = format!("sequence={} {what} vi={}", entry.sequence, entry.vi);
             line("cq-entry", format_args!("cq={cq} {details}"));

@@ -73,7 +73,7 @@ impl<D: Device> Agent<D> {
                 Reliability::Delivery => level::DELIVERY,
                 Reliability::Reception => level::RECEPTION,
             },
-            reserved: 0,
+            ..ViSetup::default()
         };
         self.submit(Command::StartVi(start.vi.0, setup), Then::ViStarted(id));
     }

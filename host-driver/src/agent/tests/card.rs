@@ -169,7 +169,7 @@ impl MockCard {
         let entry = CompletionEntry {
             vi,
             kind,
-            fault,
+            detail: fault.into(),
             sequence,
         };
         self.put(self.address_of(events.ring) + slot * 8, &entry.to_bytes());

@@ -16,6 +16,7 @@ const SIZES: Sizes = Sizes {
     vis: 16,
     regions: 8,
     cqs: 4,
+    pools: 8,
 };
 
 /// Values of an access's `halves`.

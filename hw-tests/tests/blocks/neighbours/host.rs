@@ -71,6 +71,7 @@ impl Host {
                 Access::LocalWrite,
                 Access::RemoteRead,
                 Access::RemoteWrite,
+                Access::RemoteAtomic,
             ],
             unreadable: false,
             withdrawn: false,
