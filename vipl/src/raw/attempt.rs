@@ -10,7 +10,8 @@ use viaduct_abi::ViNumber;
 use viaduct_driver::protocol::{Answer, Call, RequestId, Start};
 
 use super::regions::Regions;
-use super::session::{Reply, Session};
+use super::replies::Reply;
+use super::session::Session;
 use super::vi::Work;
 use super::{Queue, Vi, ViAttributes, ViState, lock};
 use crate::error::{Error, Result};
@@ -120,6 +121,9 @@ impl Session {
         }
         drop(attempts);
         self.vi(vi).inspect(|vi| vi.conclude(reply));
+        if let Kind::Peer(_) = kind {
+            self.rouse();
+        }
         !matches!(kind, Kind::Peer(_))
     }
 

@@ -38,6 +38,7 @@
 mod access;
 mod attempt;
 mod attributes;
+mod backlog;
 mod connect;
 mod cq;
 mod descriptor;
@@ -53,6 +54,7 @@ mod peer;
 mod provider;
 mod queue;
 mod regions;
+mod replies;
 mod reports;
 mod session;
 pub(crate) mod stripes;

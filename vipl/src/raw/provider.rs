@@ -5,7 +5,7 @@
 //! a peer-to-peer request is waiting, traffic does not wake it.
 
 use std::cell::Cell;
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::Bound;
 use std::sync::{Arc, MutexGuard};
 use std::time::Duration;
@@ -13,14 +13,13 @@ use std::time::Duration;
 use viaduct_abi::doorbells::doorbell;
 use viaduct_driver::runtime::Join;
 
+use super::backlog::Backlog;
 use super::session::Session;
-use super::{CqId, ErrorCode, ErrorReport, Queue, ViId, lock};
+use super::{CqId, ErrorReport, Queue, ViId, lock};
 use crate::error::{Error, Result};
 
 /// Programs that end together do so within this time of each other.
 const LOSS_DELAY: Duration = Duration::from_millis(250);
-/// Once so many reports wait for a slow handler, those that say nothing new are dropped.
-const BACKLOG: usize = 1024;
 
 thread_local! {
     static IS_PROVIDER: Cell<bool> = const { Cell::new(false) };
@@ -29,6 +28,8 @@ thread_local! {
 pub(super) type ErrorHandler = Arc<dyn Fn(&ErrorReport) + Send + Sync>;
 /// Looks for a completion, and if there is one gives it to its handler. Says whether it is spent.
 pub(super) type Watch = Box<dyn FnMut() -> bool + Send>;
+
+pub(super) type Job = Box<dyn FnOnce() + Send>;
 
 /// What a [`Watch`] looks at.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,11 +48,9 @@ pub(super) struct Provider {
     /// For each source, oldest first.
     watches: BTreeMap<Source, VecDeque<Watch>>,
     on_error: Option<ErrorHandler>,
-    reports: VecDeque<ErrorReport>,
-    /// Lost connections, with the times at which they are to be reported.
-    losses: VecDeque<(Duration, ViId)>,
-    /// What the default handler has said, and will not repeat until the VI is disconnected.
-    logged: BTreeSet<(Option<ViId>, Option<CqId>, ErrorCode)>,
+    backlog: Backlog,
+    /// Oldest first.
+    jobs: VecDeque<Job>,
 }
 
 impl Session {
@@ -92,6 +91,16 @@ impl Session {
         Ok(())
     }
 
+    /// Has the thread run `job` once, as it would a handler. This may be called while messages are
+    /// being taken, so it does not start the thread: [`provider`](Self::provider) must have.
+    pub fn defer(&self, job: Job) {
+        let mut provider = lock(&self.provider);
+        if !provider.stopped {
+            provider.jobs.push_back(job);
+            self.runtime.wake();
+        }
+    }
+
     pub fn set_error_handler(self: &Arc<Self>, handler: Option<ErrorHandler>) -> Result<()> {
         let former = match handler {
             Some(_) => std::mem::replace(&mut self.provider()?.on_error, handler),
@@ -120,14 +129,11 @@ impl Session {
 
     /// The default handler runs here and now, since the program may be about to exit.
     fn report_to(&self, provider: &mut Provider, report: ErrorReport) {
-        let gist = |report: &ErrorReport| (report.vi, report.cq, report.code);
         if provider.on_error.is_some() {
-            let reports = &mut provider.reports;
-            if reports.len() < BACKLOG || !reports.iter().any(|old| gist(old) == gist(&report)) {
-                reports.push_back(report);
+            if provider.backlog.push(report) {
                 self.runtime.wake();
             }
-        } else if !provider.stopped && provider.logged.insert(gist(&report)) {
+        } else if !provider.stopped && provider.backlog.log(&report) {
             // Past the stream's own lock, which a thread that is calling the library may hold.
             let _ = rustix::io::write(std::io::stderr(), format!("vipl: {report}\n").as_bytes());
         }
@@ -135,24 +141,30 @@ impl Session {
 
     pub fn report_loss(&self, vi: ViId) {
         let due = self.runtime.now() + LOSS_DELAY;
-        lock(&self.provider).losses.push_back((due, vi));
-        self.runtime.wake();
+        let backlog = &mut lock(&self.provider).backlog;
+        // The thread is to wake for an earlier one in any case.
+        if backlog.next_loss().is_none() {
+            self.runtime.wake();
+        }
+        backlog.push_loss(vi, due);
     }
 
     /// The program has disconnected a VI, and so has no more use for news of that connection's end.
     pub fn forget_connection(&self, vi: ViId) {
-        let mut provider = lock(&self.provider);
-        provider.losses.retain(|(_, lost)| *lost != vi);
-        provider.logged.retain(|(of, ..)| *of != Some(vi));
+        let backlog = &mut lock(&self.provider).backlog;
+        backlog.forget_loss(vi);
+        backlog.forget_logged((Some(vi), None));
     }
 
     /// Removes all trace of a VI or completion queue whose number is about to pass to another.
     pub fn forget(&self, vi: Option<ViId>, cq: Option<CqId>) {
-        let mut provider = lock(&self.provider);
-        (provider.reports).retain(|report| (report.vi, report.cq) != (vi, cq));
-        provider.logged.retain(|gist| (gist.0, gist.1) != (vi, cq));
-        // Its watches find that it has gone.
-        self.runtime.wake();
+        let backlog = &mut lock(&self.provider).backlog;
+        backlog.forget_reports((vi, cq));
+        backlog.forget_logged((vi, cq));
+        // Its watches find that it has gone. Those of a VI are woken by the agent's reply.
+        if cq.is_some() {
+            self.runtime.wake();
+        }
     }
 
     fn provide(&self) {
@@ -161,12 +173,12 @@ impl Session {
             let seen = self.runtime.events();
             let alive = self.take_messages().is_ok();
             let expiry = self.expire_attempts();
-            if self.deliver_report() | self.run_watches() {
+            if self.deliver_report() | self.run_job() | self.run_watches() {
                 continue;
             }
             let provider = lock(&self.provider);
             let (stopped, watching) = (provider.stopped, !provider.watches.is_empty());
-            let loss = provider.losses.front().map(|(due, _)| *due);
+            let loss = provider.backlog.next_loss();
             drop(provider);
             let deadline = loss.into_iter().chain(expiry).min();
             if stopped || !alive {
@@ -174,7 +186,7 @@ impl Session {
             } else if watching {
                 self.runtime.write_doorbell(doorbell::ARM, &[0]);
                 self.runtime.wait(seen, deadline);
-            } else if self.seeks_peer() {
+            } else if self.seeks_peer() && !self.is_provider_relieved() {
                 self.runtime.wait(seen, deadline);
             } else {
                 self.runtime.doze(seen, deadline);
@@ -185,14 +197,14 @@ impl Session {
     /// Says whether one was due.
     fn deliver_report(&self) -> bool {
         let now = self.runtime.now();
-        let mut provider = lock(&self.provider);
-        let report = provider.reports.pop_front().or_else(|| {
-            let (_, vi) = *provider.losses.front().filter(|(due, _)| *due <= now)?;
-            provider.losses.pop_front();
-            Some(ErrorReport::of_vi(vi, ErrorCode::ConnectionLost))
-        });
-        drop(provider);
+        let report = lock(&self.provider).backlog.pop(now);
         report.map(|report| self.deliver(report)).is_some()
+    }
+
+    /// Says whether there was one.
+    fn run_job(&self) -> bool {
+        let job = lock(&self.provider).jobs.pop_front();
+        job.map(|job| job()).is_some()
     }
 
     fn deliver(&self, report: ErrorReport) {

@@ -9,13 +9,14 @@ use std::time::Duration;
 use viaduct_abi::doorbells::doorbell;
 use viaduct_abi::{Iova, ViNumber};
 use viaduct_driver::memory::DmaBuffer;
-use viaduct_driver::protocol::{Answer, Call, Message, Refusal, Request, RequestId};
+use viaduct_driver::protocol::{Answer, Call, Request, RequestId};
 use viaduct_driver::{Mapping, Runtime};
 
 use super::attempt::Attempts;
 use super::doorbells::Doorbells;
 use super::provider::Provider;
 use super::regions::Regions;
+use super::replies::{Replies, Sleepers};
 use super::stripes::{Common, Stripe};
 use super::turn::Turns;
 use super::{Vi, lock};
@@ -25,9 +26,7 @@ use crate::error::{Error, Result};
 const SPIN: Duration = Duration::from_micros(20);
 
 /// The number of a request whose reply nobody wants.
-const UNHEEDED: RequestId = RequestId(u64::MAX);
-
-pub(super) type Reply = std::result::Result<Answer, Refusal>;
+pub(super) const UNHEEDED: RequestId = RequestId(u64::MAX);
 
 /// Gives the contents of the answer that a call must have had.
 macro_rules! answer {
@@ -41,7 +40,7 @@ macro_rules! answer {
 pub(super) use answer;
 
 /// Locks are taken in the order `replies`, `vis`, a [`Stripe`], a completion queue's own, `attempts`,
-/// `provider`. None is held while the runtime waits or pauses.
+/// `provider`, `sleepers`. None is held while the runtime waits or pauses.
 pub(super) struct Session {
     pub runtime: Box<dyn Runtime>,
     pub doorbells: Doorbells,
@@ -50,11 +49,11 @@ pub(super) struct Session {
     pub provider: Mutex<Provider>,
     pub turns: Mutex<Turns>,
     pub regions: Common<Regions>,
-    /// Replies that their callers have not collected yet.
-    replies: Mutex<BTreeMap<RequestId, Reply>>,
+    pub replies: Mutex<Replies>,
+    pub sleepers: Mutex<Sleepers>,
     requests: AtomicU64,
     /// The runtime's count of events when the agent's messages were last taken.
-    handled: AtomicU64,
+    pub handled: AtomicU64,
     closed: AtomicBool,
 }
 
@@ -70,6 +69,7 @@ impl Session {
             turns: Mutex::default(),
             regions: Common::default(),
             replies: Mutex::default(),
+            sleepers: Mutex::default(),
             requests: AtomicU64::new(0),
             closed: AtomicBool::new(false),
         }
@@ -108,72 +108,14 @@ impl Session {
         Ok(id)
     }
 
-    /// Waits for a reply. Once the time is out it cancels the request, and takes what comes of that.
-    pub fn finish(&self, id: RequestId, timeout: Option<Duration>) -> Result<Answer> {
-        let mut deadline = self.deadline(timeout);
-        loop {
-            let seen = self.runtime.events();
-            let alive = self.take_messages();
-            if let Some(reply) = lock(&self.replies).remove(&id) {
-                return reply.map_err(Error::refused);
-            }
-            alive?;
-            if deadline.take_if(|due| self.runtime.now() >= *due).is_none() {
-                self.runtime.wait(seen, deadline);
-                continue;
-            }
-            self.runtime.pause();
-            self.cancel(id);
-        }
+    /// Sends a request whose outcome changes nothing for the caller.
+    pub fn tell(&self, call: Call) {
+        let _ = self.runtime.send(Request { id: UNHEEDED, call });
     }
 
     /// Whether or not this comes in time, the reply that counts is the one to the request itself.
     pub fn cancel(&self, id: RequestId) {
-        let (id, call) = (UNHEEDED, Call::Cancel(id));
-        let _ = self.runtime.send(Request { id, call });
-    }
-
-    /// Tries until `attempt` finds something, which the agent or another thread must bring about.
-    pub fn sleep_until<T>(&self, mut attempt: impl FnMut() -> Result<Option<T>>) -> Result<T> {
-        loop {
-            let seen = self.runtime.events();
-            let alive = self.take_messages();
-            if let Some(found) = attempt()? {
-                return Ok(found);
-            }
-            alive?;
-            // This may be the provider thread, which would otherwise see to the time-outs.
-            self.runtime.wait(seen, self.expire_attempts());
-        }
-    }
-
-    /// Acts on all that the agent has said. If it has said nothing, this makes no system call.
-    #[inline]
-    pub fn take_messages(&self) -> Result<()> {
-        match self.runtime.events() {
-            events if events == self.handled.load(Ordering::Acquire) => Ok(()),
-            events => self.take_messages_up_to(events),
-        }
-    }
-
-    #[cold]
-    fn take_messages_up_to(&self, events: u64) -> Result<()> {
-        let mut replies = lock(&self.replies);
-        while let Some(message) = self.runtime.receive().map_err(|_| self.gone())? {
-            match message {
-                Message::Reply(UNHEEDED, _) => {}
-                Message::Reply(id, reply) => {
-                    if self.conclude(id, &reply) {
-                        replies.insert(id, reply);
-                    }
-                }
-                Message::Broken(vi, cause) => self.vi(vi).iter().for_each(|vi| vi.fail(cause)),
-                Message::Warning(vi, fault) => self.vi(vi).iter().for_each(|vi| vi.warn(fault)),
-                Message::Created(..) | Message::PoolLow(_) | Message::Requested(..) => {}
-            }
-        }
-        self.handled.store(events, Ordering::Release);
-        Ok(())
+        self.tell(Call::Cancel(id));
     }
 
     /// Tries once. A try that finds nothing is when a process that never waits hears from the agent.
