@@ -82,8 +82,17 @@ pub enum Error {
     /// The peer refused the connection.
     #[error("the peer refused the connection")]
     Rejected,
-    /// Nobody on that host waits on the discriminator.
-    #[error("nobody waits on that discriminator; try again once the peer does")]
+    /// The program gave up an attempt to connect.
+    #[error("the attempt to connect was cancelled")]
+    Cancelled,
+    /// Another listener, of any process, has this port of the card.
+    #[error("port {0} of the card has a listener already; choose another, or 0 for a free one")]
+    PortInUse(u16),
+    /// As many requests wait at the listener as its backlog allows.
+    #[error("the listener's backlog is full; try again later")]
+    BacklogFull,
+    /// Nobody on that host waits on the discriminator, or listens on the port.
+    #[error("nobody waits on that discriminator or port; try again once the peer does")]
     NoMatch,
     /// The host does not answer.
     #[error("the host does not answer; check its address, and that its agent runs")]

@@ -34,6 +34,8 @@
 //! | [`Cq`] | One place to wait for many VIs |
 //! | [`Buffer`] | Registered bytes, which move into a post and come back with its completion |
 //! | [`Window`] | A buffer that is open to RDMA from peers, who know it as a [`Remote`] |
+//! | [`EventQueue`] | One place to hear of connections, without blocking |
+//! | [`Listener`] | A port to which clients connect |
 //!
 //! Each can be dropped in any order, and shared between threads. A time-out of `None` never runs
 //! out.
@@ -47,8 +49,11 @@ pub mod raw;
 mod safe;
 
 pub use error::Error;
-pub use raw::{CqId, ErrorCode, ErrorReport, NicAttributes, Queue, Reliability, ViId, ViState};
+pub use raw::{
+    CqId, Endpoints, ErrorCode, ErrorReport, NicAttributes, PORT_DATA_BYTES, Queue, Reliability,
+    ViAddress, ViId, ViState,
+};
 pub use safe::{
-    Access, Buffer, Buffers, Completion, ConnectionRequest, Cq, Failed, Fault, Nic, Operation,
-    Peer, Remote, Vi, ViBuilder, Window, Work,
+    Access, Buffer, Buffers, Completion, ConnectionRequest, Cq, Event, EventQueue, Failed, Fault,
+    Listener, Nic, Operation, Peer, PortRequest, Remote, Vi, ViBuilder, Window, Work,
 };

@@ -73,11 +73,13 @@ impl From<Error> for Return {
             Error::AgentGone
             | Error::Exhausted
             | Error::InUse
+            | Error::PortInUse(_)
+            | Error::BacklogFull
             | Error::QueueFull
             | Error::QueueFeedsCq
             | Error::CqOverflow => Self::ErrorResource,
             Error::InvalidParameter(_) => Self::InvalidParameter,
-            Error::InvalidState => Self::InvalidState,
+            Error::InvalidState | Error::Cancelled => Self::InvalidState,
             Error::InvalidReliability => Self::InvalidReliabilityLevel,
             Error::InvalidTransferSize => Self::InvalidMtu,
             Error::InvalidRdmaRead => Self::InvalidRdmaRead,

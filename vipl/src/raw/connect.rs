@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use viaduct_driver::protocol::{Answer, Call, ConnectionId, MAX_DISCRIMINATOR_BYTES, Start};
+use viaduct_driver::protocol::{Answer, Call, ConnectionId, MAX_DISCRIMINATOR_BYTES, RequestId};
 
 use super::attempt::Kind;
 use super::session::{Session, answer};
@@ -62,7 +62,10 @@ impl ConnectionRequest {
         if !Arc::ptr_eq(&self.session, &vi.0.session) {
             return Err(Error::InvalidParameter("the VI is another NIC handle's"));
         }
-        self.spend(|id| vi.establish(Kind::Accept, None, |start| Call::Accept(id, start)))
+        self.spend(|id| {
+            let request = vi.attempt(Kind::Accept, None, |start| Call::Accept(id, start))?;
+            vi.finish_attempt(request, None)
+        })
     }
 
     /// Refuses the requester, which gets [`Error::Rejected`].
@@ -110,7 +113,7 @@ impl Vi {
             host,
             sought,
         };
-        let answer = self.establish(Kind::Request, timeout, call)?;
+        let answer = self.finish_attempt(self.attempt(Kind::Request, None, call)?, timeout)?;
         Ok(answer!(answer, Answer::Connected(service) => ViAttributes::of_peer(service)))
     }
 
@@ -120,31 +123,34 @@ impl Vi {
     /// their queues until they are taken back. An attempt to connect the VI ends with
     /// [`Error::InvalidState`].
     pub fn disconnect(&self) -> Result<()> {
-        let session = &self.0.session;
-        let id = {
-            let mut work = self.work()?;
-            let id = session.begin(Call::Disconnect(self.0.number))?;
-            work.disconnecting += 1;
-            id
-        };
-        let outcome = session.finish(id, None);
+        let id = self.begin_disconnect()?;
+        self.end_disconnect(self.0.session.finish(id, None))
+    }
+
+    pub(super) fn begin_disconnect(&self) -> Result<RequestId> {
+        let mut work = self.work()?;
+        let id = self.0.session.begin(Call::Disconnect(self.0.number))?;
+        work.disconnecting += 1;
+        Ok(id)
+    }
+
+    pub(super) fn end_disconnect(&self, outcome: Result<Answer>) -> Result<()> {
         let mut work = self.work()?;
         work.disconnecting -= 1;
         outcome?;
         work.peer = None;
-        session.forget_connection(self.id());
+        self.0.session.forget_connection(self.id());
         self.stopped(&mut work, ViState::Idle);
         Ok(())
     }
 
-    fn establish(
+    pub(super) fn finish_attempt(
         &self,
-        kind: Kind,
+        id: RequestId,
         timeout: Option<Duration>,
-        call: impl FnOnce(Start) -> Call,
     ) -> Result<Answer> {
         let session = &self.0.session;
-        let outcome = session.finish(self.attempt(kind, call)?, timeout);
+        let outcome = session.finish(id, timeout);
         session.check_open().and(outcome)
     }
 }

@@ -36,21 +36,26 @@
 //! does the dropping; after that none is called.
 
 mod access;
+mod address;
 mod attempt;
 mod attributes;
 mod backlog;
 mod connect;
 mod cq;
 mod descriptor;
+mod direct;
 mod doorbells;
 mod entry;
+mod events;
 mod fifo;
+mod listener;
 mod located;
 mod memory;
 mod names;
 mod nic;
 mod notify;
 mod peer;
+mod port;
 mod provider;
 mod queue;
 mod regions;
@@ -64,11 +69,15 @@ mod vi;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use address::ViAddress;
 pub use attributes::{MemoryAttributes, NicAttributes, Reliability, Tag, ViAttributes};
 pub use connect::ConnectionRequest;
 pub use cq::{Completion, Cq, CqId};
 pub use descriptor::{Descriptor, MemoryHandle, Segment, control, status};
+pub use events::{Event, EventQueue};
+pub use listener::Listener;
 pub use nic::Nic;
+pub use port::{Endpoints, PORT_DATA_BYTES, PortRequest};
 pub use reports::{ErrorCode, ErrorReport};
 pub use vi::{Queue, Vi, ViId, ViState, ViStatus};
 

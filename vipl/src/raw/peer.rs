@@ -3,7 +3,7 @@
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
-use viaduct_driver::protocol::Call;
+use viaduct_driver::protocol::{Call, RequestId};
 
 use super::attempt::Kind;
 use super::connect::{check_timeout, checked};
@@ -24,15 +24,25 @@ impl Vi {
         timeout: Option<Duration>,
     ) -> Result<()> {
         check_timeout(timeout)?;
+        let deadline = self.0.session.deadline(timeout);
+        (self.begin_peer(Kind::Peer, deadline, own, host, sought)).map(drop)
+    }
+
+    pub(super) fn begin_peer(
+        &self,
+        kind: Kind,
+        deadline: Option<Duration>,
+        own: &[u8],
+        host: Ipv4Addr,
+        sought: &[u8],
+    ) -> Result<RequestId> {
         let (own, sought) = (checked(own)?, checked(sought)?);
-        let call = |start| Call::ConnectPeer {
+        self.attempt(kind, deadline, |start| Call::ConnectPeer {
             start,
             own,
             host,
             sought,
-        };
-        let deadline = self.0.session.deadline(timeout);
-        self.attempt(Kind::Peer(deadline), call).map(drop)
+        })
     }
 
     /// Gives the attributes of the peer's VI, once a [`peer_request`](Self::peer_request) has
@@ -54,7 +64,7 @@ impl Vi {
 
     fn peer_outcome(&self) -> Result<Option<ViAttributes>> {
         let mut work = self.work()?;
-        if let Some(Kind::Peer(_)) = work.attempt.map(|attempt| attempt.kind) {
+        if work.attempt.is_some_and(|attempt| attempt.is_peer) {
             return Ok(None);
         }
         let failure = work.peer.take_if(|outcome| outcome.is_err());

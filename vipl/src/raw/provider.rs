@@ -1,8 +1,8 @@
 //! The provider thread, which does what cannot wait for the program's next call: it runs handlers,
-//! flushes VIs that have broken, and concludes peer-to-peer requests.
+//! flushes VIs that have broken, and concludes the attempts to connect that nobody waits for.
 //!
-//! A NIC handle gets one with its first handler or attempt to connect. Unless a notify handler or
-//! a peer-to-peer request is waiting, traffic does not wake it.
+//! A NIC handle gets one with its first handler, event queue or attempt to connect. Unless a notify
+//! handler or such an attempt is waiting, traffic does not wake it.
 
 use std::cell::Cell;
 use std::collections::{BTreeMap, VecDeque};
@@ -14,6 +14,7 @@ use viaduct_abi::doorbells::doorbell;
 use viaduct_driver::runtime::Join;
 
 use super::backlog::Backlog;
+use super::events::Subject;
 use super::session::Session;
 use super::{CqId, ErrorReport, Queue, ViId, lock};
 use crate::error::{Error, Result};
@@ -151,6 +152,7 @@ impl Session {
 
     /// The program has disconnected a VI, and so has no more use for news of that connection's end.
     pub fn forget_connection(&self, vi: ViId) {
+        lock(&self.routes).endpoints.remove(&vi);
         let backlog = &mut lock(&self.provider).backlog;
         backlog.forget_loss(vi);
         backlog.forget_logged((Some(vi), None));
@@ -158,6 +160,9 @@ impl Session {
 
     /// Removes all trace of a VI or completion queue whose number is about to pass to another.
     pub fn forget(&self, vi: Option<ViId>, cq: Option<CqId>) {
+        if let Some(vi) = vi {
+            self.forget_events(Subject::Vi(vi));
+        }
         let backlog = &mut lock(&self.provider).backlog;
         backlog.forget_reports((vi, cq));
         backlog.forget_logged((vi, cq));
@@ -182,11 +187,11 @@ impl Session {
             drop(provider);
             let deadline = loss.into_iter().chain(expiry).min();
             if stopped || !alive {
-                return;
+                return self.end_events();
             } else if watching {
                 self.runtime.write_doorbell(doorbell::ARM, &[0]);
                 self.runtime.wait(seen, deadline);
-            } else if self.seeks_peer() && !self.is_provider_relieved() {
+            } else if self.has_unattended() && !self.is_provider_relieved() {
                 self.runtime.wait(seen, deadline);
             } else {
                 self.runtime.doze(seen, deadline);

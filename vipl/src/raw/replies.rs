@@ -157,6 +157,7 @@ impl Session {
         let mut replies = lock(&self.replies);
         while let Some(message) = self.runtime.receive().map_err(|_| self.gone())? {
             match message {
+                Message::Requested(connection, peer) => self.announce_request(connection, &peer),
                 Message::Reply(UNHEEDED, _) => {}
                 Message::Reply(id, reply) => {
                     if self.conclude(id, &reply) {
@@ -168,7 +169,7 @@ impl Session {
                 }
                 Message::Broken(vi, cause) => self.vi(vi).iter().for_each(|vi| vi.fail(cause)),
                 Message::Warning(vi, fault) => self.vi(vi).iter().for_each(|vi| vi.warn(fault)),
-                Message::Created(..) | Message::PoolLow(_) | Message::Requested(..) => {}
+                Message::Created(..) | Message::PoolLow(_) => {}
             }
         }
         self.handled.store(events, Ordering::Release);

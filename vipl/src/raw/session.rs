@@ -14,6 +14,7 @@ use viaduct_driver::{Mapping, Runtime};
 
 use super::attempt::Attempts;
 use super::doorbells::Doorbells;
+use super::events::Routes;
 use super::provider::Provider;
 use super::regions::Regions;
 use super::replies::{Replies, Sleepers};
@@ -40,12 +41,13 @@ macro_rules! answer {
 pub(super) use answer;
 
 /// Locks are taken in the order `replies`, `vis`, a [`Stripe`], a completion queue's own, `attempts`,
-/// `provider`, `sleepers`. None is held while the runtime waits or pauses.
+/// `routes`, `provider`, `sleepers`. None is held while the runtime waits or pauses.
 pub(super) struct Session {
     pub runtime: Box<dyn Runtime>,
     pub doorbells: Doorbells,
     pub vis: Mutex<BTreeMap<ViNumber, Vi>>,
     pub attempts: Mutex<Attempts>,
+    pub routes: Mutex<Routes>,
     pub provider: Mutex<Provider>,
     pub turns: Mutex<Turns>,
     pub regions: Common<Regions>,
@@ -65,6 +67,7 @@ impl Session {
             runtime,
             vis: Mutex::default(),
             attempts: Mutex::default(),
+            routes: Mutex::default(),
             provider: Mutex::default(),
             turns: Mutex::default(),
             regions: Common::default(),

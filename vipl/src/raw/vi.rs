@@ -79,7 +79,7 @@ pub(super) struct Work {
     pub state: ViState,
     /// Indexed by [`Queue`].
     pub queues: [WorkQueue; 2],
-    attributes: ViAttributes,
+    pub attributes: ViAttributes,
     /// The tag in force, whether or not `attributes` names it.
     pub tag: Tag,
     pub attempt: Option<Attempt>,
@@ -252,7 +252,7 @@ impl Vi {
                 work.queues[Queue::Send as usize].denial = Some(denial);
             }
             self.stopped(&mut work, ViState::Error);
-            self.0.session.report_loss(self.id());
+            self.0.session.announce_loss(self.id(), cause);
         }
     }
 
