@@ -20,7 +20,7 @@ pub use answers::{Answer, Cause, Denial, Message, Refusal};
 pub use calls::{Call, Loopback, Request};
 pub use ends::{PortPeer, ViAddress};
 pub use links::Links;
-pub use reports::{Card, Phase, Snapshot, Usage, ViReport};
+pub use reports::{Card, Phase, PoolReport, Snapshot, Usage, ViReport};
 pub use specs::{
     BundleSpec, PoolSpec, QueueSpec, ReceiveSpec, RegionSpec, Reliability, RingSpec, Service, Slab,
     Start, ViSpec,

@@ -6,7 +6,8 @@ use viaduct_abi::commands::ViSetup;
 use viaduct_abi::{MemoryHandle, ViNumber};
 
 use super::commands::Command;
-use super::resources::{check_cq_ring, check_service, set_cq, set_region};
+use super::resources::{check_cq_ring, check_rights, set_cq, set_region};
+use super::vis::check_vi;
 use super::{Agent, Caller, LATER, Outcome, Then};
 use crate::Device;
 use crate::protocol::{Answer, CqNumber, Refusal, RegionSpec, RingSpec, Service, Tag, ViSpec};
@@ -17,21 +18,19 @@ impl<D: Device> Agent<D> {
         caller: Caller,
         handle: MemoryHandle,
         tag: Tag,
-        remote_write: bool,
-        remote_read: bool,
+        [remote_write, remote_read, remote_atomic]: [bool; 3],
     ) -> Outcome {
         let client = self.client(caller.page);
         let old = *client.regions.get(&handle).ok_or(Refusal::Invalid)?;
         client.check_tag(tag)?;
-        if remote_write && !old.writable {
-            return Err(Refusal::Invalid);
-        }
         let new = RegionSpec {
             tag,
             remote_write,
             remote_read,
+            remote_atomic,
             ..old
         };
+        check_rights(&new)?;
         client.count_region(&new, 1);
         client.count_region(&old, -1);
         client.regions.insert(handle, new);
@@ -49,19 +48,20 @@ impl<D: Device> Agent<D> {
         service: Service,
     ) -> Outcome {
         let client = self.client(caller.page);
-        check_service(&service)?;
-        client.check_tag(tag)?;
-        let record = client.vis.get_mut(&vi).ok_or(Refusal::Invalid)?;
-        let old = record.spec;
-        let idle = record.connection.is_none() && record.wreck.is_none();
-        if !idle && old.service.mismatch(&service).is_some() {
-            return Err(Refusal::InvalidState);
-        }
+        let old = client.vis.get(&vi).ok_or(Refusal::Invalid)?.spec;
         let new = ViSpec {
             tag,
             service,
             ..old
         };
+        check_vi(client, &new)?;
+        let record = client.vis.get_mut(&vi).ok_or(Refusal::Invalid)?;
+        let idle = record.connection.is_none() && record.wreck.is_none();
+        let agreed = old.service.mismatch(&service).is_none()
+            && old.service.flow_control == service.flow_control;
+        if !idle && !agreed {
+            return Err(Refusal::InvalidState);
+        }
         record.spec = new;
         client.count_vi(&new, 1);
         client.count_vi(&old, -1);
@@ -70,6 +70,7 @@ impl<D: Device> Agent<D> {
             tag: tag.0,
             remote_write: service.remote_write,
             remote_read: service.remote_read,
+            remote_atomic: service.remote_atomic,
             ..ViSetup::default()
         };
         let then = Then::Answer(caller, Answer::Done);

@@ -6,7 +6,8 @@ use std::net::Ipv4Addr;
 use viaduct_abi::{Iova, MemoryHandle, ViNumber};
 
 use crate::protocol::{
-    Cause, ConnectionId, CqNumber, Loopback, Refusal, RegionSpec, RingSpec, Snapshot, Tag, ViSpec,
+    Cause, ConnectionId, CqNumber, Loopback, PoolNumber, PoolSpec, Refusal, RegionSpec, RingSpec,
+    Snapshot, Tag, ViSpec,
 };
 
 #[derive(Debug, Default)]
@@ -17,10 +18,11 @@ pub(super) struct Client {
     pub closing: usize,
     pub loopback: Option<Loopback>,
     pub reservations: BTreeMap<Iova, Reservation>,
-    /// How many VIs and regions carry each tag.
+    /// How many VIs, pools and regions carry each tag.
     pub tags: BTreeMap<Tag, usize>,
     pub regions: BTreeMap<MemoryHandle, RegionSpec>,
     pub cqs: BTreeMap<CqNumber, Cq>,
+    pub pools: BTreeMap<PoolNumber, Pool>,
     pub vis: BTreeMap<ViNumber, Vi>,
 }
 
@@ -37,6 +39,15 @@ pub(super) struct Cq {
     pub ring: RingSpec,
     /// The work queues that feed it.
     pub users: usize,
+}
+
+#[derive(Debug)]
+pub(super) struct Pool {
+    pub spec: PoolSpec,
+    /// The VIs that name it.
+    pub users: usize,
+    /// Whether its latest mark was above 0. The card may have disarmed it since.
+    pub watched: bool,
 }
 
 #[derive(Debug)]
@@ -85,11 +96,20 @@ impl Client {
         self.count_tag(spec.tag, change);
     }
 
+    /// Counts a pool in or out of all that it depends on.
+    pub fn count_pool(&mut self, spec: &PoolSpec, change: isize) {
+        self.count_range(spec.ring.iova, change);
+        self.count_tag(spec.tag, change);
+    }
+
     /// Counts a VI in or out of all that it depends on.
     pub fn count_vi(&mut self, spec: &ViSpec, change: isize) {
         self.count_tag(spec.tag, change);
         for ring in spec.rings() {
             self.count_range(ring.iova, change);
+        }
+        if let Some(pool) = spec.receive.pool.and_then(|pool| self.pools.get_mut(&pool)) {
+            pool.users = pool.users.wrapping_add_signed(change);
         }
         for cq in spec.cqs() {
             if let Some(cq) = self.cqs.get_mut(&cq) {

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use viaduct_abi::Psn;
-use viaduct_abi::commands::{self, CqSetup, Region, ViSetup, ViSnapshot, command};
+use viaduct_abi::commands::{self, CqSetup, PoolSetup, Region, ViSetup, ViSnapshot, command};
 use viaduct_abi::queues::{CompletionEntry, kind};
 use viaduct_abi::registers::register;
 
@@ -14,6 +14,9 @@ use crate::protocol::Snapshot;
 /// No operation has this number, so the card refuses it and changes nothing.
 const PROBE: u8 = 0;
 const FIRST_PROBE_WAIT: Duration = Duration::from_micros(100);
+
+/// What the argument registers hold, as far as that is known. Only words that change are written.
+type Argument = [Option<u64>; 8];
 
 /// A command with its index and argument.
 #[derive(Clone, Copy, Debug)]
@@ -27,6 +30,10 @@ pub(super) enum Command {
     SetRegion(u16, Region),
     ClearRegion(u16),
     SetCq(u16, CqSetup),
+    StartPool(u16, PoolSetup),
+    StopPool(u16),
+    /// Takes the mark.
+    ArmPool(u16, u16),
 }
 
 impl Command {
@@ -35,7 +42,7 @@ impl Command {
     pub const FENCE: Self = Self::StopVi(0);
 
     /// Starts the command, and gives the index that its answer will carry.
-    fn issue(&self, device: &mut impl Device) -> u16 {
+    fn issue(&self, device: &mut impl Device, held: &mut Argument) -> u16 {
         let (operation, index, argument): (_, _, &[u8]) = match *self {
             Self::StartVi(vi, setup) => (command::START_VI, vi, &setup.to_bytes()),
             Self::StopVi(vi) => (command::STOP_VI, vi, &[]),
@@ -51,10 +58,22 @@ impl Command {
             Self::SetRegion(slot, region) => (command::SET_REGION, slot, &region.to_bytes()),
             Self::ClearRegion(slot) => (command::CLEAR_REGION, slot, &[]),
             Self::SetCq(cq, setup) => (command::SET_CQ, cq, &setup.to_bytes()),
+            Self::StartPool(pool, setup) => (command::START_POOL, pool, &setup.to_bytes()),
+            Self::StopPool(pool) => (command::STOP_POOL, pool, &[]),
+            Self::ArmPool(pool, mark) => {
+                let setup = PoolSetup {
+                    mark,
+                    ..PoolSetup::default()
+                };
+                (command::ARM_POOL, pool, &{ setup }.to_bytes())
+            }
         };
         let (words, _) = argument.as_chunks();
-        for (offset, word) in (register::ARGUMENT..).step_by(8).zip(words) {
-            device.write(offset, u64::from_le_bytes(*word));
+        for ((offset, word), held) in (register::ARGUMENT..).step_by(8).zip(words).zip(held) {
+            let word = u64::from_le_bytes(*word);
+            if held.replace(word) != Some(word) {
+                device.write(offset, word);
+            }
         }
         launch(device, operation, index);
         index
@@ -87,6 +106,7 @@ pub(super) struct CommandQueue<T> {
     /// The index of the first, once the card has it.
     running: Option<u16>,
     doubt: Option<Doubt>,
+    argument: Argument,
 }
 
 /// The answer to the running command may have been lost, or may be yet to come.
@@ -109,6 +129,7 @@ impl<T> CommandQueue<T> {
             queue: VecDeque::new(),
             running: None,
             doubt: None,
+            argument: Argument::default(),
         }
     }
 
@@ -120,7 +141,10 @@ impl<T> CommandQueue<T> {
     /// Gives the card the next command if it is free, or a probe if one is due.
     pub fn flush(&mut self, device: &mut impl Device) {
         match (self.running, &mut self.doubt) {
-            (None, _) => self.running = self.queue.front().map(|(next, _)| next.issue(device)),
+            (None, _) => {
+                let next = self.queue.front();
+                self.running = next.map(|(next, _)| next.issue(device, &mut self.argument));
+            }
             (Some(index), Some(doubt)) if doubt.due <= device.now() => {
                 doubt.probe = doubt.probe.wrapping_add(1);
                 if doubt.probe == index {

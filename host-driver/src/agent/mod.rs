@@ -10,6 +10,7 @@ mod connections;
 mod loopback;
 mod names;
 mod numbers;
+mod pools;
 mod port;
 mod probe;
 mod reports;
@@ -18,10 +19,10 @@ mod space;
 mod start;
 #[cfg(test)]
 mod tests;
+mod vis;
 mod wire;
 
 use std::collections::{BTreeMap, VecDeque};
-use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use viaduct_abi::ViNumber;
@@ -32,12 +33,14 @@ use viaduct_abi::registers::PortControl;
 
 use crate::memory::{CompletionRing, DmaBuffer, Overflow};
 use crate::protocol::{
-    Answer, Call, Card, ConnectionId, Message, Refusal, RegionSpec, Request, RequestId, RingSpec,
+    Answer, Call, Card, ConnectionId, Message, PoolNumber, PoolSpec, Refusal, RegionSpec, Request,
+    RequestId, RingSpec,
 };
 use crate::{Device, Page};
 use client::Client;
 use commands::{Command, CommandQueue};
 use connections::{Connections, Errand};
+use names::Names;
 use numbers::{Handles, Numbers};
 use port::Port;
 use space::Space;
@@ -59,7 +62,7 @@ pub use probe::Probe;
 /// The card must be stopped or reset before its agent is dropped.
 pub struct Agent<D: Device> {
     card: Card,
-    hosts: Vec<(String, Ipv4Addr)>,
+    names: Names,
     device: D,
     commands: CommandQueue<Then>,
     /// The completion queue that brings faults and the answers to commands.
@@ -69,10 +72,13 @@ pub struct Agent<D: Device> {
     /// The port's settings, as the back end made them.
     port_control: PortControl,
     space: Space,
+    /// What clients hold of it.
+    reserved_bytes: u64,
     pages: Numbers,
     vis: Numbers,
     handles: Handles,
     cqs: Numbers,
+    pools: Numbers,
     tags: Numbers,
     clients: BTreeMap<Page, Client>,
     connections: Connections,
@@ -90,6 +96,7 @@ struct Caller {
 type Outcome = Result<Option<Answer>, Refusal>;
 /// The reply will follow.
 const LATER: Outcome = Ok(None);
+const DONE: Outcome = Ok(Some(Answer::Done));
 
 /// What follows the card's answer to a command.
 #[derive(Debug)]
@@ -100,6 +107,7 @@ enum Then {
     RegionCleared(Caller, RegionSpec),
     /// The ring is the old one.
     CqMoved(Caller, RingSpec),
+    PoolStopped(Caller, PoolNumber, PoolSpec),
     ReadCounters(Caller),
     ReadLinks(Caller),
     Report(Caller, ViNumber),
@@ -156,6 +164,7 @@ impl<D: Device> Agent<D> {
                 Err(Overflow(_)) => {
                     self.commands.overflowed(self.device.now());
                     self.fail_every_vi();
+                    self.suspect_every_pool();
                 }
             }
         }
@@ -194,13 +203,22 @@ impl<D: Device> Agent<D> {
                 tag,
                 remote_write,
                 remote_read,
-                remote_atomic: false,
-            } => self.change_region(caller, handle, tag, remote_write, remote_read),
+                remote_atomic,
+            } => self.change_region(
+                caller,
+                handle,
+                tag,
+                [remote_write, remote_read, remote_atomic],
+            ),
             Call::Deregister(handle) => self.deregister(caller, handle),
             Call::CreateCq(ring) => self.create_cq(caller, ring),
             Call::MoveCq(cq, ring) => self.move_cq(caller, cq, ring),
             Call::DestroyCq(cq) => self.destroy_cq(page, cq),
+            Call::CreatePool(spec) => self.create_pool(caller, spec),
+            Call::ArmPool(pool, mark) => self.arm_pool(caller, pool, mark),
+            Call::DestroyPool(pool) => self.destroy_pool(caller, pool),
             Call::CreateVi(spec) => self.create_vi(page, spec),
+            Call::CreateVis(bundle) => self.create_vis(caller, &bundle),
             Call::SetVi(vi, tag, service) => self.change_vi(caller, vi, tag, service),
             Call::DestroyVi(vi) => self.destroy_vi(page, vi),
             Call::Listen(discriminator) => self.listen(caller, discriminator),
@@ -230,22 +248,17 @@ impl<D: Device> Agent<D> {
             }
             Call::Cancel(id) => self.cancel(Caller { page, id }),
             Call::Disconnect(vi) => self.disconnect_vi(caller, vi),
-            Call::HostByName(name) => names::by_name(&self.hosts, &name).map(Some),
-            Call::HostByAddress(address) => names::by_address(&self.hosts, address).map(Some),
+            Call::HostByName(name) => self.names.by_name(&name).map(Some),
+            Call::HostByAddress(address) => self.names.by_address(address).map(Some),
             Call::Usage => Ok(Some(Answer::Usage(self.usage()))),
-            Call::Hosts(skip) => Ok(Some(names::list(&self.hosts, self.card.address, skip))),
+            Call::Hosts(skip) => Ok(Some(self.names.list(skip))),
             Call::Counters => self.ask_counters(caller),
             Call::Links => self.ask_links(caller),
             Call::NextVi(first) => Ok(Some(self.next_vi(first))),
             Call::InspectVi(vi) => self.inspect_vi(caller, vi),
+            Call::NextPool(first) => Ok(Some(self.next_pool(first))),
             Call::LoopBack(turn) => self.loop_back(page, turn),
-            Call::SetRegion { .. }
-            | Call::CreatePool(_)
-            | Call::ArmPool(..)
-            | Call::DestroyPool(_)
-            | Call::CreateVis(_)
-            | Call::ReplaceVi(..)
-            | Call::Address(_)
+            Call::Address(_)
             | Call::ConnectDirect { .. }
             | Call::OpenPort { .. }
             | Call::ClosePort(_)
@@ -262,6 +275,7 @@ impl<D: Device> Agent<D> {
     fn event(&mut self, entry: CompletionEntry) {
         match entry.kind {
             kind::FAULT => self.vi_failed(ViNumber(entry.vi), entry.detail as u8),
+            kind::POOL_LOW => self.pool_is_low(PoolNumber(entry.vi)),
             kind::COMMAND_DONE | kind::COMMAND_REFUSED => {
                 if let Some((then, accepted)) = self.commands.answered(entry) {
                     self.follow(then, accepted);
@@ -287,6 +301,7 @@ impl<D: Device> Agent<D> {
                 self.client(caller.page).count_range(old.iova, -1);
                 self.reply(caller, Ok(Answer::Done));
             }
+            Then::PoolStopped(caller, pool, spec) => self.pool_stopped(caller, pool, &spec),
             Then::ReadCounters(caller) => self.read_counters(caller),
             Then::ReadLinks(caller) => self.read_links(caller),
             Then::Report(caller, vi) => self.send_report(caller, vi),

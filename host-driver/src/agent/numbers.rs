@@ -38,8 +38,18 @@ impl Numbers {
         self.all.len() as u32
     }
 
+    /// How many can still be taken.
+    pub fn available(&self) -> usize {
+        self.unused.len() + self.freed.len()
+    }
+
+    /// Whether `take` would give a number that has never been out.
+    pub fn next_is_new(&self) -> bool {
+        self.freed.is_empty()
+    }
+
     pub fn in_use(&self) -> usize {
-        self.all.len() - self.unused.len() - self.freed.len()
+        self.all.len() - self.available()
     }
 }
 

@@ -5,21 +5,19 @@ use viaduct_abi::{ViNumber, counters};
 use super::commands::{self, Command};
 use super::{Agent, Caller, LATER, Outcome, Then};
 use crate::Device;
-use crate::protocol::{Answer, Links, Phase, Refusal, Usage, ViReport};
+use crate::protocol::{Answer, Links, Phase, PoolNumber, PoolReport, Refusal, Usage, ViReport};
 
 impl<D: Device> Agent<D> {
     /// What the clients hold now.
     pub fn usage(&self) -> Usage {
-        let clients = self.clients.values();
-        let reservations = clients.flat_map(|client| client.reservations.values());
         Usage {
             clients: self.pages.in_use(),
             vis: self.vis.in_use(),
             regions: self.handles.slots.in_use(),
             cqs: self.cqs.in_use(),
-            pools: 0,
+            pools: self.pools.in_use(),
             tags: self.tags.in_use(),
-            reserved_bytes: reservations.map(|held| held.bytes).sum(),
+            reserved_bytes: self.reserved_bytes,
             connections: self.connections.count(),
         }
     }
@@ -59,6 +57,21 @@ impl<D: Device> Agent<D> {
         })
     }
 
+    pub(super) fn next_pool(&self, first: PoolNumber) -> Answer {
+        let firsts = self.clients.iter().filter_map(|(&page, client)| {
+            let (&pool, record) = client.pools.range(first..).next()?;
+            Some(PoolReport {
+                pool,
+                page,
+                tag: record.spec.tag,
+                depth: 1 << record.spec.ring.log_depth,
+                vis: record.users,
+            })
+        });
+        let report = firsts.min_by_key(|report| report.pool);
+        report.map_or(Answer::Done, Answer::PoolReport)
+    }
+
     pub(super) fn inspect_vi(&mut self, caller: Caller, vi: ViNumber) -> Outcome {
         self.report(vi).ok_or(Refusal::Invalid)?;
         self.submit(Command::InspectVi(vi.0), Then::Report(caller, vi));
@@ -83,6 +96,9 @@ impl<D: Device> Agent<D> {
             page,
             tag: record.spec.tag,
             service: record.spec.service,
+            has_receive_queue: record.spec.receive.ring.is_some(),
+            pool: record.spec.receive.pool,
+            flow_control: record.spec.service.flow_control,
             phase: Phase::Idle,
             host: None,
             peer_vi: None,

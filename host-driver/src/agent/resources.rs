@@ -1,18 +1,17 @@
-//! Making and freeing a client's reservations, tags, regions, completion queues and VIs.
+//! Making and freeing a client's reservations, tags, regions and completion queues.
 
 use viaduct_abi::commands::{CqSetup, Region};
 use viaduct_abi::queues::limit;
-use viaduct_abi::{Iova, MemoryHandle, ViNumber};
+use viaduct_abi::{Iova, MemoryHandle};
 
-use super::client::{Client, Cq, Reservation, Vi};
+use super::client::{Client, Cq, Reservation};
 use super::commands::Command;
-use super::{Agent, Caller, LATER, Outcome, Then};
+use super::{Agent, Caller, DONE, LATER, Outcome, Then};
 use crate::memory::{CompletionRing, PAGE_BYTES, work_ring_bytes};
-use crate::protocol::{Answer, CqNumber, Refusal, RegionSpec, RingSpec, Service, Tag, ViSpec};
+use crate::protocol::{Answer, CqNumber, Refusal, RegionSpec, RingSpec, Tag};
 use crate::{Device, Page};
 
-const RING_ALIGNMENT: u64 = 64;
-const DONE: Outcome = Ok(Some(Answer::Done));
+pub(super) const RING_ALIGNMENT: u64 = 64;
 
 impl<D: Device> Agent<D> {
     pub(super) fn reserve(&mut self, page: Page, bytes: u64) -> Outcome {
@@ -20,6 +19,7 @@ impl<D: Device> Agent<D> {
             return Err(Refusal::Invalid);
         }
         let iova = self.space.take(bytes).ok_or(Refusal::Exhausted)?;
+        self.reserved_bytes += bytes;
         let reservation = Reservation { bytes, users: 0 };
         self.client(page).reservations.insert(iova, reservation);
         Ok(Some(Answer::Reserved(iova)))
@@ -52,9 +52,10 @@ impl<D: Device> Agent<D> {
         let client = self.client(caller.page);
         client.check_tag(spec.tag)?;
         client.check_range(spec.iova, spec.length)?;
-        if spec.address.checked_add(spec.length).is_none() || spec.remote_write && !spec.writable {
-            return Err(Refusal::Invalid);
-        }
+        check_rights(&spec)?;
+        spec.address
+            .checked_add(spec.length)
+            .ok_or(Refusal::Invalid)?;
         let handle = self.handles.take().ok_or(Refusal::Exhausted)?;
         let client = self.client(caller.page);
         client.count_region(&spec, 1);
@@ -96,50 +97,6 @@ impl<D: Device> Agent<D> {
         DONE
     }
 
-    pub(super) fn create_vi(&mut self, page: Page, spec: ViSpec) -> Outcome {
-        check_service(&spec.service)?;
-        let client = self.client(page);
-        client.check_tag(spec.tag)?;
-        for ring in spec.rings() {
-            check_ring(client, ring, limit::LOG_WORK_DEPTH, work_ring_bytes)?;
-        }
-        if spec.cqs().any(|cq| !client.cqs.contains_key(&cq))
-            || spec.receive.ring.is_none()
-            || spec.receive.pool.is_some()
-        {
-            return Err(Refusal::Invalid);
-        }
-        let vi = ViNumber(self.vis.take().ok_or(Refusal::Exhausted)?);
-        let client = self.client(page);
-        client.count_vi(&spec, 1);
-        let record = Vi {
-            spec,
-            connection: None,
-            wreck: None,
-        };
-        client.vis.insert(vi, record);
-        // VIs start in any order, but the card wants its slots used up in ascending order.
-        self.submit(Command::StopVi(vi.0), Then::Nothing);
-        Ok(Some(Answer::Vi(vi)))
-    }
-
-    pub(super) fn destroy_vi(&mut self, page: Page, vi: ViNumber) -> Outcome {
-        let spec = self.idle_vi(page, vi)?;
-        let client = self.client(page);
-        client.vis.remove(&vi);
-        client.count_vi(&spec, -1);
-        self.vis.give_back(vi.0);
-        DONE
-    }
-
-    pub(super) fn idle_vi(&mut self, page: Page, vi: ViNumber) -> Result<ViSpec, Refusal> {
-        let vi = self.client(page).vis.get(&vi).ok_or(Refusal::Invalid)?;
-        match vi.connection {
-            None => Ok(vi.spec),
-            Some(_) => Err(Refusal::InvalidState),
-        }
-    }
-
     /// Begins to take everything from a client: here on the card, and then in [`Self::reclaim`].
     pub(super) fn close(&mut self, page: Page, caller: Option<Caller>) {
         self.end_connections_of(page);
@@ -148,6 +105,10 @@ impl<D: Device> Agent<D> {
         for handle in std::mem::take(&mut client.regions).into_keys() {
             self.handles.slots.give_back(handle.index());
             self.submit(Command::ClearRegion(handle.index()), Then::Nothing);
+        }
+        let pools = Vec::from_iter(self.client(page).pools.keys().copied());
+        for pool in pools {
+            self.submit(Command::StopPool(pool.0), Then::Nothing);
         }
         self.submit(Command::FENCE, Then::Reclaim(page, caller));
     }
@@ -167,6 +128,9 @@ impl<D: Device> Agent<D> {
         }
         held.vis.keys().for_each(|vi| self.vis.give_back(vi.0));
         held.cqs.keys().for_each(|cq| self.cqs.give_back(cq.0));
+        held.pools
+            .keys()
+            .for_each(|pool| self.pools.give_back(pool.0));
         held.tags.keys().for_each(|tag| self.tags.give_back(tag.0));
         for (iova, reservation) in held.reservations {
             self.unmap(iova, reservation.bytes);
@@ -180,6 +144,7 @@ impl<D: Device> Agent<D> {
     fn unmap(&mut self, iova: Iova, bytes: u64) {
         self.device.unmap(iova, bytes);
         self.space.give_back(iova, bytes);
+        self.reserved_bytes -= bytes;
     }
 }
 
@@ -193,6 +158,7 @@ pub(super) fn set_region(handle: MemoryHandle, spec: &RegionSpec) -> Command {
         writable: spec.writable,
         remote_write: spec.remote_write,
         remote_read: spec.remote_read,
+        remote_atomic: spec.remote_atomic,
         ..Region::default()
     };
     Command::SetRegion(handle.index(), region)
@@ -207,21 +173,21 @@ pub(super) fn set_cq(cq: CqNumber, ring: RingSpec) -> Command {
     Command::SetCq(cq.0, setup)
 }
 
-pub(super) fn check_service(service: &Service) -> Result<(), Refusal> {
-    if !(1..=limit::MESSAGE_BYTES).contains(&service.max_transfer) {
-        Err(Refusal::InvalidTransferSize)
-    } else if service.remote_read && !service.reliability.is_reliable() {
-        Err(Refusal::InvalidRdmaRead)
-    } else {
-        Ok(())
-    }
+/// Checks that a region grants peers no more than the card itself may do.
+pub(super) fn check_rights(spec: &RegionSpec) -> Result<(), Refusal> {
+    let allowed = spec.writable || !(spec.remote_write || spec.remote_atomic);
+    allowed.then_some(()).ok_or(Refusal::Invalid)
+}
+
+pub(super) fn check_work_ring(client: &Client, ring: RingSpec) -> Result<(), Refusal> {
+    check_ring(client, ring, limit::LOG_WORK_DEPTH, work_ring_bytes)
 }
 
 pub(super) fn check_cq_ring(client: &Client, ring: RingSpec) -> Result<(), Refusal> {
     check_ring(client, ring, limit::LOG_CQ_DEPTH, CompletionRing::bytes)
 }
 
-fn unused(users: usize) -> Result<(), Refusal> {
+pub(super) fn unused(users: usize) -> Result<(), Refusal> {
     (users == 0).then_some(()).ok_or(Refusal::InUse)
 }
 

@@ -1,6 +1,6 @@
 //! The allocator of IOVA space.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use viaduct_abi::Iova;
@@ -10,50 +10,65 @@ use crate::memory::PAGE_BYTES;
 /// An unmapped page follows each allocation, so that a DMA that overruns it hits no neighbour.
 const GUARD_BYTES: u64 = PAGE_BYTES;
 
-/// Hands out contiguous ranges, lowest first, and joins freed ones to their neighbours.
-#[derive(Debug)]
+/// Hands out contiguous ranges, each from the smallest gap that fits, and joins freed ones to their
+/// neighbours.
+#[derive(Debug, Default)]
 pub(super) struct Space {
     /// The start and end of each free range.
     free: BTreeMap<u64, u64>,
+    /// The size and start of each.
+    by_size: BTreeSet<(u64, u64)>,
 }
 
 impl Space {
     /// IOVA 0 is left out, so that a DMA through a zeroed table entry faults.
     pub fn new(ranges: Vec<Range<u64>>) -> Self {
-        let ranges = ranges.into_iter();
-        let ranges = ranges.map(|range| (range.start.max(PAGE_BYTES), range.end));
-        Self {
-            free: ranges.filter(|(start, end)| start < end).collect(),
+        let mut space = Self::default();
+        for range in ranges {
+            space.insert(range.start.max(PAGE_BYTES), range.end);
         }
+        space
     }
 
     /// The most that `take` could give now.
     pub fn largest(&self) -> u64 {
-        let sizes = self.free.iter().map(|(start, end)| end - start);
-        sizes.max().unwrap_or(0).saturating_sub(GUARD_BYTES)
+        let largest = self.by_size.last();
+        largest.map_or(0, |(size, _)| size.saturating_sub(GUARD_BYTES))
     }
 
     /// Allocates a whole number of pages.
     pub fn take(&mut self, bytes: u64) -> Option<Iova> {
         let bytes = bytes.checked_add(GUARD_BYTES)?;
-        let (&start, &end) = self
-            .free
-            .iter()
-            .find(|(start, end)| *end - *start >= bytes)?;
-        self.free.remove(&start);
-        if start + bytes < end {
-            self.free.insert(start + bytes, end);
-        }
+        let &(_, start) = self.by_size.range((bytes, 0)..).next()?;
+        let end = self.remove(start)?;
+        self.insert(start + bytes, end);
         Some(Iova(start))
     }
 
-    pub fn give_back(&mut self, Iova(start): Iova, bytes: u64) {
+    pub fn give_back(&mut self, Iova(mut start): Iova, bytes: u64) {
         let end = start + bytes + GUARD_BYTES;
-        let end = self.free.remove(&end).unwrap_or(end);
-        match self.free.range_mut(..start).next_back() {
-            Some((_, end_before)) if *end_before == start => *end_before = end,
-            _ => drop(self.free.insert(start, end)),
+        let end = self.remove(end).unwrap_or(end);
+        if let Some((&before, &end_before)) = self.free.range(..start).next_back()
+            && end_before == start
+        {
+            self.remove(before);
+            start = before;
         }
+        self.insert(start, end);
+    }
+
+    fn insert(&mut self, start: u64, end: u64) {
+        if start < end {
+            self.free.insert(start, end);
+            self.by_size.insert((end - start, start));
+        }
+    }
+
+    /// Gives the end of the free range that began at `start`.
+    fn remove(&mut self, start: u64) -> Option<u64> {
+        let end = self.free.remove(&start)?;
+        self.by_size.remove(&(end - start, start));
+        Some(end)
     }
 }
 

@@ -5,10 +5,12 @@ use std::io;
 
 use viaduct_abi::Iova;
 use viaduct_abi::commands::{CqSetup, reserved};
+use viaduct_abi::queues::limit;
 use viaduct_abi::registers::{Capacity, bar, identity, register};
 
 use super::commands::{Command, CommandQueue};
 use super::connections::Connections;
+use super::names::Names;
 use super::numbers::{Handles, Numbers};
 use super::port::{self, Port};
 use super::space::Space;
@@ -71,6 +73,7 @@ impl<D: Device> Agent<D> {
         let vis = Numbers::new(reserved::FIRST_USER_VI.into()..1 << capacity.log_vis);
         let handles = Handles::new(1..1 << capacity.log_regions, &mut random);
         let cqs = Numbers::new(1..u32::min(1 << capacity.log_cqs, reserved::NO_CQ.into()));
+        let pools = Numbers::new(0..1 << capacity.log_pools);
         let tags = Numbers::new(u32::from(port::TAG) + 1..1 << u16::BITS);
         let own = Station {
             mac: config.mac,
@@ -86,11 +89,11 @@ impl<D: Device> Agent<D> {
                 vis: vis.capacity(),
                 regions: handles.slots.capacity(),
                 cqs: cqs.capacity(),
-                pools: 0,
+                pools: pools.capacity(),
                 tags: tags.capacity(),
                 mappable_bytes: space.largest(),
             },
-            hosts: config.hosts,
+            names: Names::new(config.hosts, config.address),
             device,
             commands,
             events: CompletionRing::new(0, log_events),
@@ -98,10 +101,12 @@ impl<D: Device> Agent<D> {
             port,
             port_control,
             space,
+            reserved_bytes: 0,
             pages,
             vis,
             handles,
             cqs,
+            pools,
             tags,
             clients: BTreeMap::new(),
             connections: Connections::new(own, config.route, random),
@@ -124,7 +129,8 @@ fn identify(device: &mut impl Device) -> Result<Capacity, StartError> {
     let value = device.read(register::CAPACITY);
     let capacity = Capacity::from_bytes(&value.to_le_bytes());
     let sizes = [capacity.log_vis, capacity.log_regions, capacity.log_cqs];
-    match sizes.iter().all(|log| (1..=16).contains(log)) {
+    let has_pools = u32::from(capacity.log_pools) <= limit::POOLS.ilog2();
+    match has_pools && sizes.iter().all(|log| (1..=16).contains(log)) {
         true => Ok(capacity),
         false => Err(StartError::Capacity(value)),
     }

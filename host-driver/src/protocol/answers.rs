@@ -8,8 +8,8 @@ use viaduct_abi::{Iova, MemoryHandle, ViNumber};
 #[cfg(doc)]
 use super::Call;
 use super::{
-    Card, ConnectionId, CqNumber, HandleForm, IovaForm, Links, PoolNumber, PortPeer, RequestId,
-    Service, Tag, Usage, ViAddress, ViForm, ViReport,
+    Card, ConnectionId, CqNumber, HandleForm, IovaForm, Links, PoolNumber, PoolReport, PortPeer,
+    RequestId, Service, Tag, Usage, ViAddress, ViForm, ViReport,
 };
 
 /// From the agent to a client.
@@ -90,6 +90,7 @@ pub enum Answer {
     Links(Links),
     Usage(Usage),
     Report(ViReport),
+    PoolReport(PoolReport),
 }
 
 /// Why a [`Call`] failed.

@@ -54,7 +54,8 @@ pub enum Call {
     MoveCq(CqNumber, RingSpec),
     /// Frees a completion queue that no VI feeds.
     DestroyCq(CqNumber),
-    /// Gives [`Answer::Pool`]. The card begins at entry 0 of the ring, which may be filled already.
+    /// Gives [`Answer::Pool`]. The card begins at entry 0 of the ring, and counts its buffers from
+    /// the first doorbell after that answer.
     CreatePool(PoolSpec),
     /// Asks for one [`Message::PoolLow`] when the pool has fewer free buffers than this, which may
     /// be at once, ahead of the answer. The mark is at most the ring's depth, and 0 disarms.
@@ -66,9 +67,6 @@ pub enum Call {
     /// Creates many VIs, or none. Their numbers come in [`Message::Created`], before the answer.
     /// Each is then a VI like any other, and is connected and destroyed by a call of its own.
     CreateVis(BundleSpec),
-    /// Puts a new VI in the place of an idle one, under the same number, which is never free in
-    /// between. If this is refused, the old one stays.
-    ReplaceVi(#[serde(with = "ViForm")] ViNumber, ViSpec),
     /// Changes a VI's tag and attributes. Its level, longest message and flow control change only
     /// while it is idle, and it keeps the tag of its pool. Once this is answered, no access that
     /// only the old ones allowed is under way.
@@ -168,6 +166,9 @@ pub enum Call {
     NextVi(#[serde(with = "ViForm")] ViNumber),
     /// Gives [`Answer::Report`] on a VI of any client.
     InspectVi(#[serde(with = "ViForm")] ViNumber),
+    /// Gives [`Answer::PoolReport`] on the first pool of any client that has this number or a
+    /// higher one; or `Done` if there is none.
+    NextPool(PoolNumber),
     /// Sends the card's frames for its own address out to the port, to turn round there, until
     /// this client closes. It is refused while another client has a connection or a loopback.
     LoopBack(Loopback),

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use viaduct_abi::ViNumber;
 use viaduct_abi::commands::ViSnapshot;
 
-use super::{Cause, Service, Tag, ViForm};
+use super::{Cause, PoolNumber, Service, Tag, ViForm};
 use crate::Page;
 
 /// What a card is, and how much it offers to all its clients together.
@@ -51,6 +51,10 @@ pub struct ViReport {
     pub page: Page,
     pub tag: Tag,
     pub service: Service,
+    pub has_receive_queue: bool,
+    pub pool: Option<PoolNumber>,
+    /// Whether it has asked for flow control, or its peer has in a handshake.
+    pub flow_control: bool,
     pub phase: Phase,
     /// The host that it is connected to or seeks, or was when it broke.
     pub host: Option<Ipv4Addr>,
@@ -58,6 +62,19 @@ pub struct ViReport {
     pub peer_vi: Option<u32>,
     /// Of a running VI, its present state. Of a broken one, the state in which it was stopped.
     pub snapshot: Option<Snapshot>,
+}
+
+/// A pool, as its agent sees it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PoolReport {
+    pub pool: PoolNumber,
+    /// The doorbell page of the client that has it.
+    pub page: Page,
+    pub tag: Tag,
+    /// The entries of its ring.
+    pub depth: u32,
+    /// The VIs that name it.
+    pub vis: usize,
 }
 
 /// How far a VI has got with its connection.

@@ -31,6 +31,7 @@ impl<D: Device> Agent<D> {
         connection.denial = match fault {
             fault::RDMA_WRITE_PROTECTION | fault::RDMA_WRITE_CORRUPT => Some(Denial::Write),
             fault::RDMA_READ_PROTECTION => Some(Denial::Read),
+            fault::ATOMIC_PROTECTION => Some(Denial::Atomic),
             fault::NONE | fault::RDMA_TRANSPORT => connection.denial,
             _ => connection.denial.or(Some(Denial::Receive)),
         };

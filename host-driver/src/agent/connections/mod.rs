@@ -174,6 +174,9 @@ impl Connections {
         let connection = &self.all[&id];
         report.host = Some(connection.host);
         report.peer_vi = connection.peer.map(|peer| peer.qpn);
+        report.flow_control |= connection
+            .peer
+            .is_some_and(|peer| peer.service.flow_control);
         let repeat = connection.repeat.as_ref();
         let (retries, heard) = repeat.map_or((0, false), |repeat| (repeat.retries, repeat.heard));
         report.phase = match connection.state {

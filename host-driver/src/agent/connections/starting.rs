@@ -74,6 +74,11 @@ impl<D: Device> Agent<D> {
                 Reliability::Delivery => level::DELIVERY,
                 Reliability::Reception => level::RECEPTION,
             },
+            flow_control: spec.service.flow_control || peer.service.flow_control,
+            remote_atomic: spec.service.remote_atomic,
+            no_receive_queue: spec.receive.ring.is_none(),
+            has_pool: spec.receive.pool.is_some(),
+            pool: spec.receive.pool.map_or(0, |pool| pool.0 as u8),
             ..ViSetup::default()
         };
         self.submit(Command::StartVi(start.vi.0, setup), Then::ViStarted(id));

@@ -6,7 +6,9 @@ use std::ops::Range;
 use std::time::Duration;
 
 use viaduct_abi::Iova;
-use viaduct_abi::commands::{Command, CqSetup, Region, ViSetup, ViSnapshot, command, reserved};
+use viaduct_abi::commands::{
+    Command, CqSetup, PoolSetup, Region, ViSetup, ViSnapshot, command, reserved,
+};
 use viaduct_abi::doorbells::{Ring, page_offset};
 use viaduct_abi::queues::{CompletionEntry, WorkEntry, kind};
 use viaduct_abi::registers::{identity, register};
@@ -15,8 +17,8 @@ use viaduct_abi::wire::{Ethernet, ethernet};
 
 use crate::{Device, Mapping};
 
-/// 16 VIs, 16 regions and 4 completion queues.
-const CAPACITY: u64 = 0x02_0404;
+/// 16 VIs, 16 regions, 4 completion queues and 2 pools.
+const CAPACITY: u64 = 0x0102_0404;
 
 #[derive(Debug)]
 pub struct MockCard {
@@ -28,6 +30,9 @@ pub struct MockCard {
     /// What a command finds in each VI that runs.
     pub states: BTreeMap<u16, ViSnapshot>,
     pub regions: BTreeMap<u16, Region>,
+    pub pools: BTreeMap<u16, PoolSetup>,
+    /// How often an argument register has been written.
+    pub argument_writes: usize,
     /// The operation and index of each command carried out.
     pub log: Vec<(u8, u16)>,
     /// The most PSNs that one `ACKNOWLEDGE_VI` covers.
@@ -59,6 +64,8 @@ impl MockCard {
             running: BTreeMap::new(),
             states: BTreeMap::new(),
             regions: BTreeMap::new(),
+            pools: BTreeMap::new(),
+            argument_writes: 0,
             log: Vec::new(),
             records: u32::MAX,
             unmapped: Vec::new(),
@@ -86,13 +93,15 @@ impl MockCard {
                 self.report(index, kind::COMMAND_REFUSED, 0);
                 return true;
             }
-            command::SET_REGION | command::CLEAR_REGION => 1,
-            command::SET_CQ => 2,
-            _ => 0,
+            command::START_POOL | command::STOP_POOL | command::ARM_POOL => None,
+            command::SET_REGION | command::CLEAR_REGION => Some(1),
+            command::SET_CQ => Some(2),
+            _ => Some(0),
         };
-        let used = &mut self.used[table];
-        assert!(index <= *used, "command {operation} skips to slot {index}");
-        *used = (*used).max(index + 1);
+        if let Some(used) = table.map(|table| &mut self.used[table]) {
+            assert!(index <= *used, "command {operation} skips to slot {index}");
+            *used = (*used).max(index + 1);
+        }
         let words = self
             .registers
             .range(register::ARGUMENT..register::ARGUMENT + 64);
@@ -110,6 +119,9 @@ impl MockCard {
                     .events
                     .get_or_insert(CqSetup::split(&argument).unwrap().0)
             }
+            _ if table.is_none() => {
+                self.command_pool(operation, index, PoolSetup::split(&argument).unwrap().0);
+            }
             _ => {
                 let setup = ViSetup::split(&argument).map(|(setup, _)| setup);
                 found = self.command_vi(operation, index, setup.unwrap_or_default());
@@ -124,14 +136,28 @@ impl MockCard {
         true
     }
 
+    fn command_pool(&mut self, operation: u8, pool: u16, setup: PoolSetup) {
+        let names_it = |vi: &ViSetup| vi.has_pool && u16::from(vi.pool) == pool;
+        match operation {
+            command::START_POOL => assert_eq!(self.pools.insert(pool, setup), None),
+            command::ARM_POOL => self.pools.get_mut(&pool).unwrap().mark = setup.mark,
+            _ => {
+                assert!(!self.running.values().any(names_it), "the pool is in use");
+                self.pools.remove(&pool);
+            }
+        }
+    }
+
     fn command_vi(&mut self, operation: u8, vi: u16, setup: ViSetup) -> ViSnapshot {
         match (operation, self.running.get_mut(&vi)) {
             (command::START_VI, running) => {
                 assert_eq!(running, None, "VI {vi} runs already");
+                assert!(!setup.has_pool || self.pools.contains_key(&setup.pool.into()));
                 self.running.insert(vi, setup);
                 let state = ViSnapshot {
                     sending: true,
                     receiving: true,
+                    send_psn: setup.send_psn,
                     unacknowledged_psn: setup.send_psn,
                     receive_psn: setup.receive_psn,
                     ..ViSnapshot::default()
@@ -146,6 +172,7 @@ impl MockCard {
                 running.tag = setup.tag;
                 running.remote_write = setup.remote_write;
                 running.remote_read = setup.remote_read;
+                running.remote_atomic = setup.remote_atomic;
             }
             (command::ACKNOWLEDGE_VI, running) => {
                 assert!(running.is_some(), "a stopped VI takes no ACK");
@@ -268,6 +295,7 @@ impl Device for MockCard {
         if offset == register::COMMAND || argument.contains(&offset) {
             assert_eq!(self.command, None, "a command is running");
         }
+        self.argument_writes += usize::from(argument.contains(&offset));
         if offset == register::COMMAND {
             self.command = Some(Command::from_bytes(&value.to_le_bytes()));
         } else if offset == page_offset(reserved::AGENT_PAGE) {

@@ -1,5 +1,6 @@
 //! The agent's state machine, between two mock cards and a wire that a test can disturb.
 
+mod bundles;
 mod card;
 mod changes;
 mod connections;
@@ -8,7 +9,9 @@ mod endings;
 mod loopback;
 mod pair;
 mod peers;
+mod pools;
 mod resources;
+mod rights;
 mod routes;
 
 use std::net::Ipv4Addr;
@@ -235,6 +238,16 @@ impl Rig {
             (Ok(Answer::Tag(tag)), Ok(Answer::Reserved(iova))) => (tag, iova),
             other => panic!("{other:?}"),
         }
+    }
+
+    fn vis(&mut self, user: User, bundle: BundleSpec) -> Vec<ViNumber> {
+        let id = self.begin(user, Call::CreateVis(bundle));
+        assert_eq!(self.finish(id), Ok(Answer::Done));
+        let numbers = self.inbox.iter().flat_map(|(_, message)| match message {
+            Message::Created(of, numbers) if *of == id => &numbers[..],
+            _ => &[],
+        });
+        numbers.copied().map(ViNumber).collect()
     }
 
     fn vi(&mut self, user: User, service: Service) -> ViNumber {

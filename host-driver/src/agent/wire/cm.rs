@@ -96,6 +96,7 @@ mod rep {
     pub const PSN: Field = Field::at(20, 3);
     pub const READS_SERVED: Field = Field::at(24, 1);
     pub const READS_ISSUED: Field = Field::at(25, 1);
+    pub const RNR_RETRIES: Field = Field::at(27, 1);
     pub const GUID: Field = Field::at(28, 8);
     pub const PRIVATE: usize = 36;
 }
@@ -178,14 +179,22 @@ impl Message {
             return None;
         }
         let bytes = &datagram[HEADER_BYTES..];
-        let end = |qpn: Field, psn: Field, private: usize| End {
+        let end = |qpn: Field, psn: Field, private: usize, rnr: u64| End {
             qpn: qpn.get(bytes) as u32,
             psn: Psn::new(psn.get(bytes) as u32),
-            greeting: Greeting::parse(&bytes[private..]),
+            greeting: Greeting::parse(&bytes[private..]).map(|mut it| {
+                it.service.flow_control = rnr & 7 == 7;
+                it
+            }),
         };
         let body = match header::ATTRIBUTE.get(datagram) {
             req::ATTRIBUTE => {
-                let mut end = end(req::QPN, req::PSN, req::PRIVATE);
+                let mut end = end(
+                    req::QPN,
+                    req::PSN,
+                    req::PRIVATE,
+                    req::MTU_AND_RNR_RETRIES.get(bytes),
+                );
                 end.greeting
                     .take_if(|_| req::SERVICE.get(bytes) != VIA_SERVICE);
                 let code = req::MTU_AND_RNR_RETRIES.get(bytes) as u8 >> 4;
@@ -201,7 +210,12 @@ impl Message {
                 };
                 Body::Reject(refused, rej::REASON.get(bytes) as u16)
             }
-            rep::ATTRIBUTE => Body::Reply(end(rep::QPN, rep::PSN, rep::PRIVATE)),
+            rep::ATTRIBUTE => Body::Reply(end(
+                rep::QPN,
+                rep::PSN,
+                rep::PRIVATE,
+                rep::RNR_RETRIES.get(bytes) >> 5,
+            )),
             RTU_ATTRIBUTE => Body::Ready,
             dreq::ATTRIBUTE => Body::Disconnect {
                 qpn: dreq::QPN.get(bytes) as u32,
@@ -243,6 +257,7 @@ impl Message {
                 end.write(bytes, rep::QPN, rep::PSN, rep::PRIVATE);
                 rep::READS_SERVED.set(bytes, end.reads());
                 rep::READS_ISSUED.set(bytes, end.reads());
+                rep::RNR_RETRIES.set(bytes, end.rnr_retries() << 5);
                 rep::GUID.set(bytes, guid(from.mac));
                 rep::ATTRIBUTE
             }
@@ -270,6 +285,14 @@ impl End {
         greeting.is_none_or(|greeting| greeting.service.reliability.is_reliable())
     }
 
+    fn rnr_retries(&self) -> u8 {
+        7 * u8::from(
+            self.greeting
+                .as_ref()
+                .is_some_and(|it| it.service.flow_control),
+        )
+    }
+
     fn reads(&self) -> u8 {
         READS * u8::from(self.is_reliable())
     }
@@ -283,7 +306,6 @@ impl End {
     }
 }
 
-/// Leaves the RNR retries at zero, which is how VIA treats a missing receive.
 fn write_request(bytes: &mut [u8], end: &End, log_mtu: u8, from: Station, to: Ipv4Addr) {
     end.write(bytes, req::QPN, req::PSN, req::PRIVATE);
     req::SERVICE.set(bytes, VIA_SERVICE);
@@ -294,7 +316,10 @@ fn write_request(bytes: &mut [u8], end: &End, log_mtu: u8, from: Station, to: Ip
     req::PEER_WAIT_AND_TRANSPORT.set(bytes, LOG_LONGEST_WAIT << 3 | transport);
     req::OWN_WAIT_AND_RETRIES.set(bytes, LOG_LONGEST_WAIT << 3 | TRANSPORT_RETRIES);
     req::PARTITION_KEY.set(bytes, roce::PARTITION_KEY);
-    req::MTU_AND_RNR_RETRIES.set(bytes, (log_mtu - req::MTU_CODE_BIAS) << 4);
+    req::MTU_AND_RNR_RETRIES.set(
+        bytes,
+        (log_mtu - req::MTU_CODE_BIAS) << 4 | end.rnr_retries(),
+    );
     req::CM_RETRIES.set(bytes, RETRIES << 4);
     req::LIDS.set(bytes, u32::MAX);
     let gids = [from.ip, to].map(|ip| ip.to_ipv6_mapped().octets());

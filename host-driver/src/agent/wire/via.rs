@@ -13,6 +13,7 @@ const FLAGS: Field = Field::at(4, 1);
 const REMOTE_WRITE: u64 = 1;
 const REMOTE_READ: u64 = 2;
 const PEER_TO_PEER: u64 = 4;
+const REMOTE_ATOMIC: u64 = 8;
 const MAX_TRANSFER: Field = Field::at(8, 4);
 /// The length and the offset of each discriminator.
 const OWN: (Field, usize) = (Field::at(5, 1), 16);
@@ -33,7 +34,8 @@ pub struct Receipt {
 
 impl Receipt {
     pub(super) fn parse(bytes: &[u8]) -> Option<Self> {
-        let mut denials = [Denial::Receive, Denial::Write, Denial::Read].into_iter();
+        let mut denials =
+            [Denial::Receive, Denial::Write, Denial::Read, Denial::Atomic].into_iter();
         (MAGIC.get(bytes) == VERSION_1).then(|| Self {
             psn: Psn::new(RECEIVED.get(bytes) as u32),
             denial: denials.find(|denial| *denial as u64 == DENIED.get(bytes)),
@@ -63,7 +65,7 @@ impl Greeting {
     pub(super) fn parse(bytes: &[u8]) -> Option<Self> {
         let flags = FLAGS.get(bytes);
         if MAGIC.get(bytes) != VERSION_1
-            || flags & !(REMOTE_WRITE | REMOTE_READ | PEER_TO_PEER) != 0
+            || flags & !(REMOTE_WRITE | REMOTE_READ | PEER_TO_PEER | REMOTE_ATOMIC) != 0
         {
             return None;
         }
@@ -76,7 +78,7 @@ impl Greeting {
             max_transfer: MAX_TRANSFER.get(bytes) as u32,
             remote_write: flags & REMOTE_WRITE != 0,
             remote_read: flags & REMOTE_READ != 0,
-            remote_atomic: false,
+            remote_atomic: flags & REMOTE_ATOMIC != 0,
             flow_control: false,
         };
         Some(Self {
@@ -91,9 +93,10 @@ impl Greeting {
         let write = u64::from(self.service.remote_write) * REMOTE_WRITE;
         let read = u64::from(self.service.remote_read) * REMOTE_READ;
         let peer = u64::from(self.peer_to_peer) * PEER_TO_PEER;
+        let atomic = u64::from(self.service.remote_atomic) * REMOTE_ATOMIC;
         MAGIC.set(bytes, VERSION_1);
         RELIABILITY.set(bytes, self.service.reliability as u8);
-        FLAGS.set(bytes, write | read | peer);
+        FLAGS.set(bytes, write | read | peer | atomic);
         MAX_TRANSFER.set(bytes, self.service.max_transfer);
         for ((length, offset), discriminator) in [(OWN, &self.own), (SOUGHT, &self.sought)] {
             length.set(bytes, discriminator.len() as u8);
