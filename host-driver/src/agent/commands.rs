@@ -68,9 +68,11 @@ impl Command {
                 (command::ARM_POOL, pool, &{ setup }.to_bytes())
             }
         };
-        let (words, _) = argument.as_chunks();
-        for ((offset, word), held) in (register::ARGUMENT..).step_by(8).zip(words).zip(held) {
-            let word = u64::from_le_bytes(*word);
+        let words = (register::ARGUMENT..).step_by(8).zip(argument.chunks(8));
+        for ((offset, bytes), held) in words.zip(held) {
+            let mut word = [0; 8];
+            word[..bytes.len()].copy_from_slice(bytes);
+            let word = u64::from_le_bytes(word);
             if held.replace(word) != Some(word) {
                 device.write(offset, word);
             }
