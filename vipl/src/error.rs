@@ -28,6 +28,9 @@ pub enum Error {
     /// The level is not the peer's.
     #[error("wrong reliability level; use the same at both ends")]
     InvalidReliability,
+    /// An unreliable VI was to have flow control, or to allow or post an atomic.
+    #[error("flow control and atomics need a reliable VI")]
+    NeedsReliability,
     /// An unreliable VI was to allow RDMA Reads.
     #[error("an unreliable VI cannot allow RDMA Reads; use a reliable level")]
     InvalidRdmaRead,
@@ -37,6 +40,9 @@ pub enum Error {
     /// The protection tag is not one of this NIC handle's.
     #[error("unknown protection tag; create one through the same NIC handle")]
     InvalidTag,
+    /// A VI was to have another protection tag than its pool.
+    #[error("a VI must have the protection tag of its pool")]
+    PoolTag,
     /// A table of the card is full.
     #[error("the card has no more of these; free some first")]
     Exhausted,
@@ -55,6 +61,9 @@ pub enum Error {
     /// The work queue holds as many descriptors as it can.
     #[error("the work queue is full; take finished descriptors from it first")]
     QueueFull,
+    /// The pool holds as many descriptors as its depth.
+    #[error("the pool is full; take its finished descriptors from their VIs first")]
+    PoolFull,
     /// The work queue holds no descriptor.
     #[error("the work queue is empty; post a descriptor first")]
     QueueEmpty,

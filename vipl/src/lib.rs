@@ -32,6 +32,7 @@
 //! | [`Nic`] | An open card, which makes the rest |
 //! | [`Vi`] | One end of a connection, which takes [`Work`] and gives [`Completion`]s |
 //! | [`Cq`] | One place to wait for many VIs |
+//! | [`Pool`] | Receive buffers that many VIs share |
 //! | [`Buffer`] | Registered bytes, which move into a post and come back with its completion |
 //! | [`Window`] | A buffer that is open to RDMA from peers, who know it as a [`Remote`] |
 //! | [`EventQueue`] | One place to hear of connections, without blocking |
@@ -50,10 +51,10 @@ mod safe;
 
 pub use error::Error;
 pub use raw::{
-    CqId, Endpoints, ErrorCode, ErrorReport, NicAttributes, PORT_DATA_BYTES, Queue, Reliability,
-    ViAddress, ViId, ViState,
+    CqId, Endpoints, ErrorCode, ErrorReport, NicAttributes, PORT_DATA_BYTES, PoolId, Queue,
+    Registration, Reliability, ViAddress, ViId, ViState,
 };
 pub use safe::{
     Access, Buffer, Buffers, Completion, ConnectionRequest, Cq, Event, EventQueue, Failed, Fault,
-    Listener, Nic, Operation, Peer, PortRequest, Remote, Vi, ViBuilder, Window, Work,
+    Listener, Nic, Operation, Peer, Pool, PortRequest, Remote, Vi, ViBuilder, Window, Work,
 };

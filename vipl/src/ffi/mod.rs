@@ -76,14 +76,15 @@ impl From<Error> for Return {
             | Error::PortInUse(_)
             | Error::BacklogFull
             | Error::QueueFull
+            | Error::PoolFull
             | Error::QueueFeedsCq
             | Error::CqOverflow => Self::ErrorResource,
             Error::InvalidParameter(_) => Self::InvalidParameter,
             Error::InvalidState | Error::Cancelled => Self::InvalidState,
-            Error::InvalidReliability => Self::InvalidReliabilityLevel,
+            Error::InvalidReliability | Error::NeedsReliability => Self::InvalidReliabilityLevel,
             Error::InvalidTransferSize => Self::InvalidMtu,
             Error::InvalidRdmaRead => Self::InvalidRdmaRead,
-            Error::InvalidTag => Self::InvalidPtag,
+            Error::InvalidTag | Error::PoolTag => Self::InvalidPtag,
             Error::QueueEmpty | Error::Descriptor { .. } | Error::Work(_) => Self::DescriptorError,
             Error::Timeout => Self::Timeout,
             Error::Rejected => Self::Reject,

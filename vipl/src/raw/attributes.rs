@@ -109,7 +109,7 @@ pub struct NicAttributes {
     pub max_regions: usize,
     /// VIs.
     pub max_vis: usize,
-    /// Descriptors in a work queue.
+    /// Descriptors in a work queue of a plain VI.
     pub max_descriptors: usize,
     /// Data segments in a descriptor.
     pub max_segments: usize,
@@ -119,4 +119,6 @@ pub struct NicAttributes {
     pub max_cq_entries: usize,
     /// Protection tags.
     pub max_tags: usize,
+    /// Pools of receive buffers.
+    pub max_pools: usize,
 }

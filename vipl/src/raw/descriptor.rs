@@ -10,7 +10,7 @@ pub mod control {
 /// Values of [`Descriptor::status`].
 pub mod status {
     pub use viaduct_abi::via::status::{
-        DONE, ERROR_MASK, FLUSHED_ERROR, FORMAT_ERROR, IMMEDIATE, LENGTH_ERROR, OP_MASK,
+        DONE, ERROR_MASK, FLUSHED_ERROR, FORMAT_ERROR, IMMEDIATE, LENGTH_ERROR, OP_ATOMIC, OP_MASK,
         OP_RDMA_READ, OP_RDMA_WRITE, OP_RECEIVE, OP_REMOTE_RDMA_WRITE, OP_SEND, PARTIAL_ERROR,
         PROTECTION_ERROR, RDMA_PROTECTION_ERROR, REMOTE_DESCRIPTOR_ERROR, TRANSPORT_ERROR,
     };
@@ -67,7 +67,7 @@ pub struct Descriptor<const N: usize = 2> {
     pub length: u32,
     /// Cleared by posting, and written at the end; see [`status`].
     pub status: u32,
-    /// For RDMA the address segment; then the data segments.
+    /// For RDMA and atomics the address segment; then the data segments.
     pub segments: [Segment; N],
 }
 
@@ -90,6 +90,13 @@ impl<const N: usize> Descriptor<N> {
     /// Fills these buffers from the peer's memory at `address`, in its region `handle`.
     pub fn rdma_read(address: u64, handle: MemoryHandle, buffers: &[Segment]) -> Self {
         Self::new(control::OP_RDMA_READ, Some((address, handle)), buffers)
+    }
+
+    /// For [`Vi::post_atomic`](super::Vi::post_atomic): acts on the peer's word at `address`, in its
+    /// region `handle`, and puts the word's former value in `result`. Both are 8 bytes at a multiple
+    /// of 8.
+    pub fn atomic(address: u64, handle: MemoryHandle, result: Segment) -> Self {
+        Self::new(control::OP_SEND_RECEIVE, Some((address, handle)), &[result])
     }
 
     /// Adds immediate data to a Send or an RDMA Write.

@@ -1,68 +1,62 @@
 //! Ringing the doorbells of a NIC handle's page.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
 
-use viaduct_abi::ViNumber;
 use viaduct_abi::doorbells::{Ring, doorbell};
 use viaduct_driver::Runtime;
-use viaduct_driver::memory::WorkRing;
+use viaduct_driver::protocol::PoolNumber;
 use viaduct_driver::vfio::DoorbellPage;
 use viaduct_driver::words::{Words, send_pushed};
 
-use super::queue::LOG_DEPTH;
+use super::pushes::Pushes;
+use super::ring::WorkRing;
+use super::session::Session;
 use super::vi::Shared;
-
-/// A page carries one push at a time.
-const FREE: u32 = 0;
-const PUSHING: u32 = 1;
-const FORBIDDEN: u32 = PUSHING | 2;
 
 pub(super) struct Doorbells {
     /// A real card's. A simulated one is reached through the runtime.
     page: Option<Arc<DoorbellPage>>,
-    push: AtomicU32,
+    pub pushes: Pushes,
 }
 
 impl Doorbells {
     pub fn of(runtime: &dyn Runtime) -> Self {
         Self {
             page: runtime.doorbell_page(),
-            push: AtomicU32::new(FREE),
+            pushes: Pushes::new(),
         }
     }
 
-    pub fn allow_push(&self, allowed: bool) {
-        let wanted = if allowed { FREE } else { FORBIDDEN };
-        let change = |state| (state != PUSHING).then_some(wanted);
-        while ((self.push).fetch_update(Ordering::AcqRel, Ordering::Acquire, change)).is_err() {
-            std::thread::yield_now();
-        }
-    }
-
-    #[inline]
-    fn begin_push(&self) -> bool {
-        self.push.fetch_or(PUSHING, Ordering::Acquire) & PUSHING == 0
-    }
-
-    #[inline]
-    fn end_push(&self) {
-        self.push.store(FREE, Ordering::Release);
-    }
-
-    /// Rings a send doorbell. If the ring's newest entry is given it is pushed too, unless another
-    /// thread is pushing.
+    /// Rings a send doorbell. If the ring's newest entry is given it is pushed too, as far as
+    /// [`Pushes`] allows.
     #[inline(always)]
-    pub fn ring_send(&self, vi: &Shared, ring: &WorkRing<LOG_DEPTH>, newest: Option<[u64; 8]>) {
+    pub fn ring_send(&self, vi: &Shared, ring: &WorkRing, newest: Option<[u64; 8]>) {
         let Some(page) = self.page.as_deref() else {
-            return vi.ring_through_runtime(ring, newest.is_some());
+            return vi.ring_slowly(ring, newest.is_some());
         };
-        let ring = ring_of(vi.number, ring.producer()).words()[0];
-        if newest.is_some() && self.begin_push() {
-            page.ring(ring, newest);
-            self.end_push();
+        let word = ring_of(vi.number.0, ring.producer()).words()[0];
+        if newest.is_none() {
+            page.ring(word, None);
+        } else if self.pushes.begin() {
+            page.ring(word, newest);
+            self.pushes.end();
         } else {
-            page.ring(ring, None);
+            vi.ring_slowly(ring, true);
+        }
+    }
+}
+
+impl Session {
+    /// Tells the card how many buffers have ever been posted to a pool.
+    pub fn ring_pool(&self, pool: PoolNumber, producer: u16) {
+        self.write_page(doorbell::POOL, &ring_of(pool.0.into(), producer).words());
+    }
+
+    #[inline]
+    fn write_page(&self, offset: u32, words: &[u64]) {
+        match &self.doorbells.page {
+            Some(page) => page.write(offset, words),
+            None => self.runtime.write_doorbell(offset, words),
         }
     }
 }
@@ -71,37 +65,31 @@ impl Shared {
     /// Has the card look at a receive queue, before a message makes it.
     #[inline]
     pub fn ring_receive(&self) {
-        let ring = ring_of(self.number, 0).words();
-        match &self.session.doorbells.page {
-            Some(page) => page.write(doorbell::RECEIVE, &ring),
-            None => (self.session.runtime).write_doorbell(doorbell::RECEIVE, &ring),
-        }
+        (self.session).write_page(doorbell::RECEIVE, &ring_of(self.number.0, 0).words());
     }
 
     #[cold]
     #[inline(never)]
-    fn ring_through_runtime(&self, ring: &WorkRing<LOG_DEPTH>, push: bool) {
-        let (runtime, doorbells) = (&self.session.runtime, &self.session.doorbells);
-        let (mut word, entry) = (
-            ring_of(self.number, ring.producer()),
-            ring.newest(&self.rings.memory),
-        );
-        let push = push && doorbells.begin_push();
+    fn ring_slowly(&self, ring: &WorkRing, push: bool) {
+        let (session, pushes) = (&self.session, &self.session.doorbells.pushes);
+        let mut word = ring_of(self.number.0, ring.producer());
+        let push = push && pushes.begin_or_review(self, ring.producer());
         if push {
+            let entry = ring.newest();
             word.pushed_words = send_pushed(entry, |_, _| ());
-            runtime.write_doorbell(doorbell::PUSH, &entry[..word.pushed_words.into()]);
+            session.write_page(doorbell::PUSH, &entry[..word.pushed_words.into()]);
         }
-        runtime.write_doorbell(doorbell::SEND, &word.words());
+        session.write_page(doorbell::SEND, &word.words());
         if push {
-            doorbells.end_push();
+            pushes.end();
         }
     }
 }
 
 #[inline]
-fn ring_of(vi: ViNumber, producer: u16) -> Ring {
+fn ring_of(vi: u16, producer: u16) -> Ring {
     Ring {
-        vi: vi.0,
+        vi,
         producer,
         ..Ring::default()
     }

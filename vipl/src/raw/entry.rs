@@ -11,7 +11,8 @@ use viaduct_driver::words::Words;
 
 use super::located::Located;
 use super::regions::{Epoch, Regions};
-use super::{MemoryHandle, Queue, Segment, Tag};
+use super::{Atomic, MemoryHandle, Queue, Segment, Tag};
+use crate::error::{Error, Result};
 
 /// What `WorkEntry::segments` can count up to.
 const MANY_SEGMENTS: u16 = 511;
@@ -94,15 +95,77 @@ impl Posted {
             entry.inline = payload.is_some();
             entry.data = payload.unwrap_or_else(|| pack(local));
         }
+        // SAFETY: it has just been found in its region.
+        Some((unsafe { Self::begin(regions, located, operation) }, entry))
+    }
+
+    /// As `new`, for an atomic. The card would break the connection for what this refuses.
+    ///
+    /// # Safety
+    /// As for `new`, and the descriptor must have been located with two segments.
+    pub unsafe fn atomic(
+        regions: &Regions,
+        located: Located,
+        operation: Atomic,
+    ) -> Result<(Self, WorkEntry)> {
+        let (count, flags, reserved) = located.shape();
+        // SAFETY: both are registered, so the caller vouches for them.
+        let [target, result] = unsafe { (*located.pointer()).segments };
+        let is_aligned = |it: Segment| it.address.is_multiple_of(limit::ATOMIC_BYTES.into());
+        if (count, flags & !control::FENCE, reserved, target.length) != (2, 0, 0, 0) {
+            return Err(Error::InvalidParameter(
+                "an atomic has an address segment and one data segment, and no flag but the fence",
+            ));
+        } else if !is_aligned(target) {
+            return Err(Error::InvalidParameter(
+                "the target of an atomic must lie at a multiple of 8",
+            ));
+        } else if !is_aligned(result) || result.length != limit::ATOMIC_BYTES {
+            return Err(Error::InvalidParameter(
+                "the result of an atomic takes 8 bytes, at a multiple of 8",
+            ));
+        }
+        let (atomic, data) = operation.encode();
+        let entry = WorkEntry {
+            atomic,
+            control: flags,
+            descriptor: located.pointer() as u64,
+            descriptor_handle: located.handle().0,
+            data,
+            remote_address: target.address,
+            remote_handle: target.handle.0,
+            result_address: result.address,
+            result_handle: result.handle.0,
+            ..WorkEntry::default()
+        };
+        // SAFETY: it has just been found in its region.
+        Ok((
+            unsafe { Self::begin(regions, located, status::OP_ATOMIC) },
+            entry,
+        ))
+    }
+
+    /// # Safety
+    /// The descriptor must have been located in `regions`.
+    #[inline(always)]
+    unsafe fn begin(regions: &Regions, located: Located, operation: u32) -> Self {
         let posted = Self {
-            address: pointer as usize,
-            handle,
+            address: located.pointer() as usize,
+            handle: located.handle(),
             epoch: regions.epoch(),
             status: operation,
         };
-        // SAFETY: it has just been found in its region.
+        // SAFETY: the caller's promise is the same.
         unsafe { posted.status_word() }.store(0, Ordering::Relaxed);
-        Some((posted, entry))
+        posted
+    }
+
+    /// Clears the `Status` of one that the card has finished, and is to be given again.
+    pub fn renew(&self, regions: &Regions) {
+        if self.is_registered(regions) {
+            // SAFETY: its region is still there.
+            unsafe { self.status_word() }.store(0, Ordering::Relaxed);
+        }
     }
 
     #[inline]
@@ -146,7 +209,8 @@ impl Posted {
                 status::REMOTE_DESCRIPTOR_ERROR
             }
             (Some(Denial::Write), status::OP_RDMA_WRITE)
-            | (Some(Denial::Read), status::OP_RDMA_READ) => status::RDMA_PROTECTION_ERROR,
+            | (Some(Denial::Read), status::OP_RDMA_READ)
+            | (Some(Denial::Atomic), status::OP_ATOMIC) => status::RDMA_PROTECTION_ERROR,
             _ => status::FLUSHED_ERROR,
         };
         let flushed = self.settle(error);

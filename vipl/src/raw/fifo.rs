@@ -2,25 +2,38 @@
 
 use std::mem::MaybeUninit;
 
-/// `ROOM` is a power of two.
 #[derive(Debug)]
-pub(super) struct Fifo<T: Copy, const ROOM: usize> {
-    /// The `len` from `head` on are initialised. So memory is touched only as it is used.
-    slots: Box<[MaybeUninit<T>; ROOM]>,
+pub(super) struct Fifo<T: Copy> {
+    /// A power of two. The `len` from `head` on are initialised, so memory is touched only as it
+    /// is used.
+    slots: Box<[MaybeUninit<T>]>,
+    /// One less than there are slots.
+    mask: usize,
+    room: usize,
     /// The number of items ever taken, which wraps.
     head: usize,
     len: usize,
 }
 
-impl<T: Copy, const ROOM: usize> Fifo<T, ROOM> {
-    pub fn new() -> Self {
-        const { assert!(ROOM.is_power_of_two()) };
-        let slots = Box::new_uninit_slice(ROOM).try_into();
+impl<T: Copy> Fifo<T> {
+    pub fn new(room: usize) -> Self {
+        let slots = Box::new_uninit_slice(room.next_power_of_two());
         Self {
-            slots: slots.expect("there are so many"),
+            mask: slots.len() - 1,
+            slots,
+            room,
             head: 0,
             len: 0,
         }
+    }
+
+    pub fn room(&self) -> usize {
+        self.room
+    }
+
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.len == self.room
     }
 
     #[inline]
@@ -36,14 +49,15 @@ impl<T: Copy, const ROOM: usize> Fifo<T, ROOM> {
     /// Counts from the oldest.
     #[inline]
     pub fn get(&self, index: usize) -> Option<&T> {
-        let slot = &self.slots[self.head.wrapping_add(index) % ROOM];
+        // SAFETY: the mask keeps it within the slots.
+        let slot = unsafe { self.slots.get_unchecked(self.place(index)) };
         // SAFETY: it is one of those that are initialised.
         (index < self.len()).then(|| unsafe { slot.assume_init_ref() })
     }
 
     pub fn get_mut(&mut self, index: usize) -> Option<&mut T> {
         let is_there = index < self.len();
-        let slot = &mut self.slots[self.head.wrapping_add(index) % ROOM];
+        let slot = &mut self.slots[self.place(index)];
         // SAFETY: as for `get`.
         is_there.then(|| unsafe { slot.assume_init_mut() })
     }
@@ -52,12 +66,13 @@ impl<T: Copy, const ROOM: usize> Fifo<T, ROOM> {
         (0..).map_while(|index| self.get(index))
     }
 
-    /// There must be room, or the item takes the oldest one's place.
+    /// There must be room.
     #[inline]
     pub fn push(&mut self, item: T) {
-        debug_assert!(self.len() < ROOM);
-        let len = self.len;
-        self.slots[self.head.wrapping_add(len) % ROOM].write(item);
+        debug_assert!(!self.is_full());
+        let (len, place) = (self.len, self.place(self.len));
+        // SAFETY: the mask keeps it within the slots.
+        unsafe { self.slots.get_unchecked_mut(place) }.write(item);
         self.len = len + 1;
     }
 
@@ -71,6 +86,11 @@ impl<T: Copy, const ROOM: usize> Fifo<T, ROOM> {
             oldest
         })
     }
+
+    #[inline]
+    fn place(&self, index: usize) -> usize {
+        self.head.wrapping_add(index) & self.mask
+    }
 }
 
 #[cfg(test)]
@@ -81,10 +101,10 @@ mod tests {
 
     #[test]
     fn it_does_as_a_deque_does_while_its_count_wraps() {
-        let (mut fifo, mut deque) = (Fifo::<u32, 4>::new(), VecDeque::new());
+        let (mut fifo, mut deque) = (Fifo::<u32>::new(3), VecDeque::new());
         fifo.head = usize::MAX - 20;
         for turn in 0..200 {
-            if turn % 13 < 6 && deque.len() < 4 {
+            if turn % 13 < 6 && deque.len() < 3 {
                 fifo.push(turn);
                 deque.push_back(turn);
             } else {
@@ -92,6 +112,7 @@ mod tests {
                 assert_eq!(fifo.pop_if(|_| true), deque.pop_front());
             }
             assert!(fifo.iter().eq(&deque) && fifo.len() == deque.len());
+            assert_eq!(fifo.is_full(), deque.len() == 3);
             assert_eq!(fifo.get_mut(2), deque.get_mut(2));
         }
     }

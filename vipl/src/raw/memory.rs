@@ -8,11 +8,31 @@ use viaduct_driver::protocol::{Answer, Call, RegionSpec};
 use super::access::{self, Access, MAPS};
 use super::regions::Region;
 use super::session::answer;
-use super::{MemoryAttributes, MemoryHandle, Nic};
+use super::{MemoryAttributes, MemoryHandle, Nic, Tag};
 use crate::error::{Error, Result};
 
-const READ_ONLY: Error = Error::InvalidParameter("read-only memory cannot take RDMA Writes");
+const READ_ONLY: Error =
+    Error::InvalidParameter("read-only memory cannot take RDMA Writes or atomics");
+const NO_RANGE: Error = Error::InvalidParameter("the range is empty or wraps round");
 const NO_SUCH_REGION: Error = Error::InvalidParameter("no region has that handle and that start");
+
+/// A region, as [`Nic::find_region`] gives it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Registration {
+    /// Its handle.
+    pub handle: MemoryHandle,
+    /// The address of its first byte.
+    pub address: usize,
+    /// In bytes.
+    pub length: usize,
+    /// What it was registered with, or last given.
+    pub attributes: MemoryAttributes,
+    /// Whether the card may write it, as descriptors and receives need.
+    pub writable: bool,
+    /// Whether a peer may carry out atomics in it.
+    pub remote_atomic: bool,
+}
 
 impl Nic {
     /// Lets the card use `length` bytes of this process, where they lie and at any alignment.
@@ -31,15 +51,27 @@ impl Nic {
         length: usize,
         attributes: &MemoryAttributes,
     ) -> Result<MemoryHandle> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.register_with(address, length, attributes, false) }
+    }
+
+    /// # Safety
+    /// As for [`register`](Self::register) and [`set_remote_atomic`](Self::set_remote_atomic).
+    pub(crate) unsafe fn register_with(
+        &self,
+        address: *const u8,
+        length: usize,
+        attributes: &MemoryAttributes,
+        remote_atomic: bool,
+    ) -> Result<MemoryHandle> {
         let (address, length) = (address as u64, length as u64);
-        let pages = pages_of(address, length);
-        let pages = pages.ok_or(Error::InvalidParameter("the range is empty or wraps round"))?;
+        let pages = pages_of(address, length).ok_or(NO_RANGE)?;
         let unknown = |cause| Error::System(format!("cannot read {MAPS} ({cause})"));
         let writable = match access::of(pages.clone()).map_err(unknown)? {
             Access::None => Err(Error::InvalidParameter(
                 "the range is not all mapped and readable",
             )),
-            Access::Read if attributes.remote_write => Err(READ_ONLY),
+            Access::Read if attributes.remote_write || remote_atomic => Err(READ_ONLY),
             access => Ok(access == Access::ReadWrite),
         }?;
         let tag = self.tag_or_default(attributes.tag);
@@ -60,7 +92,7 @@ impl Nic {
             writable,
             remote_write: attributes.remote_write,
             remote_read: attributes.remote_read,
-            remote_atomic: false,
+            remote_atomic,
         });
         let answer = self.session.call_or_release(call, iova)?;
         let handle = answer!(answer, Answer::Region(handle) => MemoryHandle(handle.0));
@@ -69,6 +101,7 @@ impl Nic {
             address,
             length,
             writable,
+            remote_atomic,
             tag,
             attributes: *attributes,
             iova,
@@ -93,6 +126,32 @@ impl Nic {
         self.session.release(region.iova)
     }
 
+    /// Finds a region of this NIC handle that holds all of a range, and has `tag`, where `None`
+    /// stands for the default tag. Of several it gives one that reaches furthest past the range.
+    ///
+    /// It makes no system call, and its time grows with the logarithm of the number of regions. It
+    /// knows only of registrations: memory that was unmapped without being deregistered is found.
+    pub fn find_region(
+        &self,
+        address: *const u8,
+        length: usize,
+        tag: Option<Tag>,
+    ) -> Result<Option<Registration>> {
+        self.session.check_open()?;
+        let (start, tag) = (address as u64, self.tag_or_default(tag));
+        let end = start.checked_add(length as u64).filter(|end| *end > start);
+        let end = end.ok_or(NO_RANGE)?;
+        let region = (self.session).with_regions(|all| all.holding(tag, start, end));
+        Ok(region.map(|region| Registration {
+            handle: region.handle,
+            address: region.address as usize,
+            length: region.length as usize,
+            attributes: region.attributes,
+            writable: region.writable,
+            remote_atomic: region.remote_atomic,
+        }))
+    }
+
     /// The attributes of the registration that starts at `address`.
     pub fn memory_attributes(
         &self,
@@ -114,25 +173,47 @@ impl Nic {
         handle: MemoryHandle,
         attributes: &MemoryAttributes,
     ) -> Result<()> {
+        self.change_region(address, handle, |region| {
+            region.tag = self.tag_or_default(attributes.tag);
+            region.attributes = *attributes;
+        })
+    }
+
+    /// Sets whether peers may carry out atomics in the registration that starts at `address`, through
+    /// VIs that allow it too. At first they may not. The right is independent of those to read and
+    /// to write. On return, no atomic that only the former setting allowed is under way.
+    ///
+    /// # Safety
+    /// While it is allowed, as for [`register`](Self::register) with `remote_write`.
+    pub unsafe fn set_remote_atomic(
+        &self,
+        address: *const u8,
+        handle: MemoryHandle,
+        allowed: bool,
+    ) -> Result<()> {
+        self.change_region(address, handle, |region| region.remote_atomic = allowed)
+    }
+
+    fn change_region(
+        &self,
+        address: *const u8,
+        handle: MemoryHandle,
+        change: impl FnOnce(&mut Region),
+    ) -> Result<()> {
         let _turn = self.session.turn()?;
         let region = (self.session).with_regions(|all| all.starting_at(address as u64, handle));
-        let region = region.ok_or(NO_SUCH_REGION)?;
-        if attributes.remote_write && !region.writable {
+        let mut region = region.ok_or(NO_SUCH_REGION)?;
+        change(&mut region);
+        if (region.attributes.remote_write || region.remote_atomic) && !region.writable {
             return Err(READ_ONLY);
         }
-        let tag = self.tag_or_default(attributes.tag);
         self.session.call(Call::SetRegion {
             handle: viaduct_abi::MemoryHandle(handle.0),
-            tag: tag.0,
-            remote_write: attributes.remote_write,
-            remote_read: attributes.remote_read,
-            remote_atomic: false,
+            tag: region.tag.0,
+            remote_write: region.attributes.remote_write,
+            remote_read: region.attributes.remote_read,
+            remote_atomic: region.remote_atomic,
         })?;
-        let region = Region {
-            tag,
-            attributes: *attributes,
-            ..region
-        };
         self.session.regions.change(|all| all.insert(region));
         Ok(())
     }

@@ -1,9 +1,9 @@
 //! VIPL's objects, one for one. The caller owns every buffer and descriptor, so registering and
 //! posting are `unsafe`.
 //!
-//! All objects can be shared between threads. [`Vi`] and [`Cq`] are handles: a clone names the
-//! same object, which lasts until it is destroyed or its [`Nic`] is dropped. A time-out of `None`
-//! never runs out.
+//! All objects can be shared between threads. [`Vi`], [`Cq`] and [`Pool`] are handles: a clone
+//! names the same object, which lasts until it is destroyed or its [`Nic`] is dropped. A time-out of
+//! `None` never runs out.
 //!
 //! ```no_run
 //! use vipl::raw::{Descriptor, MemoryAttributes, Nic, Segment, ViAttributes};
@@ -37,11 +37,13 @@
 
 mod access;
 mod address;
+mod atomic;
 mod attempt;
 mod attributes;
 mod backlog;
 mod connect;
 mod cq;
+mod create;
 mod descriptor;
 mod direct;
 mod doorbells;
@@ -54,14 +56,22 @@ mod memory;
 mod names;
 mod nic;
 mod notify;
+mod options;
 mod peer;
+mod pool;
+mod pooled;
 mod port;
 mod provider;
+mod pushes;
 mod queue;
 mod regions;
 mod replies;
 mod reports;
+mod ring;
 mod session;
+mod slabs;
+mod spans;
+mod store;
 pub(crate) mod stripes;
 mod transfer;
 mod turn;
@@ -70,19 +80,23 @@ mod vi;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use address::ViAddress;
+pub use atomic::Atomic;
 pub use attributes::{MemoryAttributes, NicAttributes, Reliability, Tag, ViAttributes};
 pub use connect::ConnectionRequest;
 pub use cq::{Completion, Cq, CqId};
 pub use descriptor::{Descriptor, MemoryHandle, Segment, control, status};
 pub use events::{Event, EventQueue};
 pub use listener::Listener;
+pub use memory::Registration;
 pub use nic::Nic;
+pub use options::ViOptions;
+pub use pool::{Pool, PoolId};
 pub use port::{Endpoints, PORT_DATA_BYTES, PortRequest};
 pub use reports::{ErrorCode, ErrorReport};
 pub use vi::{Queue, Vi, ViId, ViState, ViStatus};
 
 /// No code of the caller's runs under a lock, so a poisoned one still guards sound data.
 #[inline]
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

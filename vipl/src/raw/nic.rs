@@ -57,6 +57,7 @@ impl Nic {
             max_cqs: card.cqs as usize,
             max_cq_entries: cq::MAX_DEPTH,
             max_tags: card.tags as usize,
+            max_pools: card.pools as usize,
         };
         Ok(Self {
             session: Arc::new(session),
@@ -95,7 +96,7 @@ impl Nic {
     /// That saves the card a read of host memory, and costs the processor a few more writes.
     #[doc(hidden)]
     pub fn set_push(&self, push: bool) {
-        self.session.doorbells.allow_push(push);
+        self.session.doorbells.pushes.allow(push);
     }
 
     /// Makes a protection tag.
@@ -109,14 +110,15 @@ impl Nic {
         Ok(answer!(self.session.call(Call::CreateTag)?, Answer::Tag(tag) => Tag(tag)))
     }
 
-    /// Frees a tag that no VI or region carries.
+    /// Frees a tag that no VI, pool or region carries.
     pub fn destroy_tag(&self, tag: Tag) -> Result<()> {
         let _turn = self.session.turn()?;
         if tag != self.default_tag {
             return self.session.call(Call::DestroyTag(tag.0)).map(drop);
         }
         let in_a_vi = lock(&self.session.vis).values().any(|vi| vi.carries(tag));
-        if in_a_vi || self.session.with_regions(|all| all.any_carries(tag)) {
+        let in_a_pool = (lock(&self.session.store.pools).values()).any(|pool| pool.carries(tag));
+        if in_a_vi || in_a_pool || self.session.with_regions(|all| all.any_carries(tag)) {
             return Err(Error::InUse);
         }
         let was_taken = self.default_tag_taken.swap(false, Ordering::AcqRel);

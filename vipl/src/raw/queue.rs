@@ -1,7 +1,6 @@
 //! A work queue: the descriptors that it holds, and the ring that shows them to the card.
 
 use viaduct_abi::via::status;
-use viaduct_driver::memory::WorkRing;
 use viaduct_driver::protocol::Denial;
 
 use super::Descriptor;
@@ -9,28 +8,28 @@ use super::access::Probe;
 use super::entry::Posted;
 use super::fifo::Fifo;
 use super::regions::Regions;
+use super::ring::WorkRing;
 use crate::error::{Error, Result};
 
-pub(super) const LOG_DEPTH: u8 = 10;
-pub(super) const DEPTH: usize = 1 << LOG_DEPTH;
+/// That of a plain VI's queues.
+pub(super) const DEPTH: usize = 1024;
 
 /// A descriptor that is flushed as it is posted never enters the ring. All that are not done are
 /// at the end of both `posted` and the ring, since those that are done come first.
 #[derive(Debug)]
 pub(super) struct WorkQueue {
-    pub ring: WorkRing<LOG_DEPTH>,
-    /// Oldest first. There are at most `DEPTH`, so the ring's next slot is always free.
-    pub posted: Fifo<Posted, DEPTH>,
+    pub ring: WorkRing,
+    /// Oldest first. The ring has no fewer slots, so its next slot is always free.
+    pub posted: Fifo<Posted>,
     /// What the peer said of the oldest unfinished descriptor, for the next flush.
     pub denial: Option<Denial>,
 }
 
 impl WorkQueue {
-    /// A queue whose ring lies at this offset.
-    pub fn new(offset: usize) -> Self {
+    pub fn new(ring: WorkRing, depth: usize) -> Self {
         Self {
-            ring: WorkRing::new(offset),
-            posted: Fifo::new(),
+            ring,
+            posted: Fifo::new(depth),
             denial: None,
         }
     }
@@ -41,15 +40,9 @@ impl WorkQueue {
         let Some(oldest) = self.posted.get(0) else {
             return Err(Error::QueueEmpty);
         };
-        let address = oldest.address();
-        let Some(status) = oldest.outcome(regions) else {
-            return Ok(None);
-        };
-        self.posted.pop_if(|_| true);
-        match status & status::ERROR_MASK {
-            0 => Ok(Some(address as *mut Descriptor)),
-            _ => Err(Error::Descriptor { address, status }),
-        }
+        let outcome = taken(oldest, regions);
+        self.posted.pop_if(|_| !matches!(outcome, Ok(None)));
+        outcome
     }
 
     /// As `take`, if it has succeeded and no region has gone since it was posted.
@@ -94,5 +87,23 @@ impl WorkQueue {
             }
         }
         count
+    }
+
+    /// Flushes and takes every descriptor.
+    pub fn clear(&mut self, regions: &Regions) -> impl Iterator<Item = *mut Descriptor> {
+        self.flush(regions);
+        std::iter::from_fn(|| Some(self.posted.pop_if(|_| true)?.address() as *mut Descriptor))
+    }
+}
+
+/// What a poll gives for this descriptor.
+#[inline]
+pub(super) fn taken(posted: &Posted, regions: &Regions) -> Result<Option<*mut Descriptor>> {
+    let address = posted.address();
+    match posted.outcome(regions) {
+        Some(status) if status & status::ERROR_MASK != 0 => {
+            Err(Error::Descriptor { address, status })
+        }
+        outcome => Ok(outcome.map(|_| address as *mut Descriptor)),
     }
 }

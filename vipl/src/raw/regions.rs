@@ -1,7 +1,11 @@
 //! The library's own list of regions, against which it checks an address before it touches it.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
 use viaduct_abi::Iova;
 
+use super::spans::{Span, Spans};
 use super::{MemoryAttributes, MemoryHandle, Tag};
 
 #[derive(Clone, Copy, Debug)]
@@ -10,6 +14,7 @@ pub(super) struct Region {
     pub address: u64,
     pub length: u64,
     pub writable: bool,
+    pub remote_atomic: bool,
     /// The tag in force, whether or not `attributes` names it.
     pub tag: Tag,
     pub attributes: MemoryAttributes,
@@ -36,6 +41,14 @@ impl Region {
                 .checked_add(length)
                 .is_some_and(|end| end <= self.length)
     }
+
+    fn span(&self) -> Span {
+        Span {
+            start: self.address,
+            end: Reverse(self.address + self.length),
+            handle: self.handle.0,
+        }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -43,6 +56,8 @@ pub(super) struct Regions {
     /// Indexed by TPT slot. A vacant one holds a handle of another slot's, which no search matches.
     slots: Vec<Region>,
     epoch: Epoch,
+    /// For each tag that some region carries.
+    spans: BTreeMap<Tag, Spans>,
 }
 
 /// While this stays the same, no region goes.
@@ -71,7 +86,18 @@ impl Regions {
         region.filter(|region| region.address == address)
     }
 
+    /// A region with this tag that holds all the bytes from `start` to `end`.
+    pub fn holding(&self, tag: Tag, start: u64, end: u64) -> Option<Region> {
+        let span = self.spans.get(&tag)?.find(start, end)?;
+        self.get(MemoryHandle(span.handle)).copied()
+    }
+
+    /// Enters a region, or changes the one that has its handle.
     pub fn insert(&mut self, region: Region) {
+        if let Some(&former) = self.get(region.handle) {
+            self.remove_span(&former);
+        }
+        (self.spans.entry(region.tag).or_default()).insert(region.span());
         let slot = slot(region.handle);
         let vacancies = (self.slots.len()..=slot).map(|index| Region {
             handle: vacancy(index),
@@ -86,17 +112,26 @@ impl Regions {
         let region = self.starting_at(address, handle)?;
         self.epoch.0 += 1;
         self.slots[slot(handle)].handle = vacancy(slot(handle));
+        self.remove_span(&region);
         Some(region)
     }
 
     pub fn clear(&mut self) {
         self.epoch.0 += 1;
         self.slots = Vec::new();
+        self.spans.clear();
     }
 
     pub fn any_carries(&self, tag: Tag) -> bool {
-        let mut slots = self.slots.iter().enumerate();
-        slots.any(|(index, region)| region.handle != vacancy(index) && region.tag == tag)
+        self.spans.contains_key(&tag)
+    }
+
+    fn remove_span(&mut self, region: &Region) {
+        let spans = self.spans.entry(region.tag).or_default();
+        spans.remove(region.span());
+        if spans.is_empty() {
+            self.spans.remove(&region.tag);
+        }
     }
 }
 

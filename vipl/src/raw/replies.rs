@@ -169,7 +169,8 @@ impl Session {
                 }
                 Message::Broken(vi, cause) => self.vi(vi).iter().for_each(|vi| vi.fail(cause)),
                 Message::Warning(vi, fault) => self.vi(vi).iter().for_each(|vi| vi.warn(fault)),
-                Message::Created(..) | Message::PoolLow(_) => {}
+                Message::Created(_, numbers) => lock(&self.store.created).extend(numbers),
+                Message::PoolLow(pool) => self.store.pool_is_low(pool),
             }
         }
         self.handled.store(events, Ordering::Release);

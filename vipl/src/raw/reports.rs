@@ -22,7 +22,7 @@ pub enum ErrorCode {
     ReceiveQueueEmpty = 2,
     /// A post was refused as the work queue was full. The post returns an error too.
     ViOverrun = 3,
-    /// An incoming RDMA Write was refused.
+    /// An incoming RDMA Write or atomic was refused.
     RdmaWriteProtection = 4,
     /// The packets of an incoming RDMA Write did not add up to its length.
     RdmaWriteData = 5,
@@ -84,6 +84,7 @@ impl ErrorReport {
         let (code, operation) = match fault {
             fault::RECEIVE_QUEUE_EMPTY => (ErrorCode::ReceiveQueueEmpty, status::OP_RECEIVE),
             fault::RDMA_WRITE_PROTECTION => (ErrorCode::RdmaWriteProtection, WRITE),
+            fault::ATOMIC_PROTECTION => (ErrorCode::RdmaWriteProtection, status::OP_ATOMIC),
             fault::RDMA_WRITE_CORRUPT => (ErrorCode::RdmaWriteData, WRITE),
             fault::RDMA_WRITE_ABORTED => (ErrorCode::RdmaWriteAborted, WRITE),
             fault::RDMA_READ_PROTECTION => (ErrorCode::RdmaReadProtection, status::OP_RDMA_READ),
@@ -110,6 +111,10 @@ impl ErrorReport {
             }
             ErrorCode::ViOverrun => {
                 "a descriptor was not posted, as its queue is full; take finished ones back first"
+            }
+            ErrorCode::RdmaWriteProtection if self.operation == status::OP_ATOMIC => {
+                "the peer's atomic was refused; check its address and handle, and that both the VI \
+                 and the region allow atomics"
             }
             ErrorCode::RdmaWriteProtection => {
                 "the peer's RDMA Write was refused; check its range and handle, and the tag and \

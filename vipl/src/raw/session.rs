@@ -18,6 +18,7 @@ use super::events::Routes;
 use super::provider::Provider;
 use super::regions::Regions;
 use super::replies::{Replies, Sleepers};
+use super::store::Store;
 use super::stripes::{Common, Stripe};
 use super::turn::Turns;
 use super::{Vi, lock};
@@ -40,8 +41,8 @@ macro_rules! answer {
 }
 pub(super) use answer;
 
-/// Locks are taken in the order `replies`, `vis`, a [`Stripe`], a completion queue's own, `attempts`,
-/// `routes`, `provider`, `sleepers`. None is held while the runtime waits or pauses.
+/// Locks are taken in the order `replies`, `vis`, a [`Stripe`], a completion queue's own, a pool's,
+/// `attempts`, `routes`, `provider`, `sleepers`. None is held while the runtime waits or pauses.
 pub(super) struct Session {
     pub runtime: Box<dyn Runtime>,
     pub doorbells: Doorbells,
@@ -53,6 +54,7 @@ pub(super) struct Session {
     pub regions: Common<Regions>,
     pub replies: Mutex<Replies>,
     pub sleepers: Mutex<Sleepers>,
+    pub store: Store,
     requests: AtomicU64,
     /// The runtime's count of events when the agent's messages were last taken.
     pub handled: AtomicU64,
@@ -73,6 +75,7 @@ impl Session {
             regions: Common::default(),
             replies: Mutex::default(),
             sleepers: Mutex::default(),
+            store: Store::default(),
             requests: AtomicU64::new(0),
             closed: AtomicBool::new(false),
         }
@@ -186,11 +189,11 @@ impl Session {
         (self.call(call)).or_else(|error| self.release(iova).and(Err(error)))
     }
 
-    /// Allocates and maps the rings of a VI or a completion queue.
+    /// Allocates and maps a slab, or the ring of a completion queue.
     pub fn allocate(&self, bytes: usize) -> Result<Rings> {
         let memory = DmaBuffer::new(bytes).map_err(Error::pin)?;
-        // SAFETY: the card touches rings only for a running VI. A VI owns its rings and a share of
-        // its completion queues', and `vis` keeps it until it has been stopped.
+        // SAFETY: the card touches rings only for a pool or a running VI. `store` keeps a slab while
+        // it holds a ring, and `vis` keeps a VI, with its completion queues, until it has stopped.
         let iova = unsafe { self.map(memory.mapping(Iova::default())) }?;
         Ok(Rings { memory, iova })
     }
@@ -206,9 +209,9 @@ impl Session {
         vis.values().for_each(Vi::abandon);
         self.regions.change(Regions::clear);
         // The rings may go only once the card has stopped, and a card can outlive its agent.
-        let vis = ManuallyDrop::new(vis);
+        let rings = ManuallyDrop::new((vis, self.store.close()));
         if (self.send(Call::Close).and_then(|id| self.finish(id, None))).is_ok() {
-            drop(ManuallyDrop::into_inner(vis));
+            drop(ManuallyDrop::into_inner(rings));
         }
         self.stop_provider();
     }
@@ -222,7 +225,7 @@ impl Session {
     }
 }
 
-/// The mapped memory of a VI or a completion queue.
+/// The mapped memory of a slab or a completion queue.
 #[derive(Debug)]
 pub(super) struct Rings {
     pub memory: DmaBuffer,

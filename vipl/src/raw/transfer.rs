@@ -2,20 +2,22 @@
 
 use std::time::Duration;
 
-use viaduct_abi::queues::limit;
+use viaduct_abi::queues::{WorkEntry, limit};
 
 use super::entry::Posted;
 use super::located::Located;
-use super::queue::DEPTH;
 use super::regions::Regions;
 use super::stripes::{Held, Key};
 use super::vi::Work;
 use super::{Descriptor, ErrorCode, ErrorReport, MemoryHandle, Queue, Vi, ViState, status};
 use crate::error::{Error, Result};
 
-const MISPLACED: Error = Error::InvalidParameter(
+pub(super) const MISPLACED: Error = Error::InvalidParameter(
     "a descriptor must be 64-byte aligned, in a writable region that has the handle given and the VI's tag",
 );
+
+const NO_QUEUE: Error =
+    Error::InvalidParameter("the VI has no receive queue; post to its pool, or give it a depth");
 
 /// A send is pushed while at most so many are unfinished: itself, and one that may well be waiting
 /// only for its ACK.
@@ -65,6 +67,9 @@ impl Vi {
     }
 
     /// As [`send_done`](Self::send_done), for the receive queue.
+    ///
+    /// A VI with a [`Pool`](super::Pool) gives its own descriptors and the pool's, in the order of its
+    /// messages. While it is connected, it never counts as empty.
     #[inline]
     pub fn receive_done(&self) -> Result<Option<*mut Descriptor>> {
         self.done(Queue::Receive)
@@ -112,10 +117,10 @@ impl Vi {
     }
 
     #[cold]
-    fn report_refusal(&self, error: &Error, queue: Queue, descriptor: *mut Descriptor) {
+    pub(super) fn report_refusal(&self, error: &Error, queue: Queue, descriptor: *mut Descriptor) {
         let code = match error {
             Error::QueueFull => ErrorCode::ViOverrun,
-            _ if *error == Error::CLOSED => return,
+            _ if [Error::CLOSED, NO_QUEUE].contains(error) => return,
             _ => ErrorCode::PostDescriptor,
         };
         self.0.session.report(ErrorReport {
@@ -140,7 +145,7 @@ impl Vi {
     ) -> Option<()> {
         let regions = self.0.session.regions.get(key.pass());
         let work = self.0.work.open(key)?;
-        if work.state != ViState::Connected || work.queues[which as usize].posted.len() == DEPTH {
+        if work.state != ViState::Connected || work.queues[which as usize].posted.is_full() {
             return None;
         }
         // SAFETY: the caller vouches for the descriptor and its buffers.
@@ -165,7 +170,10 @@ impl Vi {
         let Some(work) = self.0.work.open(key).filter(|work| !work.destroyed) else {
             return Err(Error::CLOSED);
         };
-        if work.queues[which as usize].posted.len() == DEPTH {
+        let posted = &work.queues[which as usize].posted;
+        if posted.room() == 0 {
+            return Err(NO_QUEUE);
+        } else if posted.is_full() {
             return Err(Error::QueueFull);
         }
         // SAFETY: the caller vouches for the descriptor and its buffers.
@@ -186,22 +194,39 @@ impl Vi {
         state: ViState,
         located: Located,
     ) -> Option<()> {
+        // SAFETY: the caller vouches for the descriptor and its buffers.
+        let (posted, entry) = unsafe { Posted::new(regions, work.tag, which, located) }?;
+        self.enqueue(work, regions, which, state, posted, entry);
+        Some(())
+    }
+
+    /// The queue must have room.
+    #[inline(always)]
+    pub(super) fn enqueue(
+        &self,
+        work: &mut Work,
+        regions: &Regions,
+        which: Queue,
+        state: ViState,
+        mut posted: Posted,
+        entry: WorkEntry,
+    ) {
         let (shared, doorbells) = (&*self.0, &self.0.session.doorbells);
         let enters_ring = match which {
-            Queue::Send if state == ViState::ConnectPending => work.holds_sends(regions),
+            // With a pool, its own queue cannot show whether the peer's first message has come.
+            Queue::Send if state == ViState::ConnectPending => {
+                self.pooled().is_some() || work.holds_sends(regions)
+            }
             Queue::Send => state == ViState::Connected,
             Queue::Receive => state != ViState::Error,
         };
-        // SAFETY: the caller vouches for the descriptor and its buffers.
-        let (mut posted, entry) = unsafe { Posted::new(regions, work.tag, which, located) }?;
         let queue = &mut work.queues[which as usize];
         if !enters_ring {
             self.report_flushed(which, posted.flush(regions, None).into());
-            queue.posted.push(posted);
-            return Some(());
+            return queue.posted.push(posted);
         }
         queue.posted.push(posted);
-        let words = queue.ring.append(&shared.rings.memory, entry);
+        let words = queue.ring.append(entry);
         match (which, state) {
             (Queue::Send, ViState::Connected) => {
                 let push = queue.has_waiting_at_most(PUSHED, regions).then_some(words);
@@ -214,13 +239,15 @@ impl Vi {
             }
             _ => {}
         }
-        Some(())
     }
 
     /// With the VI's stripe held, takes back the oldest descriptor if it has plainly succeeded. A
     /// VI that has been destroyed has no descriptor, and one that is closed has no region.
     #[inline(always)]
     pub(crate) fn take_plain(&self, key: Key, queue: Queue) -> Option<*mut Descriptor> {
+        if queue == Queue::Receive && self.0.options.pool.is_some() {
+            return None;
+        }
         let regions = self.0.session.regions.get(key.pass());
         self.0.work.open(key)?.queues[queue as usize].take_success(regions)
     }
@@ -241,6 +268,9 @@ impl Vi {
     pub(super) fn take(&self, queue: Queue) -> Result<Option<*mut Descriptor>> {
         let mut guard = self.work()?;
         let (work, regions) = self.split(&mut guard);
-        work.queues[queue as usize].take(regions)
+        match self.pooled().filter(|_| queue == Queue::Receive) {
+            Some(pooled) => self.take_arrival(work, regions, pooled),
+            None => work.queues[queue as usize].take(regions),
+        }
     }
 }

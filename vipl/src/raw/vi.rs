@@ -1,21 +1,19 @@
-//! A VI: its making, its state and its end.
+//! A VI and its state.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
-use viaduct_abi::{Iova, ViNumber};
-use viaduct_driver::memory::WorkRing;
-use viaduct_driver::protocol::{Answer, Call, Cause, QueueSpec, RingSpec, ViSpec};
+use viaduct_abi::ViNumber;
+use viaduct_driver::protocol::{Call, Cause};
 
 use super::attempt::Attempt;
-use super::queue::{LOG_DEPTH, WorkQueue};
+use super::queue::WorkQueue;
 use super::regions::Regions;
-use super::session::{Rings, Session, answer};
+use super::session::Session;
+use super::slabs::Plot;
 use super::stripes::{Guard, Stripe, Striped};
-use super::{Completion, Cq, ErrorReport, Nic, Tag, ViAttributes, lock};
+use super::{Completion, Cq, ErrorReport, Tag, ViAttributes, ViOptions};
 use crate::error::{Error, Result};
-
-const RING_BYTES: usize = WorkRing::<LOG_DEPTH>::BYTES;
 
 /// One of a VI's two work queues.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -54,7 +52,7 @@ pub struct ViStatus {
     pub attributes: ViAttributes,
     /// The descriptors in its send queue, finished or not.
     pub sends: usize,
-    /// The descriptors in its receive queue, finished or not.
+    /// The descriptors in its receive queue, finished or not. Those of its pool do not count.
     pub receives: usize,
 }
 
@@ -63,11 +61,14 @@ pub struct ViStatus {
 pub struct Vi(pub(super) Arc<Shared>);
 
 pub(super) struct Shared {
+    pub this: Weak<Shared>,
     pub session: Arc<Session>,
     pub number: ViNumber,
     /// What attributes with no tag stand for.
-    default_tag: Tag,
-    pub rings: Rings,
+    pub default_tag: Tag,
+    pub options: ViOptions,
+    /// It holds both rings.
+    pub plot: Plot,
     /// Indexed by [`Queue`].
     pub cqs: [Option<Cq>; 2],
     pub work: Striped<Work>,
@@ -87,64 +88,30 @@ pub(super) struct Work {
     pub peer: Option<Result<ViAttributes>>,
     /// The threads that are disconnecting it.
     pub disconnecting: usize,
+    /// Only its bundle may destroy it.
+    pub bundled: bool,
     /// It is then idle for good.
     pub destroyed: bool,
 }
 
 impl Work {
+    pub fn new(queues: [WorkQueue; 2], attributes: ViAttributes, tag: Tag) -> Self {
+        Self {
+            state: ViState::Idle,
+            queues,
+            attributes,
+            tag,
+            attempt: None,
+            peer: None,
+            disconnecting: 0,
+            bundled: false,
+            destroyed: false,
+        }
+    }
+
     pub fn check_idle(&self) -> Result<()> {
         let idle = self.state == ViState::Idle && self.disconnecting == 0;
         idle.then_some(()).ok_or(Error::InvalidState)
-    }
-}
-
-impl Nic {
-    /// Makes an idle VI. Each of its work queues may feed a completion queue.
-    pub fn create_vi(
-        &self,
-        attributes: &ViAttributes,
-        send_cq: Option<&Cq>,
-        receive_cq: Option<&Cq>,
-    ) -> Result<Vi> {
-        let _turn = self.session.turn()?;
-        let number_of = |cq: Option<&Cq>| cq.map(|cq| cq.number_in(&self.session)).transpose();
-        let cq_numbers = [number_of(send_cq)?, number_of(receive_cq)?];
-        let tag = self.tag_or_default(attributes.tag);
-        let rings = self.session.allocate(2 * RING_BYTES)?;
-        let [send, receive] = [0, 1].map(|index| QueueSpec {
-            ring: RingSpec {
-                iova: Iova(rings.iova.0 + (index * RING_BYTES) as u64),
-                log_depth: LOG_DEPTH,
-            },
-            cq: cq_numbers[index],
-        });
-        let call = Call::CreateVi(ViSpec {
-            send,
-            receive: receive.into(),
-            tag: tag.0,
-            service: attributes.service(),
-        });
-        let answer = self.session.call_or_release(call, rings.iova)?;
-        let number = answer!(answer, Answer::Vi(number) => number);
-        let vi = Vi(Arc::new(Shared {
-            session: self.session.clone(),
-            number,
-            default_tag: self.tag_or_default(None),
-            rings,
-            cqs: [send_cq.cloned(), receive_cq.cloned()],
-            work: Striped::new(Work {
-                state: ViState::Idle,
-                queues: [0, RING_BYTES].map(WorkQueue::new),
-                attributes: *attributes,
-                tag,
-                attempt: None,
-                peer: None,
-                disconnecting: 0,
-                destroyed: false,
-            }),
-        }));
-        lock(&self.session.vis).insert(number, vi.clone());
-        Ok(vi)
     }
 }
 
@@ -171,49 +138,32 @@ impl Vi {
     /// Changes its attributes. The level and the longest message can change only while it is idle.
     ///
     /// On return, no access that only the former attributes allowed is under way. Descriptors that
-    /// are already posted are held to the new tag.
+    /// are already posted are held to the new tag. Its [`ViOptions`] stay, and must suit.
     pub fn set_attributes(&self, attributes: &ViAttributes) -> Result<()> {
         let session = &self.0.session;
         let _turn = session.turn()?;
         let tag = attributes.tag.unwrap_or(self.0.default_tag);
+        let options = &self.0.options;
+        options.check(attributes)?;
+        if options.pool.as_ref().is_some_and(|pool| !pool.carries(tag)) {
+            return Err(Error::PoolTag);
+        }
         let id = {
             let work = self.work()?;
             let agreed = |each: &ViAttributes| (each.reliability, each.max_transfer);
             if agreed(attributes) != agreed(&work.attributes) {
                 work.check_idle()?;
             }
-            session.begin(Call::SetVi(self.0.number, tag.0, attributes.service()))?
+            session.begin(Call::SetVi(
+                self.0.number,
+                tag.0,
+                options.service(attributes),
+            ))?
         };
         session.finish(id, None)?;
         let mut work = self.work()?;
         (work.attributes, work.tag) = (*attributes, tag);
         Ok(())
-    }
-
-    /// Frees a VI that is idle and holds no descriptor. Its entries in completion queues go too.
-    pub fn destroy(&self) -> Result<()> {
-        let _turn = self.0.session.turn()?;
-        {
-            let mut work = self.work()?;
-            work.check_idle()?;
-            if work.queues.iter().any(|queue| !queue.posted.is_empty()) {
-                return Err(Error::InvalidState);
-            }
-            work.destroyed = true;
-        }
-        let Shared {
-            session, number, ..
-        } = &*self.0;
-        // Every trace of the number goes before the agent can give it to another VI.
-        lock(&session.vis).remove(number);
-        self.0
-            .cqs
-            .iter()
-            .flatten()
-            .for_each(|cq| cq.forget(self.id()));
-        session.forget(Some(self.id()), None);
-        session.call(Call::DestroyVi(*number))?;
-        session.release(self.0.rings.iova)
     }
 
     #[inline]
@@ -277,6 +227,8 @@ impl Vi {
         for queue in [Queue::Send, Queue::Receive] {
             self.report_flushed(queue, work.queues[queue as usize].flush(regions));
         }
+        let receives = work.queues[Queue::Receive as usize].posted.len();
+        (self.pooled_cq()).inspect(|cq| cq.settle(self.id(), receives));
     }
 
     /// Does for flushed descriptors what the card does for others: CQ entries, then a wake-up.

@@ -6,6 +6,7 @@ use std::{fmt, slice};
 
 use super::Nic;
 use super::block::Block;
+use super::heap::{self, Heap};
 use crate::error::{Error, Result};
 
 /// Buffers start on cache lines of their own.
@@ -17,7 +18,8 @@ const ALIGNMENT: usize = 64;
 /// RDMA Write carries those bytes, and an RDMA Read replaces them. A receive offers the whole
 /// capacity, and sets the length to what arrived.
 ///
-/// Making and dropping a buffer take system calls, so keep yours and post them again.
+/// Making and dropping a buffer may take system calls, so keep yours and post them again. Those of
+/// up to 4 KiB share regions; a larger one takes a region, unless [`Nic::buffers`] makes it.
 ///
 /// ```
 /// # viaduct_sim::Stepped::run_on_each(Default::default(), |_| -> Result<(), vipl::Error> {
@@ -31,8 +33,10 @@ const ALIGNMENT: usize = 64;
 /// # Ok(()) }).unwrap().into_iter().for_each(Result::unwrap);
 /// ```
 pub struct Buffer {
-    /// No other buffer of the block overlaps this one, and none is made after the first.
+    /// No other buffer of the block overlaps this one.
     block: Arc<Block>,
+    /// Where its bytes go when it is dropped, if they are used again.
+    heap: Option<Arc<Heap>>,
     offset: usize,
     capacity: usize,
     length: usize,
@@ -41,24 +45,35 @@ pub struct Buffer {
 impl Nic {
     /// Allocates and registers a buffer of zeros, whose length is its capacity.
     pub fn buffer(&self, capacity: usize) -> Result<Buffer> {
-        Ok(self.buffers(1, capacity)?.remove(0))
+        if !(1..=heap::LARGEST).contains(&capacity) {
+            return Ok(self.buffers(1, capacity)?.remove(0));
+        }
+        let (block, offset) = self.1.heap.take(&self.0, capacity)?;
+        Ok(Buffer {
+            block,
+            heap: Some(self.1.heap.clone()),
+            offset,
+            capacity,
+            length: capacity,
+        })
     }
 
-    /// Makes `count` such buffers, which take only one of the card's regions between them. Their
-    /// memory is freed with the last of them.
+    /// Makes `count` such buffers, packed at multiples of 64 bytes into at most one new region.
+    /// That is freed with the last of them.
     pub fn buffers(&self, count: usize, capacity: usize) -> Result<Vec<Buffer>> {
         if capacity == 0 {
             return Err(Error::InvalidParameter(
                 "a buffer needs a capacity; an empty message needs no buffer",
             ));
         }
-        if count == 0 {
-            return Ok(Vec::new());
-        }
         let stride = capacity.div_ceil(ALIGNMENT).saturating_mul(ALIGNMENT);
+        if stride.saturating_mul(count) <= heap::LARGEST {
+            return (0..count).map(|_| self.buffer(capacity)).collect();
+        }
         let block = Arc::new(Block::new(&self.0, stride.saturating_mul(count))?);
         let buffer = |index| Buffer {
             block: block.clone(),
+            heap: None,
             offset: index * stride,
             capacity,
             length: capacity,
@@ -109,6 +124,15 @@ impl Buffer {
     #[inline]
     pub(super) fn extent(&self) -> (*mut u8, usize) {
         (self.block.at(self.offset), self.length)
+    }
+}
+
+impl Drop for Buffer {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(heap) = &self.heap {
+            heap.give_back(&self.block, self.offset, self.capacity);
+        }
     }
 }
 

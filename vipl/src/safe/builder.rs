@@ -1,9 +1,8 @@
 //! Making a VI.
 
-use super::queues::Queues;
-use super::{Access, Cq, Nic, Vi};
+use super::{Access, Cq, Nic, Pool, Vi};
 use crate::error::Result;
-use crate::raw::{Reliability, ViAttributes};
+use crate::raw::{Reliability, ViAttributes, ViOptions};
 
 /// The settings of a VI that is yet to be made. See [`Nic::vi`].
 #[derive(Clone, Copy, Debug)]
@@ -13,17 +12,27 @@ pub struct ViBuilder<'a> {
     attributes: ViAttributes,
     send_cq: Option<&'a Cq>,
     receive_cq: Option<&'a Cq>,
+    send_depth: usize,
+    receive_depth: usize,
+    pool: Option<&'a Pool>,
+    flow_control: bool,
+    remote_atomic: bool,
 }
 
 impl Nic {
-    /// Begins to make a VI. Unless told otherwise it has Reliable Delivery, the longest messages
-    /// and no completion queue, and allows its peer no RDMA.
+    /// Begins to make a VI. Unless told otherwise it has Reliable Delivery, the longest messages,
+    /// two queues of 1,024, no completion queue and no extension, and allows its peer no RDMA.
     pub fn vi(&self) -> ViBuilder<'_> {
         ViBuilder {
             nic: self,
             attributes: ViAttributes::default(),
             send_cq: None,
             receive_cq: None,
+            send_depth: ViOptions::DEFAULT_DEPTH,
+            receive_depth: ViOptions::DEFAULT_DEPTH,
+            pool: None,
+            flow_control: false,
+            remote_atomic: false,
         }
     }
 }
@@ -61,15 +70,66 @@ impl<'a> ViBuilder<'a> {
         self
     }
 
-    /// Makes an idle VI. Its descriptors take one of the card's regions.
+    /// Sets how many pieces of work the send queue holds: from 1 to 16,384. A queue pins 64 bytes
+    /// for each, with their number rounded up to a power of two, and to 4.
+    pub fn send_depth(mut self, depth: usize) -> Self {
+        self.send_depth = depth;
+        self
+    }
+
+    /// The same for the receive queue. With 0 there is none, and the VI receives only into its pool.
+    pub fn receive_depth(mut self, depth: usize) -> Self {
+        self.receive_depth = depth;
+        self
+    }
+
+    /// Lets a message that finds no receive of the VI's own take one from `pool`. The VI needs a
+    /// [`receive_cq`](Self::receive_cq).
+    pub fn pool(mut self, pool: &'a Pool) -> Self {
+        self.pool = Some(pool);
+        self
+    }
+
+    /// Makes a message that finds no receive wait, without limit, where it would break the
+    /// connection. That holds in both directions if either end asks. It needs a reliable level.
+    pub fn flow_control(mut self, on: bool) -> Self {
+        self.flow_control = on;
+        self
+    }
+
+    /// Lets the peer carry out atomics in the windows that
+    /// [allow them](super::Buffer::expose_with_atomics). It needs a reliable level.
+    pub fn remote_atomic(mut self, allowed: bool) -> Self {
+        self.remote_atomic = allowed;
+        self
+    }
+
+    /// Makes an idle VI.
     pub fn create(self) -> Result<Vi> {
-        let (nic, cqs) = (&self.nic.0, [self.send_cq, self.receive_cq]);
-        let queues = Queues::new(nic, self.attributes.max_transfer)?;
+        Ok(self.create_many(1)?.remove(0))
+    }
+
+    /// Makes `count` idle VIs, or none.
+    pub(super) fn create_many(self, count: usize) -> Result<Vec<Vi>> {
+        let mut options = ViOptions::new()
+            .send_depth(self.send_depth)
+            .receive_depth(self.receive_depth)
+            .flow_control(self.flow_control)
+            .remote_atomic(self.remote_atomic);
+        if let Some(pool) = self.pool {
+            options = options.pool(&pool.0.raw);
+        }
+        let (descriptors, cqs) = (self.nic.descriptors()?, [self.send_cq, self.receive_cq]);
         let [send_cq, receive_cq] = cqs.map(|cq| cq.map(|cq| &cq.0.raw));
-        Ok(Vi {
-            raw: nic.create_vi(&self.attributes, send_cq, receive_cq)?,
+        let all =
+            (self.nic.0).create_vis(count, &self.attributes, &options, send_cq, receive_cq)?;
+        let wrap = |raw| Vi {
+            raw,
+            max_transfer: self.attributes.max_transfer,
             _cqs: cqs.map(|cq| cq.map(|cq| cq.0.clone())),
-            queues,
-        })
+            _pool: self.pool.map(|pool| pool.0.clone()),
+            descriptors: descriptors.clone(),
+        };
+        Ok(all.into_iter().map(wrap).collect())
     }
 }

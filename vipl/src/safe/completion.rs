@@ -16,6 +16,8 @@ pub struct Completion {
     pub length: usize,
     /// In a receive, the peer's immediate data.
     pub immediate: Option<u32>,
+    /// After an atomic, the value that the peer's word had before it.
+    pub previous: Option<u64>,
 }
 
 /// What a [`Completion`] reports.
@@ -32,6 +34,8 @@ pub enum Operation {
     Receive,
     /// A receive, which an RDMA Write with immediate data has taken. Its buffers got nothing.
     RemoteRdmaWrite,
+    /// A fetch-and-add or a compare-and-swap.
+    Atomic,
 }
 
 impl Operation {
@@ -42,6 +46,7 @@ impl Operation {
             status::OP_RDMA_READ => Self::RdmaRead,
             status::OP_RECEIVE => Self::Receive,
             status::OP_REMOTE_RDMA_WRITE => Self::RemoteRdmaWrite,
+            status::OP_ATOMIC => Self::Atomic,
             _ => Self::Send,
         }
     }
@@ -107,7 +112,7 @@ pub enum Fault {
     /// The message was longer than the receive's buffers.
     #[error("the message did not fit in the receive; post larger buffers")]
     Length,
-    /// The peer refused the RDMA. In a receive: this card refused the peer's Write.
+    /// The peer refused the RDMA or the atomic. In a receive: this card refused the peer's Write.
     #[error(
         "the RDMA was refused; the window must be open, and it and its VI must allow the access"
     )]

@@ -1,6 +1,7 @@
 //! Connecting a VI: client to server, or peer to peer.
 
 use std::net::Ipv4Addr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Access, Nic, Vi};
@@ -63,7 +64,7 @@ impl Peer {
 pub struct ConnectionRequest {
     raw: raw::ConnectionRequest,
     answered: bool,
-    _nic: Nic,
+    _nic: Arc<raw::Nic>,
 }
 
 impl Nic {
@@ -79,7 +80,7 @@ impl Nic {
         Ok(ConnectionRequest {
             raw: self.0.connect_wait(discriminator, timeout)?,
             answered: false,
-            _nic: Self(self.0.clone()),
+            _nic: self.0.clone(),
         })
     }
 }

@@ -1,6 +1,7 @@
 //! Completion queues.
 
 use std::fmt;
+use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -72,6 +73,13 @@ impl Cq {
     pub fn wait(&self, timeout: Option<Duration>) -> Result<(ViId, Queue)> {
         let entry = self.0.raw.wait(timeout)?;
         Ok((entry.vi, entry.queue))
+    }
+
+    /// A file descriptor for `poll` or `epoll`, which becomes readable when the queue has an entry
+    /// or an error to give. It stays so until [`done`](Self::done) gives `None`, which arms it again.
+    /// [`raw::Cq::fd`] has the details.
+    pub fn fd(&self) -> Result<BorrowedFd<'_>> {
+        self.0.raw.fd()
     }
 
     /// Makes it hold at least this many entries, and loses none.

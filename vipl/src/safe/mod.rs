@@ -1,7 +1,7 @@
 //! The safe API, which the crate's root exports. Its soundness rests on four rules.
 //!
 //! - Memory is freed only after the agent has confirmed that its region has gone ([`block`]).
-//! - Bytes have one [`Buffer`], ever. A work queue holds that while the card may use them.
+//! - Bytes have one [`Buffer`] at a time. While the card may use them, [`descriptors`] holds that.
 //! - Only a [`Window`]'s region has remote rights, and a window gives out no plain reference.
 //! - No [`raw`](crate::raw) object gets out, since its safe methods could break the other three.
 
@@ -12,10 +12,12 @@ mod builder;
 mod completion;
 mod connect;
 mod cq;
+mod descriptors;
 mod direct;
 mod events;
+mod heap;
 mod nic;
-mod places;
+mod pool;
 mod port;
 mod queues;
 mod remote;
@@ -23,6 +25,7 @@ mod vi;
 mod window;
 mod work;
 
+use crate::raw::lock;
 pub use buffer::Buffer;
 pub use buffers::Buffers;
 pub use builder::ViBuilder;
@@ -31,6 +34,7 @@ pub use connect::{ConnectionRequest, Peer};
 pub use cq::Cq;
 pub use events::{Event, EventQueue};
 pub use nic::Nic;
+pub use pool::Pool;
 pub use port::{Listener, PortRequest};
 pub use remote::{Access, Remote};
 pub use vi::Vi;

@@ -1,93 +1,68 @@
-//! A VI's descriptors, and the buffers that the card holds through them.
-//!
-//! Buffers leave here in two ways only: with a descriptor that the card has finished, or by being
-//! dropped. The second is harmless at any time, as their bytes are never handed out again, and
-//! their [`Block`] is deregistered before it is freed.
+//! From work to a descriptor, and from that to a completion.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use viaduct_abi::queues::limit;
 
-use super::block::Block;
-use super::places::Places;
+use super::descriptors::{CONTROL_BYTES, Descriptors, Place};
 use super::{Buffer, Buffers, Completion, Failed, Fault, Operation, Work};
 use crate::error::{Error, Result};
-use crate::raw::{self, Descriptor, Queue, Segment, status};
+use crate::raw::{self, Descriptor, MemoryHandle, Queue, Segment, control, status};
 
-const PLACE_BYTES: usize = align_of::<Descriptor>();
-/// A descriptor without its segments.
-const CONTROL_BYTES: usize = std::mem::offset_of!(Descriptor, segments);
-const MOST_PLACES: usize = places(1 + limit::SEGMENTS as usize);
-
-const fn places(segments: usize) -> usize {
-    (CONTROL_BYTES + segments * size_of::<Segment>()).div_ceil(PLACE_BYTES)
+/// Where work is posted.
+#[derive(Clone, Copy)]
+pub(super) enum Target<'a> {
+    /// With the VI's longest message.
+    Send(&'a raw::Vi, u32),
+    Receive(&'a raw::Vi),
+    Pool(&'a raw::Pool),
 }
 
-pub(super) struct Queues {
-    /// Indexed by [`Queue`]. Neither lock is held during a wait.
-    held: [Mutex<Places<Buffers>>; 2],
-    /// The places of the send queue, and then those of the receive queue.
-    descriptors: Block,
-    queue_bytes: usize,
-    max_transfer: u32,
-}
-
-impl Queues {
-    pub fn new(nic: &Arc<raw::Nic>, max_transfer: u32) -> Result<Self> {
-        let depth = nic.attributes().max_descriptors;
-        let queue_bytes = (depth + MOST_PLACES) * PLACE_BYTES;
-        Ok(Self {
-            held: [(); 2].map(|()| Mutex::new(Places::new(depth))),
-            descriptors: Block::new(nic, 2 * queue_bytes)?,
-            queue_bytes,
-            max_transfer,
-        })
-    }
-
-    /// Hands work to the card through `vi`, which must be the VI that these queues belong to.
+impl Descriptors {
+    /// Hands work to the card. All that `target` gives back must go to [`finish`](Self::finish) or
+    /// [`reclaim`](Self::reclaim).
     #[inline]
-    pub fn post(&self, vi: &raw::Vi, queue: Queue, work: Work) -> std::result::Result<(), Failed> {
-        let places = places(usize::from(work.remote.is_some()) + work.buffers.len());
-        let mut held = self.held(queue);
-        let posted = self.check(queue, &work).and_then(|()| {
-            let descriptor = self.descriptor(queue, held.vacancy(places).ok_or(Error::QueueFull)?);
-            let handle = self.descriptors.handle();
-            // SAFETY: the places are vacant, and enough. They and the buffers are kept in `held`,
-            // where nothing touches them until the descriptor has been taken back.
-            unsafe {
-                describe(descriptor, queue, &work);
-                match queue {
-                    Queue::Send => vi.post_send(descriptor, handle),
-                    Queue::Receive => vi.post_receive(descriptor, handle),
-                }
+    pub fn post(&self, target: Target, mut work: Work) -> std::result::Result<(), Failed> {
+        let mut buffers = std::mem::take(&mut work.buffers);
+        let segments = usize::from(work.remote.is_some()) + buffers.len();
+        // SAFETY: a place is aligned and vacant, and holds its segments and no fewer than two.
+        let describe = |place, all: &Buffers| unsafe { describe(place, target, &work, all) };
+        let checked = self.check(target, &work, &buffers);
+        let place = match checked.and_then(|()| self.lend(segments, &mut buffers, describe)) {
+            Ok(place) => place,
+            Err(error) => return Err(Failed::new(error, buffers)),
+        };
+        let (descriptor, handle) = (place.descriptor(), place.handle);
+        // SAFETY: nothing touches a place or its buffers until it is reclaimed. A refused
+        // descriptor was never the card's.
+        unsafe {
+            match (target, work.atomic) {
+                (Target::Send(vi, _), None) => vi.post_send(descriptor, handle),
+                (Target::Send(vi, _), Some(atomic)) => vi.post_atomic(descriptor, handle, atomic),
+                (Target::Receive(vi), _) => vi.post_receive(descriptor, handle),
+                (Target::Pool(pool), _) => pool.post(descriptor, handle),
             }
-        });
-        match posted {
-            Ok(()) => {
-                held.insert(places, work.buffers);
-                Ok(())
-            }
-            Err(error) => Err(Failed::new(error, work.buffers)),
+            .map_err(|error| Failed::new(error, self.reclaim(descriptor).1))
         }
     }
 
-    /// Gives back the buffers of the descriptor that the VI has just dequeued, if it has.
+    /// Gives back the buffers of the descriptor that a VI has just dequeued, if it has.
+    ///
+    /// # Safety
+    /// `taken` must come from a VI that gets all its descriptors from here, as its pool does.
     #[inline]
-    pub fn finish(
+    pub unsafe fn finish(
         &self,
         queue: Queue,
         taken: Result<*mut Descriptor>,
     ) -> std::result::Result<Completion, Failed> {
-        let (address, fault) = match taken {
-            Ok(descriptor) => (descriptor as usize, None),
-            Err(Error::Descriptor { address, status }) => (address, Fault::of(status)),
+        let (descriptor, fault) = match taken {
+            Ok(descriptor) => (descriptor, None),
+            Err(Error::Descriptor { address, status }) => (address as *mut _, Fault::of(status)),
             Err(error) => return Err(error.into()),
         };
-        let place = (address - self.descriptor(queue, 0) as usize) / PLACE_BYTES;
-        // SAFETY: the card has finished with the place, and it is not vacant yet.
-        let done = unsafe { self.descriptor(queue, place).read() };
-        let buffers = self.held(queue).remove(place);
-        let mut buffers = buffers.expect("the VI gives back only what was posted to it");
+        // SAFETY: the caller vouches for it, and the card has finished with it.
+        let (done, mut buffers) = unsafe { self.reclaim(descriptor) };
 
         let (operation, length) = (Operation::of(done.status), done.length as usize);
         if queue == Queue::Receive {
@@ -101,77 +76,77 @@ impl Queues {
                 operation,
                 length,
                 immediate: (done.status & status::IMMEDIATE != 0).then_some(done.immediate),
+                previous: (operation == Operation::Atomic).then_some(done.next),
             }),
         }
     }
 
     /// Refuses what the card would, since there it would cost the connection.
     #[inline]
-    fn check(&self, queue: Queue, work: &Work) -> Result<()> {
-        let ours = |buffer: &Buffer| Arc::ptr_eq(buffer.block().nic(), self.descriptors.nic());
-        let length: u64 = work.buffers.iter().map(|buffer| buffer.len() as u64).sum();
-        let mistake = if work.buffers.len() > limit::SEGMENTS as usize {
+    fn check(&self, target: Target, work: &Work, buffers: &[Buffer]) -> Result<()> {
+        let ours = |buffer: &Buffer| Arc::ptr_eq(buffer.block().nic(), &self.nic);
+        let length: u64 = buffers.iter().map(|buffer| buffer.len() as u64).sum();
+        let is_short = |bytes: u64| work.remote.is_some_and(|remote| bytes > remote.length);
+        let mistake = if buffers.len() > limit::SEGMENTS as usize {
             "the work has more buffers than the card's `max_segments`"
-        } else if !work.buffers.iter().all(ours) {
-            "a buffer is another NIC handle's; make it with the one that made the VI"
-        } else if queue == Queue::Send && length > self.max_transfer.into() {
+        } else if !buffers.iter().all(ours) {
+            "a buffer is another NIC handle's; make it with the one that made the VI or the pool"
+        } else if matches!(target, Target::Send(_, longest) if length > longest.into()) {
             "the message is longer than the VI's `max_transfer`"
-        } else if work.remote.is_some_and(|remote| length > remote.length) {
+        } else if is_short(length) {
             "the buffers are longer than the remote range"
+        } else if work.atomic.is_some() && is_short(limit::ATOMIC_BYTES.into()) {
+            "an atomic needs a remote range of at least 8 bytes"
         } else {
             return Ok(());
         };
         Err(Error::InvalidParameter(mistake))
     }
-
-    #[inline]
-    fn descriptor(&self, queue: Queue, place: usize) -> *mut Descriptor {
-        let offset = queue as usize * self.queue_bytes + place * PLACE_BYTES;
-        self.descriptors.at(offset).cast()
-    }
-
-    #[inline]
-    fn held(&self, queue: Queue) -> MutexGuard<'_, Places<Buffers>> {
-        let held = self.held[queue as usize].lock();
-        held.unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
-/// Writes the descriptor of work that has been checked.
+/// Writes the descriptor of work that has been checked. An atomic's result goes into its `next`.
 ///
 /// # Safety
-/// `target` must be aligned and writable, with [`places`] for all the segments.
+/// The place must be vacant, with room for all the segments.
 #[inline]
-unsafe fn describe(target: *mut Descriptor, queue: Queue, work: &Work) {
-    let local = work.buffers.iter().map(|buffer| {
+unsafe fn describe(place: Place, target: Target, work: &Work, buffers: &[Buffer]) {
+    let local = buffers.iter().map(|buffer| {
         let (start, length) = buffer.extent();
-        let length = match queue {
-            Queue::Send => length,
+        let length = match target {
+            Target::Send(..) => length,
             // No message is longer, and so the total fits in 32 bits.
-            Queue::Receive => buffer.capacity().min(limit::MESSAGE_BYTES as usize),
+            _ => buffer.capacity().min(limit::MESSAGE_BYTES as usize),
         };
         Segment::new(start, buffer.block().handle(), length as u32)
     });
-    let remote = work.remote.map(|remote| remote.segment());
-    // SAFETY: the caller vouches for the room, and one place holds a `Descriptor`.
+    let (descriptor, remote) = (place.descriptor(), work.remote.map(|it| it.segment()));
+    // SAFETY: the caller vouches for the room, and any place holds a `Descriptor`.
     unsafe {
-        target.write(Descriptor {
+        descriptor.write(Descriptor {
+            next_handle: MemoryHandle(place.number),
             control: work.control,
             immediate: work.immediate,
             ..Descriptor::default()
         });
-        let segments = target.byte_add(CONTROL_BYTES).cast::<Segment>();
-        for (index, segment) in remote.into_iter().chain(local).enumerate() {
+        let segments = descriptor.byte_add(CONTROL_BYTES).cast::<Segment>();
+        let append = |segment: Segment| {
+            let index = usize::from((*descriptor).segment_count);
             segments.add(index).write(segment);
-            (*target).segment_count += 1;
-            (*target).length += segment.length;
+            (*descriptor).segment_count += 1;
+            (*descriptor).length += segment.length;
+        };
+        remote.into_iter().chain(local).for_each(append);
+        if work.atomic.is_some() {
+            let result = (&raw const (*descriptor).next).cast();
+            append(Segment::new(result, place.handle, limit::ATOMIC_BYTES));
+            (*descriptor).control &= control::FENCE;
         }
     }
 }
 
 /// Gives each buffer the length of its share of a message.
 #[inline]
-fn scatter(buffers: &mut [Buffer], mut length: usize) {
+pub(super) fn scatter(buffers: &mut [Buffer], mut length: usize) {
     for buffer in buffers {
         let share = length.min(buffer.capacity());
         buffer.set_len(share);

@@ -4,25 +4,27 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::queues::Queues;
-use super::{Buffers, Completion, Failed, Work, cq};
+use super::descriptors::Descriptors;
+use super::queues::Target;
+use super::{Buffers, Completion, Failed, Work, cq, pool};
 use crate::error::Error;
 use crate::raw::{self, Descriptor, Queue, ViId, ViState, control};
 
 /// A virtual interface: one end of a connection, with a send queue and a receive queue.
 ///
 /// Posting takes the buffers, and each queue gives them back in the order of posting: in a
-/// [`Completion`], or in a [`Failed`]. Neither step copies more than 16 bytes or calls the kernel.
+/// [`Completion`], or in a [`Failed`]. Neither step copies more than 16 bytes. Nor does either call
+/// the kernel, unless the work in flight on the whole [`Nic`](super::Nic) reaches a new peak.
 ///
-/// A queue has 1,024 places. Work with one buffer takes one, and a list about one for every four.
-///
-/// Dropping a VI disconnects it, and drops the buffers that it holds. So first wait for the
-/// sends that matter.
+/// Dropping a VI disconnects it, and drops the buffers that it holds, but for those of its pool,
+/// which go back there. So first wait for the sends that matter.
 pub struct Vi {
     pub(super) raw: raw::Vi,
+    pub(super) max_transfer: u32,
     pub(super) _cqs: [Option<Arc<cq::Shared>>; 2],
-    /// Last, as it keeps the card open.
-    pub(super) queues: Queues,
+    pub(super) _pool: Option<Arc<pool::Shared>>,
+    /// Last, as they keep the card open.
+    pub(super) descriptors: Arc<Descriptors>,
 }
 
 impl Vi {
@@ -36,23 +38,24 @@ impl Vi {
         Ok(self.raw.query()?.state)
     }
 
-    /// Queues a Send, an RDMA Write or an RDMA Read. Without a connection it is flushed.
+    /// Queues a Send, an RDMA Write or Read, or an atomic. Without a connection it is flushed.
     ///
     /// It is refused, and its buffers come back, if the queue is full, if a buffer is another
     /// [`Nic`](super::Nic)'s, or if the work is too long for the VI or for the remote range.
     #[inline]
     pub fn post_send(&self, work: Work) -> Result<(), Failed> {
-        self.queues.post(&self.raw, Queue::Send, work)
+        (self.descriptors).post(Target::Send(&self.raw, self.max_transfer), work)
     }
 
     /// Queues room for one message: the whole capacity of each buffer in turn. `[]` is enough for
     /// an empty message, or for the immediate data of an RDMA Write.
     ///
-    /// A receive must be posted before its message arrives, so post the first before connecting.
+    /// Without flow control or a pool, a receive must be posted before its message arrives. So post
+    /// the first before connecting.
     #[inline]
     pub fn post_receive(&self, buffers: impl Into<Buffers>) -> Result<(), Failed> {
         let work = Work::new(control::OP_SEND_RECEIVE, buffers.into(), None);
-        self.queues.post(&self.raw, Queue::Receive, work)
+        self.descriptors.post(Target::Receive(&self.raw), work)
     }
 
     /// Takes back the oldest work of the send queue, if there is any and it has finished.
@@ -61,7 +64,8 @@ impl Vi {
         self.done(Queue::Send, self.raw.send_done())
     }
 
-    /// As [`send_done`](Self::send_done), for the receive queue.
+    /// As [`send_done`](Self::send_done), for the receive queue. A VI with a [`Pool`](super::Pool)
+    /// gives its own buffers and the pool's, in the order of its messages.
     #[inline]
     pub fn receive_done(&self) -> Result<Option<Completion>, Failed> {
         self.done(Queue::Receive, self.raw.receive_done())
@@ -71,13 +75,38 @@ impl Vi {
     ///
     /// It fails at once if the queue is empty, or feeds a completion queue.
     pub fn send_wait(&self, timeout: Option<Duration>) -> Result<Completion, Failed> {
-        self.queues.finish(Queue::Send, self.raw.send_wait(timeout))
+        self.finish(Queue::Send, self.raw.send_wait(timeout))
     }
 
     /// As [`send_wait`](Self::send_wait), for the receive queue.
     pub fn receive_wait(&self, timeout: Option<Duration>) -> Result<Completion, Failed> {
-        let taken = self.raw.receive_wait(timeout);
-        self.queues.finish(Queue::Receive, taken)
+        self.finish(Queue::Receive, self.raw.receive_wait(timeout))
+    }
+
+    /// Empties an idle VI as if it were new, and drops the buffers of its own queues.
+    pub(super) fn clear(&self) -> Result<(), Error> {
+        for descriptor in self.raw.clear()? {
+            // SAFETY: the VI gets all its descriptors from there, and the card has let go of them.
+            drop(unsafe { self.descriptors.reclaim(descriptor) });
+        }
+        Ok(())
+    }
+
+    /// Frees idle VIs of one NIC handle together. Dropping them then needs no call of the agent.
+    pub(super) fn destroy_all(vis: &[Self]) -> Result<(), Error> {
+        vis.iter().try_for_each(Self::clear)?;
+        raw::Vi::destroy_all(&Vec::from_iter(vis.iter().map(|vi| vi.raw.clone())))
+    }
+
+    /// `taken` must come from this VI.
+    #[inline]
+    fn finish(
+        &self,
+        queue: Queue,
+        taken: Result<*mut Descriptor, Error>,
+    ) -> Result<Completion, Failed> {
+        // SAFETY: the VI and its pool get all their descriptors from there.
+        unsafe { self.descriptors.finish(queue, taken) }
     }
 
     #[inline]
@@ -88,7 +117,7 @@ impl Vi {
     ) -> Result<Option<Completion>, Failed> {
         match taken.transpose() {
             None | Some(Err(Error::QueueEmpty)) => Ok(None),
-            Some(taken) => self.queues.finish(queue, taken).map(Some),
+            Some(taken) => self.finish(queue, taken).map(Some),
         }
     }
 }
@@ -97,10 +126,7 @@ impl Drop for Vi {
     /// These calls fail only if the agent has gone, and then the fields leak the card's memory.
     fn drop(&mut self) {
         if self.raw.disconnect().is_ok() {
-            for done in [raw::Vi::send_done, raw::Vi::receive_done] {
-                while let Ok(Some(_)) | Err(Error::Descriptor { .. }) = done(&self.raw) {}
-            }
-            let _ = self.raw.destroy();
+            let _ = Self::destroy_all(std::slice::from_ref(self));
         }
     }
 }

@@ -56,6 +56,16 @@ impl Buffer {
     ///
     /// After a failure the buffer comes back, unless the agent has gone.
     pub fn expose(self, access: Access) -> std::result::Result<Window, Failed> {
+        self.open(access, false)
+    }
+
+    /// As [`expose`](Self::expose), and peers may also carry out [atomics](super::Work::fetch_add)
+    /// on each 8 bytes from the start. While they do, [`Window::read`] may see a word half changed.
+    pub fn expose_with_atomics(self, access: Access) -> std::result::Result<Window, Failed> {
+        self.open(access, true)
+    }
+
+    fn open(self, access: Access, atomics: bool) -> std::result::Result<Window, Failed> {
         let buffer = ManuallyDrop::new(self);
         let (start, length) = buffer.extent();
         let attributes = MemoryAttributes {
@@ -63,8 +73,9 @@ impl Buffer {
             remote_write: access.writes(),
             ..MemoryAttributes::default()
         };
+        let nic = buffer.block().nic();
         // SAFETY: a window keeps its bytes allocated, and all its access to them is atomic.
-        match unsafe { buffer.block().nic().register(start, length, &attributes) } {
+        match unsafe { nic.register_with(start, length, &attributes, atomics) } {
             Ok(handle) => Ok(Window { buffer, handle }),
             // The region may have been made.
             Err(Error::AgentGone) => Err(Error::AgentGone.into()),

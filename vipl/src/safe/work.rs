@@ -1,9 +1,9 @@
 //! Work for a send queue.
 
 use super::{Buffers, Remote};
-use crate::raw::control;
+use crate::raw::{Atomic, control};
 
-/// A Send, an RDMA Write or an RDMA Read, with the buffers that it takes to the card.
+/// A Send, an RDMA Write or Read, or an atomic, with the buffers that it takes to the card.
 ///
 /// Several buffers are gathered into one message, and a receive scatters it over its own:
 ///
@@ -34,6 +34,7 @@ pub struct Work {
     pub(super) remote: Option<Remote>,
     pub(super) control: u16,
     pub(super) immediate: u32,
+    pub(super) atomic: Option<Atomic>,
 }
 
 impl Work {
@@ -57,8 +58,50 @@ impl Work {
         Self::new(control::OP_RDMA_READ, buffers.into(), Some(source))
     }
 
+    /// Adds to the 64-bit word at the start of `target`, modulo 2^64. Its former value comes back in
+    /// [`Completion::previous`](super::Completion::previous).
+    ///
+    /// The word is little-endian, at a multiple of 8. The VI must be reliable, and the peer's VI and
+    /// window must allow atomics. It is carried out exactly once, after the VI's earlier Writes, and
+    /// is atomic against all other atomics of the peer's card, but not against the peer's processor.
+    ///
+    /// ```
+    /// # use vipl::{Access, Nic, Remote, Work};
+    /// # viaduct_sim::Stepped::run_on_each(Default::default(), |context| -> Result<(), vipl::Error> {
+    /// # let nic = Nic::open()?;
+    /// # let peer = nic.host_by_name(["node1", "node0"][context.node()])?;
+    /// let vi = nic.vi().remote_atomic(true).create()?;
+    /// let window = nic.buffer(8)?.expose_with_atomics(Access::None)?;
+    /// # vi.post_receive(nic.buffer(Remote::BYTES)?)?;
+    /// # vi.connect_peer(b"demo", peer, b"demo", None)?;
+    /// # let mut buffer = nic.buffer(Remote::BYTES)?;
+    /// # buffer.set(&window.remote().to_bytes());
+    /// # vi.post_send(Work::send(buffer))?;
+    /// # vi.send_wait(None)?;
+    /// # let theirs = Remote::from_bytes(&vi.receive_wait(None)?.buffers[0]).unwrap();
+    ///
+    /// // Once the two ends have told each other of their windows:
+    /// vi.post_send(Work::fetch_add(theirs, 5))?;
+    /// vi.post_send(Work::compare_swap(theirs, 5, 9))?;
+    /// assert_eq!(vi.send_wait(None)?.previous, Some(0));
+    /// assert_eq!(vi.send_wait(None)?.previous, Some(5));
+    /// # context.barrier();
+    /// # Ok(()) }).unwrap().into_iter().for_each(Result::unwrap);
+    /// ```
+    #[inline]
+    pub fn fetch_add(target: Remote, addend: u64) -> Self {
+        Self::atomic(target, Atomic::FetchAdd(addend))
+    }
+
+    /// Stores `swap` in the word at the start of `target`, if that equals `compare`. All else is as
+    /// for [`fetch_add`](Self::fetch_add).
+    #[inline]
+    pub fn compare_swap(target: Remote, compare: u64, swap: u64) -> Self {
+        Self::atomic(target, Atomic::CompareSwap { compare, swap })
+    }
+
     /// Adds 32 bits, which arrive in the peer's [`Completion`](super::Completion). An RDMA Write
-    /// then takes one of the peer's receives. An RDMA Read ignores them.
+    /// then takes one of the peer's receives. Reads and atomics ignore them.
     #[inline]
     pub fn immediate(mut self, data: u32) -> Self {
         self.control |= control::IMMEDIATE;
@@ -66,7 +109,7 @@ impl Work {
         self
     }
 
-    /// Holds the work back until the RDMA Reads before it have finished.
+    /// Holds the work back until the RDMA Reads and atomics before it have finished.
     #[inline]
     pub fn fence(mut self) -> Self {
         self.control |= control::FENCE;
@@ -80,6 +123,15 @@ impl Work {
             remote,
             control,
             immediate: 0,
+            atomic: None,
+        }
+    }
+
+    #[inline]
+    fn atomic(target: Remote, operation: Atomic) -> Self {
+        Self {
+            atomic: Some(operation),
+            ..Self::new(control::OP_SEND_RECEIVE, Buffers::default(), Some(target))
         }
     }
 }

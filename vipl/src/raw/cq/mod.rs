@@ -1,20 +1,28 @@
 //! Completion queues.
 
 mod entries;
+mod feed;
+mod inboxes;
+mod signal;
+mod unread;
 
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::os::fd::OwnedFd;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
 
 use viaduct_abi::queues::limit;
-use viaduct_driver::protocol::{Answer, Call, CqNumber};
+use viaduct_driver::protocol::{Call, CqNumber};
 
-use super::session::{Session, answer};
+use super::regions::Regions;
+use super::session::Session;
 use super::{ErrorReport, Nic, Queue, ViId, lock, queue};
 use crate::error::{Error, Result};
-use entries::{Entries, Ring};
+use entries::Entries;
+use feed::{Feed, Ring};
+pub(super) use inboxes::Arrival;
 
-/// Entries are small, so even the smallest queue has room for all that one VI can hold.
+/// Entries are small, so even the smallest queue has room for all that one plain VI can hold.
 const MIN_DEPTH: usize = 2 * queue::DEPTH;
 pub(super) const MAX_DEPTH: usize = 1 << limit::LOG_CQ_DEPTH;
 
@@ -40,20 +48,22 @@ struct Shared {
     session: Arc<Session>,
     number: CqNumber,
     entries: Mutex<Entries>,
+    fd: OnceLock<OwnedFd>,
 }
 
 impl Nic {
     /// Makes a completion queue that holds at least this many entries: the next power of two, and
-    /// no fewer than 2,048. The entries of flushed descriptors need no room.
+    /// no fewer than 2,048. The entries of flushed descriptors need no room, nor do the receives
+    /// of VIs with a pool, which may come after later entries of other work queues.
     pub fn create_cq(&self, entries: usize) -> Result<Cq> {
         let (session, log_depth) = (&self.session, log_depth_for(entries)?);
         let _turn = session.turn()?;
-        let ring = Ring::new(session, log_depth)?;
-        let answer = session.call_or_release(Call::CreateCq(ring.spec), ring.spec.iova)?;
+        let feed = Feed::new(session, log_depth)?;
         Ok(Cq(Arc::new(Shared {
             session: session.clone(),
-            number: answer!(answer, Answer::Cq(number) => number),
-            entries: Mutex::new(Entries::new(ring)),
+            number: feed.number,
+            entries: Mutex::new(Entries::new(feed)),
+            fd: OnceLock::new(),
         })))
     }
 }
@@ -84,14 +94,23 @@ impl Cq {
     pub fn resize(&self, entries: usize) -> Result<()> {
         let (session, log_depth) = (&self.0.session, log_depth_for(entries)?);
         let _turn = session.turn()?;
-        if self.entries()?.ring.spec.log_depth == log_depth {
+        if self.entries()?.feed.ring.spec.log_depth == log_depth {
             return session.check_open();
         }
+        self.move_feed(log_depth, |entries| Some(&mut entries.feed))
+    }
+
+    /// Gives the feed that `pick` finds a new ring. The caller has the turn.
+    fn move_feed(&self, log_depth: u8, pick: fn(&mut Entries) -> Option<&mut Feed>) -> Result<()> {
+        let session = &self.0.session;
         let ring = Ring::new(session, log_depth)?;
-        let call = Call::MoveCq(self.0.number, ring.spec);
-        lock(&self.0.entries).successor = Some(ring);
-        let moved = session.call(call);
-        let spare = lock(&self.0.entries).end_move(moved.is_ok());
+        let call = pick(&mut lock(&self.0.entries))
+            .map(|feed| Call::MoveCq(feed.number, feed.successor.insert(ring).spec));
+        let moved = session.call(call.ok_or(Error::CLOSED)?);
+        let mut entries = lock(&self.0.entries);
+        entries.gather();
+        let spare = pick(&mut entries).and_then(|feed| feed.end_move(moved.is_ok()));
+        drop(entries);
         if moved == Err(Error::AgentGone) {
             // The card may have moved all the same.
             std::mem::forget(spare);
@@ -105,7 +124,10 @@ impl Cq {
     pub fn destroy(&self) -> Result<()> {
         let session = &self.0.session;
         let _turn = session.turn()?;
-        let iova = self.entries()?.ring.spec.iova;
+        if self.entries()?.pooled.is_some() {
+            return Err(Error::InUse);
+        }
+        let iova = self.entries()?.feed.ring.spec.iova;
         session.call(Call::DestroyCq(self.0.number))?;
         self.entries()?.destroyed = true;
         session.forget(None, Some(self.id()));
@@ -114,9 +136,15 @@ impl Cq {
 
     #[inline]
     pub(super) fn take(&self) -> Result<Option<Completion>> {
-        let taken = self.entries()?.take();
-        if let Err(Error::CqOverflow) = taken {
-            self.0.session.report(ErrorReport::of_overflow(self.id()));
+        let mut entries = self.entries()?;
+        let taken = entries.take();
+        match taken {
+            Ok(None) if entries.signalled => self.rearm(entries),
+            Err(Error::CqOverflow) => {
+                drop(entries);
+                self.0.session.report(ErrorReport::of_overflow(self.id()));
+            }
+            _ => {}
         }
         taken
     }
@@ -137,12 +165,21 @@ impl Cq {
 
     /// Appends entries on the card's behalf.
     pub(super) fn add(&self, completion: Completion, count: usize) {
-        (lock(&self.0.entries).gather()).extend(std::iter::repeat_n(completion, count));
+        let mut entries = lock(&self.0.entries);
+        let unread = entries.gather();
+        (0..count).for_each(|_| unread.push(completion));
+        if let (Some(pooled), Queue::Receive) = (&mut entries.pooled, completion.queue) {
+            pooled.add_own(completion.vi, count);
+        }
     }
 
-    /// Removes the entries of a VI that is being destroyed.
-    pub(super) fn forget(&self, vi: ViId) {
-        (lock(&self.0.entries).gather()).retain(|completion| completion.vi != vi);
+    /// Removes the entries of an idle VI, and returns the buffers that it has from a pool.
+    pub(super) fn forget(&self, vi: ViId, regions: &Regions) {
+        let mut entries = lock(&self.0.entries);
+        entries.gather().withdraw(vi);
+        if let Some(pooled) = &mut entries.pooled {
+            pooled.discard(vi, regions);
+        }
     }
 
     #[inline]

@@ -190,6 +190,11 @@ impl<T> Striped<T> {
     pub fn lock(&self) -> Guard<'_, T> {
         Guard(self, self.stripe.lock(), PhantomData)
     }
+
+    /// As it never waits, a thread that holds another stripe may call it.
+    pub fn try_lock(&self) -> Option<Guard<'_, T>> {
+        Some(Guard(self, self.stripe.try_lock()?, PhantomData))
+    }
 }
 
 /// A [`Striped`] value with its stripe held. It is `Sync` only if the value is.
