@@ -35,6 +35,7 @@
 //! | [`Pool`] | Receive buffers that many VIs share |
 //! | [`Buffer`] | Registered bytes, which move into a post and come back with its completion |
 //! | [`Window`] | A buffer that is open to RDMA from peers, who know it as a [`Remote`] |
+//! | [`Bundle`] | Many VIs that are reserved, connected and closed together |
 //! | [`EventQueue`] | One place to hear of connections, without blocking |
 //! | [`Listener`] | A port to which clients connect |
 //!
@@ -51,10 +52,10 @@ mod safe;
 
 pub use error::Error;
 pub use raw::{
-    CqId, Endpoints, ErrorCode, ErrorReport, NicAttributes, PORT_DATA_BYTES, PoolId, Queue,
-    Registration, Reliability, ViAddress, ViId, ViState,
+    CqId, Endpoints, ErrorCode, ErrorReport, NicAttributes, Outcomes, PORT_DATA_BYTES, Partner,
+    PoolId, Queue, Registration, Reliability, ViAddress, ViId, ViState,
 };
 pub use safe::{
-    Access, Buffer, Buffers, Completion, ConnectionRequest, Cq, Event, EventQueue, Failed, Fault,
-    Listener, Nic, Operation, Peer, Pool, PortRequest, Remote, Vi, ViBuilder, Window, Work,
+    Access, Buffer, Buffers, Bundle, Completion, ConnectionRequest, Cq, Event, EventQueue, Failed,
+    Fault, Listener, Nic, Operation, Peer, Pool, PortRequest, Remote, Vi, ViBuilder, Window, Work,
 };

@@ -8,6 +8,7 @@ use viaduct_driver::protocol::{Answer, Call, PoolNumber, PoolSpec, RingSpec};
 
 use super::access::Probe;
 use super::entry::Posted;
+use super::events::Subject;
 use super::located::Located;
 use super::regions::Regions;
 use super::ring::WorkRing;
@@ -182,6 +183,7 @@ impl Pool {
         drop(self.state()?);
         session.call(Call::DestroyPool(self.0.number))?;
         lock(&session.store.pools).remove(&self.0.number);
+        session.forget_events(Subject::Pool(self.id()));
         let (descriptors, alarm) = session.regions.read(self.0.stripe, |regions| {
             let (state, mut probe) = (&mut *lock(&self.0.state), Probe::default());
             state.destroyed = true;
@@ -207,6 +209,10 @@ impl Pool {
         }
         drop(self.state()?);
         (self.carries(tag).then_some(self.0.number)).ok_or(Error::PoolTag)
+    }
+
+    pub(super) fn session(&self) -> &Arc<Session> {
+        &self.0.session
     }
 
     pub(super) fn carries(&self, tag: Tag) -> bool {

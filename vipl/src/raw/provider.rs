@@ -102,6 +102,14 @@ impl Session {
         }
     }
 
+    /// Drops the notify handlers that wait for a VI's work queues.
+    pub fn forget_watches(&self, vi: ViId) {
+        let mut provider = lock(&self.provider);
+        let sources = [Queue::Send, Queue::Receive].map(|queue| Source::Queue(vi, queue));
+        let watches = sources.map(|source| provider.watches.remove(&source));
+        drop((provider, watches));
+    }
+
     pub fn set_error_handler(self: &Arc<Self>, handler: Option<ErrorHandler>) -> Result<()> {
         let former = match handler {
             Some(_) => std::mem::replace(&mut self.provider()?.on_error, handler),

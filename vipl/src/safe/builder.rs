@@ -1,6 +1,6 @@
 //! Making a VI.
 
-use super::{Access, Cq, Nic, Pool, Vi};
+use super::{Access, Bundle, Cq, Nic, Pool, Vi};
 use crate::error::Result;
 use crate::raw::{Reliability, ViAttributes, ViOptions};
 
@@ -109,8 +109,14 @@ impl<'a> ViBuilder<'a> {
         Ok(self.create_many(1)?.remove(0))
     }
 
+    /// Makes `count` idle VIs that are alike. If the card has too few, or their rings cannot be
+    /// pinned, it takes nothing.
+    pub fn bundle(self, count: usize) -> Result<Bundle> {
+        Bundle::new(&self.nic.0, self.create_many(count)?)
+    }
+
     /// Makes `count` idle VIs, or none.
-    pub(super) fn create_many(self, count: usize) -> Result<Vec<Vi>> {
+    fn create_many(self, count: usize) -> Result<Vec<Vi>> {
         let mut options = ViOptions::new()
             .send_depth(self.send_depth)
             .receive_depth(self.receive_depth)

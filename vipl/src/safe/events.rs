@@ -5,7 +5,7 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Nic, PortRequest, Vi};
+use super::{Nic, Pool, PortRequest, Vi};
 use crate::error::Result;
 use crate::raw;
 
@@ -19,8 +19,8 @@ pub type Event = raw::Event<PortRequest>;
 /// Do not read that: give it to `poll` or `epoll`, and then call [`done`](Self::done) until there
 /// is nothing left.
 ///
-/// It cannot overflow. Events of a VI or a listener go when that does. Dropping the queue rejects
-/// the requests in it and any that would follow, and leaves connections and attempts as they are.
+/// It cannot overflow. Events of a VI, a listener or a pool go when that does. Dropping the queue
+/// rejects the requests in it and any that would follow. Connections and attempts stay.
 pub struct EventQueue {
     pub(super) raw: raw::EventQueue,
     nic: Arc<raw::Nic>,
@@ -70,6 +70,13 @@ impl AsRawFd for EventQueue {
 impl fmt::Debug for EventQueue {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.raw.fmt(formatter)
+    }
+}
+
+impl Pool {
+    /// As [`on_low`](Self::on_low), but what comes of it is one `PoolLow` event.
+    pub fn arm(&self, mark: usize, events: &EventQueue, context: u64) -> Result<()> {
+        self.0.raw.arm(mark, &events.raw, context)
     }
 }
 

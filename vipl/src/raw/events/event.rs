@@ -1,7 +1,7 @@
 //! What an event queue tells.
 
 use crate::error::Error;
-use crate::raw::{Endpoints, PORT_DATA_BYTES, PortRequest, ViId};
+use crate::raw::{Endpoints, PORT_DATA_BYTES, PoolId, PortRequest, ViId};
 
 /// What an [`EventQueue`](super::EventQueue) tells. Each has the `context` that was given along
 /// with the queue. `R` is the type of a request, which differs in the safe API.
@@ -10,7 +10,6 @@ use crate::raw::{Endpoints, PORT_DATA_BYTES, PortRequest, ViId};
 /// VI has changed its state by then.
 #[derive(Debug)]
 #[non_exhaustive]
-#[allow(missing_docs)]
 pub enum Event<R = PortRequest> {
     /// A client asks a listener for a connection.
     #[non_exhaustive]
@@ -53,6 +52,9 @@ pub enum Event<R = PortRequest> {
     /// As `Disconnected`, but a fault or the peer's silence ended the connection.
     #[non_exhaustive]
     Broken { context: u64, vi: ViId },
+    /// A pool that was [armed](crate::raw::Pool::arm) has fallen below its mark.
+    #[non_exhaustive]
+    PoolLow { context: u64, pool: PoolId },
 }
 
 impl<R> Event<R> {
@@ -64,14 +66,15 @@ impl<R> Event<R> {
             | Self::Rejected { context, .. }
             | Self::Failed { context, .. }
             | Self::Disconnected { context, .. }
-            | Self::Broken { context, .. } => context,
+            | Self::Broken { context, .. }
+            | Self::PoolLow { context, .. } => context,
         }
     }
 
     /// The VI that it concerns, if any.
     pub fn vi(&self) -> Option<ViId> {
         match *self {
-            Self::Request { .. } => None,
+            Self::Request { .. } | Self::PoolLow { .. } => None,
             Self::Connected { vi, .. }
             | Self::Rejected { vi, .. }
             | Self::Failed { vi, .. }
@@ -102,6 +105,7 @@ impl<R> Event<R> {
             Self::Failed { vi, error, .. } => Event::Failed { context, vi, error },
             Self::Disconnected { vi, .. } => Event::Disconnected { context, vi },
             Self::Broken { vi, .. } => Event::Broken { context, vi },
+            Self::PoolLow { pool, .. } => Event::PoolLow { context, pool },
         }
     }
 }

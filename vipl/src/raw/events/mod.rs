@@ -16,7 +16,7 @@ pub(super) use routes::{Route, Routes, Subject};
 
 use super::port::Offer;
 use super::session::Session;
-use super::{Nic, PortRequest, Vi, ViId, lock};
+use super::{Nic, Pool, PortRequest, Vi, ViId, lock};
 use crate::error::{Error, Result};
 
 /// One place to hear of connections that are asked for, made and lost. See [`Event`].
@@ -26,8 +26,8 @@ use crate::error::{Error, Result};
 /// [`done`](Self::done) until there is nothing left. Events come whether or not the program makes
 /// any call, though not while a [handler](super#handlers) runs.
 ///
-/// It cannot overflow. Events of a VI or a listener go when that does. Dropping the queue rejects
-/// the requests in it and any that would follow, and leaves connections and attempts as they are.
+/// It cannot overflow. Events of a VI, a listener or a pool go when that does. Dropping the queue
+/// rejects the requests in it and any that would follow. Connections and attempts stay.
 pub struct EventQueue {
     session: Arc<Session>,
     key: routes::Key,
@@ -129,6 +129,18 @@ impl Vi {
         let _alive = self.work()?;
         (lock(&self.0.session.routes).ties).insert(Subject::Vi(self.id()), route);
         Ok(())
+    }
+}
+
+impl Pool {
+    /// As [`on_low`](Self::on_low), but what comes of it is one [`PoolLow`](Event::PoolLow) event.
+    pub fn arm(&self, mark: usize, events: &EventQueue, context: u64) -> Result<()> {
+        let (route, pool) = (events.route(self.session(), context)?, self.id());
+        let session = events.session.clone();
+        let alarm = move || {
+            session.announce(route, Subject::Pool(pool), Event::PoolLow { context, pool });
+        };
+        self.arm_with(mark, Box::new(alarm))
     }
 }
 

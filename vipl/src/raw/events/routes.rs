@@ -9,13 +9,14 @@ use viaduct_driver::protocol::RequestId;
 use super::Event;
 use crate::error::{Error, Result};
 use crate::raw::port::Offer;
-use crate::raw::{Endpoints, ViId};
+use crate::raw::{Endpoints, PoolId, ViId};
 
 /// What events are about. Its number will pass to another, so its events go when it does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(in crate::raw) enum Subject {
     Vi(ViId),
     Port(u16),
+    Pool(PoolId),
 }
 
 /// Names an event queue. No other ever has the same.
