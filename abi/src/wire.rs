@@ -46,6 +46,8 @@ constants! {
         BTH: usize = UDP + super::Udp::BYTES;
         /// Whatever headers the opcode calls for, or else the payload.
         EXTENSION: usize = BTH + super::Bth::BYTES;
+        /// The value in the answer to an atomic.
+        ORIGINAL: usize = EXTENSION + super::Aeth::BYTES;
     }
 }
 

@@ -56,6 +56,7 @@ viaduct_abi::vi_snapshot_layout!(bundle);
 viaduct_abi::work_entry_layout!(bundle);
 
 viaduct_abi::aeth_layout!(bundle);
+viaduct_abi::atomic_eth_layout!(bundle);
 viaduct_abi::bth_layout!(bundle);
 viaduct_abi::ethernet_layout!(bundle);
 viaduct_abi::ipv4_layout!(bundle);

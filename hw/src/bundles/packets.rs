@@ -94,7 +94,7 @@ pub struct Outgoing {
     pub packet: Packet,
     pub route: Route,
     /// The payload is the first `packet.length` bytes of `data`; the rest may hold anything.
-    /// Never set for a raw frame.
+    /// Never set for a raw frame or an atomic's answer.
     pub inline: Bit,
     /// An atomic is not `inline`, but has its operands here, as its work entry does.
     pub data: Bits<128>,
@@ -107,8 +107,9 @@ pub struct Fragment {
     pub outgoing: Outgoing,
     pub function: Bits<4>,
     pub iova: Bits<64>,
-    /// 0 for the one fragment of an empty or inline packet. But an ACK may have one byte, which is
-    /// read and not sent: it then leaves only once all earlier writes have reached the host.
+    /// 0 for the one fragment of an empty or inline packet. But an ACK, or an atomic's answer, may
+    /// have one byte, which is read and not sent: it then leaves only once all earlier writes have
+    /// reached the host.
     pub length: Bits<13>,
     /// The packet has no more fragments.
     pub last: Bit,

@@ -189,6 +189,7 @@ impl Logic for Card {
             &mut self.control.receive_doorbells,
             &mut self.receive.doorbells,
         );
+        self.control.pool_doorbells.ready.next = true;
         self.net.station.next = self.control.station.val();
         self.net.vi_count.next = self.control.vi_count.val();
 
@@ -235,7 +236,9 @@ impl Logic for Card {
         ReadClient::join(&mut self.send.segment_dma, &mut self.dma.readers[1]);
         ReadClient::join(&mut self.receive.ring_dma, &mut self.dma.readers[2]);
         ReadClient::join(&mut self.receive.segment_dma, &mut self.dma.readers[3]);
-        ReadClient::join(&mut self.net.dma, &mut self.dma.readers[4]);
+        self.dma.readers[4].request.next = ZERO.val();
+        self.dma.readers[4].request_valid.next = false;
+        ReadClient::join(&mut self.net.dma, &mut self.dma.readers[5]);
         Source::<WriteRequest>::join(&mut self.send.writes, &mut self.dma.writers[0]);
         Source::<WriteRequest>::join(&mut self.receive.writes, &mut self.dma.writers[1]);
         Source::<WriteRequest>::join(&mut self.completion.writes, &mut self.dma.writers[2]);

@@ -3,6 +3,7 @@
 mod counters;
 mod doorbells;
 mod interrupts;
+mod pools;
 mod registers;
 mod sequencer;
 mod slumber;
@@ -19,6 +20,7 @@ use crate::prelude::*;
 use counters::Counters;
 use doorbells::Doorbells;
 use interrupts::Interrupts;
+use pools::Pools;
 use registers::Registers;
 use sequencer::Sequencer;
 use slumber::Slumber;
@@ -36,9 +38,9 @@ enum Reading {
 
 /// Serves the host's accesses to the BAR, in order.
 ///
-/// It takes a write every cycle unless 32 doorbells wait, and offers a doorbell in the cycle after
-/// its write. A read is answered four cycles after its handshake, and holds up later accesses
-/// until the reply has been taken. No combinational path crosses the block.
+/// It takes a write every cycle unless 32 doorbells of a kind wait, and offers a doorbell in the
+/// cycle after its write. A read is answered four cycles after its handshake, and holds up later
+/// accesses until the reply has been taken. No combinational path crosses the block.
 ///
 /// Join `regions` to the [`Tpt`](crate::tpt::Tpt), and `answers` and `news` to the
 /// [`CompletionWriter`](crate::completion::CompletionWriter), as they say.
@@ -68,6 +70,7 @@ pub struct Control {
     pub doorbells: Source<Doorbell>,
     pub pushed: Source<WorkEntry>,
     pub receive_doorbells: Source<ReceiveDoorbell>,
+    pub pool_doorbells: Source<PoolDoorbell>,
     pub order: Signal<Out, Order>,
     /// What the latest tokens found: a packed `ViSnapshot`.
     pub snapshot: Signal<In, Bits<192>>,
@@ -86,13 +89,14 @@ pub struct Control {
     /// What each counter gains in this cycle.
     pub events: [Signal<In, Bits<8>>; COUNT],
     pub doorbells_rung: Signal<Out, Bit>,
-    /// A doorbell named a VI that has no context.
+    /// A doorbell named a VI that has no context, or no running pool of its page.
     pub doorbells_ignored: Signal<Out, Bit>,
     pub interrupts: Signal<Out, Bit>,
     pub idle: Signal<Out, Bit>,
     timebase: Timebase,
     registers: Registers,
     pages: Doorbells,
+    pools: Pools,
     sequencer: Sequencer,
     counters: Counters,
     slumber: Slumber,
@@ -127,6 +131,7 @@ impl Control {
             doorbells: Source::default(),
             pushed: Source::default(),
             receive_doorbells: Source::default(),
+            pool_doorbells: Source::default(),
             order: Signal::default(),
             snapshot: Signal::default(),
             launch: Signal::default(),
@@ -146,6 +151,7 @@ impl Control {
             timebase: Timebase::default(),
             registers: Registers::new(sizes),
             pages: Doorbells::default(),
+            pools: Pools::default(),
             sequencer: Sequencer::new(sizes),
             counters: Counters::default(),
             slumber: Slumber::default(),
@@ -162,11 +168,13 @@ impl Control {
 impl Logic for Control {
     #[hdl_gen]
     fn update(&mut self) {
-        clock!(self, clock, timebase, registers, pages);
+        clock!(self, clock, timebase, registers, pages, pools);
         clock!(self, clock, sequencer, counters, slumber, msix);
         dff_setup!(self, clock, held, writing, reading, fetched);
 
-        self.access.ready.next = self.reading.q.val() == Reading::Nothing && self.pages.ready.val();
+        self.access.ready.next = self.reading.q.val() == Reading::Nothing
+            && self.pages.ready.val()
+            && self.pools.ready.val();
         self.take.next = self.access.valid.val() && self.access.ready.val();
         self.writing.d.next = self.take.val() && self.access.data.val().write;
         if self.take.val() {
@@ -223,12 +231,18 @@ impl Logic for Control {
             &mut self.receive_doorbells,
             &mut self.pages.receive_doorbells,
         );
-        self.doorbells_rung.next = self.pages.rung.val();
-        self.doorbells_ignored.next = self.pages.ignored.val();
+        self.pools.access.next = self.access.data.val();
+        self.pools.write.next = self.take.val() && self.access.data.val().write;
+        self.pools.change.next = self.sequencer.pool_change.val();
+        Source::<PoolDoorbell>::link(&mut self.pool_doorbells, &mut self.pools.doorbells);
+        self.doorbells_rung.next = self.pages.rung.val() || self.pools.rung.val();
+        self.doorbells_ignored.next = self.pages.ignored.val() || self.pools.ignored.val();
 
         self.sequencer.access.next = self.held.q.val();
         self.sequencer.write.next = self.writing.q.val();
         self.vi_count.next = self.sequencer.vi_count.val();
+        self.sequencer.running_pools.next = self.pools.running.val();
+        self.sequencer.pools_idle.next = self.pools.idle.val();
         self.order.next = self.sequencer.order.val();
         self.launch.next = self.sequencer.launch.val();
         self.sequencer.send_drained.next = self.send_drained.val();
@@ -261,6 +275,7 @@ impl Logic for Control {
         self.idle.next = self.reading.q.val() == Reading::Nothing
             && !self.writing.q.val()
             && self.pages.idle.val()
+            && self.pools.idle.val()
             && self.sequencer.idle.val()
             && self.msix.idle.val();
     }

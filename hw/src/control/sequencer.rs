@@ -3,8 +3,9 @@
 use viaduct_abi::commands::command;
 use viaduct_abi::registers::register;
 
+use super::pools::PoolChange;
 use super::vetting::Vetting;
-use crate::bundles::formats::Command;
+use crate::bundles::formats::{Command, PoolSetup};
 use crate::bundles::*;
 use crate::card::Sizes;
 use crate::prelude::*;
@@ -15,6 +16,7 @@ enum Phase {
     Check,
     Decide,
     UpdateRegion,
+    SilencePool,
     Drain,
     Fence,
     Answer,
@@ -29,6 +31,9 @@ struct Tokens {
     start: Bit,
     update: Bit,
     acknowledge: Bit,
+    start_pool: Bit,
+    stop_pool: Bit,
+    arm_pool: Bit,
 }
 
 /// Holds the command and argument registers, and runs one command at a time.
@@ -36,6 +41,8 @@ struct Tokens {
 /// A command that takes something away first changes the TPT, if it concerns a region. It then
 /// waits for both tokens, so that no engine holds an earlier translation; then for the fence, so
 /// that no earlier read is under way. Its answer follows all earlier writes to the host.
+///
+/// A pool's doorbells pass only after the tokens of its start, and before those of its stop.
 #[derive(LogicBlock)]
 pub(super) struct Sequencer {
     pub clock: Signal<In, Clock>,
@@ -50,6 +57,10 @@ pub(super) struct Sequencer {
     pub fenced: Signal<In, Bit>,
     pub regions: RegionClient,
     pub answers: AnswerClient,
+    pub pool_change: Signal<Out, PoolChange>,
+    pub running_pools: Signal<In, Bits<64>>,
+    /// No pool doorbell waits.
+    pub pools_idle: Signal<In, Bit>,
     pub idle: Signal<Out, Bit>,
     argument: LineReg,
     vetting: Vetting,
@@ -67,6 +78,8 @@ pub(super) struct Sequencer {
     updating: Reg<Bit>,
     operation: Signal<Local, Bits<8>>,
     names_region: Signal<Local, Bit>,
+    names_pool: Signal<Local, Bit>,
+    pool_setup: Signal<Local, PoolSetup>,
 }
 
 impl Sequencer {
@@ -84,6 +97,9 @@ impl Sequencer {
             fenced: Signal::default(),
             regions: RegionClient::default(),
             answers: AnswerClient::default(),
+            pool_change: Signal::default(),
+            running_pools: Signal::default(),
+            pools_idle: Signal::default(),
             idle: Signal::default(),
             argument: LineReg::default(),
             vetting: Vetting::new(sizes),
@@ -101,6 +117,8 @@ impl Sequencer {
             updating: Reg::default(),
             operation: Signal::default(),
             names_region: Signal::default(),
+            names_pool: Signal::default(),
+            pool_setup: Signal::default(),
         }
     }
 }
@@ -115,6 +133,10 @@ impl Logic for Sequencer {
         self.operation.next = self.running.q.val().operation;
         self.names_region.next = self.operation.val() == command::SET_REGION.to_bits()
             || self.operation.val() == command::CLEAR_REGION.to_bits();
+        self.names_pool.next = self.operation.val() == command::START_POOL.to_bits()
+            || self.operation.val() == command::STOP_POOL.to_bits()
+            || self.operation.val() == command::ARM_POOL.to_bits();
+        self.pool_setup.next = self.argument.q.val().get_bits::<96>(0).into();
         self.idle.next = self.phase.q.val() == Phase::Idle;
         self.vi_count.next = self.vis_used.q.val();
         self.launch.next = self.launching.q.val();
@@ -129,10 +151,16 @@ impl Logic for Sequencer {
         self.order.next.update = self.tokens.q.val().update;
         self.order.next.acknowledge = self.tokens.q.val().acknowledge;
         self.order.next.setup = self.argument.q.val().into();
-        self.order.next.start_pool = self.operation.val() == command::START_POOL.to_bits();
-        self.order.next.stop_pool = self.operation.val() == command::STOP_POOL.to_bits();
-        self.order.next.arm_pool = self.operation.val() == command::ARM_POOL.to_bits();
-        self.order.next.pool_setup = self.argument.q.val().get_bits::<96>(0).into();
+        self.order.next.start_pool = self.tokens.q.val().start_pool;
+        self.order.next.stop_pool = self.tokens.q.val().stop_pool;
+        self.order.next.arm_pool = self.tokens.q.val().arm_pool;
+        self.order.next.pool_setup = self.pool_setup.val();
+
+        self.pool_change.next.pool = self.running.q.val().index.get_bits::<6>(0);
+        self.pool_change.next.start = self.fencing.q.val() && self.tokens.q.val().start_pool;
+        self.pool_change.next.ringer.function = self.issuer.q.val();
+        self.pool_change.next.ringer.page = self.pool_setup.val().page;
+        self.pool_change.next.stop = self.phase.q.val() == Phase::SilencePool;
 
         self.regions.update_valid.next = self.updating.q.val();
         self.regions.update.next.index = self.running.q.val().index;
@@ -152,6 +180,8 @@ impl Logic for Sequencer {
         self.vetting.vi_setup.next = self.argument.q.val().into();
         self.vetting.region.next = self.argument.q.val().get_bits::<256>(0).into();
         self.vetting.cq_setup.next = self.argument.q.val().get_bits::<128>(0).into();
+        self.vetting.pool_setup.next = self.pool_setup.val();
+        self.vetting.running_pools.next = self.running_pools.val();
         self.vetting.used.next.vis = self.vis_used.q.val();
         self.vetting.used.next.regions = self.regions.used.val();
         self.vetting.used.next.cqs = self.answers.used.val();
@@ -188,7 +218,11 @@ impl Logic for Sequencer {
                     || self.operation.val() == command::UPDATE_VI.to_bits();
                 self.tokens.d.next.acknowledge =
                     self.operation.val() == command::ACKNOWLEDGE_VI.to_bits();
-                if !self.names_region.val() {
+                self.tokens.d.next.start_pool =
+                    self.operation.val() == command::START_POOL.to_bits();
+                self.tokens.d.next.stop_pool = self.operation.val() == command::STOP_POOL.to_bits();
+                self.tokens.d.next.arm_pool = self.operation.val() == command::ARM_POOL.to_bits();
+                if !self.names_region.val() && !self.names_pool.val() {
                     self.tokens.d.next.vi = self.running.q.val().index;
                 }
                 self.send_out.d.next = false;
@@ -205,6 +239,8 @@ impl Logic for Sequencer {
                 } else if self.operation.val() == command::SET_CQ.to_bits() {
                     self.set_cq.d.next = true;
                     self.phase.d.next = Phase::Answer;
+                } else if self.tokens.q.val().stop_pool {
+                    self.phase.d.next = Phase::SilencePool;
                 } else if !self.names_region.val() {
                     self.launching.d.next = true;
                     self.phase.d.next = Phase::Drain;
@@ -219,6 +255,12 @@ impl Logic for Sequencer {
                     self.phase.d.next = Phase::Drain;
                 } else {
                     self.phase.d.next = Phase::Answer;
+                }
+            }
+            Phase::SilencePool => {
+                if self.pools_idle.val() {
+                    self.launching.d.next = true;
+                    self.phase.d.next = Phase::Drain;
                 }
             }
             Phase::Drain => {

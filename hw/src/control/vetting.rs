@@ -3,7 +3,7 @@
 use viaduct_abi::commands::{command, level, reserved};
 use viaduct_abi::queues::limit;
 
-use crate::bundles::formats::{Command, CqSetup, Region, ViSetup};
+use crate::bundles::formats::{Command, CqSetup, PoolSetup, Region, ViSetup};
 use crate::card::Sizes;
 use crate::prelude::*;
 
@@ -25,6 +25,11 @@ struct InRange {
     region: Bit,
     cq: Bit,
     cq_setup: Bit,
+    pool: Bit,
+    pool_running: Bit,
+    pool_setup: Bit,
+    /// What a VI's setup says of its pool and of flow control.
+    extensions: Bit,
 }
 
 /// `acceptable` holds in the cycle after `check`, if the other inputs have held still.
@@ -36,13 +41,19 @@ pub(super) struct Vetting {
     pub vi_setup: Signal<In, ViSetup>,
     pub region: Signal<In, Region>,
     pub cq_setup: Signal<In, CqSetup>,
+    pub pool_setup: Signal<In, PoolSetup>,
+    pub running_pools: Signal<In, Bits<64>>,
     pub used: Signal<In, Used>,
     pub acceptable: Signal<Out, Bit>,
     vis: Constant<Bits<17>>,
     regions: Constant<Bits<17>>,
     cqs: Constant<Bits<17>>,
+    pools: Constant<Bits<17>>,
     in_range: DataReg<InRange>,
     index: Signal<Local, Bits<17>>,
+    pool: Signal<Local, Bits<6>>,
+    /// The pool that a VI would take from.
+    vi_pool: Signal<Local, Bits<6>>,
     /// The longest that the region can be, before its end overflows as a virtual address.
     virtual_room: Signal<Local, Bits<64>>,
     /// The same, as an IOVA.
@@ -51,6 +62,12 @@ pub(super) struct Vetting {
 
 impl Vetting {
     pub(super) fn new(sizes: Sizes) -> Self {
+        assert!(
+            sizes.pools <= limit::POOLS as usize,
+            "there can be {} pools at most, not {}",
+            limit::POOLS,
+            sizes.pools
+        );
         Self {
             clock: Signal::default(),
             check: Signal::default(),
@@ -58,13 +75,18 @@ impl Vetting {
             vi_setup: Signal::default(),
             region: Signal::default(),
             cq_setup: Signal::default(),
+            pool_setup: Signal::default(),
+            running_pools: Signal::default(),
             used: Signal::default(),
             acceptable: Signal::default(),
             vis: Constant::new(sizes.vis.to_bits()),
             regions: Constant::new(sizes.regions.to_bits()),
             cqs: Constant::new(sizes.cqs.to_bits()),
+            pools: Constant::new(sizes.pools.to_bits()),
             in_range: DataReg::default(),
             index: Signal::default(),
+            pool: Signal::default(),
+            vi_pool: Signal::default(),
             virtual_room: Signal::default(),
             iova_room: Signal::default(),
         }
@@ -76,6 +98,8 @@ impl Logic for Vetting {
     fn update(&mut self) {
         dff_setup!(self, clock, in_range);
         self.index.next = bit_cast::<17, 16>(self.command.val().index);
+        self.pool.next = self.index.val().get_bits::<6>(0);
+        self.vi_pool.next = self.vi_setup.val().pool;
         self.virtual_room.next = !self.region.val().base;
         self.iova_room.next = !self.region.val().iova;
 
@@ -88,6 +112,9 @@ impl Logic for Vetting {
                 && self.index.val() < self.regions.val();
             self.in_range.d.next.cq =
                 self.index.val() <= self.used.val().cqs && self.index.val() < self.cqs.val();
+            self.in_range.d.next.pool = self.index.val() < self.pools.val();
+            self.in_range.d.next.pool_running =
+                self.running_pools.val().get_bit(self.pool.val().index());
 
             self.in_range.d.next.vi_setup = self.index.val().any()
                 && !self.vi_setup.val().send_ring.get_bits::<6>(0).any()
@@ -104,14 +131,23 @@ impl Logic for Vetting {
                     || bit_cast::<17, 16>(self.vi_setup.val().send_cq) < self.used.val().cqs)
                 && (self.vi_setup.val().receive_cq == reserved::NO_CQ.to_bits()
                     || bit_cast::<17, 16>(self.vi_setup.val().receive_cq) < self.used.val().cqs);
+            self.in_range.d.next.extensions = !(self.vi_setup.val().flow_control
+                && self.vi_setup.val().level == level::UNRELIABLE.to_bits())
+                && (!self.vi_setup.val().has_pool
+                    || (self.running_pools.val().get_bit(self.vi_pool.val().index())
+                        && self.vi_setup.val().receive_cq != reserved::NO_CQ.to_bits()));
             self.in_range.d.next.region = self.region.val().length <= self.virtual_room.val()
                 && self.region.val().length <= self.iova_room.val();
             self.in_range.d.next.cq_setup = !self.cq_setup.val().ring.get_bits::<6>(0).any()
                 && self.cq_setup.val().log_depth <= limit::LOG_CQ_DEPTH.to_bits::<5>();
+            self.in_range.d.next.pool_setup = !self.pool_setup.val().ring.get_bits::<6>(0).any()
+                && self.pool_setup.val().log_depth <= limit::LOG_WORK_DEPTH.to_bits::<4>();
         }
 
         if self.command.val().operation == command::START_VI.to_bits() {
-            self.acceptable.next = self.in_range.q.val().vi && self.in_range.q.val().vi_setup;
+            self.acceptable.next = self.in_range.q.val().vi
+                && self.in_range.q.val().vi_setup
+                && self.in_range.q.val().extensions;
         } else if self.command.val().operation == command::STOP_VI.to_bits() {
             self.acceptable.next = self.in_range.q.val().vi;
         } else if self.command.val().operation == command::UPDATE_VI.to_bits()
@@ -126,6 +162,14 @@ impl Logic for Vetting {
             self.acceptable.next = self.in_range.q.val().region_slot;
         } else if self.command.val().operation == command::SET_CQ.to_bits() {
             self.acceptable.next = self.in_range.q.val().cq && self.in_range.q.val().cq_setup;
+        } else if self.command.val().operation == command::START_POOL.to_bits() {
+            self.acceptable.next = self.in_range.q.val().pool
+                && !self.in_range.q.val().pool_running
+                && self.in_range.q.val().pool_setup;
+        } else if self.command.val().operation == command::STOP_POOL.to_bits() {
+            self.acceptable.next = self.in_range.q.val().pool;
+        } else if self.command.val().operation == command::ARM_POOL.to_bits() {
+            self.acceptable.next = self.in_range.q.val().pool && self.in_range.q.val().pool_running;
         } else {
             self.acceptable.next = false;
         }

@@ -1,5 +1,6 @@
 //! Moves the data of completions to where it was asked for.
 
+use super::READERS;
 use crate::bundles::*;
 use crate::pcie::Chunk;
 use crate::prelude::*;
@@ -24,9 +25,9 @@ pub(super) struct Depositor {
     pub destination: Signal<In, Destination>,
     pub deposit: Signal<Out, Deposit>,
     /// One bit for each client.
-    pub recipient: Signal<Out, Bits<5>>,
+    pub recipient: Signal<Out, Bits<READERS>>,
     made: DataReg<Deposit>,
-    made_for: Reg<Bits<5>>,
+    made_for: Reg<Bits<READERS>>,
     /// The byte of the buffer that the chunk's first dword goes to.
     place: Signal<Local, Bits<16>>,
     rotation: Signal<Local, Bits<6>>,
@@ -60,7 +61,7 @@ impl Logic for Depositor {
 
         self.made_for.d.next = 0.into();
         if self.chunk_valid.val() && !self.chunk.val().failed {
-            self.made_for.d.next = bits::<5>(1) << self.destination.val().client;
+            self.made_for.d.next = bits::<READERS>(1) << self.destination.val().client;
             self.made.d.next.data = self.data.val();
             self.made.d.next.lanes = self.enables.val() & self.first_row.val();
             self.made.d.next.spill_lanes = self.enables.val() & !self.first_row.val();

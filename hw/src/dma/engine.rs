@@ -1,5 +1,6 @@
 //! Joins the read engine and the write engine.
 
+use super::READERS;
 use super::mover::Mover;
 use super::read_engine::{ReadEngine, TaggedRead};
 use super::splitter::Piece;
@@ -26,8 +27,8 @@ pub struct Dma {
     pub rq: AxisOut<16, 137>,
     pub rc: AxisIn<16, 161>,
     pub cfg: PcieConfig,
-    /// Four for short reads that something waits for, and the last for bulk payload.
-    pub readers: [ReadServer; 5],
+    /// Five for short reads that something waits for, and the last for bulk payload.
+    pub readers: [ReadServer; READERS],
     pub writers: [Sink<WriteRequest>; 4],
     /// A write may ask for a row from the cycle in which it is filled.
     pub fill: Signal<In, RowWrite>,
@@ -57,7 +58,7 @@ impl Logic for Dma {
     fn update(&mut self) {
         clock!(self, clock, reads, writes, mover, unanswered);
 
-        for i in 0..5 {
+        for i in 0..READERS {
             ReadServer::link(&mut self.readers[i], &mut self.reads.readers[i]);
         }
         AxisIn::<16, 161>::link(&mut self.rc, &mut self.reads.rc);

@@ -22,3 +22,8 @@ mod write_queue;
 pub use engine::Dma;
 pub use read_buffer::ReadBuffer;
 pub use row_fetcher::RowFetcher;
+
+/// The clients whose reads are short, and which something waits for.
+pub const SHORT_READERS: usize = 5;
+/// Those, and then the one that reads payload.
+pub const READERS: usize = SHORT_READERS + 1;

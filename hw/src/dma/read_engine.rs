@@ -1,9 +1,10 @@
-//! Reads host memory for five clients.
+//! Reads host memory for six clients.
 
 use super::depositor::{Depositor, Destination};
 use super::read_port::ReadPort;
 use super::splitter::{Piece, Span};
 use super::tag_ring::{Outcome, Read, TagRing};
+use super::{READERS, SHORT_READERS};
 use crate::bundles::*;
 use crate::pcie::RcPort;
 use crate::prelude::*;
@@ -17,14 +18,14 @@ pub(super) struct TaggedRead {
 
 /// The read half of [`Dma`](super::Dma).
 ///
-/// The four short readers take turns by request and share the even tags. The bulk reader has the
+/// The five short readers take turns by request and share the even tags. The bulk reader has the
 /// odd ones. The two groups take turns by TLP, and neither can use the other's tags or room.
 #[derive(LogicBlock, Default)]
 pub(super) struct ReadEngine {
     pub clock: Signal<In, Clock>,
     pub max_read_req: Signal<In, Bits<3>>,
     pub extended_tags: Signal<In, Bit>,
-    pub readers: [ReadServer; 5],
+    pub readers: [ReadServer; READERS],
     /// The read on offer may change until one is taken.
     pub reads: Source<TaggedRead>,
     pub rc: AxisIn<16, 161>,
@@ -38,8 +39,8 @@ pub(super) struct ReadEngine {
     /// A bulk read waits for a tag, or for room for its completions.
     pub exhausted: Signal<Out, Bit>,
     pub idle: Signal<Out, Bit>,
-    ports: [ReadPort; 5],
-    short_spans: Arbiter<Span, 4>,
+    ports: [ReadPort; READERS],
+    short_spans: Arbiter<Span, SHORT_READERS>,
     short: TagRing,
     bulk: TagRing,
     destinations: Ram<Destination, 128>,
@@ -64,7 +65,7 @@ impl Logic for ReadEngine {
         clock!(self, clock, completions, depositor);
         dff_setup!(self, clock, bulk_turn, fence_heard, fencing, fence_over);
         AxisIn::<16, 161>::link(&mut self.rc, &mut self.completions.rc);
-        for i in 0..5 {
+        for i in 0..READERS {
             self.ports[i].clock.next = self.clock.val();
             ReadServer::link(&mut self.readers[i], &mut self.ports[i].client);
             self.ports[i].deposit.next = self.depositor.deposit.val();
@@ -72,15 +73,15 @@ impl Logic for ReadEngine {
             self.ports[i].fence.next = self.fence_heard.q.val();
         }
 
-        for i in 0..4 {
+        for i in 0..SHORT_READERS {
             Source::<Span>::join(&mut self.ports[i].spans, &mut self.short_spans.sinks[i]);
         }
         Source::<Span>::join(&mut self.short_spans.source, &mut self.short.spans);
         self.short.span_client.next = self.short_spans.origin.val();
         self.short.max_read_req.next = self.max_read_req.val();
         self.short.extended_tags.next = self.extended_tags.val();
-        Source::<Span>::join(&mut self.ports[4].spans, &mut self.bulk.spans);
-        self.bulk.span_client.next = 4.into();
+        Source::<Span>::join(&mut self.ports[5].spans, &mut self.bulk.spans);
+        self.bulk.span_client.next = 5.into();
         self.bulk.max_read_req.next = self.max_read_req.val();
         self.bulk.extended_tags.next = self.extended_tags.val();
 
@@ -135,7 +136,7 @@ impl Logic for ReadEngine {
         self.error.next = self.short.error.val() || self.bulk.error.val();
 
         self.short.finishes.ready.next = false;
-        for i in 0..4 {
+        for i in 0..SHORT_READERS {
             self.ports[i].finishes.data.next = self.short.finishes.data.val().failed;
             self.ports[i].finishes.valid.next = false;
             if self.short.finishes.data.val().client.index() == i {
@@ -143,14 +144,14 @@ impl Logic for ReadEngine {
                 self.short.finishes.ready.next = self.ports[i].finishes.ready.val();
             }
         }
-        self.ports[4].finishes.data.next = self.bulk.finishes.data.val().failed;
-        self.ports[4].finishes.valid.next = self.bulk.finishes.valid.val();
-        self.bulk.finishes.ready.next = self.ports[4].finishes.ready.val();
+        self.ports[5].finishes.data.next = self.bulk.finishes.data.val().failed;
+        self.ports[5].finishes.valid.next = self.bulk.finishes.valid.val();
+        self.bulk.finishes.ready.next = self.ports[5].finishes.ready.val();
 
         self.all_fenced.next = true;
         self.idle.next =
             self.completions.idle.val() && !self.fence_heard.q.val() && !self.fencing.q.val();
-        for i in 0..5 {
+        for i in 0..READERS {
             self.all_fenced.next = self.all_fenced.val() && self.ports[i].fenced.val();
             self.idle.next = self.idle.val() && self.ports[i].idle.val();
         }
@@ -163,3 +164,6 @@ impl Logic for ReadEngine {
         self.fenced.next = self.fence_over.q.val();
     }
 }
+
+// rust-hdl takes no constant for an index, so the bulk reader is named above by its number.
+const _: () = assert!(SHORT_READERS == 5);

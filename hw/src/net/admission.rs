@@ -7,7 +7,8 @@ use crate::prelude::*;
 
 /// The rows of the receive buffer. Row numbers here have one more bit, to tell full from empty.
 const ROWS: usize = 2048;
-const QUEUED_PACKETS: usize = 512;
+/// As many as a card can have in flight, however many VIs they are spread over.
+const QUEUED_PACKETS: usize = 1024;
 
 /// The rows that one packet holds, which follow those of the packet before it.
 #[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
@@ -89,7 +90,8 @@ impl Logic for Admission {
         self.incoming.next.offset =
             self.parsed.val().incoming.offset + (bit_cast::<17, _>(self.frame_row.q.val()) << 6);
         self.response.next = self.incoming.val().packet.operation == Operation::ReadResponse
-            || self.incoming.val().packet.operation == Operation::Acknowledge;
+            || self.incoming.val().packet.operation == Operation::Acknowledge
+            || self.incoming.val().packet.operation == Operation::AtomicAcknowledge;
         self.has_payload.next = self.incoming.val().packet.length.any();
         self.storable.next = self.parsed.val().last
             && self.parsed.val().fault == Fault::Nothing

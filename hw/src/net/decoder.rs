@@ -1,6 +1,7 @@
 //! Reads the headers of an incoming frame.
 
 use viaduct_abi::commands::reserved;
+use viaduct_abi::queues::limit;
 use viaduct_abi::wire::{ethernet, header, ipv4, roce};
 
 use super::layout::BaseHeaders;
@@ -25,8 +26,8 @@ pub struct Decoder {
     pub clock: Signal<In, Clock>,
     pub valid: Signal<In, Bit>,
     pub base: Signal<In, BaseHeaders>,
-    /// The 20 bytes after the base headers, as a big-endian number.
-    pub extension: Signal<In, Bits<160>>,
+    /// The 28 bytes after the base headers, as a big-endian number.
+    pub extension: Signal<In, Bits<224>>,
     pub frame_bytes: Signal<In, Bits<14>>,
     pub reading: Signal<Out, Reading>,
     /// Its `offset` counts from the start of the frame.
@@ -60,8 +61,8 @@ impl Logic for Decoder {
             - roce::ICRC_BYTES.to_bits()
             - bit_cast::<17, _>(self.shape.val().header_bytes)
             - bit_cast::<17, _>(self.base.val().bth.pad);
-        self.reth.next = self.extension.val().get_bits::<128>(32).into();
-        self.aeth.next = self.extension.val().get_bits::<32>(128).into();
+        self.reth.next = self.extension.val().get_bits::<128>(96).into();
+        self.aeth.next = self.extension.val().get_bits::<32>(192).into();
 
         if self.valid.val() {
             self.claims.d.next.is_roce = self.is_roce.val();
@@ -73,12 +74,16 @@ impl Logic for Decoder {
             self.result.d.next.packet.remote_address = self.reth.val().address;
             self.result.d.next.packet.remote_handle = self.reth.val().handle;
             self.result.d.next.packet.remote_length = self.reth.val().length;
-            self.result.d.next.packet.atomic_value = 0.into();
             self.result.d.next.packet.syndrome = self.aeth.val().syndrome;
             self.result.d.next.packet.msn = self.aeth.val().msn;
-            self.result.d.next.packet.immediate = self.extension.val().get_bits::<32>(128);
-            if self.shape.val().has_reth {
-                self.result.d.next.packet.immediate = self.extension.val().get_bits::<32>(0);
+            self.result.d.next.packet.immediate = self.extension.val().get_bits::<32>(192);
+            // An atomic's header starts like a RETH that has immediate data behind it.
+            if self.shape.val().has_reth || self.shape.val().has_atomic_eth {
+                self.result.d.next.packet.immediate = self.extension.val().get_bits::<32>(64);
+            }
+            self.result.d.next.packet.atomic_value = self.extension.val().get_bits::<64>(0);
+            if self.shape.val().has_atomic_ack_eth {
+                self.result.d.next.packet.atomic_value = self.extension.val().get_bits::<64>(128);
             }
 
             if !self.is_roce.val() || self.shape.val().kind.operation == Operation::Raw {
@@ -104,6 +109,11 @@ impl Logic for Decoder {
                 self.result.d.next.packet.length = self.payload_bytes.val().get_bits::<13>(0);
                 if self.shape.val().kind.operation == Operation::Unsupported {
                     self.result.d.next.packet.length = 0.into();
+                }
+                // The value counts as payload too, so that its write ends with a release.
+                if self.shape.val().has_atomic_ack_eth {
+                    self.result.d.next.offset = header::ORIGINAL.to_bits();
+                    self.result.d.next.packet.length = limit::ATOMIC_BYTES.to_bits();
                 }
             }
         }

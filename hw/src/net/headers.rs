@@ -4,7 +4,7 @@ use viaduct_abi::wire::{ethernet, header, ipv4, roce};
 
 use super::intake::Frame;
 use super::layout::{BASE_BITS, BaseHeaders, HeaderSum};
-use crate::bundles::formats::{Aeth, Reth};
+use crate::bundles::formats::{Aeth, AtomicEth, Reth};
 use crate::bundles::*;
 use crate::prelude::*;
 
@@ -25,14 +25,16 @@ pub struct Headers {
     draft: DataReg<BaseHeaders>,
     words: HeaderSum,
     base_lanes: ByteSwap<BaseHeaders, Bits<BASE_BITS>>,
-    /// A RETH, an AETH or immediate data, or a RETH and immediate data.
-    extension_lanes: ByteSwap<Bits<160>, Bits<160>>,
+    /// The headers after the BTH, from the top bit down.
+    extension_lanes: ByteSwap<Bits<224>, Bits<224>>,
     /// Inline data, in its place after the extension headers.
     inline_lanes: DataReg<Bits<288>>,
     packet: Signal<Local, Packet>,
     base: Signal<Local, BaseHeaders>,
     reth: Signal<Local, Reth>,
     aeth: Signal<Local, Aeth>,
+    atomic_eth: Signal<Local, AtomicEth>,
+    operands: Signal<Local, Bits<128>>,
     /// The AETH or the immediate data, if there is one.
     word: Signal<Local, Bits<32>>,
     inline_data: Signal<Local, Bits<288>>,
@@ -51,6 +53,8 @@ impl Logic for Headers {
         self.base.next = ZERO.val();
         self.reth.next = ZERO.val();
         self.aeth.next = ZERO.val();
+        self.atomic_eth.next = ZERO.val();
+        self.operands.next = ZERO.val();
         self.word.next = ZERO.val();
         self.inline_data.next = ZERO.val();
 
@@ -95,10 +99,20 @@ impl Logic for Headers {
             self.word.next = self.packet.val().immediate;
         }
         if self.frame.val().shape.has_reth {
-            self.extension_lanes.d.next = (bit_cast::<160, 128>(self.reth.val().into()) << 32)
-                | bit_cast::<160, _>(self.word.val());
+            self.extension_lanes.d.next = (bit_cast::<224, 128>(self.reth.val().into()) << 96)
+                | (bit_cast::<224, _>(self.word.val()) << 64);
+        } else if self.frame.val().shape.has_atomic_eth {
+            self.operands.next = self.frame.val().outgoing.data;
+            self.atomic_eth.next.address = self.packet.val().remote_address;
+            self.atomic_eth.next.handle = self.packet.val().remote_handle;
+            self.atomic_eth.next.operand = self.operands.val().get_bits::<64>(0);
+            self.atomic_eth.next.compare = self.operands.val().get_bits::<64>(64);
+            self.extension_lanes.d.next = self.atomic_eth.val().into();
+        } else if self.frame.val().shape.has_atomic_ack_eth {
+            self.extension_lanes.d.next = (bit_cast::<224, _>(self.word.val()) << 192)
+                | (bit_cast::<224, _>(self.packet.val().atomic_value) << 128);
         } else {
-            self.extension_lanes.d.next = bit_cast::<160, _>(self.word.val()) << 128;
+            self.extension_lanes.d.next = bit_cast::<224, _>(self.word.val()) << 192;
         }
 
         if self.load.val() {

@@ -1,6 +1,6 @@
 //! The one table of opcodes, which the framer reads one way and the parser the other.
 
-use viaduct_abi::wire::{Aeth, Deth, Reth, header, opcode, roce};
+use viaduct_abi::wire::{Aeth, AtomicAckEth, AtomicEth, Deth, Reth, header, opcode, roce};
 
 use crate::bundles::Operation;
 use crate::prelude::*;
@@ -24,6 +24,8 @@ pub struct Shape {
     pub kind: Kind,
     pub has_reth: Bit,
     pub has_aeth: Bit,
+    pub has_atomic_eth: Bit,
+    pub has_atomic_ack_eth: Bit,
     pub has_payload: Bit,
     /// The bytes of the frame that come before the payload.
     pub header_bytes: Bits<7>,
@@ -39,7 +41,7 @@ enum Place {
 }
 
 /// The reliable opcodes that the card sends, and whether each has immediate data.
-const RELIABLE: [(u8, Operation, Place, bool); 18] = {
+const RELIABLE: [(u8, Operation, Place, bool); 21] = {
     use Operation::*;
     use Place::*;
     [
@@ -61,6 +63,9 @@ const RELIABLE: [(u8, Operation, Place, bool); 18] = {
         (opcode::READ_RESPONSE_LAST, ReadResponse, Last, false),
         (opcode::READ_RESPONSE_ONLY, ReadResponse, Only, false),
         (opcode::ACKNOWLEDGE, Acknowledge, Only, false),
+        (opcode::ATOMIC_ACKNOWLEDGE, AtomicAcknowledge, Only, false),
+        (opcode::COMPARE_SWAP, CompareSwap, Only, false),
+        (opcode::FETCH_ADD, FetchAdd, Only, false),
     ]
 };
 
@@ -80,11 +85,16 @@ impl Shape {
         let first = matches!(place, Place::First | Place::Only);
         let last = matches!(place, Place::Last | Place::Only);
         let has_reth = first && matches!(operation, Operation::Write | Operation::ReadRequest);
-        let has_aeth = (first || last)
-            && matches!(operation, Operation::ReadResponse | Operation::Acknowledge);
+        let has_atomic_eth = matches!(operation, Operation::FetchAdd | Operation::CompareSwap);
+        let has_atomic_ack_eth = operation == Operation::AtomicAcknowledge;
+        let has_aeth = has_atomic_ack_eth
+            || (first || last)
+                && matches!(operation, Operation::ReadResponse | Operation::Acknowledge);
         let header_bytes = header::EXTENSION
             + usize::from(has_reth) * Reth::BYTES
             + usize::from(has_aeth) * Aeth::BYTES
+            + usize::from(has_atomic_eth) * AtomicEth::BYTES
+            + usize::from(has_atomic_ack_eth) * AtomicAckEth::BYTES
             + usize::from(code == opcode::DATAGRAM_SEND) * Deth::BYTES
             + usize::from(has_immediate) * roce::IMMEDIATE_BYTES as usize;
         Self {
@@ -99,7 +109,12 @@ impl Shape {
             },
             has_reth,
             has_aeth,
-            has_payload: !matches!(operation, Operation::ReadRequest | Operation::Acknowledge),
+            has_atomic_eth,
+            has_atomic_ack_eth,
+            has_payload: matches!(
+                operation,
+                Operation::Send | Operation::Write | Operation::ReadResponse | Operation::Raw
+            ),
             header_bytes: header_bytes.to_bits(),
         }
     }
@@ -110,8 +125,6 @@ impl Shape {
         let only = |operation| Some((code, operation, Place::Only, false));
         let entry = offered.or(match code {
             opcode::DATAGRAM_SEND => only(Operation::Raw),
-            // This answers a request that the card never makes, so there is nothing to refuse.
-            opcode::ATOMIC_ACKNOWLEDGE => None,
             ..opcode::RELIABLE_END => only(Operation::Unsupported),
             _ => None,
         });

@@ -58,9 +58,9 @@ pub struct Parser {
     damaged: DataReg<Bit>,
     kept: XorMatrix<KeptBytes, 64, 7>,
     base: ByteSwap<Bits<BASE_BITS>, BaseHeaders>,
-    /// The extension headers lie half in the first beat and half in the second.
+    /// The extension headers start in the first beat and end in the second.
     extension_start: ByteSwap<Bits<80>, Bits<80>>,
-    extension_end: ByteSwap<Bits<80>, Bits<80>>,
+    extension_end: ByteSwap<Bits<144>, Bits<144>>,
     data_1: DataReg<Bits<512>>,
     data_2: DataReg<Bits<512>>,
     data_3: DataReg<Bits<512>>,
@@ -91,7 +91,7 @@ impl Logic for Parser {
         self.extension_start.enable.next = self.beat_valid.val() && self.beats.q.val() == 0;
         self.extension_start.d.next = self.beat.val().data.get_bits::<80>(8 * header::EXTENSION);
         self.extension_end.enable.next = self.beat_valid.val() && self.beats.q.val() == 1;
-        self.extension_end.d.next = self.beat.val().data.get_bits::<80>(0);
+        self.extension_end.d.next = self.beat.val().data.get_bits::<144>(0);
         if self.beat_valid.val() {
             self.data_1.d.next = self.beat.val().data;
             self.damaged.d.next = self.beat.val().bad;
@@ -119,8 +119,8 @@ impl Logic for Parser {
 
         self.decoder.valid.next = self.ending.q.val().get_bit(0);
         self.decoder.base.next = self.base.q.val();
-        self.decoder.extension.next = (bit_cast::<160, _>(self.extension_start.q.val()) << 80)
-            | bit_cast::<160, _>(self.extension_end.q.val());
+        self.decoder.extension.next = (bit_cast::<224, _>(self.extension_start.q.val()) << 144)
+            | bit_cast::<224, _>(self.extension_end.q.val());
         self.decoder.frame_bytes.next = self.frame_bytes.val();
 
         self.inspector.station.next = self.station.val();

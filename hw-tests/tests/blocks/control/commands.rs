@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use viaduct_abi::commands::command::*;
 use viaduct_abi::commands::reserved::{NO_CQ, RAW_VI};
-use viaduct_abi::commands::{Command, CqSetup, Region, ViSetup, level};
+use viaduct_abi::commands::{Command, CqSetup, PoolSetup, Region, ViSetup, level};
 use viaduct_abi::queues::limit;
 use viaduct_abi::registers::register;
 use viaduct_hw_tests::{Value, rng};
@@ -14,7 +14,7 @@ type Argument = [u8; 64];
 
 /// What a command made the block do.
 #[derive(Debug, PartialEq)]
-enum Effect {
+pub(super) enum Effect {
     Update(Value),
     Launch(Value),
     Fence,
@@ -23,7 +23,7 @@ enum Effect {
 
 impl Bar {
     /// Queues the writes of a command. Half of the argument goes 4 bytes at a time.
-    fn post_command(&self, command: Command, function: u8, argument: &Argument) {
+    pub(super) fn post_command(&self, command: Command, function: u8, argument: &Argument) {
         for (word, bytes) in (0..).zip(argument.as_chunks().0) {
             let (address, data) = (register::ARGUMENT + 8 * word, u64::from_le_bytes(*bytes));
             if word % 2 == 0 {
@@ -39,7 +39,7 @@ impl Bar {
     }
 
     /// Plays the block's neighbours, with random delays, until a command has been answered.
-    fn serve_command(&mut self, rng: &mut Rng) -> Vec<Effect> {
+    pub(super) fn serve_command(&mut self, rng: &mut Rng) -> Vec<Effect> {
         self.flush();
         let (mut effects, vis) = (Vec::new(), self.bench.get("vi_count"));
         let mut order = None;
@@ -124,6 +124,8 @@ struct Used {
     vis: u16,
     regions: u16,
     cqs: u16,
+    /// Which pools run.
+    pools: [bool; SIZES.pools],
 }
 
 /// A value that is in range, or now and then one that is not, which clears `valid`.
@@ -157,8 +159,14 @@ fn random_argument(rng: &mut Rng, operation: u8, used: &Used) -> (Argument, bool
                 log_mtu: pick(rng, ok, &[8, 9, 10, 11, 12], &[0, 7, 13, 15]),
                 max_transfer: pick(rng, ok, &[0, bytes - 1, bytes], &[bytes + 1, 1 << 31]),
                 level: pick(rng, ok, &[0, 1, 2], &[3]),
+                flow_control: rng.u8(..4) == 0,
+                has_pool: rng.u8(..3) == 0,
+                pool: [0, 1, 7, 7, 8, 63][rng.usize(..6)],
                 ..ViSetup::from_bytes(&argument)
             };
+            *ok &= !(setup.flow_control && setup.level == level::UNRELIABLE);
+            let running = used.pools.get(usize::from(setup.pool)) == Some(&true);
+            *ok &= !setup.has_pool || (running && setup.receive_cq != NO_CQ);
             argument = setup.to_bytes();
         }
         SET_REGION => {
@@ -181,6 +189,15 @@ fn random_argument(rng: &mut Rng, operation: u8, used: &Used) -> (Argument, bool
             };
             argument[..CqSetup::BYTES].copy_from_slice(&setup.to_bytes());
         }
+        START_POOL => {
+            let depth = limit::LOG_WORK_DEPTH as u8;
+            let setup = PoolSetup {
+                ring: ring(rng, ok),
+                log_depth: pick(rng, ok, &[0, 7, depth], &[depth + 1]),
+                ..PoolSetup::split(&argument).unwrap().0
+            };
+            argument[..PoolSetup::BYTES].copy_from_slice(&setup.to_bytes());
+        }
         _ => {}
     }
     (argument, valid)
@@ -189,6 +206,7 @@ fn random_argument(rng: &mut Rng, operation: u8, used: &Used) -> (Argument, bool
 /// Runs a random command, checks all that it does, and says whether it was accepted.
 fn run_random_command(card: &mut Bar, rng: &mut Rng, used: &mut Used) -> bool {
     let of_used_vi = [UPDATE_VI, INSPECT_VI, ACKNOWLEDGE_VI];
+    let of_pool = [START_POOL, STOP_POOL, ARM_POOL];
     let known = [
         START_VI,
         STOP_VI,
@@ -196,14 +214,18 @@ fn run_random_command(card: &mut Bar, rng: &mut Rng, used: &mut Used) -> bool {
         CLEAR_REGION,
         SET_CQ,
         of_used_vi[rng.usize(..3)],
+        START_POOL,
+        of_pool[rng.usize(..3)],
     ];
     let mut accepted = true;
-    let operation = pick(rng, &mut accepted, &known, &[0, 9, 0x81, 0xFF]);
+    let operation = pick(rng, &mut accepted, &known, &[0, 12, 0x81, 0xFF]);
     let (argument, in_range) = random_argument(rng, operation, used);
-    let vis = used.vis;
+    let (vis, names_pool) = (used.vis, of_pool.contains(&operation));
+    let mut pools = SIZES.pools as u16;
     let (count, size) = match operation {
         SET_REGION | CLEAR_REGION => (&mut used.regions, SIZES.regions),
         SET_CQ => (&mut used.cqs, SIZES.cqs),
+        _ if names_pool => (&mut pools, SIZES.pools),
         _ => (&mut used.vis, SIZES.vis),
     };
     let last = (*count).min(size as u16 - 1);
@@ -213,6 +235,13 @@ fn run_random_command(card: &mut Bar, rng: &mut Rng, used: &mut Used) -> bool {
     accepted &= (operation, index) != (START_VI, RAW_VI)
         || ViSetup::from_bytes(&argument).level == level::UNRELIABLE;
     accepted &= !of_used_vi.contains(&operation) || (1..vis).contains(&index);
+    if accepted && names_pool {
+        let running = &mut used.pools[usize::from(index)];
+        accepted = operation == STOP_POOL || *running == (operation == ARM_POOL);
+        if accepted {
+            *running = operation != STOP_POOL;
+        }
+    }
 
     let command = Command {
         operation,
@@ -237,7 +266,11 @@ fn run_random_command(card: &mut Bar, rng: &mut Rng, used: &mut Used) -> bool {
         expected.push(Effect::Update(update));
     }
     if accepted && !matches!(operation, SET_REGION | SET_CQ) {
-        let vi = if operation == CLEAR_REGION { 0 } else { index };
+        let vi = if operation == CLEAR_REGION || names_pool {
+            0
+        } else {
+            index
+        };
         let order = (blank("order").with("command", command.to_bytes()))
             .with("vi", vi)
             .with("fresh", vi == vis)
@@ -245,6 +278,10 @@ fn run_random_command(card: &mut Bar, rng: &mut Rng, used: &mut Used) -> bool {
             .with("update", matches!(operation, START_VI | UPDATE_VI))
             .with("acknowledge", operation == ACKNOWLEDGE_VI)
             .with("start", operation == START_VI)
+            .with("start_pool", operation == START_POOL)
+            .with("stop_pool", operation == STOP_POOL)
+            .with("arm_pool", operation == ARM_POOL)
+            .with("pool_setup", &argument[..PoolSetup::BYTES])
             .with("setup", argument);
         expected.extend([Effect::Launch(order), Effect::Fence]);
     }
@@ -266,9 +303,9 @@ fn run_random_command(card: &mut Bar, rng: &mut Rng, used: &mut Used) -> bool {
 fn commands_in_any_order_take_their_steps_or_are_refused_without_effect() {
     for stall in [0.0, 0.0, 0.0, 0.5] {
         let (mut card, mut rng, mut used) = (Bar::new(stall), rng(), Used::default());
-        let outcomes = (0..400).map(|_| run_random_command(&mut card, &mut rng, &mut used));
+        let outcomes = (0..600).map(|_| run_random_command(&mut card, &mut rng, &mut used));
         let accepted = outcomes.filter(|accepted| *accepted).count();
-        assert!((150..350).contains(&accepted), "{accepted}");
+        assert!((200..500).contains(&accepted), "{accepted}");
         let full = [SIZES.vis, SIZES.regions, SIZES.cqs];
         assert_eq!([used.vis, used.regions, used.cqs].map(usize::from), full);
     }

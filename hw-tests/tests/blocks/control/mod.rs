@@ -4,6 +4,7 @@ mod commands;
 mod counters;
 mod doorbells;
 mod interrupts;
+mod pools;
 mod registers;
 
 use std::sync::LazyLock;

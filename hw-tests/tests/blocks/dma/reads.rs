@@ -4,7 +4,7 @@ use super::host::Fault;
 use super::rig::{BULK, Rig, duration};
 
 fn random_read(rig: &mut Rig) {
-    let client = rig.rng.usize(..5);
+    let client = rig.rng.usize(..=BULK);
     let longest = [0, 8, 200, 700, 4096][rig.rng.usize(..5)];
     let (length, lane) = (rig.rng.usize(..=longest), rig.rng.usize(..64));
     let iova = rig.page() + rig.rng.u64(..4096);
@@ -18,7 +18,7 @@ fn every_pair_of_alignments_delivers_its_bytes_and_no_others() {
     for start in 0..64 {
         for lane in 0..64 {
             let (iova, length) = (rig.page() + 4032 + start, rig.rng.usize(1..200));
-            rig.read(lane % 5, iova, length, lane);
+            rig.read(lane % (BULK + 1), iova, length, lane);
         }
     }
     rig.finish();
@@ -67,7 +67,7 @@ fn a_fault_fails_its_own_request_and_is_counted_once() {
         let (iova, length) = (rig.page() + rig.rng.u64(..4096), rig.rng.u64(1..1500));
         let fault = [Unsupported, Timeout, Poisoned, Discontinued][index % 4];
         rig.host.faults.insert(iova + rig.rng.u64(..length), fault);
-        rig.read(index % 5, iova, length as usize, index % 64);
+        rig.read(index % (BULK + 1), iova, length as usize, index % 64);
         random_read(&mut rig);
     }
     rig.finish();
@@ -91,7 +91,7 @@ fn a_silent_host_is_sent_every_tag_once() {
         rig.configure(1, 2, extended_tags);
         rig.host.answers = |_| false;
         for index in 0..500 {
-            rig.read(index % 5, 64 * index as u64, 8, 0);
+            rig.read(index % (BULK + 1), 64 * index as u64, 8, 0);
         }
         rig.run(1000);
         assert_eq!(rig.host.in_flight.len(), tags);
@@ -112,9 +112,11 @@ fn short_reads_pass_a_bulk_reader_that_has_used_all_it_may() {
         }
         rig.run(300);
         for index in 0..100 {
-            rig.read(index % 4, 1 << 32, 512, 0);
+            rig.read(index % BULK, 1 << 32, 512, 0);
         }
-        rig.run_until(|rig| (0..4).all(|client| rig.readers[client].answers.cycles().len() == 25));
+        rig.run_until(|rig| {
+            (0..BULK).all(|client| rig.readers[client].answers.cycles().len() == 100 / BULK)
+        });
         assert!(rig.readers[BULK].answers.cycles().is_empty());
         rig.host.answers = |_| true;
         rig.finish();

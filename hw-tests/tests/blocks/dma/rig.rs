@@ -10,7 +10,7 @@ use viaduct_hw_tests::{Bench, Driver, Model, Monitor, Value};
 
 use super::host::{Host, memory};
 
-pub const BULK: usize = 4;
+pub const BULK: usize = viaduct_hw::dma::SHORT_READERS;
 pub const RECEIVE_BYTES: usize = 128 * 1024;
 const CLIENT_BYTES: usize = 64 * 1024;
 
@@ -102,7 +102,7 @@ impl Rig {
             wanted: vec![None; CLIENT_BYTES],
             cursor: 0,
         };
-        let readers = (0..5).map(reader).collect();
+        let readers = (0..=BULK).map(reader).collect();
         let writer = |index| bench.driver(&format!("writers_{index}"), 0.0);
         let mut rig = Self {
             readers,

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use viaduct_abi::Psn;
-use viaduct_abi::wire::{Aeth, Reth};
+use viaduct_abi::wire::{Aeth, AtomicEth, Reth};
 use viaduct_hw::bundles::Operation;
 use viaduct_hw_tests::Value;
 
@@ -20,6 +20,9 @@ pub struct Frame {
     pub immediate: Option<u32>,
     pub reth: Option<Reth>,
     pub aeth: Option<Aeth>,
+    pub atomic: Option<AtomicEth>,
+    /// In the answer to an atomic, the value before the operation.
+    pub original: Option<u64>,
     pub payload: Vec<u8>,
 }
 
@@ -41,6 +44,8 @@ impl Frame {
             immediate: None,
             reth: None,
             aeth: None,
+            atomic: None,
+            original: None,
             payload: Vec::new(),
         }
     }
@@ -52,18 +57,22 @@ impl Frame {
         }
     }
 
-    /// What a `Packet` of the RTL puts on the wire.
-    pub fn from_packet(packet: &Value, payload: Vec<u8>) -> Self {
+    /// What an `Outgoing` of the RTL puts on the wire.
+    pub fn from_outgoing(outgoing: &Value, payload: Vec<u8>) -> Self {
         use Operation::*;
+        let packet = outgoing.field("packet");
         let operation = [Send, Write, ReadRequest, ReadResponse, Acknowledge, Raw]
             .into_iter()
+            .chain([FetchAdd, CompareSwap, AtomicAcknowledge])
             .find(|operation| packet.is("operation", *operation))
             .expect("an operation that can be sent");
         assert_eq!(packet.get("length"), payload.len() as u64);
         let word = |field| packet.get(field) as u32;
         let (first, last) = (packet.flag("first"), packet.flag("last"));
         let has_reth = first && matches!(operation, Write | ReadRequest);
-        let has_aeth = (first || last) && matches!(operation, ReadResponse | Acknowledge);
+        let has_aeth =
+            (first || last) && matches!(operation, ReadResponse | Acknowledge | AtomicAcknowledge);
+        let operand = |half: usize| u64::from_le_bytes(outgoing.bytes("data").as_chunks().0[half]);
         Self {
             vi: packet.get("vi") as u16,
             operation,
@@ -82,6 +91,13 @@ impl Frame {
                 syndrome: packet.get("syndrome") as u8,
                 msn: word("msn"),
             }),
+            atomic: matches!(operation, FetchAdd | CompareSwap).then(|| AtomicEth {
+                address: packet.get("remote_address"),
+                handle: word("remote_handle"),
+                operand: operand(0),
+                compare: operand(1),
+            }),
+            original: (operation == AtomicAcknowledge).then(|| packet.get("atomic_value")),
             payload,
         }
     }
@@ -96,7 +112,7 @@ impl Frame {
             .with("ack_request", self.ack_request)
             .with("psn", self.psn)
             .with("has_immediate", self.immediate.is_some())
-            .with("length", self.payload.len());
+            .with("length", self.buffered().len());
         if let Some(immediate) = self.immediate {
             packet.set("immediate", immediate);
         }
@@ -109,7 +125,23 @@ impl Frame {
             packet.set("syndrome", aeth.syndrome);
             packet.set("msn", aeth.msn);
         }
+        if let Some(atomic) = self.atomic {
+            packet.set("remote_address", atomic.address);
+            packet.set("remote_handle", atomic.handle);
+            packet.set("remote_length", atomic.operand >> 32);
+            packet.set("immediate", atomic.operand as u32);
+            packet.set("atomic_value", atomic.compare);
+        }
+        if let Some(original) = self.original {
+            packet.set("atomic_value", original);
+        }
         packet
+    }
+
+    /// The bytes that it holds in the receive buffer until they are released.
+    pub fn buffered(&self) -> Vec<u8> {
+        let original = self.original.map(|value| value.to_be_bytes().to_vec());
+        original.unwrap_or_else(|| self.payload.clone())
     }
 }
 
@@ -117,7 +149,13 @@ impl Frame {
 impl fmt::Debug for Frame {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let opcode = (self.operation, self.first, self.last, self.ack_request);
-        let headers = (self.immediate, self.reth, self.aeth);
+        let headers = (
+            self.immediate,
+            self.reth,
+            self.aeth,
+            self.atomic,
+            self.original,
+        );
         let (length, checksum) = (self.payload.len(), crc32fast::hash(&self.payload));
         write!(formatter, "VI {} PSN {:#x} ", self.vi, self.psn)?;
         writeln!(

@@ -119,7 +119,11 @@ impl Token {
             Self::Drain => (0, &[]),
         };
         let mut order = (order.with("vi", vi)).with("function", Domain::of(vi).function);
-        for flag in ["fresh", "stop", "start", "update", "acknowledge"] {
+        let of_vis = ["fresh", "stop", "start", "update", "acknowledge"];
+        for flag in of_vis
+            .into_iter()
+            .chain(["start_pool", "stop_pool", "arm_pool"])
+        {
             order.set(flag, flags.contains(&flag));
         }
         match self {

@@ -57,7 +57,7 @@ impl TransmitBuffer {
             .with("vi", outgoing.get("packet.vi"))
             .with("psn", outgoing.get("packet.psn"));
         bench.set("departure", departure);
-        let frame = Frame::from_packet(&outgoing.field("packet"), payload?);
+        let frame = Frame::from_outgoing(&outgoing, payload?);
         Some((frame, outgoing.field("route")))
     }
 
@@ -75,7 +75,8 @@ impl TransmitBuffer {
         let (begun, mut payload) = self.partial.take().unwrap_or((outgoing.clone(), vec![]));
         assert_eq!(begun, outgoing, "a packet's fragments differ");
         let (last, cancelled) = (fragment.flag("last"), fragment.flag("cancelled"));
-        if fragment.flag("length") && outgoing.is("packet.operation", Operation::Acknowledge) {
+        let mut acks = [Operation::Acknowledge, Operation::AtomicAcknowledge].into_iter();
+        if fragment.flag("length") && acks.any(|ack| outgoing.is("packet.operation", ack)) {
             assert_eq!(host.dma(fragment).map(|bytes| bytes.len()), Some(1));
             self.flushes.push(fragment.get("iova"));
         } else if fragment.flag("length") {
@@ -189,9 +190,10 @@ impl WriteEngine {
         let packet = frame.fill(item.field("packet"));
         let item = item.with("packet", packet).with("source_ip", source_ip);
         self.incoming.push(item.with("offset", self.free));
-        if !frame.payload.is_empty() {
-            self.payloads.push_back((self.free, frame.payload.clone()));
-            let taken = frame.payload.len() as u64 + self.rng.u64(58..122);
+        let payload = frame.buffered();
+        if !payload.is_empty() {
+            let taken = payload.len() as u64 + self.rng.u64(58..122);
+            self.payloads.push_back((self.free, payload));
             self.free = (self.free + taken) % RECEIVE_BUFFER_BYTES;
         }
     }
@@ -218,14 +220,23 @@ impl WriteEngine {
             Job::Complete(completion) => return Some(completion),
             Job::Write(write) => write,
         };
-        assert!(!write.flag("literal"));
-        if write.flag("length") {
+        if write.flag("literal") && write.flag("length") {
+            let (start, length) = (write.get("iova") % 64, write.get("length"));
+            assert!(
+                (start | length) % 4 == 0 && start + length <= 64,
+                "{write:?}"
+            );
+            let target = host.dma(&write).expect("a writable word");
+            target.copy_from_slice(&write.bytes("value")[..length as usize]);
+        } else if write.flag("length") {
             let (start, payload) = self.payloads.front().expect("a payload to write");
             let skip = (write.get("offset").wrapping_sub(*start) % RECEIVE_BUFFER_BYTES) as usize;
             let target = host.dma(&write).expect("a writable buffer");
             target.copy_from_slice(&payload[skip..skip + target.len()]);
         }
-        if !write.is("release", Release::Nothing) {
+        if write.is("release", Release::Atomic) {
+            bench.set("released", Release::Atomic);
+        } else if !write.is("release", Release::Nothing) {
             assert!(write.is("release", self.release));
             self.payloads.pop_front().expect("a payload to release");
             bench.set("released", self.release);

@@ -36,7 +36,7 @@ pub struct ReadPort {
     pub requests: Monitor,
     deposits: Driver,
     answers: Driver,
-    pending: Delay<(Value, Option<Vec<u8>>)>,
+    pub pending: Delay<(Value, Option<Vec<u8>>)>,
     /// The answer that follows the deposits under way.
     answer: Option<Value>,
     /// The requests taken so far.

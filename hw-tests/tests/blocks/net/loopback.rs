@@ -67,7 +67,7 @@ fn they_mix_with_traffic_in_both_directions() {
         assert_eq!(rig.drops(), []);
         assert_same(&rig.frames(), &leaving);
         looped.sort_by_key(|packet| {
-            (wire::READ_REQUEST + 1..=wire::ACKNOWLEDGE).contains(&packet.opcode)
+            (wire::READ_REQUEST + 1..=wire::ATOMIC_ACKNOWLEDGE).contains(&packet.opcode)
         });
         let looped: Vec<_> = looped.into_iter().map(from_self).collect();
         assert_same(&take_looped(&mut rig), &looped);

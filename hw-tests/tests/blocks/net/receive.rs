@@ -170,7 +170,7 @@ fn unknown_requests_are_passed_on_and_other_services_dropped() {
     for opcode in (0..=u8::MAX).filter(|opcode| wire::opcodes().all(|known| known != *opcode)) {
         let packet = Packet::random(&mut rig.rng, opcode, 28);
         match opcode {
-            0x13..0x20 => {
+            0x15..0x20 => {
                 rig.receive(&packet.inbound());
                 rig.settle();
                 let Packet { qpn, psn, .. } = packet;
@@ -261,6 +261,11 @@ fn lengths_that_do_not_fit_the_opcode_or_ethernet_are_dropped() {
         (READ_REQUEST, 20, 0),
         (ACKNOWLEDGE, 0, 0),
         (ACKNOWLEDGE, 8, 3),
+        (wire::FETCH_ADD, 24, 0),
+        (wire::FETCH_ADD, 28, 1),
+        (wire::COMPARE_SWAP, 32, 0),
+        (wire::ATOMIC_ACKNOWLEDGE, 4, 0),
+        (wire::ATOMIC_ACKNOWLEDGE, 16, 0),
         (DATAGRAM_SEND, 4, 0),
     ];
     for (opcode, length, pad) in misfits {
@@ -384,7 +389,7 @@ fn a_full_queue_does_not_block_the_other() {
             _ => rig.engines.responses.stream.clone(),
         };
         stream.set_stall(1.0);
-        let mut queued: Vec<_> = (0..520).map(|_| good(&mut rig, blocked, 4)).collect();
+        let mut queued: Vec<_> = (0..1032).map(|_| good(&mut rig, blocked, 0)).collect();
         let passing = good(&mut rig, open, 4);
         rig.run(1100);
         rig.engines.expect([passing]);
@@ -392,7 +397,7 @@ fn a_full_queue_does_not_block_the_other() {
 
         stream.set_stall(0.0);
         rig.settle();
-        queued.truncate(512);
+        queued.truncate(1024);
         rig.engines.expect(queued);
     }
 }

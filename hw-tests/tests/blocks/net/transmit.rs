@@ -354,7 +354,8 @@ fn the_byte_that_an_ack_reads_is_not_sent() {
     let mut rig = Rig::new(0.3);
     let mut expected = Vec::new();
     for length in 0..20 {
-        expected.push(send(&mut rig, ACKNOWLEDGE, 0, with(Payload::Flush)));
+        let opcode = [ACKNOWLEDGE, wire::ATOMIC_ACKNOWLEDGE][length % 2];
+        expected.push(send(&mut rig, opcode, 0, with(Payload::Flush)));
         expected.push(send(&mut rig, SEND_ONLY, 9 * length, Sending::default()));
     }
     rig.settle();

@@ -25,11 +25,14 @@ pub const WRITE_ONLY_IMMEDIATE: u8 = 0x0B;
 pub const READ_REQUEST: u8 = 0x0C;
 pub const READ_RESPONSE_ONLY: u8 = 0x10;
 pub const ACKNOWLEDGE: u8 = 0x11;
+pub const ATOMIC_ACKNOWLEDGE: u8 = 0x12;
+pub const COMPARE_SWAP: u8 = 0x13;
+pub const FETCH_ADD: u8 = 0x14;
 pub const DATAGRAM_SEND: u8 = 0x64;
 
 /// The opcodes that the card sends and takes.
 pub fn opcodes() -> impl Iterator<Item = u8> {
-    (0x00..0x12).chain(0x20..0x2C)
+    (0x00..0x15).chain(0x20..0x2C)
 }
 
 pub fn any_opcode(rng: &mut Rng) -> u8 {
@@ -57,6 +60,9 @@ pub fn meaning(opcode: u8) -> (Operation, bool, bool) {
         0x06..=0x0B => Operation::Write,
         READ_REQUEST => Operation::ReadRequest,
         0x0D..=0x10 => Operation::ReadResponse,
+        ATOMIC_ACKNOWLEDGE => Operation::AtomicAcknowledge,
+        COMPARE_SWAP => Operation::CompareSwap,
+        FETCH_ADD => Operation::FetchAdd,
         _ => Operation::Acknowledge,
     };
     let middle = matches!(opcode, 0x01 | 0x07 | 0x0E);
@@ -70,7 +76,11 @@ pub fn has_reth(opcode: u8) -> bool {
 }
 
 pub fn has_aeth(opcode: u8) -> bool {
-    matches!(opcode, 0x0D | 0x0F | 0x10 | 0x11)
+    matches!(opcode, 0x0D | 0x0F | 0x10 | 0x11 | 0x12)
+}
+
+pub fn is_atomic(opcode: u8) -> bool {
+    matches!(opcode, COMPARE_SWAP | FETCH_ADD)
 }
 
 pub fn has_immediate(opcode: u8) -> bool {
@@ -78,7 +88,7 @@ pub fn has_immediate(opcode: u8) -> bool {
 }
 
 pub fn has_payload(opcode: u8) -> bool {
-    !matches!(opcode, READ_REQUEST | ACKNOWLEDGE)
+    !matches!(opcode, READ_REQUEST | ACKNOWLEDGE..=FETCH_ADD)
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -91,6 +101,9 @@ pub struct Packet {
     pub reth: Option<(u64, u32, u32)>,
     /// Syndrome and MSN.
     pub aeth: Option<(u8, u32)>,
+    /// Address, key, what to swap in or add, and what to compare with.
+    pub atomic: Option<(u64, u32, u64, u64)>,
+    pub original: Option<u64>,
     pub immediate: Option<u32>,
     pub payload: Vec<u8>,
 }
@@ -115,6 +128,8 @@ impl Packet {
             psn: rng.u32(..1 << 24),
             reth: has_reth(opcode).then(|| (rng.u64(..), rng.u32(..), rng.u32(..))),
             aeth: has_aeth(opcode).then(|| (rng.u8(..), rng.u32(..1 << 24))),
+            atomic: is_atomic(opcode).then(|| (rng.u64(..), rng.u32(..), rng.u64(..), rng.u64(..))),
+            original: (opcode == ATOMIC_ACKNOWLEDGE).then(|| rng.u64(..)),
             immediate: has_immediate(opcode).then(|| rng.u32(..)),
             payload: random_bytes(rng, if has_payload(opcode) { length } else { 0 }),
         }
@@ -139,6 +154,8 @@ impl Packet {
             psn: number(&frame[51..54]) as u32,
             reth: has_reth(opcode).then(|| (take(8), take(4) as u32, take(4) as u32)),
             aeth: has_aeth(opcode).then(|| (take(1) as u8, take(3) as u32)),
+            atomic: is_atomic(opcode).then(|| (take(8), take(4) as u32, take(8), take(8))),
+            original: (opcode == ATOMIC_ACKNOWLEDGE).then(|| take(8)),
             immediate: has_immediate(opcode).then(|| take(4) as u32),
             payload: rest.to_vec(),
         }
@@ -158,6 +175,13 @@ impl Packet {
         if let Some((syndrome, msn)) = self.aeth {
             transport.extend((u32::from(syndrome) << 24 | msn).to_be_bytes());
         }
+        if let Some((address, key, operand, compare)) = self.atomic {
+            transport.extend(address.to_be_bytes());
+            transport.extend(key.to_be_bytes());
+            transport.extend(operand.to_be_bytes());
+            transport.extend(compare.to_be_bytes());
+        }
+        transport.extend(self.original.into_iter().flat_map(u64::to_be_bytes));
         transport.extend(self.immediate.into_iter().flat_map(u32::to_be_bytes));
         transport.extend(&self.payload);
         transport.resize(transport.len() + pad + 4, 0);
@@ -226,7 +250,8 @@ pub fn raw_frame(rng: &mut Rng, to: u64, length: usize) -> Vec<u8> {
 }
 
 /// Packets with ICRCs from outside this project, from the IPv4 header on, and what they say.
-pub fn known_packets() -> [(Vec<u8>, Packet); 3] {
+/// Scapy made the three of atomics, and their fields are as tshark reads them.
+pub fn known_packets() -> [(Vec<u8>, Packet); 6] {
     let bytes = |text: &str| {
         let pairs = (0..text.len()).step_by(2).map(|at| &text[at..at + 2]);
         let bytes = pairs.map(|pair| u8::from_str_radix(pair, 16).expect("hexadecimal"));
@@ -239,6 +264,14 @@ pub fn known_packets() -> [(Vec<u8>, Packet); 3] {
     let write = "45020044000040004011b6a3c0000201c0000202c00012b700300000\
                  0b00ffff000000128000000000000000000010000000020000000004\
                  1122334401020304c007b623";
+    let swap = "45020048000040004011b69fc0000201c0000202c00012b700340000\
+                 1300ffff000000128000000100007f00000010080005000311223344\
+                 5566778899aabbccddeeff007e740726";
+    let add = "45020048000040004011b69fc0000201c0000202c00012b700340000\
+                 1400ffff000000128000000100007f00000010080005000300000001\
+                 000000020000000000000000a325ee53";
+    let answer = "45020038000040004011b6afc0000202c0000201c00012b700240000\
+                 1200ffff00000011000000011f00000201020304050607082a63747a";
     let request = Packet {
         qpn: 0x12,
         ack_request: true,
@@ -264,5 +297,29 @@ pub fn known_packets() -> [(Vec<u8>, Packet); 3] {
         payload: vec![1, 2, 3, 4],
         ..request
     };
-    [(send, sent), (ack, acknowledged), (write, written)].map(|(text, it)| (bytes(text), it))
+    let atomic = |opcode, operand, compare| Packet {
+        opcode,
+        psn: 1,
+        atomic: Some((0x7F00_0000_1008, 0x5_0003, operand, compare)),
+        ..request.clone()
+    };
+    let answered = Packet {
+        opcode: ATOMIC_ACKNOWLEDGE,
+        psn: 1,
+        aeth: Some((0x1F, 2)),
+        original: Some(0x0102_0304_0506_0708),
+        ..acknowledged.clone()
+    };
+    [
+        (send, sent),
+        (ack, acknowledged),
+        (write, written),
+        (
+            swap,
+            atomic(COMPARE_SWAP, 0x1122_3344_5566_7788, 0x99AA_BBCC_DDEE_FF00),
+        ),
+        (add, atomic(FETCH_ADD, 0x1_0000_0002, 0)),
+        (answer, answered),
+    ]
+    .map(|(text, it)| (bytes(text), it))
 }

@@ -25,10 +25,10 @@ impl Delivery {
     }
 
     fn is_response(&self) -> bool {
-        matches!(self, Self::Packet { packet, .. } if (0x0D..=0x11).contains(&packet.opcode))
+        matches!(self, Self::Packet { packet, .. } if (0x0D..=0x12).contains(&packet.opcode))
     }
 
-    fn of(incoming: &Value, payload: Vec<u8>) -> Self {
+    fn of(incoming: &Value, mut payload: Vec<u8>) -> Self {
         let fields = incoming.field("packet");
         let word = |name| fields.get(name) as u32;
         let (first, last) = (fields.flag("first"), fields.flag("last"));
@@ -50,6 +50,14 @@ impl Delivery {
         };
         let opcode = wire::opcodes().find(fits).expect("an opcode");
         let address = fields.get("remote_address");
+        let (operand, value) = (
+            fields.get("remote_length") << 32 | fields.get("immediate"),
+            fields.get("atomic_value"),
+        );
+        let original = (opcode == wire::ATOMIC_ACKNOWLEDGE).then_some(value);
+        if original.is_some() {
+            assert_eq!(std::mem::take(&mut payload), value.to_be_bytes());
+        }
         let packet = Packet {
             opcode,
             qpn,
@@ -58,6 +66,9 @@ impl Delivery {
             reth: wire::has_reth(opcode)
                 .then(|| (address, word("remote_handle"), word("remote_length"))),
             aeth: wire::has_aeth(opcode).then(|| (word("syndrome") as u8, word("msn"))),
+            atomic: wire::is_atomic(opcode)
+                .then(|| (address, word("remote_handle"), operand, value)),
+            original,
             immediate: has_immediate.then(|| word("immediate")),
             payload,
         };

@@ -49,7 +49,11 @@ fn routed(value: Value, to: Host, qpn: u32) -> Value {
 
 impl Rig {
     /// Queues a packet, and returns the frame that it should become.
-    pub fn send(&mut self, packet: &Packet, how: Sending) -> Vec<u8> {
+    pub fn send(&mut self, packet: &Packet, mut how: Sending) -> Vec<u8> {
+        if (packet.atomic.is_some() || packet.original.is_some()) && how.payload == Payload::Inline
+        {
+            how.payload = Payload::Gathered(0);
+        }
         let (operation, first, last) = wire::meaning(packet.opcode);
         let mut outgoing = routed(self.junk(), how.to, packet.qpn)
             .with("packet.operation", operation)
@@ -67,6 +71,14 @@ impl Rig {
         if let Some((syndrome, msn)) = packet.aeth {
             outgoing.set("packet.syndrome", syndrome);
             outgoing.set("packet.msn", msn);
+        }
+        if let Some((address, key, operand, compare)) = packet.atomic {
+            outgoing.set("packet.remote_address", address);
+            outgoing.set("packet.remote_handle", key);
+            outgoing.set("data", [operand, compare].map(u64::to_le_bytes).concat());
+        }
+        if let Some(original) = packet.original {
+            outgoing.set("packet.atomic_value", original);
         }
         if let Some(immediate) = packet.immediate {
             outgoing.set("packet.immediate", immediate);
