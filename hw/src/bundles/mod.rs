@@ -58,5 +58,7 @@ viaduct_abi::constants! {
         BATCH_ENTRIES: u32 = 8;
         /// Cycles between two looks at a VI that waits for an ACK: 65.5 µs.
         TICK_CYCLES: u32 = 1 << 14;
+        /// The shortest wait after an RNR NAK: 16.4 µs. The others are 4, 16 and 64 times as long.
+        SHORTEST_ALARM_CYCLES: u32 = 1 << 12;
     }
 }

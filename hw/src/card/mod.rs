@@ -325,7 +325,8 @@ impl Logic for Card {
             bit_cast::<8, 1>(self.completion.completed.val().into());
         self.control.events[counter::INTERRUPTS].next =
             bit_cast::<8, 1>(self.control.interrupts.val().into());
-        self.control.events[counter::RNR_NAKS].next = 0.into();
+        self.control.events[counter::RNR_NAKS].next =
+            bit_cast::<8, 1>(self.send.rnr_naks.val().into());
         self.control.events[counter::POOL_BUFFERS].next = 0.into();
         self.control.events[counter::ATOMICS].next = 0.into();
 

@@ -1,5 +1,7 @@
 //! Pairs the scheduler's batches with their entries as those arrive.
 
+use viaduct_abi::queues::limit;
+
 use super::items::{Batch, Supply, Work};
 use crate::bundles::formats::WorkEntry;
 use crate::bundles::*;
@@ -88,6 +90,12 @@ impl Logic for Dispatcher {
             self.entry.next = self.pushes.data.val();
         }
         self.offer.sink.data.next.entry = self.entry.val();
+        // The later stages size an atomic as a Read into one segment.
+        if self.entry.val().atomic.any() {
+            self.offer.sink.data.next.entry.inline = false;
+            self.offer.sink.data.next.entry.segments = 1.into();
+            self.offer.sink.data.next.entry.length = limit::ATOMIC_BYTES.to_bits();
+        }
         self.offer.sink.data.next.missing = self.entry.val().phase != self.oldest.val().phase
             || (self.oldest.val().supply == Supply::Ring && self.rows.data.val().failed);
 

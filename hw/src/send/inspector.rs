@@ -1,6 +1,6 @@
 //! Checks the form of a send entry.
 
-use viaduct_abi::queues::limit;
+use viaduct_abi::queues::{atomic, limit};
 use viaduct_abi::via::{control, status};
 
 use crate::bundles::formats::{DataSegment, WorkEntry};
@@ -21,6 +21,8 @@ pub struct Inspector {
     operation: Signal<Local, Bits<16>>,
     reserved_bits: Signal<Local, Bits<16>>,
     segment: Signal<Local, DataSegment>,
+    immediate: Signal<Local, Bits<16>>,
+    bad_atomic: Signal<Local, Bit>,
 }
 
 impl Logic for Inspector {
@@ -30,9 +32,18 @@ impl Logic for Inspector {
         self.operation.next = self.entry.val().control & control::OP_MASK.to_bits();
         self.reserved_bits.next = self.entry.val().control & control::RESERVED.to_bits();
         self.segment.next = self.entry.val().data.into();
+        self.immediate.next = self.entry.val().control & control::IMMEDIATE.to_bits();
+        // Only the peer judges the target's alignment.
+        self.bad_atomic.next = self.unreliable.val()
+            || (self.entry.val().atomic != atomic::FETCH_ADD.to_bits::<2>()
+                && self.entry.val().atomic != atomic::COMPARE_SWAP.to_bits::<2>())
+            || self.operation.val() != control::OP_SEND_RECEIVE.to_bits()
+            || self.immediate.val().any()
+            || self.entry.val().result_address.get_bits::<3>(0).any();
 
         self.malformed.d.next = self.entry.val().malformed
             || self.reserved_bits.val().any()
+            || (self.entry.val().atomic.any() && self.bad_atomic.val())
             || self.operation.val() == control::OP_RESERVED.to_bits()
             || self.entry.val().segments > limit::SEGMENTS.to_bits()
             || (self.raw.val() && self.operation.val() != control::OP_SEND_RECEIVE.to_bits())
@@ -48,6 +59,9 @@ impl Logic for Inspector {
             || (!self.entry.val().inline
                 && self.entry.val().segments < 2
                 && self.entry.val().length != self.segment.val().length);
+        if self.entry.val().atomic.any() {
+            self.wrong_length.d.next = false;
+        }
 
         self.errors.next = 0.into();
         if self.malformed.q.val() {

@@ -3,6 +3,7 @@
 use viaduct_abi::wire::syndrome;
 
 use super::items::{Cause, Issued, Notice};
+use super::waits::Waits;
 use crate::bundles::*;
 use crate::prelude::*;
 
@@ -18,15 +19,19 @@ pub struct Intake {
     pub responses: Sink<Incoming>,
     pub departure: Signal<In, Departure>,
     pub due: Sink<Bits<16>>,
+    pub rung: Sink<Bits<16>>,
     pub notices: Source<Notice>,
+    pub rnr_naks: Signal<Out, Bit>,
     pub idle: Signal<Out, Bit>,
     /// An unreliable packet counts as acknowledged once it has left. A backlog stops new packets,
     /// so this need only hold those of the transmit buffer besides.
     departed: Fifo<Departure, 128>,
+    waits: Rom<Waits>,
     offer: Stage<Notice>,
     backlog: Reg<Bit>,
     /// The token on offer has been preceded by the ACK that its command stands for.
     acknowledged: Reg<Bit>,
+    not_ready: Reg<Bit>,
     notice: Signal<Local, Notice>,
     packet: Signal<Local, Packet>,
     kind: Signal<Local, Bits<8>>,
@@ -36,7 +41,7 @@ impl Logic for Intake {
     #[hdl_gen]
     fn update(&mut self) {
         clock!(self, clock, departed, offer);
-        dff_setup!(self, clock, backlog, acknowledged);
+        dff_setup!(self, clock, backlog, acknowledged, not_ready);
         self.backlog.d.next = self.departed.count.val() >= 16;
         Source::<Notice>::link(&mut self.notices, &mut self.offer.source);
         self.idle.next = self.departed.count.val() == 0;
@@ -51,8 +56,11 @@ impl Logic for Intake {
         self.notice.next.record = self.issued.data.val().record;
         self.notice.next.source_ip = self.responses.data.val().source_ip;
         self.notice.next.offset = self.responses.data.val().offset;
+        self.waits.key.next = self.packet.val().syndrome.get_bits::<5>(0);
+        self.notice.next.wait = self.waits.value.val();
         self.issued.ready.next = false;
         self.due.ready.next = false;
+        self.rung.ready.next = false;
         self.departed.source.ready.next = false;
         self.responses.ready.next = false;
 
@@ -75,6 +83,10 @@ impl Logic for Intake {
             self.due.ready.next = self.offer.sink.ready.val();
             self.notice.next.vi = self.due.data.val();
             self.notice.next.cause = Cause::Tick;
+        } else if self.rung.valid.val() {
+            self.rung.ready.next = self.offer.sink.ready.val();
+            self.notice.next.vi = self.rung.data.val();
+            self.notice.next.cause = Cause::Alarm;
         } else if self.departed.source.valid.val() {
             self.departed.source.ready.next = self.offer.sink.ready.val();
             self.notice.next.vi = self.departed.source.data.val().vi;
@@ -86,11 +98,16 @@ impl Logic for Intake {
             self.notice.next.remote = true;
             self.notice.next.length = self.packet.val().length;
             self.notice.next.frontier = self.packet.val().psn;
-            if self.packet.val().operation == Operation::ReadResponse {
-                self.notice.next.cause = Cause::ReadResponse;
+            self.notice.next.record.atomic =
+                self.packet.val().operation == Operation::AtomicAcknowledge;
+            self.notice.next.record.address = self.packet.val().atomic_value;
+            if self.packet.val().operation != Operation::Acknowledge {
+                self.notice.next.cause = Cause::Response;
             } else if self.kind.val() == syndrome::CLASS_ACK.to_bits() {
                 self.notice.next.cause = Cause::Ack;
                 self.notice.next.frontier = self.packet.val().psn + 1;
+            } else if self.kind.val() == syndrome::CLASS_NOT_READY.to_bits() {
+                self.notice.next.cause = Cause::NotReady;
             } else if self.packet.val().syndrome == syndrome::SEQUENCE_ERROR.to_bits() {
                 self.notice.next.cause = Cause::SequenceNak;
             } else if self.packet.val().syndrome == syndrome::INVALID_REQUEST.to_bits() {
@@ -104,7 +121,12 @@ impl Logic for Intake {
         self.offer.sink.data.next = self.notice.val();
         self.offer.sink.valid.next = self.issued.valid.val()
             || self.due.valid.val()
+            || self.rung.valid.val()
             || self.departed.source.valid.val()
             || self.responses.valid.val();
+        self.rnr_naks.next = self.not_ready.q.val();
+        self.not_ready.d.next = self.responses.valid.val()
+            && self.offer.sink.ready.val()
+            && self.notice.val().cause == Cause::NotReady;
     }
 }

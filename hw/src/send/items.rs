@@ -44,6 +44,8 @@ pub struct Reposition {
     pub index: Bits<16>,
     /// Give the VI no turn until it is repositioned again.
     pub paused: Bit,
+    /// Fetch only this entry, and then pause.
+    pub single: Bit,
 }
 
 /// A place in a send queue's stream of packets.
@@ -62,8 +64,9 @@ pub struct Cursor {
 /// What the completer must know of a request packet, or of an entry that has failed.
 #[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
 pub struct Record {
-    /// One of the operations of `viaduct_abi::via::control`.
+    /// One of the operations of `viaduct_abi::via::control`. An atomic counts as a Read.
     pub operation: Bits<2>,
+    pub atomic: Bit,
     /// The error bits of `Status`. If any is set, no packet was sent.
     pub errors: Bits<9>,
     /// The entry itself was missing, so there is no descriptor.
@@ -78,7 +81,7 @@ pub struct Record {
     /// What it takes of the VI's window.
     pub weight: Bits<15>,
     pub descriptor: Descriptor,
-    /// Where the data of a Read goes.
+    /// Where the data of a Read, or the result of an atomic, goes.
     pub address: Bits<64>,
     pub handle: Bits<32>,
 }
@@ -97,8 +100,12 @@ pub struct Issued {
 pub struct Feedback {
     pub vi: Bits<16>,
     pub weight: Bits<15>,
+    /// The packet that frees it was an atomic.
+    pub atomic: Bit,
     /// Go back to `cursor`, with nothing in flight.
     pub resend: Bit,
+    /// With `resend`: the peer is not ready, so send nothing until the next feedback.
+    pub rest: Bit,
     pub cursor: Cursor,
 }
 
@@ -109,7 +116,7 @@ pub struct Step {
     pub blocked: Bit,
     /// It starts a packet.
     pub starts: Bit,
-    /// A VI gives way until its next ACK.
+    /// A VI gives way until its next feedback.
     pub parks: Bit,
     /// Such a VI is woken or stopped.
     pub unparks: Bit,
@@ -123,13 +130,32 @@ pub enum Cause {
     Ack,
     /// The peer has missed a packet.
     SequenceNak,
-    /// The peer had no receive posted, or a bad one.
+    /// The peer had no receive posted: an RNR NAK.
+    NotReady,
+    /// Its receive was a bad one.
     ReceiveNak,
     /// The peer found the request invalid, which for a Send means too long.
     InvalidNak,
     AccessNak,
-    ReadResponse,
+    /// To a Read or to an atomic.
+    Response,
     Tick,
+    Alarm,
+}
+
+/// Starts a VI's alarm.
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+pub struct Alarm {
+    pub set: Bit,
+    /// It lasts 4 to this power, times the shortest.
+    pub length: Bits<2>,
+}
+
+/// A time, as an [`Alarm`]'s length and the times to set it again.
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+pub struct Wait {
+    pub length: Bits<2>,
+    pub repeats: Bits<10>,
 }
 
 /// A job for the completer.
@@ -138,6 +164,7 @@ pub struct Notice {
     pub cause: Cause,
     pub vi: Bits<16>,
     pub epoch: Bit,
+    /// In a response, `atomic` says that it answers an atomic, and `address` holds the result.
     pub record: Record,
     /// It came in a packet, from `source_ip`, with `length` bytes at `offset` in the buffer.
     pub remote: Bit,
@@ -146,4 +173,6 @@ pub struct Notice {
     pub length: Bits<13>,
     /// All packets before this PSN have reached the peer.
     pub frontier: Bits<24>,
+    /// What an RNR NAK asks for.
+    pub wait: Wait,
 }

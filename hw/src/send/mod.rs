@@ -9,18 +9,15 @@
 
 mod completer;
 mod dispatcher;
-mod finisher;
-mod fit;
 mod inspector;
 mod intake;
 mod items;
 mod packetizer;
-mod patience;
-mod placer;
-mod records;
 mod requester;
 mod scheduler;
 mod timers;
+mod waits;
+mod window;
 mod window_watch;
 
 use self::completer::Completer;
@@ -64,6 +61,7 @@ pub struct SendPath {
     pub pushes: Signal<Out, Bit>,
     pub resends: Signal<Out, Bit>,
     pub timeouts: Signal<Out, Bit>,
+    pub rnr_naks: Signal<Out, Bit>,
     pub rx_no_connection: Signal<Out, Bit>,
     pub holdups: Signal<Out, SendHoldups>,
     pub idle: Signal<Out, Bit>,
@@ -119,6 +117,7 @@ impl Logic for SendPath {
         self.requester.coming_vi.next = self.dispatcher.coming_vi.val();
         self.requester.contended.next = self.dispatcher.contended.val();
         self.requester.room.next = self.completer.room.val();
+        self.requester.allowance.next = self.completer.allowance.val();
         self.requester.placing.next = self.completer.placing.val();
         Source::<Work>::join(&mut self.dispatcher.work, &mut self.requester.work);
         Source::<Feedback>::join(&mut self.completer.feedback, &mut self.requester.feedback);
@@ -134,6 +133,7 @@ impl Logic for SendPath {
         self.intake.departure.next = self.departure.val();
         Source::<Issued>::join(&mut self.requester.issued, &mut self.intake.issued);
         Source::<Bits<16>>::join(&mut self.timers.due, &mut self.intake.due);
+        Source::<Bits<16>>::join(&mut self.timers.rung, &mut self.intake.rung);
         Sink::<Incoming>::link(&mut self.responses, &mut self.intake.responses);
 
         self.completer.order.next = self.order.val();
@@ -145,6 +145,7 @@ impl Logic for SendPath {
 
         self.timers.now.next = self.now.val();
         self.timers.set.next = self.completer.set_timer.val();
+        self.timers.alarm.next = self.completer.alarm.val();
         self.timers.vi.next = self.completer.timer_vi.val();
         self.sleep.next = self.timers.sleep.val();
 
@@ -162,6 +163,7 @@ impl Logic for SendPath {
         self.pushes.next = self.dispatcher.pushes_used.val();
         self.resends.next = self.completer.resends.val();
         self.timeouts.next = self.completer.timeouts.val();
+        self.rnr_naks.next = self.intake.rnr_naks.val();
         self.rx_no_connection.next = self.completer.rx_no_connection.val();
         self.watch.step.next = self.requester.step.val();
         self.watch.has_work.next = self.dispatcher.coming.val() || self.dispatcher.work.valid.val();

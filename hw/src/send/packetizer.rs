@@ -1,7 +1,7 @@
 //! Makes the next packet of a send entry.
 
 use viaduct_abi::commands::reserved;
-use viaduct_abi::queues::limit;
+use viaduct_abi::queues::{atomic, limit};
 use viaduct_abi::via::{control, status};
 
 use super::inspector::Inspector;
@@ -26,7 +26,7 @@ enum State {
     Idle,
     Size,
     /// The payload's pieces pass from the walker to the network. The last one finishes the packet.
-    /// A Read into one segment has one piece, which is checked and not fetched.
+    /// An atomic, or a Read into one segment, has one piece, which is checked and not fetched.
     Gather,
     /// A Read request for listed segments asks for no more than its first piece can take.
     Target,
@@ -49,11 +49,15 @@ pub struct Packetizer {
     pub work: Signal<In, Work>,
     pub connection: Signal<In, Connection>,
     pub cursor: Signal<In, Cursor>,
-    /// High for one cycle, with `record` and `psns`.
+    /// In the cycle after `start`: the packet must ask for an ACK.
+    pub pressed: Signal<In, Bit>,
+    /// High for one cycle, with `record`, `psns` and `asks`.
     pub finished: Signal<Out, Bit>,
     pub record: Signal<Out, Record>,
     /// The PSNs used up.
     pub psns: Signal<Out, Bits<7>>,
+    /// The record will retire with no further packet sent.
+    pub asks: Signal<Out, Bit>,
     pub fragments: Source<Fragment>,
     pub tpt: TptClient,
     pub dma: ReadClient,
@@ -67,7 +71,8 @@ pub struct Packetizer {
     remote_address: DataReg<Bits<64>>,
     length: DataReg<Bits<15>>,
     last: DataReg<Bit>,
-    ends_interval: DataReg<Bit>,
+    /// It asks for an ACK even in the middle of a message.
+    wants_ack: DataReg<Bit>,
     errors: DataReg<Bits<9>>,
     psn_count: DataReg<Bits<7>>,
     probing: DataReg<Bit>,
@@ -102,10 +107,13 @@ impl Logic for Packetizer {
             length,
             last
         );
-        dff_setup!(self, clock, ends_interval, errors, psn_count, probing);
+        dff_setup!(self, clock, wants_ack, errors, psn_count, probing);
         TptClient::link(&mut self.tpt, &mut self.walker.tpt);
         ReadClient::link(&mut self.dma, &mut self.walker.dma);
         self.operation.next = self.work.val().entry.control.get_bits::<2>(0);
+        if self.work.val().entry.atomic.any() {
+            self.operation.next = control::OP_RDMA_READ.to_bits();
+        }
         self.reads.next = self.operation.val() == control::OP_RDMA_READ.to_bits();
         self.immediate_flag.next = self.work.val().entry.control & control::IMMEDIATE.to_bits();
         self.raw.d.next = self.work.val().vi == reserved::RAW_VI.to_bits();
@@ -129,6 +137,11 @@ impl Logic for Packetizer {
         }
         self.walker.transfer.next.buffers.count = self.work.val().entry.segments.get_bits::<8>(0);
         self.walker.transfer.next.buffers.only = self.work.val().entry.data.into();
+        if self.work.val().entry.atomic.any() {
+            self.walker.transfer.next.buffers.only.address = self.work.val().entry.result_address;
+            self.walker.transfer.next.buffers.only.handle = self.work.val().entry.result_handle;
+            self.walker.transfer.next.buffers.only.length = limit::ATOMIC_BYTES.to_bits();
+        }
         self.walker.transfer.next.buffers.descriptor.address = self.work.val().entry.descriptor;
         self.walker.transfer.next.buffers.descriptor.handle =
             self.work.val().entry.descriptor_handle;
@@ -158,6 +171,11 @@ impl Logic for Packetizer {
         self.packet.next.immediate = self.work.val().entry.immediate;
         if self.reads.val() {
             self.packet.next.operation = Operation::ReadRequest;
+            if self.work.val().entry.atomic == atomic::FETCH_ADD.to_bits::<2>() {
+                self.packet.next.operation = Operation::FetchAdd;
+            } else if self.work.val().entry.atomic == atomic::COMPARE_SWAP.to_bits::<2>() {
+                self.packet.next.operation = Operation::CompareSwap;
+            }
             self.packet.next.first = true;
             self.packet.next.last = true;
             self.packet.next.ack_request = true;
@@ -172,8 +190,8 @@ impl Logic for Packetizer {
             self.packet.next.last = self.last.q.val();
             self.packet.next.has_immediate =
                 self.last.q.val() && self.immediate_flag.val().any() && !self.raw.q.val();
-            self.packet.next.ack_request = !self.connection.val().unreliable
-                && (self.last.q.val() || self.ends_interval.q.val());
+            self.packet.next.ack_request =
+                !self.connection.val().unreliable && (self.last.q.val() || self.wants_ack.q.val());
             self.packet.next.remote_length = self.work.val().entry.length;
             self.packet.next.length = self.length.q.val().get_bits::<13>(0);
         }
@@ -217,7 +235,9 @@ impl Logic for Packetizer {
             self.final_errors.next = self.piece_errors.val();
         }
         self.psns.next = self.psn_count.q.val();
+        self.asks.next = self.packet.val().ack_request || self.connection.val().unreliable;
         self.record.next.operation = self.operation.val();
+        self.record.next.atomic = self.work.val().entry.atomic.any();
         self.record.next.errors = self.final_errors.val();
         self.record.next.missing = self.work.val().missing;
         self.record.next.last = self.last.q.val() || self.final_errors.val().any();
@@ -276,7 +296,7 @@ impl Logic for Packetizer {
             State::Size => {
                 self.last.d.next = !self.overflows.val();
                 self.length.d.next = self.fitted.val();
-                self.ends_interval.d.next = self.within_interval.val() == 0;
+                self.wants_ack.d.next = self.within_interval.val() == 0 || self.pressed.val();
                 self.errors.d.next = self.inspector.errors.val();
                 if self.work.val().token {
                     self.state.d.next = State::Emit;

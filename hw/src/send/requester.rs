@@ -5,6 +5,7 @@ use viaduct_abi::via::control;
 
 use super::items::{Cursor, Feedback, Issued, Record, Reposition, Step, Work};
 use super::packetizer::{Connection, Packetizer};
+use super::window::{Throttle, Window};
 use crate::bundles::formats::ViSnapshot;
 use crate::bundles::*;
 use crate::prelude::*;
@@ -21,15 +22,14 @@ struct Context {
     running: Bit,
     /// An entry has failed, so nothing after it may be sent.
     halted: Bit,
-    /// It has given way while it waits for an ACK, and its next feedback wakes it.
+    /// It has given way while it waits for its peer, and its next feedback wakes it.
     parked: Bit,
+    /// The peer was not ready, and has taken nothing since. The VI sends one packet and parks.
+    on_trial: Bit,
     connection: Connection,
     /// The next packet to send.
     cursor: Cursor,
-    /// The weight of the packets that are not yet acknowledged.
-    in_flight: Bits<17>,
-    /// No packet starts while `in_flight` is this or more.
-    window: Bits<17>,
+    window: Window,
 }
 
 /// Sends one packet of the entry on offer at a time, and takes feedback between packets.
@@ -38,7 +38,7 @@ struct Context {
 /// or cannot send, it drops the entry and has the scheduler fetch it again later, so one VI's
 /// stall holds up no other. Entries that are not the VI's next are dropped.
 ///
-/// Each resend halves the VI's window, and acknowledged packets let it grow again.
+/// An atomic waits for the one before it, as the peer keeps only one result to repeat.
 ///
 /// An inline packet takes six cycles, and one with a single segment nine. Feedback fits into the
 /// gap between two packets, unless it comes just then.
@@ -57,7 +57,9 @@ pub struct Requester {
     pub issued: Source<Issued>,
     /// The completer can keep more records.
     pub room: Signal<In, Bit>,
-    /// The data of a finished Read may not have reached the host yet.
+    /// See [`Throttle`].
+    pub allowance: Signal<In, Bits<10>>,
+    /// The data of a finished Read or atomic may not have reached the host yet.
     pub placing: Signal<In, Bit>,
     pub fragments: Source<Fragment>,
     pub tpt: TptClient,
@@ -66,6 +68,7 @@ pub struct Requester {
     pub idle: Signal<Out, Bit>,
     contexts: Table<Job, Context>,
     packetizer: Packetizer,
+    throttle: Throttle,
     reposition: Stage<Reposition>,
     issue: Stage<Issued>,
     /// The entry on offer has a job in the table.
@@ -86,7 +89,7 @@ pub struct Requester {
     record: Signal<Local, Record>,
     fence: Signal<Local, Bits<16>>,
     blocked: Signal<Local, Bit>,
-    window: Signal<Local, Bits<17>>,
+    rests: Signal<Local, Bit>,
     had_quantum: Signal<Local, Bit>,
     within_interval: Signal<Local, Bits<25>>,
     turn_over: Signal<Local, Bit>,
@@ -104,7 +107,7 @@ impl Requester {
 impl Logic for Requester {
     #[hdl_gen]
     fn update(&mut self) {
-        clock!(self, clock, packetizer, reposition, issue);
+        clock!(self, clock, packetizer, throttle, reposition, issue);
         dff_setup!(self, clock, contexts, admitted, sending, latest_vi, spent);
         dff_setup!(self, clock, returning, waited, found);
         self.snapshot.next = self.found.q.val().into();
@@ -138,36 +141,34 @@ impl Logic for Requester {
         self.vi.next = self.contexts.q.val();
         self.record.next = self.packetizer.record.val();
         self.fence.next = self.work.data.val().entry.control & control::FENCE.to_bits();
-        self.blocked.next = self.vi.val().in_flight >= self.vi.val().window
+        self.throttle.window.next = self.vi.val().window;
+        self.throttle.allowance.next = self.allowance.val();
+        self.throttle.contended.next = self.contended.val();
+        self.throttle.feedback.next = self.job.val().feedback;
+        self.throttle.record.next = self.record.val();
+        self.throttle.asks.next = self.packetizer.asks.val();
+        self.blocked.next = self.throttle.closed.val()
+            || (self.work.data.val().entry.atomic.any() && self.vi.val().window.atomic)
             || (self.fence.val().any()
                 && self.vi.val().cursor.offset == 0
-                && (self.vi.val().in_flight.any() || self.placing.val()));
+                && (self.vi.val().window.in_flight.any() || self.placing.val()));
         self.had_quantum.next = self.spent.q.val() >= tuning::QUANTUM_BYTES.to_bits();
         // A turn ends with a packet that asks for an ACK, or its time-out would run in the line.
         self.within_interval.next =
             self.vi.val().cursor.offset & (tuning::ACK_INTERVAL_BYTES.to_bits::<25>() - 1);
         self.turn_over.next = self.had_quantum.val() && self.within_interval.val() == 0;
-
-        self.window.next = self.vi.val().window
-            + (bit_cast::<17, _>(self.job.val().feedback.weight)
-                >> tuning::WINDOW_GROWTH_SHIFT.to_bits::<3>());
-        if self.job.val().feedback.resend {
-            self.window.next = self.vi.val().window >> 1;
-        }
-        if self.window.val() >= tuning::WINDOW_BYTES.to_bits() {
-            self.window.next = tuning::WINDOW_BYTES.to_bits();
-        } else if self.window.val() < tuning::MIN_WINDOW_BYTES.to_bits() {
-            self.window.next = tuning::MIN_WINDOW_BYTES.to_bits();
-        }
+        self.rests.next = self.job.val().feedback.rest && self.vi.val().running;
 
         self.packetizer.start.next = false;
         self.packetizer.work.next = self.work.data.val();
         self.packetizer.connection.next = self.vi.val().connection;
         self.packetizer.cursor.next = self.vi.val().cursor;
+        self.packetizer.pressed.next = self.throttle.pressed.val();
         self.reposition.sink.valid.next = false;
         self.reposition.sink.data.next.vi = self.job.val().feedback.vi;
         self.reposition.sink.data.next.index = self.vi.val().cursor.index;
         self.reposition.sink.data.next.paused = false;
+        self.reposition.sink.data.next.single = self.vi.val().on_trial;
         self.issue.sink.valid.next = self.packetizer.finished.val();
         self.issue.sink.data.next.token = self.work.data.val().token;
         self.issue.sink.data.next.vi = self.work.data.val().vi;
@@ -187,14 +188,17 @@ impl Logic for Requester {
                 self.contexts.done.next = true;
                 self.reposition.sink.valid.next = self.vi.val().running
                     && (self.vi.val().parked || self.job.val().feedback.resend);
-                self.contexts.d.next.parked = false;
-                self.step.next.unparks = self.vi.val().parked;
-                self.contexts.d.next.window = self.window.val();
-                self.contexts.d.next.in_flight =
-                    self.vi.val().in_flight - bit_cast::<17, _>(self.job.val().feedback.weight);
+                self.contexts.d.next.parked = self.rests.val();
+                self.step.next.parks = self.rests.val() && !self.vi.val().parked;
+                self.step.next.unparks = self.vi.val().parked && !self.rests.val();
+                self.reposition.sink.data.next.paused = self.rests.val();
+                self.reposition.sink.data.next.single =
+                    self.vi.val().on_trial && self.job.val().feedback.resend;
+                self.contexts.d.next.on_trial =
+                    self.rests.val() || (self.vi.val().on_trial && self.job.val().feedback.resend);
+                self.contexts.d.next.window = self.throttle.after_feedback.val();
                 if self.job.val().feedback.resend {
                     self.contexts.d.next.cursor = self.job.val().feedback.cursor;
-                    self.contexts.d.next.in_flight = 0.into();
                     self.contexts.d.next.halted = false;
                     self.reposition.sink.data.next.index = self.job.val().feedback.cursor.index;
                 }
@@ -218,7 +222,7 @@ impl Logic for Requester {
                     self.work.ready.next = true;
                     self.spent.d.next = 0.into();
                     self.reposition.sink.valid.next = true;
-                    if self.blocked.val() && self.vi.val().in_flight.any() {
+                    if self.blocked.val() && self.vi.val().window.in_flight.any() {
                         self.contexts.d.next.parked = true;
                         self.step.next.parks = true;
                         self.reposition.sink.data.next.paused = true;
@@ -243,8 +247,11 @@ impl Logic for Requester {
                     self.spent.d.next =
                         self.spent.q.val() + bit_cast::<16, _>(self.record.val().weight);
                 }
-                self.contexts.d.next.in_flight =
-                    self.vi.val().in_flight + bit_cast::<17, _>(self.record.val().weight);
+                self.contexts.d.next.window = self.throttle.after_packet.val();
+                // The scheduler has paused it already.
+                self.contexts.d.next.parked = self.vi.val().on_trial;
+                self.step.next.parks = self.vi.val().on_trial;
+                self.work.ready.next = self.vi.val().on_trial;
                 self.contexts.d.next.halted = self.record.val().errors.any()
                     && (self.record.val().missing || !self.vi.val().connection.unreliable);
                 self.contexts.d.next.cursor.psn =
@@ -266,16 +273,17 @@ impl Logic for Requester {
                 self.found.d.next = ZERO.val();
                 self.found.d.next.sent = self.vi.val().cursor.index;
                 self.found.d.next.send_psn = self.vi.val().cursor.psn;
-                self.found.d.next.window_kib = bit_cast::<8, _>(self.vi.val().window >> 10);
+                self.found.d.next.window_kib = bit_cast::<8, _>(self.vi.val().window.size >> 10);
                 self.found.d.next.halted = self.vi.val().halted;
-                self.found.d.next.parked = self.vi.val().parked;
-                self.found.d.next.fenced =
-                    self.vi.val().parked && self.vi.val().in_flight < self.vi.val().window;
+                if self.vi.val().parked && self.vi.val().window.in_flight.any() {
+                    self.found.d.next.parked = true;
+                    self.found.d.next.fenced = !self.throttle.closed.val();
+                }
                 if self.order.val().stop {
                     self.step.next.unparks = self.vi.val().parked && !self.order.val().fresh;
                     self.contexts.d.next = ZERO.val();
                     self.contexts.d.next.running = self.order.val().start;
-                    self.contexts.d.next.window = tuning::WINDOW_BYTES.to_bits();
+                    self.contexts.d.next.window.size = tuning::WINDOW_BYTES.to_bits();
                     self.contexts.d.next.cursor.index = self.order.val().setup.send_index;
                     self.contexts.d.next.cursor.psn = self.order.val().setup.send_psn;
                     self.contexts.d.next.connection.function = self.order.val().function;

@@ -23,12 +23,15 @@ struct Job {
     page: Bits<6>,
     pushed: Bit,
     paused: Bit,
+    single: Bit,
 }
 
 #[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
 struct Context {
     running: Bit,
     paused: Bit,
+    /// Its next turn fetches one entry and pauses it.
+    single: Bit,
     /// The VI is in the waiting line. That outlasts a connection, as nothing leaves the middle.
     in_line: Bit,
     function: Bits<4>,
@@ -99,7 +102,7 @@ impl Scheduler {
     pub fn new(vis: usize) -> Self {
         Self {
             contexts: Table::new(vis),
-            line: Fifo::new(vis),
+            line: Fifo::new(vis.next_power_of_two()),
             ..Self::default()
         }
     }
@@ -146,6 +149,7 @@ impl Logic for Scheduler {
         self.jobs.sinks[1].data.next.vi = self.repositions.data.val().vi;
         self.jobs.sinks[1].data.next.index = self.repositions.data.val().index;
         self.jobs.sinks[1].data.next.paused = self.repositions.data.val().paused;
+        self.jobs.sinks[1].data.next.single = self.repositions.data.val().single;
         self.repositions.ready.next = self.jobs.sinks[1].ready.val();
 
         // A turn starts only when its fetch and its batch are sure to find room.
@@ -218,6 +222,7 @@ impl Logic for Scheduler {
                 Reason::Reposition => {
                     self.contexts.d.next.index = self.job.val().index;
                     self.contexts.d.next.paused = self.job.val().paused;
+                    self.contexts.d.next.single = self.job.val().single;
                     self.wants_turn.next = self.vi.val().running && !self.job.val().paused;
                 }
                 Reason::Turn => match self.state.q.val() {
@@ -242,6 +247,10 @@ impl Logic for Scheduler {
                         {
                             self.count.d.next = bit_cast::<4, _>(self.backlog.q.val());
                         }
+                        if self.vi.val().single && self.backlog.q.val().any() {
+                            self.count.d.next = 1.into();
+                            self.contexts.d.next.paused = true;
+                        }
                         self.state.d.next = State::Grant;
                     }
                     _ => {
@@ -250,8 +259,8 @@ impl Logic for Scheduler {
                         self.batch.next.count = self.count.q.val();
                         self.batch_valid.next = self.count.q.val().any();
                         self.fetch.sink.valid.next = self.count.q.val().any();
-                        self.wants_turn.next =
-                            self.backlog.q.val() != bit_cast::<16, _>(self.count.q.val());
+                        self.wants_turn.next = !self.vi.val().paused
+                            && self.backlog.q.val() != bit_cast::<16, _>(self.count.q.val());
                         self.turn_under_way.d.next = false;
                         self.state.d.next = State::Begin;
                     }
@@ -264,6 +273,7 @@ impl Logic for Scheduler {
                     if self.order.val().stop {
                         self.contexts.d.next.running = self.order.val().start;
                         self.contexts.d.next.paused = false;
+                        self.contexts.d.next.single = false;
                         self.contexts.d.next.in_line =
                             self.vi.val().in_line && !self.order.val().fresh;
                         self.contexts.d.next.function = self.order.val().function;

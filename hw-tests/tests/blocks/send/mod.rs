@@ -1,11 +1,14 @@
 //! `send::SendPath`.
 
+mod atomics;
 mod commands;
 mod faults;
+mod flow_control;
 mod messages;
 mod peer;
 mod recovery;
 mod rig;
+mod scale;
 mod sharing;
 mod unreliable;
 mod window;

@@ -22,12 +22,22 @@ pub struct Peer {
     partial: Option<Frame>,
     /// The request that each PSN belongs to.
     history: HashMap<u32, Frame>,
-    /// The Sends and Writes that have arrived, each as one oversized frame.
+    /// The Sends, Writes and atomics that it has carried out, each as one oversized frame. An
+    /// atomic's has its result too.
     pub messages: VecDeque<Frame>,
     /// It answers this PSN with this NAK, and is silent from then on.
     pub refusal: Option<(u32, u8)>,
     /// Likewise for a request that reaches beyond this address.
     pub region_end: u64,
+    /// The receives that it has. A message that finds none gets `not_ready`.
+    pub receives: usize,
+    pub not_ready: u8,
+    /// The target of every atomic.
+    pub word: u64,
+    /// The one answer that it can repeat.
+    latest_atomic: Option<Frame>,
+    /// It has sent an RNR NAK for the packet that it expects, and drops those behind it.
+    refusing: bool,
     failed: bool,
 }
 
@@ -41,6 +51,11 @@ impl Peer {
             messages: VecDeque::new(),
             refusal: None,
             region_end: u64::MAX,
+            receives: usize::MAX,
+            not_ready: syndrome::NOT_READY,
+            word: 0x0123_4567_89AB_CDEF,
+            latest_atomic: None,
+            refusing: false,
             failed: false,
         }
     }
@@ -52,11 +67,21 @@ impl Peer {
             return vec![];
         }
         if request.unreliable {
-            assert!(!request.ack_request && !reads, "{request:?}");
+            assert!(
+                !request.ack_request && !reads && request.atomic.is_none(),
+                "{request:?}"
+            );
             return self.place(request);
         }
         if let Some(original) = self.history.get(&request.psn) {
             self.check_repeat(original, request);
+            if request.atomic.is_some() {
+                let latest = self
+                    .latest_atomic
+                    .clone()
+                    .filter(|it| it.psn == request.psn);
+                return vec![latest.expect("one atomic in flight at a time")];
+            }
             return match reads {
                 true => self.read(request),
                 false => acknowledge(psn_after(self.expected, -1), syndrome::ACK),
@@ -64,6 +89,9 @@ impl Peer {
         }
         if request.psn != self.expected {
             assert!(psn_after(request.psn, -(self.expected as i32)) < 1 << 23);
+            if self.refusing {
+                return vec![];
+            }
             return acknowledge(self.expected, syndrome::SEQUENCE_ERROR);
         }
         if let Some((psn, syndrome)) = self.refusal.filter(|(psn, _)| *psn == request.psn) {
@@ -74,10 +102,20 @@ impl Peer {
             self.failed = true;
             return acknowledge(request.psn, syndrome::ACCESS_ERROR);
         }
+        let needs_receive = match request.operation {
+            Operation::Send => request.first,
+            _ => request.immediate.is_some(),
+        };
+        self.refusing = needs_receive && self.receives == 0;
+        if self.refusing {
+            return acknowledge(request.psn, self.not_ready);
+        }
+        self.receives -= usize::from(needs_receive);
 
         assert_eq!(request.first, self.partial.is_none(), "{request:?}");
         let responses = match reads {
             true => self.read(request),
+            false if request.atomic.is_some() => vec![self.carry_out(request)],
             false => self.place(request),
         };
         for _ in 0..responses.len().max(1) {
@@ -114,6 +152,28 @@ impl Peer {
             ..Frame::new(request.vi, Operation::ReadResponse, request.psn)
         };
         cut(&whole, self.mtu)
+    }
+
+    fn carry_out(&mut self, request: &Frame) -> Frame {
+        assert!(request.first && request.last && request.payload.is_empty());
+        let (atomic, original) = (request.atomic.unwrap(), Some(self.word));
+        if request.operation == Operation::FetchAdd {
+            self.word = self.word.wrapping_add(atomic.operand);
+        } else if self.word == atomic.compare {
+            self.word = atomic.operand;
+        }
+        self.messages.push_back(Frame {
+            psn: 0,
+            ack_request: false,
+            original,
+            ..request.clone()
+        });
+        let answer = Frame {
+            operation: Operation::AtomicAcknowledge,
+            original,
+            ..Frame::acknowledge(request.vi, request.psn, syndrome::ACK, 0)
+        };
+        self.latest_atomic.insert(answer).clone()
     }
 
     fn place(&mut self, request: &Frame) -> Vec<Frame> {

@@ -46,12 +46,14 @@ pub struct Rig {
     pub loses: Box<dyn FnMut(&Frame) -> bool>,
     /// Every frame that has left, lost or not.
     pub sent: Vec<Frame>,
+    /// What `now` was as each of them left.
+    pub sent_at: Vec<u32>,
     pub finished: Vec<Finished>,
     pub now: u32,
+    pub answers: Delay<Frame>,
     pushed: Driver,
     segment_dma: ReadPort,
     tpts: [TptPort; 2],
-    answers: Delay<Frame>,
     last_activity: u64,
 }
 
@@ -74,10 +76,12 @@ impl Rig {
                 "pushes",
                 "resends",
                 "timeouts",
+                "rnr_naks",
                 "rx_no_connection",
             ]),
             loses: Box::new(|_| false),
             sent: Vec::new(),
+            sent_at: Vec::new(),
             finished: Vec::new(),
             now: u32::MAX - tuning::TICK_CYCLES - 500,
             answers: pace.delay(4, 60),
@@ -240,6 +244,20 @@ impl Rig {
         });
     }
 
+    /// Like `run_until`, but leaves out the cycles that the path says it can, as the simulator does.
+    #[track_caller]
+    pub fn sleep_until(&mut self, mut done: impl FnMut(&mut Self) -> bool) {
+        let mut calm_cycles = 0;
+        self.run_until(|rig| {
+            calm_cycles = if rig.is_idle() { calm_cycles + 1 } else { 0 };
+            let sleep = rig.bench.get("sleep") as u32;
+            if calm_cycles > 16 && sleep != u32::MAX {
+                (rig.now, calm_cycles) = (rig.now.wrapping_add(sleep), 0);
+            }
+            done(rig)
+        });
+    }
+
     /// Runs until every VI has completed its work or failed, and every payload is released.
     #[track_caller]
     pub fn conclude(&mut self) {
@@ -254,12 +272,7 @@ impl Rig {
     pub fn succeed(&mut self) {
         self.conclude();
         assert_eq!(self.failures(), []);
-        self.run_until(|rig| {
-            rig.bench.flag("idle")
-                && rig.transmit.is_empty()
-                && rig.answers.is_empty()
-                && rig.engine.is_empty()
-        });
+        self.run_until(|rig| rig.is_idle());
         for vi in self.vis.values().filter(|vi| vi.working) {
             assert_eq!(vi.peer.messages, [], "messages that nobody posted");
         }
@@ -270,6 +283,13 @@ impl Rig {
         let all = self.finished.iter().map(|it| (it.status, it.fault));
         all.filter(|(status, fault)| status & status::ERROR_MASK != 0 || *fault != fault::NONE)
             .collect()
+    }
+
+    fn is_idle(&self) -> bool {
+        self.bench.flag("idle")
+            && self.transmit.is_empty()
+            && self.answers.is_empty()
+            && self.engine.is_empty()
     }
 
     fn is_quiet(&self) -> bool {
@@ -300,6 +320,7 @@ impl Rig {
             }
         }
         self.sent.push(frame);
+        self.sent_at.push(self.now);
     }
 
     fn score(&mut self, completion: &Value) {

@@ -111,37 +111,6 @@ fn random_work_on_all_vis_arrives_with_no_resend() {
     assert_eq!((rig.finished.len(), rig.events.count("resends")), (300, 0));
 }
 
-#[test]
-fn more_open_windows_than_there_are_records_lose_nothing() {
-    const PACKETS: usize = (tuning::WINDOW_BYTES / tuning::MIN_PACKET_WEIGHT) as usize;
-    let (mut rig, vis) = (Rig::new(Pace::Brisk), 2..11);
-    for vi in vis.clone() {
-        rig.start(vi, |setup| setup.log_timeout = 3);
-    }
-    rig.loses = Box::new(|frame| frame.operation == Operation::Acknowledge);
-    for vi in vis.clone() {
-        rig.post(vi, SEND, &[256 * PACKETS as u32]);
-    }
-    rig.settle();
-    assert!((1000..vis.len() * PACKETS).contains(&rig.sent.len()));
-
-    // A token needs no record, and frees those of its VI.
-    let before = rig.sent.len();
-    rig.stop(2);
-    rig.settle();
-    assert!(rig.sent.len() > before);
-    rig.loses = Box::new(|_| false);
-    for vi in vis.clone().skip(1) {
-        let latest = rig.sent.iter().rfind(|frame| frame.vi == vi).unwrap().psn;
-        rig.deliver(&Frame::acknowledge(vi, latest, syndrome::ACK, 0));
-    }
-    rig.succeed();
-    assert_eq!(
-        (rig.finished.len(), rig.events.count("resends")),
-        (vis.len() - 1, 0)
-    );
-}
-
 /// Otherwise its time-out would run while it waits for its next turn.
 #[test]
 fn a_vi_that_gives_way_has_asked_for_an_ack() {

@@ -1,9 +1,9 @@
 //! The work that tests post.
 
 use fastrand::Rng;
-use viaduct_abi::queues::{WorkEntry, limit};
+use viaduct_abi::queues::{WorkEntry, atomic, limit};
 use viaduct_abi::via::{DataSegment, control, status};
-use viaduct_abi::wire::Reth;
+use viaduct_abi::wire::{AtomicEth, Reth};
 use viaduct_hw::bundles::Operation;
 use viaduct_hw_tests::rng;
 
@@ -40,7 +40,28 @@ impl Work {
         }
     }
 
-    /// Any operation, of up to `longest` bytes, in any of its forms.
+    /// An atomic of this `kind`, whose only segment is its result. The fields that an atomic ignores
+    /// are random.
+    pub fn atomic(host: &mut Host, vi: u16, kind: u8, operand: u64, compare: u64) -> Self {
+        let mut rng = rng();
+        let mut work = Self::new(host, vi, SEND, &[]);
+        let result = host.allocate(Domain::of(vi), limit::ATOMIC_BYTES, 8 * rng.u64(..8));
+        work.segments.push(result);
+        work.entry = WorkEntry {
+            atomic: kind,
+            data: u128::from(compare) << 64 | u128::from(operand),
+            remote_address: work.entry.remote_address & !7,
+            result_address: result.address,
+            result_handle: result.handle,
+            inline: rng.bool(),
+            segments: rng.u16(..512),
+            length: rng.u32(..),
+            ..work.entry
+        };
+        work
+    }
+
+    /// Any operation but an atomic, of up to `longest` bytes, in any of its forms.
     pub fn random(host: &mut Host, rng: &mut Rng, vi: u16, longest: u32) -> Self {
         let operation = [SEND, WRITE, READ][rng.usize(..3)];
         let immediate = control::IMMEDIATE * rng.u16(..2);
@@ -78,6 +99,7 @@ impl Work {
     /// Its `Status` when it is done with these errors.
     pub fn status(&self, errors: u32) -> u32 {
         let operation = match self.operation() {
+            _ if self.entry.atomic != atomic::NONE => status::OP_ATOMIC,
             WRITE => status::OP_RDMA_WRITE,
             READ => status::OP_RDMA_READ,
             _ => status::OP_SEND,
@@ -85,9 +107,26 @@ impl Work {
         status::DONE | operation | errors
     }
 
-    /// A Send or a Write as the peer must get it.
+    /// A Send or a Write as the peer must get it, or an atomic with the result that has come.
     pub fn message(&self, host: &mut Host) -> Frame {
         let (entry, writes) = (self.entry, self.operation() == WRITE);
+        if entry.atomic != atomic::NONE {
+            let operation = match entry.atomic {
+                atomic::FETCH_ADD => Operation::FetchAdd,
+                _ => Operation::CompareSwap,
+            };
+            let result = host.gather(&self.segments).try_into().unwrap();
+            return Frame {
+                atomic: Some(AtomicEth {
+                    address: entry.remote_address,
+                    handle: entry.remote_handle,
+                    operand: entry.data as u64,
+                    compare: (entry.data >> 64) as u64,
+                }),
+                original: Some(u64::from_le_bytes(result)),
+                ..Frame::new(self.vi, operation, 0)
+            };
+        }
         let operation = if writes {
             Operation::Write
         } else {

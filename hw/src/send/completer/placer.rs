@@ -1,4 +1,4 @@
-//! Puts the payload of a Read response into host memory.
+//! Puts the payload of a Read response, or the result of an atomic, into host memory.
 
 use crate::bundles::*;
 use crate::prelude::*;
@@ -29,6 +29,9 @@ pub struct Placer {
     /// With `start`: where the payload lies in the receive buffer. Its length is not 0.
     pub offset: Signal<In, Bits<17>>,
     pub length: Signal<In, Bits<13>>,
+    /// With `start`: write `value` in place of the payload, whose bytes are in the wire's order.
+    pub literal: Signal<In, Bit>,
+    pub value: Signal<In, Bits<64>>,
     /// High for one cycle, with `allowed`.
     pub checked: Signal<Out, Bit>,
     pub allowed: Signal<Out, Bit>,
@@ -47,6 +50,8 @@ pub struct Placer {
     requester: DataReg<Bits<4>>,
     source: DataReg<Bits<17>>,
     bytes: DataReg<Bits<13>>,
+    has_result: DataReg<Bit>,
+    result: DataReg<Bits<64>>,
 }
 
 impl Logic for Placer {
@@ -55,6 +60,7 @@ impl Logic for Placer {
         dff_setup!(
             self, clock, state, target, granted, requester, source, bytes
         );
+        dff_setup!(self, clock, has_result, result);
         clock!(self, clock, unsent);
         self.unsent.begins.next = self.state.q.val() == State::Idle && self.start.val();
         self.unsent.ends.next = self.released.val() == Release::Response;
@@ -77,8 +83,10 @@ impl Logic for Placer {
         self.writes.data.next.iova = self.target.q.val();
         self.writes.data.next.offset = self.source.q.val();
         self.writes.data.next.release = Release::Response;
+        self.writes.data.next.value = bit_cast::<96, _>(self.result.q.val());
         if self.granted.q.val() {
             self.writes.data.next.length = self.bytes.q.val();
+            self.writes.data.next.literal = self.has_result.q.val();
         }
 
         match self.state.q.val() {
@@ -88,6 +96,8 @@ impl Logic for Placer {
                 self.requester.d.next = self.owner.val().function;
                 self.source.d.next = self.offset.val();
                 self.bytes.d.next = self.length.val();
+                self.has_result.d.next = self.literal.val();
+                self.result.d.next = self.value.val();
                 if self.start.val() {
                     self.state.d.next = State::LookUp;
                     if self.discard.val() {

@@ -1,9 +1,9 @@
 //! The records of packets in flight, of all VIs.
 
-use super::items::Record;
 use crate::prelude::*;
+use crate::send::items::Record;
 
-/// A VI's window holds at most 129 records, so eight VIs can fill theirs at once.
+/// A VI's window holds at most 129 records, and a round trip at the highest rate about 60.
 const POOL: usize = 1024;
 
 /// The records of one VI, oldest first. It lies in the VI's context.
@@ -19,6 +19,9 @@ pub struct Chain {
 /// The owner presents a chain, does at most one thing to it in a cycle, and stores `changed`.
 /// `oldest` is right from the second cycle after the chain is presented or popped, and the chain
 /// can be popped again then.
+///
+/// So that VIs with silent peers cannot take it all, the last 256 records are kept for VIs with
+/// nothing in flight, and no VI gets more than a quarter of what is free besides.
 #[derive(LogicBlock, Default)]
 pub struct Records {
     pub clock: Signal<In, Clock>,
@@ -30,6 +33,8 @@ pub struct Records {
     pub oldest: Signal<Out, Record>,
     /// Enough are free for every record that is already on its way here, and one more.
     pub room: Signal<Out, Bit>,
+    /// The free records that are not kept, and at least 1. A quarter of a record weighs 128 bytes.
+    pub allowance: Signal<Out, Bits<10>>,
     bodies: Ram<Record>,
     links: Ram<Bits<10>>,
     freed: Fifo<Bits<10>, POOL>,
@@ -38,6 +43,8 @@ pub struct Records {
     /// Slots from here up have never been used, which spares a sweep at reset.
     untouched: Reg<Bits<11>>,
     has_room: Reg<Bit>,
+    taken: Reg<Bits<11>>,
+    unreserved: DataReg<Bits<11>>,
     body: DataReg<Record>,
     link: DataReg<Bits<10>>,
     slot: Signal<Local, Bits<10>>,
@@ -58,10 +65,18 @@ impl Logic for Records {
     #[hdl_gen]
     fn update(&mut self) {
         clock!(self, clock, bodies, links, freed, spare);
-        dff_setup!(self, clock, untouched, has_room, body, link);
+        dff_setup!(
+            self, clock, untouched, has_room, taken, unreserved, body, link
+        );
         self.oldest.next = self.body.q.val();
         self.room.next = self.has_room.q.val();
         self.has_room.d.next = self.untouched.q.val() < 1016 || self.freed.count.val() > 8;
+        self.taken.d.next = self.untouched.q.val() - self.freed.count.val().get_bits::<11>(0);
+        self.unreserved.d.next = 1.into();
+        if self.taken.q.val() < 768 {
+            self.unreserved.d.next = bits::<11>(768) - self.taken.q.val();
+        }
+        self.allowance.next = self.unreserved.q.val().get_bits::<10>(0);
 
         self.slot.next = self.untouched.q.val().get_bits::<10>(0);
         if self.untouched.q.val().get_bit(10) {

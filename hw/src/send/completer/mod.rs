@@ -1,37 +1,27 @@
 //! Retires send entries as their packets are answered, and decides when to resend.
 
-use viaduct_abi::commands::level;
-use viaduct_abi::via::{control, status};
+mod context;
+mod finisher;
+mod fit;
+mod judge;
+mod patience;
+mod placer;
+mod records;
+mod rest;
 
-use super::finisher::Finisher;
-use super::fit::Fit;
-use super::items::{Cause, Cursor, Feedback, Notice, Record};
-use super::patience::{Backoff, Patience};
-use super::placer::Placer;
-use super::records::{Chain, Records};
-use crate::bundles::formats::ViSnapshot;
+use viaduct_abi::via::status;
+
+use self::context::{Context, Registrar};
+use self::finisher::Finisher;
+use self::fit::Fit;
+use self::judge::{Judge, Verdict};
+use self::patience::Backoff;
+use self::placer::Placer;
+use self::records::Records;
+use self::rest::Rester;
+use super::items::{Alarm, Cause, Feedback, Notice, Record};
 use crate::bundles::*;
 use crate::prelude::*;
-
-#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
-struct Context {
-    running: Bit,
-    /// The VI has a timer. That outlasts a connection, as timers cannot be cancelled.
-    timed: Bit,
-    /// Nothing answers its packets, and an error fails only its own entry.
-    unreliable: Bit,
-    owner: Owner,
-    peer_ip: Bits<32>,
-    log_mtu: Bits<4>,
-    patience: Patience,
-    chain: Chain,
-    /// The chain may hold the record of an entry that has failed.
-    has_failure: Bit,
-    /// The oldest packet that is not acknowledged. Within a Read, its PSN is the next response's.
-    cursor: Cursor,
-    /// Bytes of the oldest record's Read that have been placed.
-    placed: Bits<15>,
-}
 
 #[derive(LogicState, Clone, Copy, Debug, PartialEq)]
 enum State {
@@ -41,9 +31,13 @@ enum State {
     /// The oldest record is on its way from the pool.
     Load,
     Examine,
-    /// The TPT checks where a Read response goes. The Read's last one retires with the answer.
+    /// The TPT checks where a response goes. A request's last one retires with the answer.
     Place,
     Retire,
+    /// The VI begins to wait for its peer.
+    Rest,
+    /// Its alarm has rung.
+    Wake,
     /// Frees the VI's records, one in two cycles.
     Forget,
     ForgetLoad,
@@ -53,12 +47,12 @@ enum State {
     Obey,
 }
 
-/// Keeps a record of each packet in flight, and acts on ACKs, NAKs, Read responses and ticks.
+/// Keeps a record of each packet in flight, and acts on ACKs, NAKs, responses and timers.
 ///
 /// Descriptors complete in the order posted, and a Read only after its data has gone to the write
 /// engine. Recovery is go-back-N: the VI's records are freed and the requester takes up the
-/// cursor kept here. A record takes one cycle, an ACK one and three more for each packet that it
-/// retires, and a Read response seven.
+/// cursor kept here, at once or, if the peer is not ready, after a wait. A record takes one cycle,
+/// an ACK one and three more for each packet that it retires, and a response seven.
 #[derive(LogicBlock, Default)]
 pub struct Completer {
     pub clock: Signal<In, Clock>,
@@ -68,15 +62,17 @@ pub struct Completer {
     pub snapshot: Signal<Out, Bits<192>>,
     pub notices: Sink<Notice>,
     pub room: Signal<Out, Bit>,
+    pub allowance: Signal<Out, Bits<10>>,
     pub feedback: Source<Feedback>,
     pub completions: Source<Completion>,
-    /// Starts the timer of `timer_vi`.
+    /// These start the tick and the alarm of `timer_vi`.
     pub set_timer: Signal<Out, Bit>,
+    pub alarm: Signal<Out, Alarm>,
     pub timer_vi: Signal<Out, Bits<16>>,
     pub tpt: TptClient,
     pub writes: Source<WriteRequest>,
     pub released: Signal<In, Release>,
-    /// The data of a finished Read may not have reached the host yet.
+    /// The data of a finished Read or atomic may not have reached the host yet.
     pub placing: Signal<Out, Bit>,
     pub resends: Signal<Out, Bit>,
     pub timeouts: Signal<Out, Bit>,
@@ -87,32 +83,31 @@ pub struct Completer {
     fit: Fit,
     placer: Placer,
     backoff: Backoff,
+    rester: Rester,
+    judge: Judge,
+    registrar: Registrar,
     finisher: Finisher,
     replies: Fifo<Feedback, 64>,
-    completion: Stage<Completion>,
     state: Reg<State>,
     /// PSNs from the cursor on that the peer is known to have received.
     covered: DataReg<Bits<24>>,
-    /// From the cycle after `Load`: `covered` is not 0, and there is nothing for the job to act on.
+    /// These five are [evidence](judge::Evidence). The first two hold from the cycle after `Load`.
     beyond: DataReg<Bit>,
     moot: DataReg<Bit>,
-    /// The job's own meaning is used up, and only failed records are left to look for.
     spent: DataReg<Bit>,
+    rests: DataReg<Bit>,
+    expired: DataReg<Bit>,
     holds_payload: DataReg<Bit>,
     /// The error bits with which the oldest record retires.
     errors: DataReg<Bits<9>>,
-    expired: DataReg<Bit>,
     /// The job ends when the oldest record retires.
     closes: DataReg<Bit>,
-    /// The completion on offer waits for the placer.
-    withheld: Reg<Bit>,
-    found: DataReg<ViSnapshot>,
     job: Signal<Local, Notice>,
     vi: Signal<Local, Context>,
     oldest: Signal<Local, Record>,
     /// No window spans 1,024 PSNs, so an answer from further off is an old one.
     old: Signal<Local, Bit>,
-    reads: Signal<Local, Bit>,
+    verdict: Signal<Local, Verdict>,
     retiring: Signal<Local, Bit>,
     resend: Signal<Local, Bit>,
     progress: Signal<Local, Bit>,
@@ -133,39 +128,32 @@ impl Logic for Completer {
     #[hdl_gen]
     fn update(&mut self) {
         clock!(self, clock, records, fit, placer, backoff);
-        clock!(self, clock, replies, completion);
-        dff_setup!(
-            self,
-            clock,
-            contexts,
-            state,
-            covered,
-            spent,
-            holds_payload,
-            errors
-        );
-        dff_setup!(self, clock, beyond, moot, expired, closes, withheld, found);
-        self.snapshot.next = self.found.q.val().into();
+        clock!(self, clock, registrar, finisher, replies);
+        dff_setup!(self, clock, contexts, state, covered, holds_payload, errors);
+        dff_setup!(self, clock, beyond, moot, spent, rests, expired, closes);
+        Source::<Completion>::link(&mut self.completions, &mut self.finisher.completions);
         Sink::<Notice>::link(&mut self.notices, &mut self.contexts.sink);
         Source::<Feedback>::link(&mut self.feedback, &mut self.replies.source);
         TptClient::link(&mut self.tpt, &mut self.placer.tpt);
         Source::<WriteRequest>::link(&mut self.writes, &mut self.placer.writes);
         self.contexts.index.next = self.notices.data.val().vi;
         self.room.next = self.records.room.val();
+        self.allowance.next = self.records.allowance.val();
         self.idle.next = self.contexts.idle.val()
             && self.replies.count.val() == 0
-            && self.completion.sink.ready.val()
+            && self.finisher.ready.val()
             && !self.placer.busy.val();
 
         self.job.next = self.contexts.job.val();
         self.vi.next = self.contexts.q.val();
         self.oldest.next = self.records.oldest.val();
         self.old.next = self.covered.q.val().get_bits::<14>(10).any();
-        self.reads.next = self.oldest.val().operation == control::OP_RDMA_READ.to_bits();
         self.fit.length.next = self.job.val().length;
         self.fit.log_mtu.next = self.vi.val().log_mtu;
         self.fit.placed.next = self.vi.val().placed;
         self.fit.asked.next = self.oldest.val().length;
+        self.fit.mismatched.next = self.oldest.val().atomic != self.job.val().record.atomic;
+
         self.backoff.patience.next = self.vi.val().patience;
         self.backoff.in_flight.next = self.vi.val().chain.count;
         self.backoff.distance.next = self.covered.q.val().get_bits::<10>(0);
@@ -174,6 +162,32 @@ impl Logic for Completer {
         self.backoff.echo.next = false;
         self.backoff.straggler.next = false;
         self.contexts.d.next.patience = self.backoff.changed.val();
+
+        self.rester.rest.next = self.vi.val().rest;
+        self.rester.asked.next = self.job.val().wait;
+        self.rester.begins.next = self.state.q.val() == State::Rest;
+        self.rester.rung.next = self.state.q.val() == State::Wake;
+        self.alarm.next = self.rester.alarm.val();
+        self.contexts.d.next.rest = self.rester.changed.val();
+
+        self.rests.d.next = self.job.val().cause == Cause::NotReady && self.vi.val().flow_control;
+        self.judge.record.next = self.oldest.val();
+        self.judge.evidence.next.cause = self.job.val().cause;
+        self.judge.evidence.next.moot = self.moot.q.val();
+        self.judge.evidence.next.beyond = self.beyond.q.val();
+        self.judge.evidence.next.spent = self.spent.q.val();
+        self.judge.evidence.next.rests = self.rests.q.val();
+        self.judge.evidence.next.begun = self.vi.val().cursor.offset.any();
+        self.judge.evidence.next.expired = self.expired.q.val();
+        self.judge.evidence.next.heeds_nak = self.backoff.heeds_nak.val();
+        self.judge.evidence.next.heeds_overshoot = self.backoff.heeds_overshoot.val();
+        self.judge.evidence.next.fits = self.fit.fits.val();
+        self.verdict.next = self.judge.verdict.val();
+
+        self.registrar.order.next = self.order.val();
+        self.registrar.vi.next = self.vi.val();
+        self.registrar.note.next = false;
+        self.snapshot.next = self.registrar.snapshot.val();
 
         self.records.chain.next = self.vi.val().chain;
         self.records.record.next = self.job.val().record;
@@ -188,7 +202,7 @@ impl Logic for Completer {
             && (self.state.q.val() == State::Forget
                 || (self.retiring.val()
                     && self.replies.sink.ready.val()
-                    && self.completion.sink.ready.val()));
+                    && self.finisher.ready.val()));
         self.contexts.d.next.chain = self.records.changed.val();
 
         self.placer.start.next = self.state.q.val() == State::Discard;
@@ -201,18 +215,22 @@ impl Logic for Completer {
         self.placer.handle.next = self.oldest.val().handle;
         self.placer.offset.next = self.job.val().offset;
         self.placer.length.next = self.job.val().length;
+        self.placer.literal.next = self.job.val().record.atomic;
+        self.placer.value.next = self.job.val().record.address;
 
         self.finisher.vi.next = self.job.val().vi;
         self.finisher.owner.next = self.vi.val().owner;
         self.finisher.unreliable.next = self.vi.val().unreliable;
         self.finisher.record.next = self.oldest.val();
         self.finisher.errors.next = self.errors.q.val();
-        self.completion.sink.valid.next = false;
-        self.completion.sink.data.next = self.finisher.completion.val();
+        self.finisher.placer_busy.next = self.placer.busy.val();
+        self.finisher.finish.next = false;
 
         self.replies.sink.valid.next = false;
         self.replies.sink.data.next.vi = self.job.val().vi;
         self.replies.sink.data.next.weight = self.oldest.val().weight;
+        self.replies.sink.data.next.atomic = self.oldest.val().atomic;
+        self.replies.sink.data.next.rest = self.vi.val().rest.resting;
         self.replies.sink.data.next.resend = self.state.q.val() == State::Forget;
         self.replies.sink.data.next.cursor = self.vi.val().cursor;
 
@@ -236,12 +254,7 @@ impl Logic for Completer {
                 if self.contexts.active.val() {
                     match self.job.val().cause {
                         Cause::Token => {
-                            self.found.d.next = ZERO.val();
-                            self.found.d.next.sending = self.vi.val().running;
-                            self.found.d.next.completed = self.vi.val().cursor.index;
-                            self.found.d.next.unacknowledged_psn = self.vi.val().cursor.psn;
-                            self.found.d.next.in_flight = self.vi.val().chain.count;
-                            self.found.d.next.retries = self.vi.val().patience.retries;
+                            self.registrar.note.next = true;
                             self.state.d.next = State::Obey;
                             if self.order.val().stop && !self.order.val().fresh {
                                 self.state.d.next = State::ForgetLoad;
@@ -276,6 +289,7 @@ impl Logic for Completer {
                                 self.state.d.next = State::Load;
                             }
                         }
+                        Cause::Alarm => self.state.d.next = State::Wake,
                         _ => {
                             self.covered.d.next =
                                 self.job.val().frontier - self.vi.val().cursor.psn;
@@ -298,67 +312,31 @@ impl Logic for Completer {
                 self.beyond.d.next = self.covered.q.val().any();
                 self.moot.d.next = self.vi.val().chain.count == 0 || self.old.val();
                 self.backoff.response.next =
-                    self.job.val().cause == Cause::ReadResponse && !self.old.val();
+                    self.job.val().cause == Cause::Response && !self.old.val();
             }
             State::Examine => {
-                self.errors.d.next = self.oldest.val().errors;
+                self.errors.d.next = self.verdict.val().errors;
                 self.closes.d.next = !self.vi.val().has_failure
                     && ((self.job.val().cause == Cause::Ack && self.covered.q.val() == 1)
-                        || (self.job.val().cause == Cause::ReadResponse && !self.beyond.q.val()));
+                        || (self.job.val().cause == Cause::Response && !self.beyond.q.val()));
                 self.state.d.next = State::Retire;
-                if self.moot.q.val() {
-                    self.finish.next = true;
-                    self.backoff.echo.next =
-                        self.job.val().cause == Cause::SequenceNak && !self.beyond.q.val();
-                } else if self.oldest.val().errors.any() {
-                    if self.vi.val().cursor.offset.any() {
-                        self.errors.d.next =
-                            self.oldest.val().errors | status::PARTIAL_ERROR.to_bits();
-                    }
-                } else if self.beyond.q.val() {
-                    // An answer from beyond a Read means that its responses were lost. One resend
-                    // serves for all the answers that were already on their way.
-                    self.resend.next = self.reads.val() && self.backoff.heeds_overshoot.val();
-                    self.finish.next = self.reads.val() && !self.backoff.heeds_overshoot.val();
-                } else if self.spent.q.val() {
-                    self.finish.next = true;
-                } else {
-                    match self.job.val().cause {
-                        Cause::ReadResponse => {
-                            self.spent.d.next = !self.placer.busy.val();
-                            if self.placer.busy.val() {
-                                self.state.d.next = State::Examine;
-                            } else if !self.reads.val() || !self.fit.fits.val() {
-                                self.errors.d.next = status::TRANSPORT_ERROR.to_bits();
-                            } else if self.holds_payload.q.val() && !self.oldest.val().probe {
-                                self.placer.start.next = true;
-                                self.holds_payload.d.next = false;
-                                self.state.d.next = State::Place;
-                            }
-                        }
-                        Cause::SequenceNak => {
-                            self.resend.next = self.backoff.heeds_nak.val();
-                            self.backoff.echo.next = !self.backoff.heeds_nak.val();
-                            self.finish.next = !self.backoff.heeds_nak.val();
-                        }
-                        Cause::Tick => {
-                            self.timeouts.next = self.expired.q.val();
-                            self.resend.next = self.expired.q.val();
-                            self.finish.next = !self.expired.q.val();
-                        }
-                        Cause::ReceiveNak => {
-                            self.errors.d.next = status::REMOTE_DESCRIPTOR_ERROR.to_bits();
-                        }
-                        Cause::InvalidNak => {
-                            self.errors.d.next = status::RDMA_PROTECTION_ERROR.to_bits();
-                            if self.oldest.val().operation == control::OP_SEND_RECEIVE.to_bits() {
-                                self.errors.d.next = status::REMOTE_DESCRIPTOR_ERROR.to_bits();
-                            }
-                        }
-                        Cause::AccessNak => {
-                            self.errors.d.next = status::RDMA_PROTECTION_ERROR.to_bits();
-                        }
-                        _ => self.finish.next = true,
+                self.finish.next = self.verdict.val().finish;
+                self.resend.next = self.verdict.val().resend;
+                self.backoff.echo.next = self.verdict.val().echo;
+                self.timeouts.next = self.verdict.val().timeout;
+                if self.verdict.val().rest {
+                    self.state.d.next = State::Rest;
+                } else if self.verdict.val().response {
+                    self.spent.d.next = !self.placer.busy.val();
+                    if self.placer.busy.val() {
+                        self.state.d.next = State::Examine;
+                    } else if self.verdict.val().usable
+                        && self.holds_payload.q.val()
+                        && !self.oldest.val().probe
+                    {
+                        self.placer.start.next = true;
+                        self.holds_payload.d.next = false;
+                        self.state.d.next = State::Place;
                     }
                 }
             }
@@ -375,6 +353,14 @@ impl Logic for Completer {
                 }
             }
             State::Retire => self.state.d.next = State::Retire,
+            State::Rest => {
+                self.contexts.d.next.cursor.epoch = !self.vi.val().cursor.epoch;
+                self.state.d.next = State::Forget;
+            }
+            State::Wake => {
+                self.finish.next = !self.rester.over.val();
+                self.state.d.next = State::Forget;
+            }
             State::Forget => {
                 if self.vi.val().chain.count.any() {
                     self.state.d.next = State::ForgetLoad;
@@ -385,7 +371,12 @@ impl Logic for Completer {
                     self.finish.next = self.replies.sink.ready.val();
                 }
             }
-            State::ForgetLoad => self.state.d.next = State::Forget,
+            State::ForgetLoad => {
+                self.contexts.d.next.cursor.offset =
+                    self.vi.val().cursor.offset + bit_cast::<25, _>(self.vi.val().placed);
+                self.contexts.d.next.placed = 0.into();
+                self.state.d.next = State::Forget;
+            }
             State::Discard => {
                 if !self.placer.busy.val() {
                     self.contexts.done.next = true;
@@ -393,30 +384,10 @@ impl Logic for Completer {
                 }
             }
             _ => {
-                if self.completion.sink.ready.val() && !self.placer.busy.val() {
+                if self.finisher.ready.val() && !self.placer.busy.val() {
                     self.drained.next = true;
                     self.finish.next = true;
-                    if self.order.val().stop {
-                        self.contexts.d.next = ZERO.val();
-                        self.contexts.d.next.running = self.order.val().start;
-                        self.contexts.d.next.timed = self.vi.val().timed && !self.order.val().fresh;
-                        self.contexts.d.next.unreliable =
-                            self.order.val().setup.level == level::UNRELIABLE.to_bits();
-                        self.contexts.d.next.owner.function = self.order.val().function;
-                        self.contexts.d.next.owner.page = self.order.val().setup.page;
-                        self.contexts.d.next.owner.cq = self.order.val().setup.send_cq;
-                        self.contexts.d.next.peer_ip = self.order.val().setup.peer_ip;
-                        self.contexts.d.next.log_mtu = self.order.val().setup.log_mtu;
-                        self.contexts.d.next.patience.log_timeout =
-                            self.order.val().setup.log_timeout;
-                        self.contexts.d.next.patience.retry_limit =
-                            self.order.val().setup.retry_limit;
-                        self.contexts.d.next.cursor.index = self.order.val().setup.send_index;
-                        self.contexts.d.next.cursor.psn = self.order.val().setup.send_psn;
-                    }
-                    if self.order.val().update {
-                        self.contexts.d.next.owner.tag = self.order.val().setup.tag;
-                    }
+                    self.contexts.d.next = self.registrar.changed.val();
                 }
             }
         }
@@ -432,7 +403,7 @@ impl Logic for Completer {
                     self.vi.val().cursor.offset + bit_cast::<25, _>(self.oldest.val().length);
             }
             if self.oldest.val().last || self.errors.q.val().any() {
-                self.completion.sink.valid.next = true;
+                self.finisher.finish.next = true;
                 self.contexts.d.next.cursor.index = self.vi.val().cursor.index + 1;
                 self.contexts.d.next.cursor.offset = 0.into();
                 self.contexts.d.next.cursor.probed = false;
@@ -442,23 +413,18 @@ impl Logic for Completer {
             }
             self.state.d.next = State::Load;
             self.finish.next = self.closes.q.val();
-            if self.finisher.completion.val().fault.any() {
+            if self.finisher.fatal.val() {
                 self.contexts.d.next.running = false;
                 self.finish.next = true;
             }
         }
 
-        // The placer is never busy with two payloads without a cycle between them.
-        self.withheld.d.next =
-            self.placer.busy.val() && (self.withheld.q.val() || self.completion.sink.valid.val());
-        self.completions.valid.next = self.completion.source.valid.val() && !self.withheld.q.val();
-        self.completions.data.next = self.completion.source.data.val();
-        self.completion.source.ready.next = self.completions.ready.val() && !self.withheld.q.val();
-
         if self.set_timer.val() {
             self.contexts.d.next.timed = true;
         }
-        self.backoff.progress.next = self.progress.val();
+        // An RNR NAK shows that the peer is there, and so restores the retries.
+        self.backoff.progress.next = self.progress.val() || self.state.q.val() == State::Rest;
+        self.rester.progress.next = self.progress.val();
         self.backoff.resend.next = self.resend.val();
         if self.progress.val() {
             self.contexts.d.next.cursor.psn = self.vi.val().cursor.psn + 1;
@@ -469,9 +435,6 @@ impl Logic for Completer {
             } else {
                 self.resends.next = true;
                 self.contexts.d.next.cursor.epoch = !self.vi.val().cursor.epoch;
-                self.contexts.d.next.cursor.offset =
-                    self.vi.val().cursor.offset + bit_cast::<25, _>(self.vi.val().placed);
-                self.contexts.d.next.placed = 0.into();
                 self.state.d.next = State::Forget;
             }
         }

@@ -1,4 +1,4 @@
-//! Checks the length of a Read response.
+//! Checks the length and the kind of a response.
 
 use crate::prelude::*;
 
@@ -13,6 +13,8 @@ pub struct Fit {
     /// The bytes that earlier responses to the request have brought.
     pub placed: Signal<In, Bits<15>>,
     pub asked: Signal<In, Bits<15>>,
+    /// One of the two is an atomic, and the other is not.
+    pub mismatched: Signal<In, Bit>,
     pub fits: Signal<Out, Bit>,
     /// What `placed` is with this response.
     pub reach: Signal<Out, Bits<15>>,
@@ -35,8 +37,9 @@ impl Logic for Fit {
         self.oversized.d.next = self.length.val() > self.mtu.val();
 
         self.reach.next = self.sum.q.val();
-        self.fits.next = (self.sum.q.val() == self.asked.val() && !self.oversized.q.val())
-            || (self.sum.q.val() < self.asked.val() && self.full.q.val());
+        self.fits.next = !self.mismatched.val()
+            && ((self.sum.q.val() == self.asked.val() && !self.oversized.q.val())
+                || (self.sum.q.val() < self.asked.val() && self.full.q.val()));
         self.last.d.next = self.sum.q.val() == self.asked.val();
         self.was_last.next = self.last.q.val();
     }
