@@ -54,7 +54,8 @@ constants! {
         /// It takes as long as the host needs to answer the DMA reads in flight, and at most
         /// [`RESET_MS`](super::identity::RESET_MS).
         RESET: u32 = 0x60;
-        /// Write only: eight registers that hold the next command's argument.
+        /// Write only: eight registers that hold the next command's argument. They keep their
+        /// values from one command to the next.
         ARGUMENT: u32 = 0x80;
         /// Read only: three registers that hold a [`ViSnapshot`](crate::commands::ViSnapshot), from
         /// the answer to a command that names a VI until the next command.
@@ -84,17 +85,17 @@ constants! {
 }
 
 record! {
-    /// The sizes of the card's tables, as powers of two.
+    /// The sizes of the card's tables.
     pub struct Capacity: little_endian, capacity_layout {
-        /// VI contexts.
-        log_vis: u8 = 8,
-        /// TPT slots.
+        reserved: u8 = 8,
+        /// TPT slots, as a power of two.
         log_regions: u8 = 8,
-        /// Completion queues.
+        /// Completion queues, as a power of two.
         log_cqs: u8 = 8,
-        /// Pools.
+        /// Pools, as a power of two.
         log_pools: u8 = 8,
-        reserved: u64 = 32,
+        /// VI contexts, with the two that are reserved.
+        vis: u32 = 32,
     }
 }
 

@@ -124,20 +124,22 @@ fn two_cards_of_the_smallest_and_the_largest_size_work_in_one_design() {
         directory,
         &format!("iverilog {offset} -f left.f -f right.f two_cards.v"),
     );
-    // The register holds the logarithms of the three sizes, a byte each.
-    let expected = format!("left {}\nright {}\n", 0x03_03_03, 0x0F_10_0F);
+    // The number of VIs lies above the logarithms of the other sizes, which have a byte each.
+    let (left, right) = (0x0008_0603_0300_u64, 0x8000_060F_1000_u64);
+    let expected = format!("left {left}\nright {right}\n");
     assert_eq!(tool(directory, "vvp -n a.out"), expected);
 }
 
 #[test]
 fn a_bad_size_prefix_or_board_is_refused_before_anything_is_written() {
+    let vis = "a number from 8 to 32768";
     let (sizes, regions) = ("a power of two from 8 to 32768", "from 8 to 65536");
     let long = "n".repeat(65);
     let cases = [
-        ("--vis", "1000", sizes),
-        ("--vis", "4", sizes),
-        ("--vis", "65536", sizes),
-        ("--vis", "-8", sizes),
+        ("--cqs", "1000", sizes),
+        ("--vis", "4", vis),
+        ("--vis", "32769", vis),
+        ("--vis", "-8", vis),
         ("--vis", "1,024", "in digits"),
         ("--cqs", "0", sizes),
         ("--cqs", "65536", sizes),
@@ -183,7 +185,7 @@ fn it_replaces_its_own_files_and_none_of_the_users() {
         assert_eq!(fs::read_dir(&scratch).unwrap().count(), 1);
     }
     let scratch = tempfile::tempdir().unwrap();
-    for vis in ["8", "16"] {
+    for vis in ["8", "12"] {
         let options = [&options[..], &["--vis", vis]].concat();
         printed(rtl(scratch.path(), &options));
         let verilog = fs::read_to_string(scratch.path().join("top.v")).unwrap();

@@ -31,8 +31,8 @@ pub struct Options {
     /// Write only the core, with 512-bit streams on one clock, for a design that has its own MAC
     #[arg(long)]
     core: bool,
-    /// The number of VIs: a power of two from 8 to 32768
-    #[arg(long, value_name = "N", value_parser = size::<MOST_VIS>, allow_negative_numbers = true)]
+    /// The number of VIs: from 8 to 32768
+    #[arg(long, value_name = "N", value_parser = vi_count, allow_negative_numbers = true)]
     vis: Option<usize>,
     /// The number of memory regions: a power of two from 8 to 65536
     #[arg(long, value_name = "N", value_parser = size::<MOST_REGIONS>)]
@@ -122,6 +122,14 @@ fn may_replace(path: &Path, list: &str) -> io::Result<bool> {
         .iter()
         .all(|mark| lines.next().is_some_and(|line| line.contains(mark)));
     Ok(has_header || start.is_empty() || start.trim_end() == list.trim_end())
+}
+
+fn vi_count(text: &str) -> Result<usize> {
+    let count = text
+        .parse()
+        .ok()
+        .filter(|count| (FEWEST..=MOST_VIS).contains(count));
+    count.ok_or_else(|| anyhow!("give a number from {FEWEST} to {MOST_VIS}, in digits"))
 }
 
 fn size<const MOST: usize>(text: &str) -> Result<usize> {

@@ -40,7 +40,7 @@ fn info_and_stats_follow_two_programs_until_one_is_killed() {
     assert_eq!(fresh["card"]["mac"], "02:00:0a:00:00:02");
     assert_eq!(
         fresh["resources"]["vis"],
-        json!({ "in_use": 0, "limit": 1022 })
+        json!({ "in_use": 0, "limit": 20_478 })
     );
     assert!(fresh["resources"]["regions"]["limit"].as_u64() >= Some(16_384));
     assert_eq!(json(&scratch, &far, &["stats"])["counters"]["rx_frames"], 0);
@@ -61,7 +61,7 @@ fn info_and_stats_follow_two_programs_until_one_is_killed() {
         ["connected", "10.0.0.1"]
     );
     let text = ask(&scratch, &far, &["info"]).succeeds();
-    assert!(has_line(&text, "VIs 2 1022"), "{text}");
+    assert!(has_line(&text, "VIs 2 20478"), "{text}");
     let row = format!(
         "3 {} reception connected VI 3 of 10.0.0.1",
         connected["nic_handle"]

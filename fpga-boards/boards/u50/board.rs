@@ -5,7 +5,8 @@ pub const BOARD: Board = Board {
     name: "u50",
     title: "AMD Alveo U50",
     sizes: Sizes {
-        vis: 16_384,
+        // Two are reserved, and programs are to have at least 16,384. These fill five UltraRAMs.
+        vis: 20_480,
         // The agent keeps one, and programs are to have at least 16,384.
         regions: 32_768,
         cqs: 1024,

@@ -34,7 +34,7 @@ impl<D: Device> Agent<D> {
         let port_control = device.read(register::PORT_CONTROL).into();
 
         let mut space = Space::new(device.iova_ranges());
-        let log_events = (capacity.log_vis + 2).max(MIN_LOG_EVENTS);
+        let log_events = (capacity.vis.next_power_of_two().ilog2() as u8 + 2).max(MIN_LOG_EVENTS);
         let event_memory = DmaBuffer::new(CompletionRing::bytes(log_events))?;
         let port_memory = DmaBuffer::new(Port::BYTES)?;
         let events_iova = map(&mut device, &mut space, &event_memory)?;
@@ -68,7 +68,7 @@ impl<D: Device> Agent<D> {
 
         let mut random = fastrand::Rng::with_seed(config.seed ^ config.mac.rotate_left(16));
         let pages = Numbers::new(u32::from(reserved::AGENT_PAGE) + 1..bar::PAGES);
-        let vis = Numbers::new(reserved::FIRST_USER_VI.into()..1 << capacity.log_vis);
+        let vis = Numbers::new(reserved::FIRST_USER_VI.into()..capacity.vis);
         let handles = Handles::new(1..1 << capacity.log_regions, &mut random);
         let cqs = Numbers::new(1..u32::min(1 << capacity.log_cqs, reserved::NO_CQ.into()));
         let tags = Numbers::new(u32::from(port::TAG) + 1..1 << u16::BITS);
@@ -122,8 +122,8 @@ fn identify(device: &mut impl Device) -> Result<Capacity, StartError> {
     }
     let value = device.read(register::CAPACITY);
     let capacity = Capacity::from_bytes(&value.to_le_bytes());
-    let sizes = [capacity.log_vis, capacity.log_regions, capacity.log_cqs];
-    match sizes.iter().all(|log| (1..=16).contains(log)) {
+    let sizes = [capacity.log_regions, capacity.log_cqs];
+    match sizes.iter().all(|log| (1..=16).contains(log)) && (2..=1 << 16).contains(&capacity.vis) {
         true => Ok(capacity),
         false => Err(StartError::Capacity(value)),
     }

@@ -21,13 +21,17 @@ fn fifo() -> Model {
     Model::new(Fifo::<Incoming, 8>::default)
 }
 
+fn uneven_fifo() -> Model {
+    Model::new(Fifo::<Incoming, 11>::default)
+}
+
 fn arbiter() -> Bench {
     Bench::new(Arbiter::<Bits<16>, 3>::default)
 }
 
 #[test]
 fn stage_slice_and_fifo_keep_every_item_in_order_under_stalls() {
-    for model in [stage(), slice(), fifo()] {
+    for model in [stage(), slice(), fifo(), uneven_fifo()] {
         for (pause, stall) in STALLS {
             let (mut bench, mut rng) = (Bench::of(&model), rng());
             let sink = bench.driver("sink", pause);
@@ -58,7 +62,7 @@ fn stage_slice_and_fifo_have_their_stated_latency_and_rate() {
 
 #[test]
 fn stage_slice_and_fifo_hold_their_stated_number_until_reset() {
-    for (model, capacity) in [(stage(), 1), (slice(), 2), (fifo(), 8)] {
+    for (model, capacity) in [(stage(), 1), (slice(), 2), (fifo(), 8), (uneven_fifo(), 11)] {
         let mut bench = Bench::of(&model);
         let (sink, _source) = (bench.driver("sink", 0.0), bench.monitor("source", 1.0));
         (0..20).for_each(|item| sink.push(item));

@@ -1,6 +1,7 @@
 //! Static checks of the card tops. Each is also shown to catch a planted fault.
 
 mod crossings;
+mod memory;
 mod source;
 mod syntax_tree;
 mod verilog;

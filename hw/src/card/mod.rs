@@ -20,7 +20,7 @@ use crate::receive::ReceivePath;
 use crate::send::SendPath;
 use crate::tpt::Tpt;
 
-/// The sizes of the card's tables. Each is a power of two.
+/// The sizes of the card's tables. Each but `vis` is a power of two.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Sizes {
     pub vis: usize,

@@ -65,7 +65,8 @@ pub(super) struct Descriptors {
 impl Descriptors {
     pub(super) fn new(vis: usize) -> Self {
         Self {
-            complained: Ram::new(vis),
+            // Any command's index may be written, so the addresses have to wrap.
+            complained: Ram::new(vis.next_power_of_two()),
             ..Self::default()
         }
     }

@@ -61,7 +61,7 @@ pub struct CompletionWriter {
 }
 
 impl CompletionWriter {
-    /// A writer for `vis` VIs and `cqs` completion queues, both powers of two.
+    /// A writer for `vis` VIs and `cqs` completion queues. The latter is a power of two.
     pub fn new(vis: usize, cqs: usize) -> Self {
         Self {
             clock: Signal::default(),

@@ -46,7 +46,7 @@ pub(super) struct Registers {
 impl Registers {
     pub(super) fn new(sizes: Sizes) -> Self {
         let capacity = Capacity {
-            log_vis: sizes.vis.ilog2() as u8,
+            vis: sizes.vis as u32,
             log_regions: sizes.regions.ilog2() as u8,
             log_cqs: sizes.cqs.ilog2() as u8,
             log_pools: sizes.pools.ilog2() as u8,

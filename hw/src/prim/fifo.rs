@@ -2,7 +2,7 @@
 
 use crate::prelude::*;
 
-/// Holds `DEPTH` items, a power of two from 4 to 32,768, and passes one every cycle.
+/// Holds `DEPTH` items, from 4 to 32,768, and passes one every cycle.
 ///
 /// An item can leave two cycles after it came. No combinational path crosses the block.
 #[derive(LogicBlock)]
@@ -16,6 +16,9 @@ pub struct Fifo<T: Synth, const DEPTH: usize = 32> {
     depth: Constant<Bits<16>>,
     /// Keeps the counts no wider than they need to be.
     count_mask: Constant<Bits<16>>,
+    /// The depth is no power of two, so the addresses do not wrap by themselves after `last_row`.
+    uneven: Constant<Bit>,
+    last_row: Constant<Bits<16>>,
     write_address: Reg<Bits<16>>,
     read_address: Reg<Bits<16>>,
     level: Reg<Bits<16>>,
@@ -41,7 +44,9 @@ impl<T: Synth, const DEPTH: usize> Fifo<T, DEPTH> {
             count: Signal::default(),
             ram: Ram::new(depth),
             depth: Constant::new(depth.to_bits()),
-            count_mask: Constant::new((2 * depth - 1).to_bits()),
+            count_mask: Constant::new((2 * depth.next_power_of_two() - 1).to_bits()),
+            uneven: Constant::new(!depth.is_power_of_two()),
+            last_row: Constant::new((depth - 1).to_bits()),
             write_address: Reg::default(),
             read_address: Reg::default(),
             level: Reg::default(),
@@ -66,7 +71,7 @@ impl<T: Synth, const DEPTH: usize> Logic for Fifo<T, DEPTH> {
         clock!(self, clock, ram);
         dff_setup!(self, clock, write_address, read_address, level, showing);
         self.count.next = self.level.q.val();
-        self.sink.ready.next = !(self.level.q.val() & self.depth.val()).any();
+        self.sink.ready.next = (self.level.q.val() & self.depth.val()) != self.depth.val();
         self.source.valid.next = self.showing.q.val();
         self.source.data.next = self.ram.read_data.val();
 
@@ -83,9 +88,15 @@ impl<T: Synth, const DEPTH: usize> Logic for Fifo<T, DEPTH> {
 
         if self.push.val() {
             self.write_address.d.next = (self.write_address.q.val() + 1) & self.count_mask.val();
+            if self.uneven.val() && self.write_address.q.val() == self.last_row.val() {
+                self.write_address.d.next = 0.into();
+            }
         }
         if self.load.val() {
             self.read_address.d.next = (self.read_address.q.val() + 1) & self.count_mask.val();
+            if self.uneven.val() && self.read_address.q.val() == self.last_row.val() {
+                self.read_address.d.next = 0.into();
+            }
             self.showing.d.next = true;
         } else if self.pop.val() {
             self.showing.d.next = false;

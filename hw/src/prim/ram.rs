@@ -5,7 +5,8 @@ use rust_hdl_core::prelude::*;
 /// A RAM with one write port and one read port. It starts with unknown contents.
 ///
 /// `read_data` follows a read by one cycle and holds until the next read. It is unknown if the
-/// same row was written in the cycle of the read. Addresses wrap at the depth.
+/// same row was written in the cycle of the read. Addresses wrap at the depth if that is a power
+/// of two. Otherwise one beyond it reads as unknown, and must not be written.
 #[derive(LogicBlock)]
 pub struct Ram<T: Synth, const DEPTH: usize = 32> {
     pub clock: Signal<In, Clock>,
@@ -19,11 +20,11 @@ pub struct Ram<T: Synth, const DEPTH: usize = 32> {
 }
 
 impl<T: Synth, const DEPTH: usize> Ram<T, DEPTH> {
-    /// `depth` is a power of two, from 2 to 65,536. It takes the place of `DEPTH`.
+    /// `depth` is from 2 to 65,536. It takes the place of `DEPTH`.
     pub fn new(depth: usize) -> Self {
         assert!(
-            depth.is_power_of_two() && (2..=1 << 16).contains(&depth),
-            "the depth of a RAM is a power of two from 2 to 65536, not {depth}"
+            (2..=1 << 16).contains(&depth),
+            "the depth of a RAM is from 2 to 65536, not {depth}"
         );
         Self {
             clock: Signal::default(),

@@ -36,7 +36,7 @@ pub struct Table<J: Synth, T: Synth> {
 }
 
 impl<J: Synth, T: Synth> Table<J, T> {
-    /// `rows` is a power of two. Every index must be below it.
+    /// Every index must be below `rows`.
     pub fn new(rows: usize) -> Self {
         Self {
             clock: Signal::default(),

@@ -4,7 +4,8 @@ use super::log::name;
 use std::fmt::{self, Display};
 use std::net::Ipv4Addr;
 use viaduct_abi::wire::{
-    Aeth, Bth, Ethernet, Ipv4, Reth, Udp, ethernet, ipv4, opcode, roce, syndrome,
+    Aeth, AtomicAckEth, AtomicEth, Bth, Ethernet, Ipv4, Reth, Udp, ethernet, ipv4,
+    not_ready_wait_us, opcode, roce, syndrome,
 };
 
 pub(super) struct Summary<'a>(pub &'a [u8]);
@@ -58,10 +59,30 @@ impl Display for Summary<'_> {
                 " address={:#x} handle={:#x} length={}",
                 reth.address, reth.handle, reth.length
             ),
+            (opcode::COMPARE_SWAP | opcode::FETCH_ADD, ..) => {
+                AtomicEth::split(rest).map_or(Ok(()), |(atomic, _)| {
+                    let AtomicEth {
+                        address,
+                        handle,
+                        operand,
+                        compare,
+                    } = atomic;
+                    write!(out, " address={address:#x} handle={handle:#x}")?;
+                    write!(out, " operand={operand:#x} compare={compare:#x}")
+                })
+            }
+            (opcode::ATOMIC_ACKNOWLEDGE, _, Some((aeth, rest))) => AtomicAckEth::split(rest)
+                .map_or(Ok(()), |(answer, _)| {
+                    write!(out, " msn={} original={:#x}", aeth.msn, answer.original)
+                }),
             (opcode::ACKNOWLEDGE, _, Some((aeth, _))) => {
-                // The mask of the classes has the same value as this syndrome.
+                // Masks have the same values as these two syndromes.
                 let meaning = match aeth.syndrome {
                     syndrome::SEQUENCE_ERROR => "SEQUENCE_ERROR".to_owned(),
+                    syndrome::ACK => "ACK".to_owned(),
+                    other if other & syndrome::CLASS_MASK == syndrome::CLASS_NOT_READY => {
+                        format!("NOT_READY wait={}us", not_ready_wait_us(other))
+                    }
                     other => name(syndrome::GROUP, other),
                 };
                 write!(out, " {meaning} msn={}", aeth.msn)

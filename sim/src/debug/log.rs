@@ -5,10 +5,10 @@ use super::frames::Summary;
 use std::collections::BTreeMap;
 use std::fmt::Arguments;
 use viaduct_abi::ConstantGroup;
-use viaduct_abi::commands::{Command, CqSetup, Region, ViSetup, command};
+use viaduct_abi::commands::{Command, CqSetup, PoolSetup, Region, ViSetup, command};
 use viaduct_abi::counters::counter;
 use viaduct_abi::doorbells::{Ring, doorbell};
-use viaduct_abi::queues::{CompletionEntry, WorkEntry, fault, kind};
+use viaduct_abi::queues::{CompletionEntry, WorkEntry, atomic, fault, kind};
 use viaduct_abi::registers::{bar, register};
 
 /// Takes the kind of a line and its details.
@@ -19,6 +19,7 @@ type Lines<'a> = &'a mut dyn FnMut(&str, Arguments);
 enum Queue {
     Send { vi: u16 },
     Receive { vi: u16 },
+    Pool { pool: u16 },
     Completion { cq: u16 },
 }
 
@@ -109,6 +110,13 @@ impl Decoder {
                     let vi = Ring::from_bytes(&bytes).vi;
                     line("doorbell", format_args!("page={page} receive vi={vi}"));
                 }
+                doorbell::POOL => {
+                    let Ring { vi, producer, .. } = Ring::from_bytes(&bytes);
+                    line(
+                        "doorbell",
+                        format_args!("page={page} pool={vi} producer={producer}"),
+                    );
+                }
                 doorbell::ARM => line("arm", format_args!("page={page}")),
                 place => {
                     let word = place.wrapping_sub(doorbell::PUSH) / 8;
@@ -129,14 +137,29 @@ impl Decoder {
     fn command(&mut self, command: Command, line: Lines) {
         const FITS: &str = "every argument fits the argument registers";
         let index = command.index;
+        let bytes = |log_depth: u8| (WorkEntry::BYTES as u64) << log_depth;
         let argument = match command.operation {
             command::START_VI => {
                 let (setup, _) = ViSetup::split(&self.argument).expect(FITS);
-                let bytes = |log_depth: u8| (WorkEntry::BYTES as u64) << log_depth;
                 let (send, receive) = (Queue::Send { vi: index }, Queue::Receive { vi: index });
                 self.add_ring(send, setup.send_ring, bytes(setup.log_send_depth));
-                self.add_ring(receive, setup.receive_ring, bytes(setup.log_receive_depth));
+                if !setup.no_receive_queue {
+                    self.add_ring(receive, setup.receive_ring, bytes(setup.log_receive_depth));
+                }
                 format!(" {setup:x?}")
+            }
+            command::START_POOL => {
+                let (setup, _) = PoolSetup::split(&self.argument).expect(FITS);
+                self.add_ring(
+                    Queue::Pool { pool: index },
+                    setup.ring,
+                    bytes(setup.log_depth),
+                );
+                format!(" {setup:x?}")
+            }
+            command::ARM_POOL => {
+                let (setup, _) = PoolSetup::split(&self.argument).expect(FITS);
+                format!(" mark={}", setup.mark)
             }
             command::SET_CQ => {
                 let (setup, _) = CqSetup::split(&self.argument).expect(FITS);
@@ -162,9 +185,13 @@ impl Decoder {
 
     /// No command says that a ring is gone, but its IOVAs have now been put to another use.
     fn forget_rings(&mut self, iova: u64, bytes: u64) {
-        self.rings.retain(|start, (_, size)| {
-            start.saturating_add(*size) <= iova || iova.saturating_add(bytes) <= *start
-        });
+        // No two rings overlap, so those that reach into the range are the last before its end.
+        while let Some((&start, &(_, size))) =
+            self.rings.range(..iova.saturating_add(bytes)).next_back()
+            && start.saturating_add(size) > iova
+        {
+            self.rings.remove(&start);
+        }
     }
 
     /// The ring that holds `address`, and the offset within it.
@@ -174,15 +201,16 @@ impl Decoder {
     }
 
     fn work_entries(&self, address: u64, data: &[u8], line: Lines) {
-        let (side, vi, offset) = match self.ring_at(address) {
-            Some((Queue::Send { vi }, offset)) => ("send", vi, offset),
-            Some((Queue::Receive { vi }, offset)) => ("receive", vi, offset),
+        let (owner, number, offset) = match self.ring_at(address) {
+            Some((Queue::Send { vi }, offset)) => ("send vi", vi, offset),
+            Some((Queue::Receive { vi }, offset)) => ("receive vi", vi, offset),
+            Some((Queue::Pool { pool }, offset)) => ("receive pool", pool, offset),
             _ => return,
         };
         let (entries, _) = data.as_chunks();
         for (slot, bytes) in (offset / WorkEntry::BYTES..).zip(entries) {
             let entry = WorkEntry::from_bytes(bytes);
-            let details = format!(
+            let mut details = format!(
                 "phase={} control={:#x} length={} segments={} inline={} descriptor={:#x}",
                 u8::from(entry.phase),
                 entry.control,
@@ -191,7 +219,10 @@ impl Decoder {
                 u8::from(entry.inline),
                 entry.descriptor,
             );
-            let place = format!("{side} vi={vi} slot={slot}");
+            if entry.atomic != atomic::NONE {
+                details += &format!(" atomic={}", name(atomic::GROUP, entry.atomic));
+            }
+            let place = format!("{owner}={number} slot={slot}");
             line("work-entry", format_args!("{place} {details}"));
         }
     }
@@ -207,11 +238,22 @@ impl Decoder {
         };
         for bytes in data.as_chunks().0 {
             let entry = CompletionEntry::from_bytes(bytes);
-            let mut what = name(kind::GROUP, entry.kind);
-            if entry.kind == kind::FAULT {
-                what = format!("{what} {}", name(fault::GROUP, entry.detail));
-            }
-            let details = format!("sequence={} {what} vi={}", entry.sequence, entry.vi);
+            let CompletionEntry {
+                vi,
+                detail,
+                sequence,
+                ..
+            } = entry;
+            let subject = match entry.kind {
+                kind::FAULT => format!("{} vi={vi}", name(fault::GROUP, detail)),
+                kind::POOL_RECEIVE | kind::POOL_RETURN => format!("vi={vi} buffer={detail}"),
+                kind::POOL_LOW => format!("pool={vi}"),
+                _ => format!("vi={vi}"),
+            };
+            let details = format!(
+                "sequence={sequence} {} {subject}",
+                name(kind::GROUP, entry.kind)
+            );
             line("cq-entry", format_args!("cq={cq} {details}"));
         }
     }

@@ -3,6 +3,8 @@
 mod frames;
 mod log;
 mod paths;
+#[cfg(test)]
+mod tests;
 
 use crate::config::Config;
 use crate::error::Error;

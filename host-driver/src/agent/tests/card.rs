@@ -16,7 +16,7 @@ use viaduct_abi::wire::{Ethernet, ethernet};
 use crate::{Device, Mapping};
 
 /// 16 VIs, 16 regions and 4 completion queues.
-const CAPACITY: u64 = 0x02_0404;
+const CAPACITY: u64 = 0x10_0002_0400;
 
 #[derive(Debug)]
 pub struct MockCard {

@@ -66,7 +66,7 @@ impl Fake {
             registers: BTreeMap::from([
                 (register::MAGIC, identity::MAGIC),
                 (register::VERSION, identity::VERSION),
-                (register::CAPACITY, 0x02_0404),
+                (register::CAPACITY, 0x10_0002_0400),
             ]),
             resetting: 3,
             ..State::default()

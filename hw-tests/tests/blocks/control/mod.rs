@@ -14,7 +14,7 @@ use viaduct_hw::control::Control;
 use viaduct_hw_tests::{Bench, Driver, Model, Monitor, Value};
 
 const SIZES: Sizes = Sizes {
-    vis: 16,
+    vis: 20,
     regions: 8,
     cqs: 4,
     pools: 8,

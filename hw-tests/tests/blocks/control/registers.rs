@@ -17,7 +17,7 @@ const WRITABLE: [(u32, u64); 3] = [
 fn the_card_says_what_it_is_whatever_is_written_there() {
     let mut card = Bar::new(0.3);
     let capacity = Capacity {
-        log_vis: 4,
+        vis: 20,
         log_pools: 3,
         log_regions: 3,
         log_cqs: 2,
