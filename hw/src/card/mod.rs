@@ -89,7 +89,7 @@ impl Card {
         Self {
             control: Control::new(sizes),
             send: SendPath::new(sizes.vis),
-            receive: ReceivePath::new(sizes.vis),
+            receive: ReceivePath::new(sizes.vis, sizes.pools),
             completion: CompletionWriter::new(sizes.vis, sizes.cqs),
             tpt: Tpt::new(sizes.regions),
             clock: Default::default(),
@@ -189,7 +189,10 @@ impl Logic for Card {
             &mut self.control.receive_doorbells,
             &mut self.receive.doorbells,
         );
-        self.control.pool_doorbells.ready.next = true;
+        Source::<PoolDoorbell>::join(
+            &mut self.control.pool_doorbells,
+            &mut self.receive.pool_doorbells,
+        );
         self.net.station.next = self.control.station.val();
         self.net.vi_count.next = self.control.vi_count.val();
 
@@ -236,8 +239,7 @@ impl Logic for Card {
         ReadClient::join(&mut self.send.segment_dma, &mut self.dma.readers[1]);
         ReadClient::join(&mut self.receive.ring_dma, &mut self.dma.readers[2]);
         ReadClient::join(&mut self.receive.segment_dma, &mut self.dma.readers[3]);
-        self.dma.readers[4].request.next = ZERO.val();
-        self.dma.readers[4].request_valid.next = false;
+        ReadClient::join(&mut self.receive.pool_dma, &mut self.dma.readers[4]);
         ReadClient::join(&mut self.net.dma, &mut self.dma.readers[5]);
         Source::<WriteRequest>::join(&mut self.send.writes, &mut self.dma.writers[0]);
         Source::<WriteRequest>::join(&mut self.receive.writes, &mut self.dma.writers[1]);
@@ -327,8 +329,10 @@ impl Logic for Card {
             bit_cast::<8, 1>(self.control.interrupts.val().into());
         self.control.events[counter::RNR_NAKS].next =
             bit_cast::<8, 1>(self.send.rnr_naks.val().into());
-        self.control.events[counter::POOL_BUFFERS].next = 0.into();
-        self.control.events[counter::ATOMICS].next = 0.into();
+        self.control.events[counter::POOL_BUFFERS].next =
+            bit_cast::<8, 1>(self.receive.pool_buffers.val().into());
+        self.control.events[counter::ATOMICS].next =
+            bit_cast::<8, 1>(self.receive.atomics.val().into());
 
         // Stalls.
         self.stalls.send.next = self.send.holdups.val();

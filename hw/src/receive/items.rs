@@ -18,6 +18,8 @@ pub enum Verdict {
     Gap,
     /// It is the next in order, but its opcode or length cannot be.
     Invalid,
+    /// It was refused for want of a receive, and nothing says that there is one now.
+    Postpone,
     /// It is no packet, but a command's token.
     Token,
 }
@@ -30,13 +32,21 @@ pub struct Arrival {
     /// The byte of the receive buffer at which the payload starts.
     pub offset: Bits<17>,
     pub epoch: Bit,
-    /// It takes receive entry `index`, which the lookahead will give.
+    pub atomic: Bit,
+    /// It is accepted, and is the packet at which its message takes a receive.
+    pub needs_receive: Bit,
+    /// For that, the lookahead will give entry `index` of the VI's queue.
     pub takes_entry: Bit,
     pub index: Bits<16>,
-    /// It shows that the unreliable Write in progress will never end.
+    /// For that, the VI's pool will make an offer.
+    pub claims: Bit,
+    /// It shows that the message in progress, if there is one, will never end.
+    pub abandons: Bit,
+    /// There is one, and it is an unreliable Write.
     pub cuts_write: Bit,
-    /// The IOVA of the VI's receive ring.
+    /// The IOVA of the VI's receive ring, and its entries as a power of two.
     pub ring: Bits<64>,
+    pub log_depth: Bits<4>,
 }
 
 /// What an [`Errand`] is for.
@@ -46,6 +56,8 @@ pub enum Chore {
     Message,
     /// Read ahead.
     Refill,
+    /// See whether the queue of a VI that waits for a receive is still empty.
+    Probe,
     /// The VI has stopped, started or rewound, so what was read for it is void.
     Forget,
 }
@@ -76,19 +88,47 @@ pub struct Receive {
     pub only: DataSegment,
 }
 
-/// Tells the sequencer that entry `index` was not there, so that the next message tries it again.
+/// Says that a VI should get an errand to refill.
 #[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
-pub struct Rewind {
+pub struct Hint {
+    pub vi: Bits<16>,
+    /// A probe has found more than an empty queue.
+    pub posted: Bit,
+}
+
+/// The next buffer of a pool, if its entry is `posted`.
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+pub struct Offer {
+    pub receive: Receive,
+    pub buffer: Bits<16>,
+}
+
+/// What [`Feedback`] is about.
+#[derive(LogicState, Clone, Copy, Debug, PartialEq)]
+pub enum Cause {
+    /// Entry `index` was not there, so the next message tries it again.
+    Missed,
+    /// Likewise, and the packet has been refused, so the peer will send it again.
+    Refused,
+    /// A VI that has a pool has used up an entry of its own queue.
+    Used,
+}
+
+/// Tells the sequencer what it could not foresee of a packet.
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+pub struct Feedback {
+    pub cause: Cause,
     pub vi: Bits<16>,
     pub index: Bits<16>,
+    pub psn: Bits<24>,
+    pub first: Bit,
 }
 
 /// What a [`Reply`] is.
 #[derive(LogicState, Clone, Copy, Debug, PartialEq)]
 pub enum Answer {
     Acknowledge,
-    /// An ACK or NAK that first reads `address`, which pushes all earlier writes into host memory.
-    AcknowledgeFlushed,
+    Atomic,
     Read,
     /// A Read that came before. It may have been answered long ago, so a refusal is no fault.
     ReadAgain,
@@ -99,12 +139,15 @@ pub enum Answer {
 #[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
 pub struct Reply {
     pub answer: Answer,
+    /// It first reads `address`, which pushes all earlier writes into host memory.
+    pub flush: Bit,
     /// For a Read, it gives the first response's PSN.
     pub header: Acknowledgement,
     pub function: Bits<4>,
     pub tag: Bits<16>,
     pub log_mtu: Bits<4>,
     pub address: Bits<64>,
+    /// For an atomic, these are the high and the low half of the value that it found.
     pub handle: Bits<32>,
     pub length: Bits<32>,
 }
@@ -115,6 +158,8 @@ pub struct Inbound {
     pub running: Bit,
     /// One of `viaduct_abi::commands::level`.
     pub level: Bits<2>,
+    pub flow_control: Bit,
+    pub has_pool: Bit,
     pub epoch: Bit,
     /// Unreliable VIs: the agent has had a warning since its last command.
     pub warned: Bit,
@@ -123,10 +168,18 @@ pub struct Inbound {
     pub log_mtu: Bits<4>,
     pub remote_write: Bit,
     pub remote_read: Bit,
+    pub remote_atomic: Bit,
+    /// An atomic has been carried out, so the VI's record of one counts.
+    pub has_result: Bit,
     /// Requests finished.
     pub msn: Bits<24>,
     /// The PSN after the latest packet that was placed, or that of a Read admitted since.
     pub psn: Bits<24>,
+    /// The next entry of its own receive queue.
+    pub index: Bits<16>,
+    /// It has taken `buffer` from its pool, and has neither completed nor returned it.
+    pub holds_buffer: Bit,
+    pub buffer: Bits<16>,
     /// Where the message in progress goes: a receive's segments, or the range of a Write.
     pub buffers: Buffers,
     /// Bytes of it that have been placed.
@@ -142,16 +195,20 @@ pub struct Inbound {
 pub enum Ending {
     /// It was dealt with as its verdict says.
     Good,
-    /// Its VI has stopped or failed, or its message has missed its receive.
+    /// Its VI has stopped, failed or rewound, its message has missed its receive, or it repeats an
+    /// atomic whose result is forgotten.
     Dropped,
     NoReceive,
+    Postponed,
     RingUnreadable,
     ReceiveMalformed,
     ReceiveRefused,
     ReceiveTooShort,
-    /// A Read or Write lacks a right, or its range is not registered.
+    /// A Read, Write or atomic lacks a right, or its range is not registered.
     AccessRefused,
     /// The packets of a Write do not add up to its length.
     WriteCorrupt,
+    /// The host failed the read of an atomic's word.
+    TargetUnreadable,
     Invalid,
 }

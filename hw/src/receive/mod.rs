@@ -3,21 +3,23 @@
 //! ```text
 //! requests -> sequencer -> receiver -> outbox -> responder -> fragments
 //!              ^ |            ^           '-----------------> acknowledgements
-//! doorbells ---' '> lookahead '
+//! doorbells ---' +> lookahead +
+//!                '--> pools --' <--- pool doorbells
 //! ```
 
-mod examiner;
+mod decoder;
 mod items;
 mod lookahead;
 mod outbox;
+mod pools;
 mod receiver;
-mod reporter;
 mod responder;
 mod sequencer;
 
-use self::items::{Arrival, Errand, Receive, Reply, Rewind};
+use self::items::{Arrival, Errand, Feedback, Hint, Offer, Receive, Reply};
 use self::lookahead::Lookahead;
 use self::outbox::Outbox;
+use self::pools::Pools;
 use self::receiver::Receiver;
 use self::responder::Responder;
 use self::sequencer::Sequencer;
@@ -36,15 +38,18 @@ pub struct ReceivePath {
     pub snapshot: Signal<Out, Bits<192>>,
     pub requests: Sink<Incoming>,
     pub doorbells: Sink<ReceiveDoorbell>,
+    pub pool_doorbells: Sink<PoolDoorbell>,
     pub acknowledgements: Source<Acknowledgement>,
     pub fragments: Source<Fragment>,
     pub departure: Signal<In, Departure>,
     pub completions: Source<Completion>,
-    /// The faults of Reads that had been admitted.
+    /// The faults of Reads that had been admitted, and the pools that are low.
     pub faults: Source<Completion>,
     pub writes: Source<WriteRequest>,
     pub released: Signal<In, Release>,
     pub ring_dma: ReadClient,
+    pub pool_dma: ReadClient,
+    /// For lists of segments, and whatever else the receiver waits for.
     pub segment_dma: ReadClient,
     pub scatter_tpt: TptClient,
     pub read_tpt: TptClient,
@@ -52,20 +57,26 @@ pub struct ReceivePath {
     pub rx_duplicate: Signal<Out, Bit>,
     pub rx_out_of_order: Signal<Out, Bit>,
     pub rx_no_receive: Signal<Out, Bit>,
+    pub pool_buffers: Signal<Out, Bit>,
+    pub atomics: Signal<Out, Bit>,
     pub holdups: Signal<Out, ReceiveHoldups>,
     pub idle: Signal<Out, Bit>,
     sequencer: Sequencer,
     lookahead: Lookahead,
+    pools: Pools,
     receiver: Receiver,
     outbox: Outbox,
     responder: Responder,
+    /// `faults` is for the pools, and not for the responder.
+    pools_turn: Reg<Bit>,
 }
 
 impl ReceivePath {
-    pub fn new(vis: usize) -> Self {
+    pub fn new(vis: usize, pools: usize) -> Self {
         Self {
             sequencer: Sequencer::new(vis),
             lookahead: Lookahead::new(),
+            pools: Pools::new(pools),
             receiver: Receiver::new(vis),
             ..Self::default()
         }
@@ -75,21 +86,35 @@ impl ReceivePath {
 impl Logic for ReceivePath {
     #[hdl_gen]
     fn update(&mut self) {
-        clock!(self, clock, sequencer, lookahead);
+        clock!(self, clock, sequencer, lookahead, pools);
         clock!(self, clock, receiver, outbox, responder);
+        dff_setup!(self, clock, pools_turn);
 
         self.sequencer.order.next = self.order.val();
         self.sequencer.launch.next = self.launch.val();
         Sink::<Incoming>::link(&mut self.requests, &mut self.sequencer.requests);
-        Source::<Rewind>::join(&mut self.receiver.rewinds, &mut self.sequencer.rewinds);
+        Source::<Feedback>::join(&mut self.receiver.feedback, &mut self.sequencer.feedback);
         Sink::<ReceiveDoorbell>::link(&mut self.doorbells, &mut self.sequencer.doorbells);
 
         Source::<Errand>::join(&mut self.sequencer.errands, &mut self.lookahead.errands);
-        Source::<Bits<16>>::join(&mut self.lookahead.hints, &mut self.sequencer.hints);
+        Source::<Hint>::join(&mut self.lookahead.hints, &mut self.sequencer.hints);
         self.sequencer.eager.next = self.lookahead.eager.val();
-        self.sequencer.settled.next = self.lookahead.settled.val();
+        self.sequencer.settled.next = self.lookahead.settled.val() && self.pools.settled.val();
         ReadClient::link(&mut self.ring_dma, &mut self.lookahead.dma);
 
+        self.pools.order.next = self.order.val();
+        self.pools.launch.next = self.launch.val();
+        self.pools.pool.next = self.sequencer.pool.val();
+        self.pools.claim.next = self.sequencer.claim.val();
+        self.pools.nudge.next = self.sequencer.nudge.val();
+        self.sequencer.stocked.next = self.pools.stocked.val();
+        self.pools.keep.next = self.receiver.keep.val();
+        Sink::<PoolDoorbell>::link(&mut self.pool_doorbells, &mut self.pools.doorbells);
+        Source::<Offer>::join(&mut self.pools.offers, &mut self.receiver.offers);
+        ReadClient::link(&mut self.pool_dma, &mut self.pools.dma);
+
+        self.receiver.backlog.next = self.sequencer.backlog.val();
+        self.receiver.unanswered.next = self.outbox.unanswered.val();
         self.receiver.order.next = self.order.val();
         self.receiver.released.next = self.released.val();
         self.receiver.next_ticket.next = self.outbox.next_ticket.val();
@@ -111,8 +136,22 @@ impl Logic for ReceivePath {
         self.responder.hurried.next = self.outbox.hurried.val();
         Source::<Reply>::join(&mut self.outbox.queued, &mut self.responder.replies);
         Source::<Fragment>::link(&mut self.fragments, &mut self.responder.fragments);
-        Source::<Completion>::link(&mut self.faults, &mut self.responder.completions);
         TptClient::link(&mut self.read_tpt, &mut self.responder.tpt);
+
+        self.faults.valid.next = self.responder.completions.valid.val();
+        self.faults.data.next = self.responder.completions.data.val();
+        if self.pools_turn.q.val() {
+            self.faults.valid.next = self.pools.lows.valid.val();
+            self.faults.data.next.vi = bit_cast::<16, _>(self.pools.lows.data.val());
+            self.faults.data.next.owner.function = 0.into();
+            self.faults.data.next.fault = 0.into();
+            self.faults.data.next.pool_event = PoolEvent::Low;
+        }
+        self.responder.completions.ready.next = self.faults.ready.val() && !self.pools_turn.q.val();
+        self.pools.lows.ready.next = self.faults.ready.val() && self.pools_turn.q.val();
+        if !self.faults.valid.val() {
+            self.pools_turn.d.next = self.pools.lows.valid.val();
+        }
 
         self.snapshot.next = self.sequencer.snapshot.val() | self.receiver.snapshot.val();
         self.drained.next =
@@ -121,6 +160,8 @@ impl Logic for ReceivePath {
         self.rx_duplicate.next = self.sequencer.rx_duplicate.val();
         self.rx_out_of_order.next = self.sequencer.rx_out_of_order.val();
         self.rx_no_receive.next = self.receiver.rx_no_receive.val();
+        self.pool_buffers.next = self.receiver.keep.val();
+        self.atomics.next = self.receiver.atomic_done.val();
         self.holdups.next.entries = self.receiver.lacks_entry.val();
         self.holdups.next.receiver =
             self.sequencer.arrivals.valid.val() && !self.receiver.arrivals.ready.val();
@@ -128,6 +169,7 @@ impl Logic for ReceivePath {
             self.outbox.queued.valid.val() && !self.responder.replies.ready.val();
         self.idle.next = self.sequencer.idle.val()
             && self.lookahead.idle.val()
+            && self.pools.idle.val()
             && self.receiver.idle.val()
             && self.outbox.idle.val();
     }

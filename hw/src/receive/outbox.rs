@@ -16,6 +16,8 @@ pub struct Outbox {
     /// The ticket of the reply's VI, from a cycle before the reply.
     pub ticket: Signal<In, Bits<16>>,
     pub next_ticket: Signal<Out, Bits<16>>,
+    /// The reply that drew that ticket has not left. It follows the ticket by a cycle.
+    pub unanswered: Signal<Out, Bit>,
     pub departure: Signal<In, Departure>,
     pub acknowledgements: Source<Acknowledgement>,
     pub queued: Source<Reply>,
@@ -47,8 +49,10 @@ impl Logic for Outbox {
         // A ticket so old that its number has come round again only costs an ACK some time.
         self.age.next = self.drawn.q.val() - self.ticket.val();
         self.behind.d.next = self.age.val() < self.unserved.q.val();
-        self.queues.next =
-            self.behind.q.val() || self.replies.data.val().answer != Answer::Acknowledge;
+        self.unanswered.next = self.behind.q.val();
+        self.queues.next = self.behind.q.val()
+            || self.replies.data.val().flush
+            || self.replies.data.val().answer != Answer::Acknowledge;
         self.next_ticket.next = self.ticket.val();
         if self.queues.val() {
             self.next_ticket.next = self.drawn.q.val() + 1;

@@ -1,4 +1,4 @@
-//! Answers RDMA Reads, and sends the ACKs that cannot hurry.
+//! Answers RDMA Reads, and sends the ACKs that cannot hurry and the results of atomics.
 
 use viaduct_abi::queues::fault;
 use viaduct_abi::wire::syndrome;
@@ -72,7 +72,11 @@ impl Logic for Responder {
         self.packet.next.operation = Operation::Acknowledge;
         if self.reads.val() {
             self.packet.next.operation = Operation::ReadResponse;
+        } else if self.reply.q.val().answer == Answer::Atomic {
+            self.packet.next.operation = Operation::AtomicAcknowledge;
         }
+        self.packet.next.atomic_value = (bit_cast::<64, _>(self.reply.q.val().handle) << 32)
+            | bit_cast::<64, _>(self.reply.q.val().length);
         self.packet.next.first = self.first.q.val();
         self.packet.next.last = self.last.q.val();
         self.packet.next.psn = self.reply.q.val().header.psn;
@@ -89,7 +93,7 @@ impl Logic for Responder {
         self.fragments.data.next.function = self.reply.q.val().function;
         self.fragments.data.next.iova = self.iova.q.val();
         self.fragments.data.next.length = self.length.q.val();
-        if self.reply.q.val().answer == Answer::AcknowledgeFlushed {
+        if self.reply.q.val().flush {
             self.fragments.data.next.length = 1.into();
         }
         self.fragments.data.next.last = true;

@@ -21,6 +21,12 @@ pub struct Domain {
 }
 
 impl Domain {
+    /// Every VI may use it, so that those of one pool can still differ in all else.
+    pub const SHARED: Self = Self {
+        function: 0,
+        tag: 0,
+    };
+
     pub fn of(vi: u16) -> Self {
         Self {
             function: (vi % 16) as u8,
@@ -141,8 +147,9 @@ impl Host {
         let area = self.areas.get(usize::from(handle.index()))?;
         let offset = lookup.get("address").checked_sub(area.base)?;
         let granted = handle.key() == KEY
-            && lookup.is("function", area.domain.function)
-            && lookup.is("tag", area.domain.tag)
+            && (area.domain == Domain::SHARED
+                || (lookup.is("function", area.domain.function)
+                    && lookup.is("tag", area.domain.tag)))
             && area.rights.iter().any(|right| lookup.is("access", *right))
             && offset.checked_add(lookup.get("length"))? <= area.bytes.len() as u64;
         granted.then(|| area.iova + offset)
@@ -157,7 +164,9 @@ impl Host {
         let start = (iova - area.iova) as usize;
         let end = start + request.get("length") as usize;
         assert!(end <= area.bytes.len(), "out of bounds: {request:?}");
-        assert!(request.is("function", area.domain.function), "{request:?}");
+        let entitled =
+            area.domain == Domain::SHARED || request.is("function", area.domain.function);
+        assert!(entitled, "{request:?}");
         assert!(!area.withdrawn, "after its token: {request:?}");
         (!area.unreadable).then(|| &mut area.bytes[start..end])
     }

@@ -16,6 +16,8 @@ pub struct Effect {
     /// Whole regions, and what they must hold by the time of this completion or a later one.
     pub regions: Vec<DataSegment>,
     pub contents: Vec<u8>,
+    /// The message takes whichever receive is in stock, and this is what that must then start with.
+    pub stocked: Option<Vec<u8>>,
 }
 
 /// One message.
@@ -140,7 +142,7 @@ impl Rig {
     }
 
     /// The last packet asks for an ACK, and so do some others if `ack_chance` says so.
-    fn placing(&mut self, whole: &Frame, regions: &[DataSegment]) -> Exchange {
+    pub fn placing(&mut self, whole: &Frame, regions: &[DataSegment]) -> Exchange {
         let (vi, mut replies) = (whole.vi, Vec::new());
         let mut packets = cut(whole, 1 << self.vi(vi).setup.log_mtu);
         for packet in &mut packets {
@@ -168,6 +170,7 @@ impl Rig {
                 finished: None,
                 regions: regions.to_vec(),
                 contents,
+                stocked: None,
             },
         }
     }

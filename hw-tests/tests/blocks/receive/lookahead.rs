@@ -30,14 +30,14 @@ impl Rig {
         self.doorbells.push(doorbell.with("function", function));
     }
 
-    fn ring(&mut self, vi: u16) {
+    pub fn ring(&mut self, vi: u16) {
         let page = self.vi(vi).setup.page;
         self.ring_from(vi, Domain::of(vi).function, page);
     }
 
     /// Lets the path finish what it is doing, whatever else is expected of it.
-    fn rest(&mut self) {
-        self.run_until(|rig| rig.doorbells.is_empty());
+    pub fn rest(&mut self) {
+        self.run_until(|rig| rig.doorbells.is_empty() && rig.pool_doorbells.is_empty());
         self.run(4);
         self.run_until(|rig| rig.bench.flag("idle"));
     }

@@ -1,13 +1,19 @@
 //! `receive::ReceivePath`.
 
+mod atomics;
 mod commands;
 mod exchange;
 mod faults;
+mod flow_control;
 mod lookahead;
 mod messages;
+mod pools;
 mod reception;
 mod rig;
+mod scale;
 mod sequence;
+mod stock;
+mod storm;
 mod unreliable;
 
 use viaduct_abi::commands::ViSetup;

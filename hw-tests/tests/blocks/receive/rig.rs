@@ -4,19 +4,21 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::LazyLock;
 
 use fastrand::Rng;
-use viaduct_abi::commands::ViSetup;
+use viaduct_abi::commands::{ViSetup, level};
+use viaduct_abi::queues::WorkEntry;
 use viaduct_abi::via::status;
-use viaduct_hw::bundles::{Operation, Release};
+use viaduct_hw::bundles::{Operation, PoolEvent, Release};
 use viaduct_hw::receive::ReceivePath;
 use viaduct_hw_tests::{Bench, Driver, Model, Monitor, Value, rng};
 
 use super::exchange::{Effect, Exchange};
+use super::stock::Stock;
 use crate::neighbours::*;
 
 /// The VIs that a crowded test uses. The tables hold the most that a board may have.
 pub const VIS: u16 = 8;
 
-static MODEL: LazyLock<Model> = LazyLock::new(|| Model::new(|| ReceivePath::new(1 << 14)));
+static MODEL: LazyLock<Model> = LazyLock::new(|| Model::new(|| ReceivePath::new(1 << 14, 64)));
 
 pub struct Vi {
     pub setup: ViSetup,
@@ -39,14 +41,21 @@ pub struct Rig {
     pub acknowledgements: Monitor,
     pub doorbells: Driver,
     pub ring_reader: ReadPort,
+    pub pool_doorbells: Driver,
+    pub pool_reader: ReadPort,
+    pub segment_reader: ReadPort,
+    pub stock: Stock,
     pub events: Events,
     /// The chance that a packet in mid-message asks for an ACK.
     pub ack_chance: f64,
     /// A fault that has no descriptor need not be expected.
     pub ignores_warnings: bool,
+    /// Nor need an unreliable VI's message arrive. Its immediate data tells it from the others.
+    pub tolerates_loss: bool,
+    /// If this is set, replies go here and are not scored.
+    pub overheard: Option<Vec<Frame>>,
     vis: BTreeMap<u16, Vi>,
     faults: Monitor,
-    segment_reader: ReadPort,
     tpts: [TptPort; 2],
 }
 
@@ -61,15 +70,22 @@ impl Rig {
             acknowledgements: bench.monitor("acknowledgements", pace.stall()).steady(),
             doorbells: bench.driver("doorbells", pace.stall()),
             ring_reader: ReadPort::new(&mut bench, "ring_dma", pace),
+            pool_doorbells: bench.driver("pool_doorbells", pace.stall()),
+            pool_reader: ReadPort::new(&mut bench, "pool_dma", pace),
+            stock: Stock::default(),
             events: Events::new(&[
                 "drained",
                 "rx_no_connection",
                 "rx_duplicate",
                 "rx_out_of_order",
                 "rx_no_receive",
+                "pool_buffers",
+                "atomics",
             ]),
             ack_chance: 0.0,
             ignores_warnings: false,
+            tolerates_loss: false,
+            overheard: None,
             vis: BTreeMap::new(),
             faults: bench.monitor("faults", pace.stall()).steady(),
             segment_reader: ReadPort::new(&mut bench, "segment_dma", pace),
@@ -108,12 +124,20 @@ impl Rig {
         self.host.withdraw(Domain::of(vi));
         self.vi(vi).replies.clear();
         self.vi(vi).effects.clear();
+        self.stock.forget(vi);
     }
 
     /// Sends a token, and waits for it and for the writes that were taken before it came out.
     pub fn command(&mut self, token: &Token) {
+        token.launch(&mut self.bench);
+        self.obey();
+    }
+
+    /// Likewise, for the order that is being launched.
+    pub fn obey(&mut self) {
         let before = self.events.count("drained");
-        self.launch(token);
+        self.tick();
+        self.bench.set("launch", false);
         self.run_until(|rig| rig.events.count("drained") > before);
         let taken = self.engine.taken;
         self.run_until(|rig| rig.engine.done >= taken);
@@ -138,11 +162,15 @@ impl Rig {
                 let effects = rig.vis[&vi].effects.iter();
                 effects.filter(|it| it.finished.is_some()).count() < rig.vis[&vi].queue.depth()
             });
-            let queue = &mut self.vis.get_mut(&vi).unwrap().queue;
-            queue.post(&mut self.host, entry);
+            self.post(vi, entry);
         }
         self.vi(vi).replies.extend(exchange.replies.clone());
         self.vi(vi).effects.push_back(exchange.effect.clone());
+    }
+
+    pub fn post(&mut self, vi: u16, entry: WorkEntry) {
+        let queue = &mut self.vis.get_mut(&vi).unwrap().queue;
+        queue.post(&mut self.host, entry);
     }
 
     /// Hands the path frames from their VIs' peers.
@@ -169,6 +197,7 @@ impl Rig {
             .iter_mut()
             .for_each(|tpt| tpt.step(cycle, &self.host));
         self.ring_reader.step(cycle, &mut self.host);
+        self.pool_reader.step(cycle, &mut self.host);
         self.segment_reader.step(cycle, &mut self.host);
         if let Some(ack) = self.acknowledgements.pop() {
             let word = |field| ack.get(field) as u32;
@@ -214,6 +243,9 @@ impl Rig {
         });
         for vi in self.vis.values_mut() {
             assert_eq!(vi.replies, [], "missing replies");
+            if self.tolerates_loss && vi.setup.level == level::UNRELIABLE {
+                vi.effects.clear();
+            }
             for effect in vi.effects.drain(..) {
                 assert_eq!(effect.finished, None, "a missing completion");
                 check_contents(&mut self.host, &effect);
@@ -223,8 +255,11 @@ impl Rig {
 
     /// A reply that has queued may pass an ACK that hurried. Nothing passes a Read response.
     fn score_reply(&mut self, frame: &Frame, route: &Value, queued: bool) {
-        let vi = self.vi(frame.vi);
+        let vi = self.vis.get_mut(&frame.vi).unwrap();
         assert_eq!(*route, route_of(&vi.setup));
+        if let Some(overheard) = &mut self.overheard {
+            return overheard.push(frame.clone());
+        }
         let passable =
             |other: &&Frame| queued && *other != frame && other.operation == Operation::Acknowledge;
         let place = vi.replies.iter().take_while(passable).count();
@@ -237,7 +272,13 @@ impl Rig {
     }
 
     fn score_completion(&mut self, completion: &Value) {
+        if completion.is("pool_event", PoolEvent::Low) {
+            return self.stock.note_low(completion);
+        }
         let vi = self.vis.get_mut(&(completion.get("vi") as u16)).unwrap();
+        if completion.is("pool_event", PoolEvent::Returned) {
+            return self.stock.take_back(completion, &vi.setup);
+        }
         let mut finished = Finished::new(completion, &vi.setup, true);
         if self.ignores_warnings && finished.descriptor.is_none() {
             return;
@@ -249,6 +290,19 @@ impl Rig {
             finished.immediate = 0;
         }
         while let Some(effect) = vi.effects.pop_front() {
+            let lost = effect
+                .finished
+                .is_none_or(|due| due.immediate != finished.immediate);
+            if lost && self.tolerates_loss && vi.setup.level == level::UNRELIABLE {
+                continue;
+            }
+            if let Some(payload) = &effect.stocked {
+                self.stock
+                    .fill(completion, &vi.setup, payload, &mut self.host);
+                finished.descriptor = None;
+            } else if effect.finished.is_some() {
+                assert!(completion.is("pool_event", PoolEvent::Nothing));
+            }
             assert_eq!(finished, effect.finished.unwrap_or(finished));
             check_contents(&mut self.host, &effect);
             if effect.finished.is_some() {

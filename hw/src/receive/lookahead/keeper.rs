@@ -2,12 +2,14 @@
 
 use super::{Fetch, Fill, LINES};
 use crate::prelude::*;
-use crate::receive::items::{Chore, Errand};
+use crate::receive::items::{Chore, Errand, Hint};
 
 #[derive(LogicState, Clone, Copy, Debug, PartialEq)]
 enum Reason {
     Errand,
     Fill,
+    /// The fill of a probe, which concerns no line.
+    Finding,
     /// Gives a line its first value after reset.
     Sweep,
 }
@@ -34,6 +36,8 @@ struct Line {
     spoiled: Bit,
     /// There has since been cause for another.
     again: Bit,
+    /// The VI of the latest message that looked here.
+    suitor: Bits<16>,
 }
 
 /// Takes errands in order, one every two cycles.
@@ -41,14 +45,19 @@ struct Line {
 /// A message that misses reads its own entry and no more. Whatever makes it worth reading ahead
 /// only gives a hint, which goes round through the sequencer and may be dropped. So each read
 /// follows from the VI's context of the moment, and none from a VI that has stopped.
+///
+/// A VI takes the line of another at a doorbell, or when two of its messages in a row have looked
+/// there. So VIs that take turns by the thousand read nothing in vain. One that starts takes only a
+/// line that holds nothing.
 #[derive(LogicBlock, Default)]
 pub(super) struct Keeper {
     pub clock: Signal<In, Clock>,
     pub errands: Sink<Errand>,
     pub fills: Sink<Fill>,
     pub fetches: Source<Fetch>,
-    pub hints: Source<Bits<16>>,
+    pub hints: Source<Hint>,
     pub eager: Signal<In, Bit>,
+    pub may_probe: Signal<In, Bit>,
     /// A message takes its entry in this cycle. If `hit`, that is at `place` on the shelf.
     pub takes: Signal<Out, Bit>,
     pub hit: Signal<Out, Bit>,
@@ -58,7 +67,7 @@ pub(super) struct Keeper {
     errand_stage: Stage<Errand>,
     lines: Table<Job, Line>,
     fetch_stage: Stage<Fetch>,
-    hint_queue: Fifo<Bits<16>, 64>,
+    hint_queue: Fifo<Hint, 64>,
     swept: Reg<Bits<9>>,
     /// The job is in its second cycle, and the registers below describe it.
     measured: Reg<Bit>,
@@ -99,7 +108,7 @@ impl Logic for Keeper {
         dff_setup!(self, clock, lines, swept, measured, frontier, room);
         Sink::<Errand>::link(&mut self.errands, &mut self.errand_stage.sink);
         Source::<Fetch>::link(&mut self.fetches, &mut self.fetch_stage.source);
-        Source::<Bits<16>>::link(&mut self.hints, &mut self.hint_queue.source);
+        Source::<Hint>::link(&mut self.hints, &mut self.hint_queue.source);
         self.settled.next = self.swept.q.val().get_bit(8)
             && !self.errand_stage.source.valid.val()
             && self.lines.idle.val()
@@ -121,6 +130,9 @@ impl Logic for Keeper {
             }
         } else if self.fills.valid.val() {
             self.next_job.next.reason = Reason::Fill;
+            if self.fills.data.val().probe {
+                self.next_job.next.reason = Reason::Finding;
+            }
             self.next_job.next.errand.vi = self.fills.data.val().vi;
             self.next_job.next.errand.index = self.fills.data.val().index;
             self.fills.ready.next = self.lines.sink.ready.val();
@@ -164,8 +176,9 @@ impl Logic for Keeper {
             .wanted
             .val()
             .get_bit(self.errand.val().log_depth.index());
+        self.fetch.next.purpose.probe = self.errand.val().chore == Chore::Probe;
+        self.fetch.next.purpose.ahead = self.errand.val().chore != Chore::Message;
         if self.measured.q.val() {
-            self.fetch.next.purpose.ahead = true;
             self.fetch.next.purpose.extra = self.room.q.val().get_bits::<2>(0);
             if !self.rest.val().get_bits::<14>(2).any()
                 && self.rest.val().get_bits::<2>(0) < self.room.q.val().get_bits::<2>(0)
@@ -185,19 +198,30 @@ impl Logic for Keeper {
         self.takes.next = false;
         self.prompts.next = false;
         self.hint_queue.sink.valid.next = false;
-        self.hint_queue.sink.data.next = self.errand.val().vi;
+        self.hint_queue.sink.data.next.vi = self.errand.val().vi;
+        self.hint_queue.sink.data.next.posted = self.job.val().reason == Reason::Finding;
         self.measured.d.next = false;
         self.lines.done.next = false;
         if self.lines.active.val() && self.fetch_stage.sink.ready.val() {
             self.lines.done.next = true;
             if self.job.val().reason == Reason::Sweep {
                 self.lines.d.next = ZERO.val();
+            } else if self.job.val().reason == Reason::Finding {
+                self.hint_queue.sink.valid.next = self.job.val().goes_on;
+            } else if self.job.val().reason == Reason::Errand
+                && self.errand.val().chore == Chore::Probe
+            {
+                self.fetch_stage.sink.valid.next = self.may_probe.val();
             } else if self.job.val().reason == Reason::Errand
                 && self.errand.val().chore == Chore::Message
             {
                 self.takes.next = self.errand.val().takes_entry;
                 self.fetch_stage.sink.valid.next = self.takes.val() && !self.hit.val();
-                self.prompts.next = self.errand.val().uses_entry;
+                if self.errand.val().uses_entry {
+                    self.prompts.next =
+                        self.ours.val() || self.line.val().suitor == self.errand.val().vi;
+                    self.lines.d.next.suitor = self.errand.val().vi;
+                }
                 if self.errand.val().uses_entry && self.ours.val() {
                     self.lines.d.next.head = self.errand.val().index + 1;
                     if self.line.val().held.any() {
@@ -207,7 +231,8 @@ impl Logic for Keeper {
             } else if self.job.val().reason == Reason::Errand
                 && self.errand.val().chore == Chore::Forget
             {
-                self.prompts.next = true;
+                self.prompts.next =
+                    self.ours.val() || (self.line.val().held == 0 && !self.line.val().reading);
                 if self.ours.val() {
                     self.lines.d.next.held = 0.into();
                     self.lines.d.next.spoiled = true;
@@ -223,7 +248,7 @@ impl Logic for Keeper {
                 self.lines.d.next.reading = false;
                 self.lines.d.next.again = false;
                 self.hint_queue.sink.valid.next = self.line.val().again || self.job.val().goes_on;
-                self.hint_queue.sink.data.next = self.line.val().vi;
+                self.hint_queue.sink.data.next.vi = self.line.val().vi;
             } else if !self.room.q.val().get_bit(2) {
                 self.lines.d.next.vi = self.errand.val().vi;
                 self.lines.d.next.head = self.errand.val().index;

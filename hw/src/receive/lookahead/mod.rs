@@ -3,7 +3,7 @@
 //! ```text
 //! errands -> keeper -- reads --> sorter -- entries that missed --.
 //!  hints <---'  | ^---- fills ---' |                             +--> receives
-//!               '----> shelf <-----'   shelf --> probes ---------'
+//!               '----> shelf <-----'   shelf --> picks ----------'
 //! ```
 
 mod keeper;
@@ -13,7 +13,7 @@ use viaduct_abi::queues::limit;
 
 use self::keeper::Keeper;
 use self::sorter::Sorter;
-use super::items::{Errand, Receive};
+use super::items::{Errand, Hint, Receive};
 use crate::bundles::*;
 use crate::prelude::*;
 
@@ -36,6 +36,8 @@ struct Fetch {
 struct Purpose {
     /// No message waits for it.
     ahead: Bit,
+    /// Nor is it for the shelf: it only shows whether the queue is empty.
+    probe: Bit,
     vi: Bits<16>,
     /// The number of its first entry, and the phase that each has if it is posted.
     index: Bits<16>,
@@ -52,13 +54,16 @@ struct Fill {
     vi: Bits<16>,
     index: Bits<16>,
     found: Bits<3>,
-    /// All were posted, and more may follow at the start of the ring.
+    /// It was a probe, so nothing is on the shelf.
+    probe: Bit,
+    /// All were posted, and more may follow at the start of the ring. After a probe: the queue is
+    /// not known to be empty.
     goes_on: Bit,
 }
 
 /// What the shelf had for a message. After a miss, `receive` means nothing.
 #[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
-struct Probe {
+struct Pick {
     hit: Bit,
     receive: Receive,
 }
@@ -74,8 +79,7 @@ pub struct Lookahead {
     pub clock: Signal<In, Clock>,
     pub errands: Sink<Errand>,
     pub receives: Source<Receive>,
-    /// VIs that should get an errand to refill.
-    pub hints: Source<Bits<16>>,
+    pub hints: Source<Hint>,
     /// Few enough reads ahead are under way for another to start.
     pub eager: Signal<Out, Bit>,
     /// The read engine has taken the reads of all errands so far.
@@ -85,10 +89,10 @@ pub struct Lookahead {
     keeper: Keeper,
     sorter: Sorter,
     shelf: Ram<Receive, PLACES>,
-    probes: QuickFifo<Probe, 64>,
-    probing: Reg<Bit>,
+    picks: QuickFifo<Pick, 64>,
+    picking: Reg<Bit>,
     hit: DataReg<Bit>,
-    oldest: Signal<Local, Probe>,
+    oldest: Signal<Local, Pick>,
 }
 
 impl Lookahead {
@@ -103,14 +107,15 @@ impl Lookahead {
 impl Logic for Lookahead {
     #[hdl_gen]
     fn update(&mut self) {
-        clock!(self, clock, keeper, sorter, shelf, probes);
-        dff_setup!(self, clock, probing, hit);
+        clock!(self, clock, keeper, sorter, shelf, picks);
+        dff_setup!(self, clock, picking, hit);
         Sink::<Errand>::link(&mut self.errands, &mut self.keeper.errands);
-        Source::<Bits<16>>::link(&mut self.hints, &mut self.keeper.hints);
+        Source::<Hint>::link(&mut self.hints, &mut self.keeper.hints);
         Source::<Fetch>::join(&mut self.keeper.fetches, &mut self.sorter.fetches);
         Source::<Fill>::join(&mut self.sorter.fills, &mut self.keeper.fills);
         ReadClient::link(&mut self.dma, &mut self.sorter.dma);
         self.keeper.eager.next = self.sorter.eager.val();
+        self.keeper.may_probe.next = self.sorter.may_probe.val();
         self.eager.next = self.sorter.eager.val();
         self.settled.next = self.keeper.settled.val();
         self.idle.next = self.keeper.idle.val() && self.sorter.idle.val();
@@ -122,21 +127,21 @@ impl Logic for Lookahead {
         self.shelf.write_data.next = self.sorter.missed.data.val();
         self.shelf.read.next = self.keeper.takes.val() && self.keeper.hit.val();
         self.shelf.read_address.next = self.keeper.place.val();
-        self.probing.d.next = self.keeper.takes.val();
+        self.picking.d.next = self.keeper.takes.val();
         self.hit.d.next = self.keeper.hit.val();
-        self.probes.sink.valid.next = self.probing.q.val();
-        self.probes.sink.data.next.hit = self.hit.q.val();
-        self.probes.sink.data.next.receive = self.shelf.read_data.val();
+        self.picks.sink.valid.next = self.picking.q.val();
+        self.picks.sink.data.next.hit = self.hit.q.val();
+        self.picks.sink.data.next.receive = self.shelf.read_data.val();
 
-        self.oldest.next = self.probes.source.data.val();
-        self.receives.valid.next = self.probes.source.valid.val()
+        self.oldest.next = self.picks.source.data.val();
+        self.receives.valid.next = self.picks.source.valid.val()
             && (self.oldest.val().hit || self.sorter.missed.valid.val());
         self.receives.data.next = self.sorter.missed.data.val();
         if self.oldest.val().hit {
             self.receives.data.next = self.oldest.val().receive;
         }
-        self.probes.source.ready.next = self.receives.valid.val() && self.receives.ready.val();
+        self.picks.source.ready.next = self.receives.valid.val() && self.receives.ready.val();
         self.sorter.missed.ready.next =
-            self.probes.source.valid.val() && !self.oldest.val().hit && self.receives.ready.val();
+            self.picks.source.valid.val() && !self.oldest.val().hit && self.receives.ready.val();
     }
 }

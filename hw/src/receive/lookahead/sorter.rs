@@ -1,13 +1,10 @@
 //! Reads receive entries, and passes each to the message that waits for it or to the shelf.
 
-use viaduct_abi::queues::limit;
-use viaduct_abi::via::control;
-
 use super::{Fetch, Fill, Purpose};
-use crate::bundles::formats::WorkEntry;
 use crate::bundles::*;
 use crate::dma::RowFetcher;
 use crate::prelude::*;
+use crate::receive::decoder::Decoder;
 use crate::receive::items::Receive;
 
 /// Passes on one entry a cycle, in the order asked.
@@ -23,11 +20,14 @@ pub(super) struct Sorter {
     pub shelves: Signal<Out, Bit>,
     pub place: Signal<Out, Bits<16>>,
     pub fills: Source<Fill>,
-    /// One more read ahead would leave messages 44 of the fetcher's rows.
+    /// One more read ahead would leave messages 44 of the fetcher's rows, and probes four.
     pub eager: Signal<Out, Bit>,
+    /// One more probe would leave messages as many.
+    pub may_probe: Signal<Out, Bit>,
     pub dma: ReadClient,
     pub idle: Signal<Out, Bit>,
     fetcher: RowFetcher,
+    decoder: Decoder,
     /// The fetcher has no more rows than this, so it is never full.
     purposes: Fifo<Purpose, 64>,
     fill_stage: Stage<Fill>,
@@ -37,9 +37,9 @@ pub(super) struct Sorter {
     passed: Reg<Bits<2>>,
     found: Reg<Bits<3>>,
     purpose: Signal<Local, Purpose>,
-    entry: Signal<Local, WorkEntry>,
-    posted: Signal<Local, Bit>,
     showing: Signal<Local, Bit>,
+    /// A row that no message waits for passes.
+    passing: Signal<Local, Bit>,
     /// This row and all before it in its read are posted.
     unbroken: Signal<Local, Bit>,
     closing: Signal<Local, Bit>,
@@ -55,7 +55,8 @@ impl Logic for Sorter {
         dff_setup!(self, clock, speculative, passed, found);
         ReadClient::link(&mut self.dma, &mut self.fetcher.dma);
         Source::<Fill>::link(&mut self.fills, &mut self.fill_stage.source);
-        self.eager.next = self.speculative.q.val() <= 16;
+        self.eager.next = self.speculative.q.val() <= 12;
+        self.may_probe.next = self.speculative.q.val() < 20;
         self.idle.next = self.fetcher.idle.val() && self.fill_stage.sink.ready.val();
 
         self.fetcher.requests.valid.next = self.fetches.valid.val();
@@ -65,42 +66,40 @@ impl Logic for Sorter {
         self.purposes.sink.data.next = self.fetches.data.val().purpose;
 
         self.purpose.next = self.purposes.source.data.val();
-        self.entry.next = self.fetcher.rows.data.val().data.into();
-        self.posted.next = self.entry.val().phase == self.purpose.val().phase;
+        self.decoder.row.next = self.fetcher.rows.data.val();
+        self.decoder.phase.next = self.purpose.val().phase;
         self.showing.next = self.fetcher.rows.valid.val() && self.purposes.source.valid.val();
         self.missed.valid.next = self.showing.val() && !self.purpose.val().ahead;
-        self.missed.data.next.unreadable = self.fetcher.rows.data.val().failed;
-        self.missed.data.next.posted = self.posted.val();
-        self.missed.data.next.malformed = self.entry.val().malformed
-            || self.entry.val().segments > limit::SEGMENTS.to_bits()
-            || self.entry.val().control.get_bits::<2>(0) != control::OP_SEND_RECEIVE.to_bits();
-        self.missed.data.next.descriptor.address = self.entry.val().descriptor;
-        self.missed.data.next.descriptor.handle = self.entry.val().descriptor_handle;
-        self.missed.data.next.count = self.entry.val().segments.get_bits::<8>(0);
-        self.missed.data.next.only = self.entry.val().data.into();
+        self.missed.data.next = self.decoder.receive.val();
 
-        self.shelves.next =
+        self.passing.next =
             self.showing.val() && self.purpose.val().ahead && self.fill_stage.sink.ready.val();
+        self.shelves.next = self.passing.val() && !self.purpose.val().probe;
         self.way.next = self.purpose.val().index.get_bits::<2>(0) + self.passed.q.val();
         self.place.next = (self.purpose.val().vi << 2) | bit_cast::<16, _>(self.way.val());
         self.closing.next = self.passed.q.val() == self.purpose.val().extra;
         self.fetcher.rows.ready.next =
-            self.shelves.val() || (self.missed.valid.val() && self.missed.ready.val());
+            self.passing.val() || (self.missed.valid.val() && self.missed.ready.val());
         self.purposes.source.ready.next = self.fetcher.rows.ready.val() && self.closing.val();
 
-        self.unbroken.next = self.posted.val()
+        self.unbroken.next = self.decoder.receive.val().posted
             && !self.fetcher.rows.data.val().failed
             && self.found.q.val() == bit_cast::<3, _>(self.passed.q.val());
         self.with_this.next = self.found.q.val();
         if self.unbroken.val() {
             self.with_this.next = self.found.q.val() + 1;
         }
-        self.fill_stage.sink.valid.next = self.shelves.val() && self.closing.val();
+        self.fill_stage.sink.valid.next = self.passing.val() && self.closing.val();
         self.fill_stage.sink.data.next.vi = self.purpose.val().vi;
         self.fill_stage.sink.data.next.index = self.purpose.val().index;
         self.fill_stage.sink.data.next.found = self.with_this.val();
         self.fill_stage.sink.data.next.goes_on =
             self.unbroken.val() && self.purpose.val().cut_short;
+        self.fill_stage.sink.data.next.probe = self.purpose.val().probe;
+        if self.purpose.val().probe {
+            self.fill_stage.sink.data.next.goes_on =
+                self.decoder.receive.val().posted || self.decoder.receive.val().unreadable;
+        }
 
         self.with_new.next = self.speculative.q.val();
         if self.purposes.sink.valid.val() && self.fetches.data.val().purpose.ahead {
@@ -108,7 +107,7 @@ impl Logic for Sorter {
                 self.speculative.q.val() + bit_cast::<5, _>(self.fetches.data.val().request.rows);
         }
         self.speculative.d.next = self.with_new.val();
-        if self.shelves.val() {
+        if self.passing.val() {
             self.speculative.d.next = self.with_new.val() - 1;
             self.passed.d.next = self.passed.q.val() + 1;
             self.found.d.next = self.with_this.val();

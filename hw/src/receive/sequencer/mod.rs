@@ -1,31 +1,14 @@
 //! Checks the order of request packets, and asks for the receive entries they need.
 
+mod usher;
+
 use viaduct_abi::commands::level;
 
-use super::items::{Arrival, Chore, Errand, Rewind, Verdict};
-use crate::bundles::formats::ViSnapshot;
+use self::usher::{Job, Reason, Usher};
+use super::items::{Arrival, Cause, Chore, Errand, Feedback, Hint, Verdict};
+use crate::bundles::formats::{ViSetup, ViSnapshot};
 use crate::bundles::*;
 use crate::prelude::*;
-
-#[derive(LogicState, Clone, Copy, Debug, PartialEq)]
-enum Reason {
-    Packet,
-    Rewind,
-    Token,
-    Doorbell,
-    Hint,
-}
-
-#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
-struct Job {
-    reason: Reason,
-    /// Only its VI means anything, unless the reason is a packet.
-    incoming: Incoming,
-    index: Bits<16>,
-    /// Who rang a doorbell.
-    function: Bits<4>,
-    page: Bits<6>,
-}
 
 #[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
 struct Context {
@@ -44,10 +27,17 @@ struct Context {
     /// A message has begun and not ended, and whether it is a Write or a Send.
     in_message: Bit,
     in_write: Bit,
+    /// The packet that comes next has been refused for want of a receive.
+    waiting: Bit,
+    /// Since then, there has been word of one in the VI's own queue.
+    woken: Bit,
+    has_pool: Bit,
+    pool: Bits<6>,
+    has_queue: Bit,
     ring: Bits<64>,
     log_depth: Bits<4>,
     /// The receive entry of the next message. A message uses it up only with its last packet, so
-    /// one that is cut short leaves it for the next.
+    /// one that is cut short leaves it for the next. With a pool, only feedback moves it on.
     index: Bits<16>,
 }
 
@@ -59,6 +49,10 @@ struct Context {
 ///
 /// An unreliable VI asks for nothing again. It drops the rest of a message that has lost a packet,
 /// and goes on with the next first packet, whatever lies between.
+///
+/// A VI that waits for a receive drops what follows the refused packet. That packet's retries are
+/// refused again at once, until there is word of a receive. Each sets off a read that nothing
+/// waits for, so that there is word even if no doorbell comes.
 #[derive(LogicBlock, Default)]
 pub struct Sequencer {
     pub clock: Signal<In, Clock>,
@@ -66,28 +60,38 @@ pub struct Sequencer {
     pub launch: Signal<In, Bit>,
     pub snapshot: Signal<Out, Bits<192>>,
     pub requests: Sink<Incoming>,
-    pub rewinds: Sink<Rewind>,
+    pub feedback: Sink<Feedback>,
     pub arrivals: Source<Arrival>,
+    /// The arrivals that have not been taken.
+    pub backlog: Signal<Out, Bits<6>>,
     pub doorbells: Sink<ReceiveDoorbell>,
-    pub hints: Sink<Bits<16>>,
+    pub hints: Sink<Hint>,
     /// `valid` is raised only with `ready`, which must stay high until an errand is given.
     pub errands: Source<Errand>,
-    /// These two come from the lookahead.
+    /// The lookahead could start to read ahead.
     pub eager: Signal<In, Bit>,
+    /// The lookahead and the pools are ready for a token to pass.
     pub settled: Signal<In, Bit>,
+    /// These four go to the pools.
+    pub pool: Signal<Out, Bits<6>>,
+    pub claim: Signal<Out, Bit>,
+    pub nudge: Signal<Out, Bit>,
+    pub stocked: Signal<In, Bit>,
     pub rx_no_connection: Signal<Out, Bit>,
     pub rx_duplicate: Signal<Out, Bit>,
     pub rx_out_of_order: Signal<Out, Bit>,
     pub idle: Signal<Out, Bit>,
+    usher: Usher,
     contexts: Table<Job, Context>,
     waiting: Fifo<Arrival, 64>,
-    token_waits: Reg<Bit>,
     /// The job is in its second cycle, and the registers below describe its packet.
     measured: Reg<Bit>,
     connected: DataReg<Bit>,
     /// How far its PSN is ahead of the expected one. The upper half of the range is behind.
     lead: DataReg<Bits<24>>,
     well_formed: DataReg<Bit>,
+    /// Its VI waits for a receive, and there is no word of one.
+    hopeless: DataReg<Bit>,
     /// The PSNs that it uses, less one.
     extra_psns: DataReg<Bits<24>>,
     found: DataReg<ViSnapshot>,
@@ -96,10 +100,11 @@ pub struct Sequencer {
     packet: Signal<Local, Packet>,
     arrival: Signal<Local, Arrival>,
     errand: Signal<Local, Errand>,
-    has_room: Signal<Local, Bit>,
+    setup: Signal<Local, ViSetup>,
     mtu: Signal<Local, Bits<13>>,
     read_length_less_one: Signal<Local, Bits<32>>,
     writes: Signal<Local, Bit>,
+    needs_receive: Signal<Local, Bit>,
     /// The packet may start a message, wherever the one before it has got to.
     starts_afresh: Signal<Local, Bit>,
     /// The message in progress, if there is one, will never end.
@@ -118,63 +123,34 @@ impl Sequencer {
 impl Logic for Sequencer {
     #[hdl_gen]
     fn update(&mut self) {
-        clock!(self, clock, waiting);
-        dff_setup!(
-            self,
-            clock,
-            contexts,
-            token_waits,
-            measured,
-            connected,
-            lead,
-            well_formed
-        );
-        dff_setup!(self, clock, extra_psns, found);
+        clock!(self, clock, usher, waiting);
+        dff_setup!(self, clock, contexts, measured, connected, lead);
+        dff_setup!(self, clock, well_formed, hopeless, extra_psns, found);
         self.snapshot.next = self.found.q.val().into();
         Source::<Arrival>::link(&mut self.arrivals, &mut self.waiting.source);
         self.idle.next = self.contexts.idle.val() && self.waiting.count.val() == 0;
 
-        self.has_room.next = self.waiting.count.val() < 40;
-        self.job.next.reason = Reason::Packet;
-        self.job.next.incoming = self.requests.data.val();
-        self.job.next.index = self.rewinds.data.val().index;
-        self.job.next.function = self.doorbells.data.val().function;
-        self.job.next.page = self.doorbells.data.val().page;
-        self.contexts.sink.valid.next = true;
-        self.doorbells.ready.next = false;
-        self.hints.ready.next = false;
-        self.rewinds.ready.next = self.contexts.sink.ready.val();
-        self.requests.ready.next = false;
-        if self.rewinds.valid.val() {
-            self.job.next.reason = Reason::Rewind;
-            self.job.next.incoming.packet.vi = self.rewinds.data.val().vi;
-        } else if self.token_waits.q.val() {
-            self.job.next.reason = Reason::Token;
-            self.job.next.incoming.packet.vi = self.order.val().vi;
-            self.job.next.incoming.packet.length = 0.into();
-            self.token_waits.d.next = !self.contexts.sink.ready.val();
-        } else if self.requests.valid.val() && self.has_room.val() {
-            self.requests.ready.next = self.contexts.sink.ready.val();
-        } else if self.doorbells.valid.val() && self.eager.val() {
-            self.job.next.reason = Reason::Doorbell;
-            self.job.next.incoming.packet.vi = self.doorbells.data.val().vi;
-            self.doorbells.ready.next = self.contexts.sink.ready.val();
-        } else {
-            self.job.next.reason = Reason::Hint;
-            self.job.next.incoming.packet.vi = self.hints.data.val();
-            self.contexts.sink.valid.next = self.hints.valid.val() && self.eager.val();
-            self.hints.ready.next = self.contexts.sink.ready.val() && self.eager.val();
-        }
-        if self.launch.val() {
-            self.token_waits.d.next = true;
-        }
-        self.contexts.sink.data.next = self.job.val();
-        self.contexts.index.next = self.job.val().incoming.packet.vi;
+        self.backlog.next = self.waiting.count.val().get_bits::<6>(0);
 
+        Sink::<Feedback>::link(&mut self.feedback, &mut self.usher.feedback);
+        Sink::<Incoming>::link(&mut self.requests, &mut self.usher.requests);
+        Sink::<ReceiveDoorbell>::link(&mut self.doorbells, &mut self.usher.doorbells);
+        Sink::<Hint>::link(&mut self.hints, &mut self.usher.hints);
+        self.usher.launch.next = self.launch.val();
+        self.usher.subject.next = self.order.val().vi;
+        self.usher.has_room.next = self.waiting.count.val() < 40;
+        self.usher.eager.next = self.eager.val();
+        Source::<Job>::join(&mut self.usher.jobs, &mut self.contexts.sink);
+        self.contexts.index.next = self.usher.jobs.data.val().incoming.packet.vi;
+
+        self.setup.next = self.order.val().setup;
         self.job.next = self.contexts.job.val();
         self.vi.next = self.contexts.q.val();
         self.packet.next = self.job.val().incoming.packet;
         self.writes.next = self.packet.val().operation == Operation::Write;
+        self.needs_receive.next = self.packet.val().operation == Operation::Raw
+            || (self.packet.val().operation == Operation::Send && self.packet.val().first)
+            || (self.writes.val() && self.packet.val().has_immediate);
         self.starts_afresh.next = self.vi.val().unreliable && self.packet.val().first;
         self.mtu.next = bits::<13>(1) << self.vi.val().log_mtu;
         self.read_length_less_one.next = self.packet.val().remote_length - 1;
@@ -190,10 +166,14 @@ impl Logic for Sequencer {
         self.arrival.next.packet = self.packet.val();
         self.arrival.next.offset = self.job.val().incoming.offset;
         self.arrival.next.epoch = self.vi.val().epoch;
-        self.arrival.next.takes_entry = false;
+        self.arrival.next.atomic = self.packet.val().operation == Operation::FetchAdd
+            || self.packet.val().operation == Operation::CompareSwap;
         self.arrival.next.index = self.vi.val().index;
         self.arrival.next.ring = self.vi.val().ring;
+        self.arrival.next.log_depth = self.vi.val().log_depth;
         self.abandons.next = false;
+        self.pool.next = self.vi.val().pool;
+        self.nudge.next = false;
         self.rx_no_connection.next = false;
         self.rx_duplicate.next = false;
         self.rx_out_of_order.next = false;
@@ -208,6 +188,9 @@ impl Logic for Sequencer {
                 && (self.packet.val().operation == Operation::Raw
                     || self.job.val().incoming.source_ip == self.vi.val().peer_ip);
             self.lead.d.next = self.packet.val().psn - self.vi.val().psn;
+            self.hopeless.d.next = self.vi.val().waiting
+                && !self.vi.val().woken
+                && !(self.vi.val().has_pool && self.stocked.val());
             self.extra_psns.d.next = 0.into();
             if self.packet.val().operation == Operation::ReadRequest
                 && self.packet.val().remote_length.any()
@@ -223,13 +206,14 @@ impl Logic for Sequencer {
                 && (self.packet.val().length == self.mtu.val()
                     || (self.packet.val().last && self.packet.val().length < self.mtu.val()))
                 && (self.packet.val().operation != Operation::ReadRequest
-                    || self.packet.val().remote_length <= 0x8000_0000_u64);
+                    || self.packet.val().remote_length <= 0x8000_0000_u64)
+                && !(self.arrival.val().atomic
+                    && self.packet.val().remote_address.get_bits::<3>(0).any());
         } else {
             self.measured.d.next = false;
             if self.job.val().reason == Reason::Token {
                 self.arrival.next.verdict = Verdict::Token;
                 self.found.d.next = ZERO.val();
-                self.found.d.next.received = self.vi.val().index;
                 self.found.d.next.in_message = self.vi.val().in_message;
                 self.found.d.next.in_write = self.vi.val().in_message && self.vi.val().in_write;
                 self.found.d.next.gap = self.vi.val().gap_reported;
@@ -238,42 +222,63 @@ impl Logic for Sequencer {
                     self.contexts.d.next = ZERO.val();
                     self.contexts.d.next.running = self.order.val().start;
                     self.contexts.d.next.unreliable =
-                        self.order.val().setup.level == level::UNRELIABLE.to_bits();
+                        self.setup.val().level == level::UNRELIABLE.to_bits();
                     self.contexts.d.next.function = self.order.val().function;
-                    self.contexts.d.next.page = self.order.val().setup.page;
-                    self.contexts.d.next.peer_ip = self.order.val().setup.peer_ip;
-                    self.contexts.d.next.log_mtu = self.order.val().setup.log_mtu;
-                    self.contexts.d.next.psn = self.order.val().setup.receive_psn;
-                    self.contexts.d.next.ring = self.order.val().setup.receive_ring;
-                    self.contexts.d.next.log_depth = self.order.val().setup.log_receive_depth;
-                    self.contexts.d.next.index = self.order.val().setup.receive_index;
+                    self.contexts.d.next.page = self.setup.val().page;
+                    self.contexts.d.next.peer_ip = self.setup.val().peer_ip;
+                    self.contexts.d.next.log_mtu = self.setup.val().log_mtu;
+                    self.contexts.d.next.psn = self.setup.val().receive_psn;
+                    self.contexts.d.next.ring = self.setup.val().receive_ring;
+                    self.contexts.d.next.log_depth = self.setup.val().log_receive_depth;
+                    self.contexts.d.next.index = self.setup.val().receive_index;
+                    self.contexts.d.next.has_queue = !self.setup.val().no_receive_queue;
+                    self.contexts.d.next.has_pool = self.setup.val().has_pool;
+                    self.contexts.d.next.pool = self.setup.val().pool;
                 }
-            } else if self.job.val().reason == Reason::Rewind {
+            } else if self.job.val().reason == Reason::Feedback
+                && self.job.val().cause == Cause::Used
+            {
+                self.errand.next.uses_entry = true;
+            } else if self.job.val().reason == Reason::Feedback {
                 self.errand.next.chore = Chore::Forget;
                 self.contexts.d.next.index = self.job.val().index;
                 self.contexts.d.next.epoch = !self.vi.val().epoch;
-                // A Send in progress has missed its receive too, and must not use one up.
-                self.abandons.next = !self.vi.val().in_write;
+                if self.job.val().cause == Cause::Refused {
+                    // Only a Write needs its receive after its first packet.
+                    self.contexts.d.next.psn = self.packet.val().psn;
+                    self.contexts.d.next.in_message = !self.packet.val().first;
+                    self.contexts.d.next.in_write = true;
+                    self.contexts.d.next.gap_reported = false;
+                    self.contexts.d.next.waiting = true;
+                    self.contexts.d.next.woken = false;
+                } else {
+                    // A Send in progress has missed its receive too, and must not use one up.
+                    self.abandons.next = !self.vi.val().in_write;
+                }
             } else if self.job.val().reason != Reason::Packet {
                 if self.vi.val().running
+                    && self.vi.val().has_queue
                     && (self.job.val().reason == Reason::Hint
                         || (self.job.val().page == self.vi.val().page
                             && self.job.val().function == self.vi.val().function))
                 {
                     self.errand.next.chore = Chore::Refill;
+                    if self.job.val().reason == Reason::Doorbell || self.job.val().posted {
+                        self.contexts.d.next.woken = true;
+                    }
                 }
             } else if !self.connected.q.val() {
                 self.rx_no_connection.next = true;
             } else if self.packet.val().operation == Operation::Raw {
                 self.arrival.next.verdict = Verdict::Accept;
-                self.arrival.next.takes_entry = true;
-                self.errand.next.uses_entry = true;
             } else if self.lead.q.val().get_bit(23) {
                 self.rx_duplicate.next = true;
                 if !self.vi.val().unreliable {
                     self.arrival.next.verdict = Verdict::Duplicate;
                 }
-                if self.packet.val().operation != Operation::ReadRequest {
+                if self.packet.val().operation != Operation::ReadRequest
+                    && !self.arrival.val().atomic
+                {
                     self.arrival.next.packet.psn = self.vi.val().psn - 1;
                 }
             } else if self.vi.val().unreliable
@@ -282,6 +287,8 @@ impl Logic for Sequencer {
             {
                 self.rx_out_of_order.next = true;
                 self.abandons.next = true;
+            } else if self.lead.q.val().any() && self.vi.val().waiting {
+                self.arrival.next.verdict = Verdict::Ignore;
             } else if self.lead.q.val().any() && !self.vi.val().unreliable {
                 self.rx_out_of_order.next = true;
                 self.contexts.d.next.gap_reported = true;
@@ -290,24 +297,37 @@ impl Logic for Sequencer {
             } else if !self.well_formed.q.val() {
                 self.arrival.next.verdict = Verdict::Invalid;
                 self.abandons.next = self.vi.val().unreliable;
+            } else if self.hopeless.q.val() && self.needs_receive.val() {
+                self.arrival.next.verdict = Verdict::Postpone;
+                self.nudge.next = self.vi.val().has_pool;
+                if self.vi.val().has_queue {
+                    self.errand.next.chore = Chore::Probe;
+                }
             } else {
                 self.abandons.next = self.packet.val().first;
                 self.arrival.next.verdict = Verdict::Accept;
-                self.arrival.next.takes_entry = (self.packet.val().operation == Operation::Send
-                    && self.packet.val().first)
-                    || (self.writes.val() && self.packet.val().has_immediate);
-                self.errand.next.uses_entry = (self.packet.val().operation == Operation::Send
-                    && self.packet.val().last)
-                    || self.packet.val().has_immediate;
+                self.contexts.d.next.waiting = false;
                 self.contexts.d.next.psn = self.packet.val().psn + self.extra_psns.q.val() + 1;
                 self.contexts.d.next.gap_reported = false;
                 self.contexts.d.next.in_message = !self.packet.val().last;
                 self.contexts.d.next.in_write = self.writes.val();
             }
         }
-        if self.abandons.val() && self.arrival.val().verdict != Verdict::Accept {
+
+        self.arrival.next.needs_receive = false;
+        if self.arrival.val().verdict == Verdict::Accept {
+            self.arrival.next.needs_receive = self.needs_receive.val();
+            self.errand.next.uses_entry = self.vi.val().has_queue
+                && !self.vi.val().has_pool
+                && self.packet.val().last
+                && (self.needs_receive.val() || self.packet.val().operation == Operation::Send);
+        } else if self.abandons.val() {
             self.contexts.d.next.in_message = false;
         }
+        self.arrival.next.takes_entry = self.arrival.val().needs_receive && self.vi.val().has_queue;
+        self.arrival.next.claims = self.arrival.val().needs_receive && self.vi.val().has_pool;
+        self.claim.next = self.arrival.val().claims;
+        self.arrival.next.abandons = self.abandons.val();
         self.arrival.next.cuts_write =
             self.abandons.val() && self.vi.val().in_message && self.vi.val().in_write;
         if self.errand.val().uses_entry {

@@ -5,22 +5,33 @@ use viaduct_abi::queues::fault;
 use viaduct_abi::via::status;
 use viaduct_abi::wire::syndrome;
 
-use super::items::{Answer, Arrival, Ending, Inbound, Reply, Rewind, Verdict};
 use crate::bundles::*;
 use crate::prelude::*;
+use crate::receive::items::{Answer, Arrival, Cause, Ending, Feedback, Inbound, Reply, Verdict};
 
-/// Turns a packet's ending into a completion, a reply and a rewind, as far as it needs them.
+/// Turns a packet's ending into a completion, a reply and feedback, as far as it needs them.
 ///
 /// It takes the report in the first cycle in which all three have room, so a token's reply follows
 /// every earlier completion.
 #[derive(LogicBlock, Default)]
-pub struct Reporter {
+pub(super) struct Reporter {
     pub clock: Signal<In, Clock>,
     pub arrival: Signal<In, Arrival>,
     pub vi: Signal<In, Inbound>,
     pub ending: Signal<In, Ending>,
+    /// What an atomic found.
+    pub original: Signal<In, Bits<64>>,
+    /// Some writes have not left the write engine, so a Read or a flush must wait.
+    pub writing: Signal<In, Bit>,
     pub report: Signal<In, Bit>,
     pub reported: Signal<Out, Bit>,
+    /// Instead of a report: the buffer that the VI holds goes back.
+    pub give_back: Signal<In, Bit>,
+    pub given_back: Signal<Out, Bit>,
+    /// The message's receive is done.
+    pub completes: Signal<Out, Bit>,
+    /// The sequencer goes back to this packet's entry, and starts a new epoch.
+    pub rewinds: Signal<Out, Bit>,
     /// The VI can work no more.
     pub fails: Signal<Out, Bit>,
     /// The VI is unreliable and goes on, but the agent hears of a fault.
@@ -30,10 +41,10 @@ pub struct Reporter {
     pub completions: Source<Completion>,
     /// Taken in the cycle of the report; `valid` is raised only with `ready`.
     pub replies: Source<Reply>,
-    pub rewinds: Source<Rewind>,
+    pub feedback: Source<Feedback>,
     pub idle: Signal<Out, Bit>,
     completion_stage: Stage<Completion>,
-    rewind_stage: Stage<Rewind>,
+    feedback_stage: Stage<Feedback>,
     packet: Signal<Local, Packet>,
     completion: Signal<Local, Completion>,
     reply: Signal<Local, Reply>,
@@ -43,6 +54,7 @@ pub struct Reporter {
     worst: Signal<Local, Bits<8>>,
     reads: Signal<Local, Bit>,
     writes: Signal<Local, Bit>,
+    atomic: Signal<Local, Bit>,
     /// The packet is the last of a message that has a receive.
     uses_receive: Signal<Local, Bit>,
     token: Signal<Local, Bit>,
@@ -51,15 +63,17 @@ pub struct Reporter {
 impl Logic for Reporter {
     #[hdl_gen]
     fn update(&mut self) {
-        clock!(self, clock, completion_stage, rewind_stage);
+        clock!(self, clock, completion_stage, feedback_stage);
         Source::<Completion>::link(&mut self.completions, &mut self.completion_stage.source);
-        Source::<Rewind>::link(&mut self.rewinds, &mut self.rewind_stage.source);
+        Source::<Feedback>::link(&mut self.feedback, &mut self.feedback_stage.source);
         self.idle.next = self.completion_stage.sink.ready.val();
         self.packet.next = self.arrival.val().packet;
         self.reads.next = self.packet.val().operation == Operation::ReadRequest;
         self.writes.next = self.packet.val().operation == Operation::Write;
-        self.uses_receive.next =
-            self.packet.val().last && (!self.writes.val() || self.packet.val().has_immediate);
+        self.atomic.next = self.arrival.val().atomic;
+        self.uses_receive.next = self.packet.val().last
+            && !self.atomic.val()
+            && (!self.writes.val() || self.packet.val().has_immediate);
         self.token.next = self.arrival.val().verdict == Verdict::Token;
 
         self.completion.next = ZERO.val();
@@ -68,6 +82,7 @@ impl Logic for Reporter {
         self.completion.next.descriptor = self.vi.val().buffers.descriptor;
         self.completion.next.receive = true;
         self.completion.next.length = self.vi.val().offset;
+        self.completion.next.buffer = self.vi.val().buffer;
         self.reply.next.answer = Answer::Acknowledge;
         self.reply.next.header.vi = self.packet.val().vi;
         self.reply.next.header.route = self.vi.val().route;
@@ -80,6 +95,10 @@ impl Logic for Reporter {
         self.reply.next.address = self.packet.val().remote_address;
         self.reply.next.handle = self.packet.val().remote_handle;
         self.reply.next.length = self.packet.val().remote_length;
+        if self.atomic.val() {
+            self.reply.next.handle = self.original.val().get_bits::<32>(32);
+            self.reply.next.length = self.original.val().get_bits::<32>(0);
+        }
         self.errors.next = 0.into();
         self.fault.next = fault::NONE.to_bits();
         self.answers.next = true;
@@ -91,6 +110,8 @@ impl Logic for Reporter {
                     self.reply.next.answer = Answer::Token;
                 } else if self.arrival.val().verdict == Verdict::Gap {
                     self.reply.next.header.syndrome = syndrome::SEQUENCE_ERROR.to_bits();
+                } else if self.atomic.val() {
+                    self.reply.next.answer = Answer::Atomic;
                 } else if self.reads.val() {
                     self.reply.next.answer = Answer::ReadAgain;
                     if self.arrival.val().verdict == Verdict::Accept {
@@ -103,9 +124,13 @@ impl Logic for Reporter {
             }
             Ending::Dropped => self.answers.next = false,
             Ending::NoReceive => {
-                self.fault.next = fault::RECEIVE_QUEUE_EMPTY.to_bits();
                 self.reply.next.header.syndrome = syndrome::NOT_READY.to_bits();
+                if !self.vi.val().flow_control {
+                    self.fault.next = fault::RECEIVE_QUEUE_EMPTY.to_bits();
+                }
             }
+            Ending::Postponed => self.reply.next.header.syndrome = syndrome::NOT_READY.to_bits(),
+            Ending::TargetUnreadable => self.fault.next = fault::ATOMIC_PROTECTION.to_bits(),
             Ending::RingUnreadable => self.fault.next = fault::RING.to_bits(),
             Ending::ReceiveMalformed => self.errors.next = status::FORMAT_ERROR.to_bits(),
             Ending::ReceiveRefused => self.errors.next = status::PROTECTION_ERROR.to_bits(),
@@ -115,7 +140,9 @@ impl Logic for Reporter {
             }
             Ending::AccessRefused => {
                 self.reply.next.header.syndrome = syndrome::ACCESS_ERROR.to_bits();
-                if !self.reads.val() {
+                if self.atomic.val() {
+                    self.fault.next = fault::ATOMIC_PROTECTION.to_bits();
+                } else if !self.reads.val() {
                     self.fault.next = fault::RDMA_WRITE_PROTECTION.to_bits();
                     self.errors.next = status::RDMA_PROTECTION_ERROR.to_bits();
                 } else if self.arrival.val().verdict == Verdict::Accept {
@@ -135,10 +162,12 @@ impl Logic for Reporter {
                 }
             }
         }
-        if self.reply.val().answer == Answer::Acknowledge
-            && self.vi.val().level == level::RECEPTION.to_bits()
-        {
-            self.reply.next.answer = Answer::AcknowledgeFlushed;
+        // Nothing has been placed since the NAK that first refused a packet which is postponed.
+        self.reply.next.flush = self.vi.val().level == level::RECEPTION.to_bits()
+            && self.ending.val() != Ending::Postponed
+            && (self.reply.val().answer == Answer::Acknowledge
+                || self.reply.val().answer == Answer::Atomic);
+        if self.reply.val().flush {
             self.reply.next.address = self.arrival.val().ring;
         }
 
@@ -179,18 +208,43 @@ impl Logic for Reporter {
             self.completion.next.immediate = self.packet.val().immediate;
         }
 
+        self.completes.next = self.completion.val().has_descriptor;
+        self.rewinds.next = self.ending.val() == Ending::NoReceive
+            && (self.vi.val().flow_control || !self.vi.val().has_pool);
         self.reported.next = self.report.val()
+            && !(self.writing.val()
+                && self.answers.val()
+                && (self.reads.val() || self.reply.val().flush))
             && self.completion_stage.sink.ready.val()
-            && self.rewind_stage.sink.ready.val()
+            && self.feedback_stage.sink.ready.val()
             && self.replies.ready.val();
+        self.given_back.next = self.give_back.val() && self.completion_stage.sink.ready.val();
+
         self.completion_stage.sink.data.next = self.completion.val();
-        self.completion_stage.sink.valid.next = self.reported.val()
-            && (self.completion.val().has_descriptor || self.completion.val().fault.any());
+        if !self.report.val() {
+            self.completion_stage.sink.data.next.pool_event = PoolEvent::Returned;
+            self.completion_stage.sink.data.next.has_descriptor = false;
+            self.completion_stage.sink.data.next.fault = fault::NONE.to_bits();
+        } else if self.completes.val() && self.vi.val().holds_buffer {
+            self.completion_stage.sink.data.next.pool_event = PoolEvent::Filled;
+        }
+        self.completion_stage.sink.valid.next = self.give_back.val()
+            || (self.reported.val() && (self.completes.val() || self.completion.val().fault.any()));
         self.replies.data.next = self.reply.val();
         self.replies.valid.next = self.reported.val() && self.answers.val();
-        self.rewind_stage.sink.data.next.vi = self.packet.val().vi;
-        self.rewind_stage.sink.data.next.index = self.arrival.val().index;
-        self.rewind_stage.sink.valid.next =
-            self.reported.val() && self.ending.val() == Ending::NoReceive;
+
+        self.feedback_stage.sink.data.next.cause = Cause::Used;
+        if self.rewinds.val() && self.vi.val().flow_control {
+            self.feedback_stage.sink.data.next.cause = Cause::Refused;
+        } else if self.rewinds.val() {
+            self.feedback_stage.sink.data.next.cause = Cause::Missed;
+        }
+        self.feedback_stage.sink.data.next.vi = self.packet.val().vi;
+        self.feedback_stage.sink.data.next.index = self.vi.val().index;
+        self.feedback_stage.sink.data.next.psn = self.packet.val().psn;
+        self.feedback_stage.sink.data.next.first = self.packet.val().first;
+        self.feedback_stage.sink.valid.next = self.reported.val()
+            && (self.rewinds.val()
+                || (self.completes.val() && self.vi.val().has_pool && !self.vi.val().holds_buffer));
     }
 }

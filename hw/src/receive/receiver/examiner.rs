@@ -1,22 +1,23 @@
 //! Finds what is wrong with a request packet before any of it is placed.
 
-use super::items::{Arrival, Ending, Inbound, Receive, Verdict};
 use crate::bundles::*;
 use crate::prelude::*;
+use crate::receive::items::{Arrival, Ending, Inbound, Receive, Verdict};
 
 /// Gives the ending that a packet has unless its buffers fail, within the cycle.
 #[derive(LogicBlock, Default)]
-pub struct Examiner {
+pub(super) struct Examiner {
     pub arrival: Signal<In, Arrival>,
     pub vi: Signal<In, Inbound>,
-    /// The receive entry, if the packet takes one.
+    /// The receive entry, if the packet needs one.
     pub entry: Signal<In, Receive>,
     pub ending: Signal<Out, Ending>,
-    /// An earlier message found no receive, so this one has fetched the wrong entry.
+    /// An earlier message found no receive, so this one has fetched the wrong entry. With flow
+    /// control, nothing of its verdict holds.
     pub stale: Signal<Out, Bit>,
     verdict: Signal<Local, Verdict>,
     packet: Signal<Local, Packet>,
-    takes_entry: Signal<Local, Bit>,
+    needs_receive: Signal<Local, Bit>,
 }
 
 impl Logic for Examiner {
@@ -24,21 +25,27 @@ impl Logic for Examiner {
     fn update(&mut self) {
         self.verdict.next = self.arrival.val().verdict;
         self.packet.next = self.arrival.val().packet;
-        self.takes_entry.next = self.arrival.val().takes_entry;
-        self.stale.next = self.takes_entry.val() && self.arrival.val().epoch != self.vi.val().epoch;
+        self.needs_receive.next = self.arrival.val().needs_receive;
+        self.stale.next = (self.needs_receive.val() || self.vi.val().flow_control)
+            && self.arrival.val().epoch != self.vi.val().epoch;
 
         if self.verdict.val() == Verdict::Token {
             self.ending.next = Ending::Good;
         } else if !self.vi.val().running
             || self.verdict.val() == Verdict::Ignore
             || self.stale.val()
+            || (self.verdict.val() == Verdict::Duplicate
+                && self.arrival.val().atomic
+                && !self.vi.val().has_result)
         {
             self.ending.next = Ending::Dropped;
+        } else if self.verdict.val() == Verdict::Postpone {
+            self.ending.next = Ending::Postponed;
         } else if self.verdict.val() == Verdict::Invalid {
             self.ending.next = Ending::Invalid;
-        } else if self.takes_entry.val() && self.entry.val().unreadable {
+        } else if self.needs_receive.val() && self.entry.val().unreadable {
             self.ending.next = Ending::RingUnreadable;
-        } else if self.takes_entry.val() && !self.entry.val().posted {
+        } else if self.needs_receive.val() && !self.entry.val().posted {
             self.ending.next = Ending::NoReceive;
         } else if self.verdict.val() == Verdict::Accept
             && !self.packet.val().first
@@ -51,9 +58,12 @@ impl Logic for Examiner {
             || (self.verdict.val() == Verdict::Accept
                 && self.packet.val().operation == Operation::Write
                 && !self.vi.val().remote_write)
+            || (self.verdict.val() == Verdict::Accept
+                && self.arrival.val().atomic
+                && !self.vi.val().remote_atomic)
         {
             self.ending.next = Ending::AccessRefused;
-        } else if self.takes_entry.val() && self.entry.val().malformed {
+        } else if self.needs_receive.val() && self.entry.val().malformed {
             self.ending.next = Ending::ReceiveMalformed;
         } else {
             self.ending.next = Ending::Good;
