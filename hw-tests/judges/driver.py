@@ -75,9 +75,9 @@ class CompletionQueue:
         entry = unpack("CompletionEntry", self.ring.read()[at : at + size("CompletionEntry")])
         return entry if entry.sequence > self.taken else None
 
-    async def expect(self, entry_kind: int, vi: int) -> None:
+    async def expect(self, entry_kind: int, vi: int, detail: int = 0) -> None:
         await until(self.peek, "a completion queue entry")
-        wanted = SimpleNamespace(vi=vi, kind=entry_kind, detail=0, sequence=self.taken + 1)
+        wanted = SimpleNamespace(vi=vi, kind=entry_kind, detail=detail, sequence=self.taken + 1)
         assert self.peek() == wanted
         self.taken += 1
 
@@ -139,14 +139,16 @@ class Driver:
             writable=True,
             remote_write=True,
             remote_read=True,
+            remote_atomic=True,
         )
         await self.command(command.SET_REGION, 0, region)
         for unused in range(reserved.FIRST_USER_VI):
             await self.command(command.STOP_VI, unused)
 
     async def connect(
-        self, number: int, level: int, peer: Address, first_psn: int, mtu: int = MTU
+        self, number: int, level: int, peer: Address, first_psn: int, mtu: int = MTU, **more: int
     ) -> "Vi":
+        """`more` are further fields of the setup."""
         vi = Vi(self, number)
         setup = pack(
             "ViSetup",
@@ -169,6 +171,7 @@ class Driver:
             max_transfer=MEMORY_BYTES,
             log_timeout=8,
             level=level,
+            **more,
         )
         await self.command(command.START_VI, number, setup)
         return vi
@@ -198,16 +201,15 @@ class WorkQueue:
             descriptor=place.address,
             descriptor_handle=HANDLE,
             length=sum(buffer.length for buffer in buffers),
-            data=int.from_bytes(data, "little"),
-            **fields,
+            **{"data": int.from_bytes(data, "little"), **fields},
         )
         self.ring.write(self.posted % (1 << LOG_DEPTH) * len(entry), entry)
         self.posted += 1
         return entry
 
-    async def done(self) -> SimpleNamespace:
+    async def done(self, detail: int = 0) -> SimpleNamespace:
         """Waits for the next completion queue entry, and reads the oldest descriptor."""
-        await self.completions.expect(self.kind, self.vi)
+        await self.completions.expect(self.kind, self.vi, detail)
         place = self._descriptors.pop(0).read()
         immediate, length, status = struct.unpack_from("<III", place, descriptor.IMMEDIATE_DATA)
         return SimpleNamespace(immediate=immediate, length=length, status=status)

@@ -17,6 +17,7 @@ def _group(name: str) -> SimpleNamespace:
     return SimpleNamespace(**_FACTS["constants"][name])
 
 
+atomic = _group("atomic")
 bar = _group("bar")
 command = _group("command")
 control = _group("control")

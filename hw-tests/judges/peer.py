@@ -14,6 +14,8 @@ from ethernet import Port
 MTU = 512
 # An ACK that says nothing of credits.
 ACK = 0x1F
+# An RNR NAK that asks for 10 µs.
+NOT_READY = 0x21
 PSNS = 1 << 24
 
 
@@ -30,6 +32,10 @@ def code(name: str) -> int:
 
 def reth(address: int, handle: int, length: int) -> bytes:
     return struct.pack(">QII", address, handle, length)
+
+
+def atomic_eth(address: int, handle: int, operand: int, compare: int = 0) -> bytes:
+    return struct.pack(">QIQQ", address, handle, operand, compare)
 
 
 class Peer:
@@ -137,3 +143,33 @@ class Peer:
             payload += body
             self.send_psn += 1
         return payload
+
+    async def serve_atomic(self, operation: str, header: bytes, original: int) -> None:
+        _, found = await self._receive(code(operation), self.receive_psn)
+        assert found == header
+        self.requests_served += 1
+        answer = self._aeth() + original.to_bytes(8, "big")
+        self.port.send(self.frame(code("ATOMIC_ACKNOWLEDGE"), self.receive_psn, answer))
+        self.receive_psn += 1
+
+    async def atomic(self, operation: str, header: bytes) -> int:
+        """Gives the value that the target had."""
+        self.port.send(self.frame(code(operation), self.send_psn, header, True))
+        _, body = await self._receive(code("ATOMIC_ACKNOWLEDGE"), self.send_psn)
+        self.send_psn += 1
+        syndrome, original = struct.unpack(">B3xQ", body)
+        assert syndrome == ACK
+        return int(original)
+
+    async def put_off_send(self) -> None:
+        """Answers a Send of one packet with an RNR NAK."""
+        await self._receive(code("SEND_ONLY"), self.receive_psn)
+        nak = bytes(AETH(syndrome=NOT_READY, msn=self.requests_served))
+        self.port.send(self.frame(code("ACKNOWLEDGE"), self.receive_psn, nak))
+
+    async def send_one(self, name: str, payload: bytes) -> int:
+        """Sends one packet, and gives the syndrome of its answer."""
+        self.port.send(self.frame(code(name), self.send_psn, payload, True))
+        bth, _ = await self._receive(code("ACKNOWLEDGE"), self.send_psn)
+        self.send_psn += bth[AETH].syndrome == ACK
+        return int(bth[AETH].syndrome)

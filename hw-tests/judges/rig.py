@@ -48,10 +48,15 @@ class Rig:
             await Timer(40, "ns")
         raise AssertionError(f"the register at {offset:#x} did not become {value}")
 
-    async def connect(self, reliability: int = level.DELIVERY, mtu: int = MTU) -> tuple[Vi, Peer]:
+    async def connect(
+        self, reliability: int = level.DELIVERY, mtu: int = MTU, **more: int
+    ) -> tuple[Vi, Peer]:
         """Fills the card's tables, as after a reset."""
         await self.driver.start(CARD)
-        vi = await self.driver.connect(CARD.qpn, reliability, PEER, FIRST_PSN, mtu)
+        return await self.start_vi(reliability, mtu, **more)
+
+    async def start_vi(self, reliability: int, mtu: int, **more: int) -> tuple[Vi, Peer]:
+        vi = await self.driver.connect(CARD.qpn, reliability, PEER, FIRST_PSN, mtu, **more)
         await self.register_becomes(register.LINK, 1)
         return vi, Peer(self.port, PEER, CARD, FIRST_PSN, mtu)
 

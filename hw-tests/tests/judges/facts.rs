@@ -24,6 +24,7 @@ pub fn of(name: &str, design: &Design) -> String {
         viaduct_abi::completion_entry_layout!(layout),
         viaduct_abi::cq_setup_layout!(layout),
         viaduct_abi::data_segment_layout!(layout),
+        viaduct_abi::pool_setup_layout!(layout),
         viaduct_abi::port_control_layout!(layout),
         viaduct_abi::port_status_layout!(layout),
         viaduct_abi::region_layout!(layout),

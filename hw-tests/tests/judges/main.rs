@@ -11,7 +11,7 @@ use viaduct_boards::{AS02MC04, Board, Sizes, U50};
 use viaduct_hw::emit::{Design, elaborate};
 use viaduct_hw_tests::{python, seed, workspace};
 
-const CARD_BENCHES: &[&str] = &["transfer_bench", "pcie_bench", "port_bench"];
+const CARD_BENCHES: &[&str] = &["transfer_bench", "pcie_bench", "port_bench", "extension_bench"];
 
 /// The command that runs `benches` on a design, in a folder called `name`.
 fn judges(name: &str, design: &Design, benches: &[&str]) -> Command {
@@ -44,7 +44,8 @@ fn pass(name: &str, design: &Design, benches: &[&str]) {
 
 fn card_passes(board: Board, benches: &[&str]) {
     let sizes = Sizes {
-        vis: 16,
+        // No power of two, so that a row beyond the last reads as unknown.
+        vis: 12,
         regions: 16,
         cqs: 16,
         ..board.sizes
