@@ -36,7 +36,7 @@ impl<D: Device> Agent<D> {
         let port_control = device.read(register::PORT_CONTROL).into();
 
         let mut space = Space::new(device.iova_ranges());
-        let log_events = (capacity.log_vis + 2).max(MIN_LOG_EVENTS);
+        let log_events = (capacity.vis.next_power_of_two().ilog2() as u8 + 2).max(MIN_LOG_EVENTS);
         let event_memory = DmaBuffer::new(CompletionRing::bytes(log_events))?;
         let port_memory = DmaBuffer::new(Port::BYTES)?;
         let events_iova = map(&mut device, &mut space, &event_memory)?;
@@ -70,7 +70,7 @@ impl<D: Device> Agent<D> {
 
         let mut random = fastrand::Rng::with_seed(config.seed ^ config.mac.rotate_left(16));
         let pages = Numbers::new(u32::from(reserved::AGENT_PAGE) + 1..bar::PAGES);
-        let vis = Numbers::new(reserved::FIRST_USER_VI.into()..1 << capacity.log_vis);
+        let vis = Numbers::new(reserved::FIRST_USER_VI.into()..capacity.vis);
         let handles = Handles::new(1..1 << capacity.log_regions, &mut random);
         let cqs = Numbers::new(1..u32::min(1 << capacity.log_cqs, reserved::NO_CQ.into()));
         let pools = Numbers::new(0..1 << capacity.log_pools);
@@ -128,9 +128,10 @@ fn identify(device: &mut impl Device) -> Result<Capacity, StartError> {
     }
     let value = device.read(register::CAPACITY);
     let capacity = Capacity::from_bytes(&value.to_le_bytes());
-    let sizes = [capacity.log_vis, capacity.log_regions, capacity.log_cqs];
+    let sizes = [capacity.log_regions, capacity.log_cqs];
+    let has_vis = (2..=1 << 16).contains(&capacity.vis);
     let has_pools = u32::from(capacity.log_pools) <= limit::POOLS.ilog2();
-    match has_pools && sizes.iter().all(|log| (1..=16).contains(log)) {
+    match has_vis && has_pools && sizes.iter().all(|log| (1..=16).contains(log)) {
         true => Ok(capacity),
         false => Err(StartError::Capacity(value)),
     }

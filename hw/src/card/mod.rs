@@ -20,7 +20,7 @@ use crate::receive::ReceivePath;
 use crate::send::SendPath;
 use crate::tpt::Tpt;
 
-/// The sizes of the card's tables. Each is a power of two.
+/// The sizes of the card's tables. Each but `vis` is a power of two.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Sizes {
     pub vis: usize,
@@ -89,7 +89,7 @@ impl Card {
         Self {
             control: Control::new(sizes),
             send: SendPath::new(sizes.vis),
-            receive: ReceivePath::new(sizes.vis),
+            receive: ReceivePath::new(sizes.vis, sizes.pools),
             completion: CompletionWriter::new(sizes.vis, sizes.cqs),
             tpt: Tpt::new(sizes.regions),
             clock: Default::default(),
@@ -189,6 +189,10 @@ impl Logic for Card {
             &mut self.control.receive_doorbells,
             &mut self.receive.doorbells,
         );
+        Source::<PoolDoorbell>::join(
+            &mut self.control.pool_doorbells,
+            &mut self.receive.pool_doorbells,
+        );
         self.net.station.next = self.control.station.val();
         self.net.vi_count.next = self.control.vi_count.val();
 
@@ -235,7 +239,8 @@ impl Logic for Card {
         ReadClient::join(&mut self.send.segment_dma, &mut self.dma.readers[1]);
         ReadClient::join(&mut self.receive.ring_dma, &mut self.dma.readers[2]);
         ReadClient::join(&mut self.receive.segment_dma, &mut self.dma.readers[3]);
-        ReadClient::join(&mut self.net.dma, &mut self.dma.readers[4]);
+        ReadClient::join(&mut self.receive.pool_dma, &mut self.dma.readers[4]);
+        ReadClient::join(&mut self.net.dma, &mut self.dma.readers[5]);
         Source::<WriteRequest>::join(&mut self.send.writes, &mut self.dma.writers[0]);
         Source::<WriteRequest>::join(&mut self.receive.writes, &mut self.dma.writers[1]);
         Source::<WriteRequest>::join(&mut self.completion.writes, &mut self.dma.writers[2]);
@@ -322,9 +327,12 @@ impl Logic for Card {
             bit_cast::<8, 1>(self.completion.completed.val().into());
         self.control.events[counter::INTERRUPTS].next =
             bit_cast::<8, 1>(self.control.interrupts.val().into());
-        self.control.events[counter::RNR_NAKS].next = 0.into();
-        self.control.events[counter::POOL_BUFFERS].next = 0.into();
-        self.control.events[counter::ATOMICS].next = 0.into();
+        self.control.events[counter::RNR_NAKS].next =
+            bit_cast::<8, 1>(self.send.rnr_naks.val().into());
+        self.control.events[counter::POOL_BUFFERS].next =
+            bit_cast::<8, 1>(self.receive.pool_buffers.val().into());
+        self.control.events[counter::ATOMICS].next =
+            bit_cast::<8, 1>(self.receive.atomics.val().into());
 
         // Stalls.
         self.stalls.send.next = self.send.holdups.val();

@@ -18,7 +18,7 @@ use viaduct_abi::wire::{Ethernet, ethernet};
 use crate::{Device, Mapping};
 
 /// 16 VIs, 16 regions, 4 completion queues and 2 pools.
-const CAPACITY: u64 = 0x0102_0404;
+const CAPACITY: u64 = 0x10_0102_0400;
 
 #[derive(Debug)]
 pub struct MockCard {
