@@ -28,7 +28,7 @@ built=$CARGO_TARGET_DIR/$PROFILE
 [[ $PROFILE == dev ]] && built=$CARGO_TARGET_DIR/debug
 
 install -m 755 -- "$built/viaduct" "$destination/bin"
-install -m 644 -- vipl/include/vipl.h "$destination/include"
+install -m 644 -- vipl/include/vipl{,_ext}.h "$destination/include"
 install -m 644 -- "$built/libvipl.so" "$built/libvipl.a" "$destination/lib"
 install -m 644 -- /dev/stdin "$destination/lib/pkgconfig/vipl.pc" <<PC
 prefix=$(printf '%s\n' "$prefix" | sed "s/[ \"'\\\\#]/\\\\&/g")

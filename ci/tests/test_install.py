@@ -13,6 +13,7 @@ ROOT = Path(__file__).parents[2]
 FILES = [
     "bin/viaduct",
     "include/vipl.h",
+    "include/vipl_ext.h",
     "lib/libvipl.a",
     "lib/libvipl.so",
     "lib/pkgconfig/vipl.pc",

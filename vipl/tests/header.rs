@@ -1,4 +1,4 @@
-//! `vipl.h` and `libvipl`, as a C compiler and linker see them.
+//! `vipl.h`, `vipl_ext.h` and `libvipl`, as a C compiler and linker see them.
 
 use std::fmt::Write;
 use std::mem::offset_of;
@@ -9,7 +9,7 @@ use vipl::ffi::{
     self, AutodiscoveryList, ErrorDescriptor, MemoryAttributes, NetAddress, NicAttributes,
     Resource, Return, ViAttributes, ViState,
 };
-use vipl::raw::{Descriptor, ErrorCode, Segment, control, status};
+use vipl::raw::{Descriptor, ErrorCode, Segment, ViOptions, control, status};
 
 const CRATE: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -87,6 +87,24 @@ fn both_spellings_of_a_descriptor_compile_in_each_dialect_with_or_without_vipl09
             succeed(build.args([option, "-O2", "-o"]).arg(&program));
             succeed(&mut Command::new(&program));
         }
+    }
+}
+
+#[test]
+fn the_extensions_compile_in_each_dialect_and_the_library_has_every_call() {
+    let header = include_str!("../include/vipl_ext.h");
+    let calls = header.lines().filter_map(|line| {
+        let (call, _) = line.strip_prefix("VIP_RETURN ")?.split_once('(')?;
+        Some(format!("-Wl,--require-defined={call}"))
+    });
+    let source = Path::new(CRATE).join("tests/extensions.c");
+    let directory = tempfile::tempdir().unwrap();
+    let program = directory.path().join("extensions");
+    for (driver, language, standard) in [("cc", "c", "-std=c89"), ("c++", "c++", "-std=c++98")] {
+        let mut build = compiler(driver, language, standard, &source);
+        build.args(calls.clone()).arg(library("libvipl.so"));
+        succeed(build.arg("-o").arg(&program));
+        succeed(&mut Command::new(&program));
     }
 }
 
@@ -235,10 +253,30 @@ fn constants() -> Vec<(&'static str, usize)> {
     }
 }
 
+fn extensions() -> Vec<Vec<(&'static str, usize)>> {
+    vec![
+        layout!(VIP_EXT_VI_OPTIONS = ffi::ViOptions {
+            Size = size, SendDepth = send_depth, RecvDepth = receive_depth, Pool = pool,
+            Flags = flags
+        }),
+        layout!(VIP_EXT_REGION = ffi::Region {
+            Address = address, Length = length, Handle = handle, Attributes = attributes,
+            Writable = writable, EnableAtomic = remote_atomic
+        }),
+        values! {
+            VIP_EXT_DEFAULT_DEPTH = ViOptions::DEFAULT_DEPTH,
+            VIP_EXT_MAX_DEPTH = ViOptions::MAX_DEPTH,
+            VIP_EXT_FLOW_CONTROL = ffi::FLOW_CONTROL,
+            VIP_EXT_REMOTE_ATOMIC = ffi::REMOTE_ATOMIC,
+            VIP_EXT_STATUS_OP_ATOMIC = status::OP_ATOMIC
+        },
+    ]
+}
+
 #[test]
 fn the_header_and_the_rust_side_agree() {
-    let mut program = String::from("#include <vipl.h>\n");
-    for (c, rust) in layouts().concat().into_iter().chain(constants()) {
+    let mut program = String::from("#include <vipl_ext.h>\n");
+    for (c, rust) in [layouts().concat(), constants(), extensions().concat()].concat() {
         writeln!(
             program,
             "_Static_assert({c} == {rust}, \"{c} is {rust} in Rust\");"

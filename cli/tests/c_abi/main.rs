@@ -1,7 +1,7 @@
 //! VIPL as a C program sees it.
 //!
-//! The files of `cases/` and `harness/` make one program, which knows only `vipl.h`. Each of its
-//! cases is a test here. One more test compares what they confirmed with the reference.
+//! The files of `cases/` and `harness/` make one program, which knows only the two headers. Each
+//! of its cases is a test here. One more test compares what they confirmed with the reference.
 
 mod bad_wire;
 mod reference;

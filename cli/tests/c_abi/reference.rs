@@ -78,7 +78,9 @@ fn declared() -> BTreeSet<Fact> {
 fn named(confirmed: &str) -> BTreeSet<Fact> {
     const OPERATION: u32 = 0x7_0000;
     let mut facts = BTreeSet::new();
-    for line in confirmed.lines().collect::<BTreeSet<_>>() {
+    // The extensions have a page of their own.
+    let plain = confirmed.lines().filter(|line| !line.starts_with("VipExt"));
+    for line in plain.collect::<BTreeSet<_>>() {
         let (subject, number) = line.split_once(' ').unwrap();
         let number: u32 = number.parse().unwrap();
         let values: Vec<_> = match subject {

@@ -15,7 +15,7 @@ use super::address::HostBytes;
 use super::management::Hosts;
 use super::{Handle, Result, Return};
 use crate::raw::stripes::{Common, Key, Stripe};
-use crate::raw::{ConnectionRequest, Cq, CqId, Nic, Tag, Vi, ViId};
+use crate::raw::{ConnectionRequest, Cq, CqId, Nic, Pool, Tag, Vi, ViId};
 
 /// What C knows of a NIC handle, beyond the [`Nic`].
 pub(super) struct OpenNic {
@@ -33,6 +33,7 @@ pub(super) enum Object {
     Nic(Arc<OpenNic>),
     Vi(Vi),
     Cq(Cq),
+    Pool(Pool),
     Tag(Tag),
     Request(Arc<ConnectionRequest>),
 }
@@ -243,6 +244,19 @@ impl Handle {
     pub(super) fn cq(self) -> Result<Cq> {
         self.find(|entry| match &entry.object {
             Object::Cq(cq) => Some(cq.clone()),
+            _ => None,
+        })
+    }
+
+    /// For an argument that may be null.
+    pub(super) fn optional_cq(self) -> Result<Option<Cq>> {
+        (self != Self::NULL).then(|| self.cq()).transpose()
+    }
+
+    #[inline]
+    pub(super) fn pool(self) -> Result<Pool> {
+        self.find(|entry| match &entry.object {
+            Object::Pool(pool) => Some(pool.clone()),
             _ => None,
         })
     }

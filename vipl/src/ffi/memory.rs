@@ -65,11 +65,7 @@ pub unsafe extern "C" fn VipQueryMem(
         // SAFETY: the caller vouches for its pointer.
         let output = unsafe { Output::new(attributes) }?;
         let attributes = nic.nic()?.nic.memory_attributes(address, handle)?;
-        output.set(MemoryAttributes {
-            tag: Handle::of_tag(nic, attributes.tag),
-            remote_write: attributes.remote_write.into(),
-            remote_read: attributes.remote_read.into(),
-        });
+        output.set(MemoryAttributes::from_raw(&attributes, nic));
         Ok(())
     })
 }
@@ -91,6 +87,14 @@ pub unsafe extern "C" fn VipSetMemAttributes(
 }
 
 impl MemoryAttributes {
+    pub(super) fn from_raw(attributes: &raw::MemoryAttributes, nic: Handle) -> Self {
+        Self {
+            tag: Handle::of_tag(nic, attributes.tag),
+            remote_write: attributes.remote_write.into(),
+            remote_read: attributes.remote_read.into(),
+        }
+    }
+
     fn to_raw(self, nic: Handle) -> Result<raw::MemoryAttributes> {
         Ok(raw::MemoryAttributes {
             tag: self.tag.optional_tag(nic)?,

@@ -1,7 +1,7 @@
-//! The C ABI, which `vipl.h` declares and documents. It is visible to Rust only for tests.
+//! The C ABI, which `vipl.h` and `vipl_ext.h` declare and document. Rust sees it only for tests.
 //!
 //! # Safety
-//! Every pointer that a call takes is null, or valid for what `vipl.h` says that the call does
+//! Every pointer that a call takes is null, or valid for what its header says that the call does
 //! with it. Handles are never dereferenced, so any value is safe.
 
 #![allow(non_snake_case, clippy::missing_safety_doc)]
@@ -9,6 +9,7 @@
 mod address;
 mod connections;
 mod cq;
+mod ext;
 mod handlers;
 mod handles;
 mod management;
@@ -28,6 +29,7 @@ use std::time::Duration;
 
 pub use connections::*;
 pub use cq::*;
+pub use ext::*;
 pub use handlers::*;
 pub use management::*;
 pub use memory::*;

@@ -2,10 +2,9 @@
 
 use std::ffi::c_int;
 
-use super::handles::Object;
 use super::{
     Handle, Output, RELIABLE_DELIVERY, RELIABLE_RECEPTION, Result, Return, UNRELIABLE,
-    ViAttributes, ViState, call, input,
+    ViAttributes, ViState, VipExtCreateVi, call, input,
 };
 use crate::raw::{self, Reliability};
 
@@ -17,19 +16,8 @@ pub unsafe extern "C" fn VipCreateVi(
     receive_cq: Handle,
     vi: *mut Handle,
 ) -> Return {
-    call(|| {
-        // SAFETY: the caller vouches for its pointers.
-        let (attributes, output) = unsafe { (input(attributes)?, Output::new(vi)?) };
-        let open = nic.nic()?;
-        let optional = |cq: Handle| (cq != Handle::NULL).then(|| cq.cq()).transpose();
-        let (send_cq, receive_cq) = (optional(send_cq)?, optional(receive_cq)?);
-        let attributes = attributes.to_raw(nic)?;
-        let vi = open
-            .nic
-            .create_vi(&attributes, send_cq.as_ref(), receive_cq.as_ref())?;
-        output.set(Handle::new(nic, Object::Vi(vi))?);
-        Ok(())
-    })
+    // SAFETY: the caller vouches for its pointers.
+    unsafe { VipExtCreateVi(nic, attributes, std::ptr::null(), send_cq, receive_cq, vi) }
 }
 
 #[unsafe(no_mangle)]
@@ -82,7 +70,7 @@ pub unsafe extern "C" fn VipSetViAttributes(vi: Handle, attributes: *const ViAtt
 }
 
 impl ViAttributes {
-    fn to_raw(self, nic: Handle) -> Result<raw::ViAttributes> {
+    pub(super) fn to_raw(self, nic: Handle) -> Result<raw::ViAttributes> {
         if self.qos != 0 {
             return Err(Return::InvalidQos);
         }
