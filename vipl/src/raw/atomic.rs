@@ -57,7 +57,7 @@ impl Vi {
         operation: Atomic,
     ) -> Result<()> {
         // SAFETY: the caller's promise is the same.
-        let outcome = unsafe { self.append_atomic(descriptor, handle, operation) };
+        let outcome = unsafe { self.post_atomic_quietly(descriptor, handle, operation) };
         outcome.inspect_err(|error| {
             if [Error::QueueFull, MISPLACED].contains(error) {
                 self.report_refusal(error, Queue::Send, descriptor);
@@ -65,7 +65,8 @@ impl Vi {
         })
     }
 
-    unsafe fn append_atomic(
+    /// As [`post_atomic`](Self::post_atomic), also for safety, but a refusal is not reported.
+    pub(crate) unsafe fn post_atomic_quietly(
         &self,
         descriptor: *mut Descriptor,
         handle: MemoryHandle,

@@ -102,6 +102,24 @@ impl Vi {
         }
     }
 
+    /// As [`post_send`](Self::post_send), also for safety, but a refusal is not reported.
+    #[inline(always)]
+    pub(crate) unsafe fn post_quietly(
+        &self,
+        which: Queue,
+        descriptor: *mut Descriptor,
+        handle: MemoryHandle,
+    ) -> Result<()> {
+        let mut held = self.stripe().lock();
+        // SAFETY: the caller's promise is the same.
+        unsafe {
+            match self.post_plain(held.key(), which, descriptor, handle) {
+                Some(()) => Ok(()),
+                None => self.post_any(held.key(), which, descriptor, handle),
+            }
+        }
+    }
+
     #[inline(never)]
     unsafe fn post_and_report(
         &self,

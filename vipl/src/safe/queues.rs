@@ -37,9 +37,11 @@ impl Descriptors {
         // descriptor was never the card's.
         unsafe {
             match (target, work.atomic) {
-                (Target::Send(vi, _), None) => vi.post_send(descriptor, handle),
-                (Target::Send(vi, _), Some(atomic)) => vi.post_atomic(descriptor, handle, atomic),
-                (Target::Receive(vi), _) => vi.post_receive(descriptor, handle),
+                (Target::Send(vi, _), None) => vi.post_quietly(Queue::Send, descriptor, handle),
+                (Target::Send(vi, _), Some(atomic)) => {
+                    vi.post_atomic_quietly(descriptor, handle, atomic)
+                }
+                (Target::Receive(vi), _) => vi.post_quietly(Queue::Receive, descriptor, handle),
                 (Target::Pool(pool), _) => pool.post(descriptor, handle),
             }
             .map_err(|error| Failed::new(error, self.reclaim(descriptor).1))
