@@ -3,8 +3,8 @@
 //! Each [`Request`] gets one reply, though not in order: some calls take as long as a peer does.
 //! No message that the library or the agent sends is longer than [`MAX_MESSAGE_BYTES`] in postcard.
 //!
-//! A client may have any number of requests in flight, if it goes on taking messages meanwhile.
-//! The agent takes them in order, and paces what they send on the wire.
+//! A client may have [`MAX_REQUESTS_IN_FLIGHT`], if it goes on taking messages meanwhile. The agent
+//! takes them in order, and paces what they send on the wire.
 
 mod answers;
 mod calls;
@@ -28,6 +28,9 @@ pub use specs::{
 
 /// A bound on the size of an encoded message.
 pub const MAX_MESSAGE_BYTES: usize = 512;
+/// The most requests of one client that may await their replies. A further one is refused with
+/// [`Refusal::Exhausted`], which bounds the agent's memory.
+pub const MAX_REQUESTS_IN_FLIGHT: usize = 1 << 17;
 /// The longest discriminator that connection management can carry.
 pub const MAX_DISCRIMINATOR_BYTES: usize = 20;
 /// The longest host name.

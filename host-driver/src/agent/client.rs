@@ -5,6 +5,7 @@ use std::net::Ipv4Addr;
 
 use viaduct_abi::{Iova, MemoryHandle, ViNumber};
 
+use super::Caller;
 use crate::protocol::{
     Cause, ConnectionId, CqNumber, Loopback, PoolNumber, PoolSpec, Refusal, RegionSpec, RingSpec,
     Snapshot, Tag, ViSpec,
@@ -16,6 +17,12 @@ pub(super) struct Client {
     pub gone: bool,
     /// The number of clean-ups that wait for the card. It takes no requests while there is one.
     pub closing: usize,
+    /// Those of them that wait for its VIs to stop, and who is to hear when each is over.
+    pub closers: Vec<Option<Caller>>,
+    /// Its requests that have had no reply.
+    pub unanswered: usize,
+    /// Its VIs that have a connection.
+    pub connections: usize,
     pub loopback: Option<Loopback>,
     pub reservations: BTreeMap<Iova, Reservation>,
     /// How many VIs, pools and regions carry each tag.

@@ -140,6 +140,11 @@ impl<T> CommandQueue<T> {
         self.queue.push_back((command, then));
     }
 
+    /// The commands that are not answered yet.
+    pub fn backlog(&self) -> usize {
+        self.queue.len()
+    }
+
     /// Gives the card the next command if it is free, or a probe if one is due.
     pub fn flush(&mut self, device: &mut impl Device) {
         match (self.running, &mut self.doubt) {

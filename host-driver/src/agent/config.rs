@@ -48,6 +48,11 @@ impl Route {
     }
 }
 
+/// Whether RoCE has this path MTU.
+pub(super) fn is_path_mtu(bytes: u32) -> bool {
+    bytes.is_power_of_two() && (256..=4096).contains(&bytes)
+}
+
 /// Why an agent could not take charge of a card.
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {

@@ -11,9 +11,7 @@ impl<D: Device> Agent<D> {
     pub(super) fn loop_back(&mut self, page: Page, turn: Loopback) -> Outcome {
         let others = self.clients.iter().filter(|(other, _)| **other != page);
         let mut staying = others.filter(|(_, client)| client.closing == 0);
-        if staying.any(|(_, client)| {
-            client.loopback.is_some() || client.vis.values().any(|vi| vi.connection.is_some())
-        }) {
+        if staying.any(|(_, client)| client.loopback.is_some() || client.connections > 0) {
             return Err(Refusal::InUse);
         }
         for (other, client) in &mut self.clients {

@@ -4,6 +4,7 @@
 
 mod changes;
 mod client;
+mod closing;
 mod commands;
 mod config;
 mod connections;
@@ -15,6 +16,7 @@ mod port;
 mod probe;
 mod reports;
 mod resources;
+mod serving;
 mod space;
 mod start;
 #[cfg(test)]
@@ -33,13 +35,13 @@ use viaduct_abi::registers::PortControl;
 
 use crate::memory::{CompletionRing, DmaBuffer, Overflow};
 use crate::protocol::{
-    Answer, Call, Card, ConnectionId, Message, PoolNumber, PoolSpec, Refusal, RegionSpec, Request,
-    RequestId, RingSpec,
+    Answer, Card, ConnectionId, MAX_REQUESTS_IN_FLIGHT, Message, PoolNumber, PoolSpec, Refusal,
+    RegionSpec, Request, RequestId, RingSpec,
 };
 use crate::{Device, Page};
 use client::Client;
 use commands::{Command, CommandQueue};
-use connections::{Connections, Errand};
+use connections::Connections;
 use names::Names;
 use numbers::{Handles, Numbers};
 use port::Port;
@@ -86,7 +88,7 @@ pub struct Agent<D: Device> {
 }
 
 /// A request that waits for its reply.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Caller {
     page: Page,
     id: RequestId,
@@ -134,9 +136,16 @@ impl<D: Device> Agent<D> {
     /// Takes a request from the client that has `page`.
     pub fn request(&mut self, page: Page, Request { id, call }: Request) {
         let caller = Caller { page, id };
-        let outcome = match self.clients.get(&page) {
-            Some(client) if client.closing == 0 => self.serve(caller, call),
-            _ => Err(Refusal::Invalid),
+        let Some(client) = self.clients.get_mut(&page) else {
+            return;
+        };
+        client.unanswered += 1;
+        let outcome = if client.closing > 0 {
+            Err(Refusal::Invalid)
+        } else if client.unanswered > MAX_REQUESTS_IN_FLIGHT {
+            Err(Refusal::Exhausted)
+        } else {
+            self.serve(caller, call)
         };
         if let Some(result) = outcome.transpose() {
             self.reply(caller, result);
@@ -186,90 +195,6 @@ impl<D: Device> Agent<D> {
     /// The next message to deliver, and the page of the client that it is for.
     pub fn take_message(&mut self) -> Option<(Page, Message)> {
         self.outbox.pop_front()
-    }
-
-    fn serve(&mut self, caller: Caller, call: Call) -> Outcome {
-        let page = caller.page;
-        let peer_to_peer = matches!(call, Call::ConnectPeer { .. });
-        match call {
-            Call::Describe => Ok(Some(Answer::Card(self.card))),
-            Call::Reserve(bytes) => self.reserve(page, bytes),
-            Call::Release(iova) => self.release(page, iova),
-            Call::CreateTag => self.create_tag(page),
-            Call::DestroyTag(tag) => self.destroy_tag(page, tag),
-            Call::Register(spec) => self.register(caller, spec),
-            Call::SetRegion {
-                handle,
-                tag,
-                remote_write,
-                remote_read,
-                remote_atomic,
-            } => self.change_region(
-                caller,
-                handle,
-                tag,
-                [remote_write, remote_read, remote_atomic],
-            ),
-            Call::Deregister(handle) => self.deregister(caller, handle),
-            Call::CreateCq(ring) => self.create_cq(caller, ring),
-            Call::MoveCq(cq, ring) => self.move_cq(caller, cq, ring),
-            Call::DestroyCq(cq) => self.destroy_cq(page, cq),
-            Call::CreatePool(spec) => self.create_pool(caller, spec),
-            Call::ArmPool(pool, mark) => self.arm_pool(caller, pool, mark),
-            Call::DestroyPool(pool) => self.destroy_pool(caller, pool),
-            Call::CreateVi(spec) => self.create_vi(page, spec),
-            Call::CreateVis(bundle) => self.create_vis(caller, &bundle),
-            Call::SetVi(vi, tag, service) => self.change_vi(caller, vi, tag, service),
-            Call::DestroyVi(vi) => self.destroy_vi(page, vi),
-            Call::Listen(discriminator) => self.listen(caller, discriminator),
-            Call::Accept(connection, start) => self.accept(caller, connection, start),
-            Call::Reject(connection) => self.reject(page, connection),
-            Call::Connect {
-                start,
-                own,
-                host,
-                sought,
-            }
-            | Call::ConnectPeer {
-                start,
-                own,
-                host,
-                sought,
-            } => {
-                let errand = Errand {
-                    peer_to_peer,
-                    log_mtu: self.card.mtu.ilog2() as u8,
-                    start,
-                    own,
-                    host,
-                    sought,
-                };
-                self.connect_vi(caller, errand)
-            }
-            Call::Cancel(id) => self.cancel(Caller { page, id }),
-            Call::Disconnect(vi) => self.disconnect_vi(caller, vi),
-            Call::HostByName(name) => self.names.by_name(&name).map(Some),
-            Call::HostByAddress(address) => self.names.by_address(address).map(Some),
-            Call::Usage => Ok(Some(Answer::Usage(self.usage()))),
-            Call::Hosts(skip) => Ok(Some(self.names.list(skip))),
-            Call::Counters => self.ask_counters(caller),
-            Call::Links => self.ask_links(caller),
-            Call::NextVi(first) => Ok(Some(self.next_vi(first))),
-            Call::InspectVi(vi) => self.inspect_vi(caller, vi),
-            Call::NextPool(first) => Ok(Some(self.next_pool(first))),
-            Call::LoopBack(turn) => self.loop_back(page, turn),
-            Call::Address(_)
-            | Call::ConnectDirect { .. }
-            | Call::OpenPort { .. }
-            | Call::ClosePort(_)
-            | Call::ConnectPort { .. }
-            | Call::AcceptPort { .. }
-            | Call::RejectPort(..) => Err(Refusal::Invalid),
-            Call::Close => {
-                self.close(page, Some(caller));
-                LATER
-            }
-        }
     }
 
     fn event(&mut self, entry: CompletionEntry) {
@@ -329,6 +254,7 @@ impl<D: Device> Agent<D> {
 
     /// Hands the card what has been queued for it. Until then its snapshot stays as it is.
     fn flush(&mut self) {
+        self.pace();
         self.commands.flush(&mut self.device);
         self.port.flush(&mut self.device);
     }
@@ -338,7 +264,8 @@ impl<D: Device> Agent<D> {
     }
 
     fn tell(&mut self, page: Page, message: Message) {
-        if self.clients.get(&page).is_some_and(|client| !client.gone) {
+        if let Some(client) = self.clients.get_mut(&page).filter(|client| !client.gone) {
+            client.unanswered -= usize::from(matches!(message, Message::Reply(..)));
             self.outbox.push_back((page, message));
         }
     }

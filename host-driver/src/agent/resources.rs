@@ -97,51 +97,7 @@ impl<D: Device> Agent<D> {
         DONE
     }
 
-    /// Begins to take everything from a client: here on the card, and then in [`Self::reclaim`].
-    pub(super) fn close(&mut self, page: Page, caller: Option<Caller>) {
-        self.end_connections_of(page);
-        let client = self.client(page);
-        client.closing += 1;
-        for handle in std::mem::take(&mut client.regions).into_keys() {
-            self.handles.slots.give_back(handle.index());
-            self.submit(Command::ClearRegion(handle.index()), Then::Nothing);
-        }
-        let pools = Vec::from_iter(self.client(page).pools.keys().copied());
-        for pool in pools {
-            self.submit(Command::StopPool(pool.0), Then::Nothing);
-        }
-        self.submit(Command::FENCE, Then::Reclaim(page, caller));
-    }
-
-    /// Frees what a client held, now that the card has let go of it.
-    pub(super) fn reclaim(&mut self, page: Page) {
-        let client = self.client(page);
-        let emptied = Client {
-            gone: client.gone,
-            closing: client.closing - 1,
-            ..Client::default()
-        };
-        let finished = emptied.gone && emptied.closing == 0;
-        let held = std::mem::replace(client, emptied);
-        if held.loopback.is_some() {
-            self.set_loopback(None);
-        }
-        held.vis.keys().for_each(|vi| self.vis.give_back(vi.0));
-        held.cqs.keys().for_each(|cq| self.cqs.give_back(cq.0));
-        held.pools
-            .keys()
-            .for_each(|pool| self.pools.give_back(pool.0));
-        held.tags.keys().for_each(|tag| self.tags.give_back(tag.0));
-        for (iova, reservation) in held.reservations {
-            self.unmap(iova, reservation.bytes);
-        }
-        if finished {
-            self.clients.remove(&page);
-            self.pages.give_back(page.0.into());
-        }
-    }
-
-    fn unmap(&mut self, iova: Iova, bytes: u64) {
+    pub(super) fn unmap(&mut self, iova: Iova, bytes: u64) {
         self.device.unmap(iova, bytes);
         self.space.give_back(iova, bytes);
         self.reserved_bytes -= bytes;

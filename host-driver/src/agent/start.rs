@@ -9,6 +9,7 @@ use viaduct_abi::queues::limit;
 use viaduct_abi::registers::{Capacity, bar, identity, register};
 
 use super::commands::{Command, CommandQueue};
+use super::config::is_path_mtu;
 use super::connections::Connections;
 use super::names::Names;
 use super::numbers::{Handles, Numbers};
@@ -26,7 +27,7 @@ const MIN_LOG_EVENTS: u8 = 12;
 impl<D: Device> Agent<D> {
     /// Checks the card and begins to set it up. Clients may connect at once.
     pub fn new(mut device: D, config: Config) -> Result<Self, StartError> {
-        if !config.mtu.is_power_of_two() || !(256..=4096).contains(&config.mtu) {
+        if !is_path_mtu(config.mtu) {
             return Err(StartError::Mtu(config.mtu));
         }
         let capacity = identify(&mut device)?;

@@ -105,7 +105,8 @@ pub enum Call {
     /// or when it is disconnected, but for ARP if the peer's MAC address is neither given nor known.
     ///
     /// Nothing is negotiated but the path MTU, which is the smaller of the two. So the callers see
-    /// to it that both VIs have one level and flow control, and run before either sends.
+    /// to it that both VIs have one level and flow control, and run before either sends. If the
+    /// VI could mistake a packet of its last connection for one of this, it first waits 10 ms.
     ConnectDirect {
         start: Start,
         peer: ViAddress,

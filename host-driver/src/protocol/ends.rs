@@ -29,7 +29,8 @@ pub struct PortPeer {
     pub remote: SocketAddrV4,
     /// The caller's data takes the place of VIA's attributes, so this is inferred. A reliable peer
     /// counts as Reliable Delivery, with the longest messages that there are. It allows Writes, and
-    /// Reads and atomics if it offers to serve any. Only `flow_control` is its own word.
+    /// Reads and atomics if it offers to serve any. `flow_control` says whether a requester
+    /// has asked for it, or a listener has agreed to it.
     pub service: Service,
     /// Always [`PORT_DATA_BYTES`](super::PORT_DATA_BYTES), as the wire has no length: zeros follow
     /// what the caller gave.

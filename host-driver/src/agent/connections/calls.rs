@@ -4,37 +4,41 @@ use std::net::Ipv4Addr;
 
 use viaduct_abi::ViNumber;
 
-use super::{Connection, State};
-use crate::agent::wire::cm::{Body, reason};
-use crate::agent::{Agent, Caller, LATER, Outcome};
-use crate::protocol::{Answer, ConnectionId, MAX_DISCRIMINATOR_BYTES, Message, Refusal, Start};
+use super::ports::{padded, port_of};
+use super::{Connection, MAX_CONNECTIONS, Manner, Peer, State};
+use crate::agent::wire::cm::{Data, NO_DATA, reason};
+use crate::agent::{Agent, Caller, DONE, LATER, Outcome};
+use crate::protocol::{
+    Answer, ConnectionId, MAX_DISCRIMINATOR_BYTES, Message, Refusal, RequestId, Start,
+};
 use crate::{Device, Page};
-
-/// Each listener is a blocked thread, so only a faulty client reaches this.
-const MAX_LISTENERS: usize = 4096;
 
 /// What a client asks for when it makes a request.
 #[derive(Clone, Debug)]
-pub(in crate::agent) struct Errand {
-    pub peer_to_peer: bool,
+pub(super) struct Errand {
     pub start: Start,
-    pub own: Vec<u8>,
     pub host: Ipv4Addr,
-    pub sought: Vec<u8>,
-    /// The path MTU to offer. A peer offers half as much each time that it is refused for that.
+    pub aim: Aim,
+    /// The path MTU to offer. Unless it seeks a discriminator's listener, a request offers half as
+    /// much each time that it is refused for that.
     pub log_mtu: u8,
 }
 
-impl<D: Device> Agent<D> {
-    pub(in crate::agent) fn listen(&mut self, caller: Caller, discriminator: Vec<u8>) -> Outcome {
-        check_discriminator(&discriminator)?;
-        if self.connections.listeners.len() == MAX_LISTENERS {
-            return Err(Refusal::Exhausted);
-        }
-        self.connections.listeners.push((caller, discriminator));
-        LATER
-    }
+/// Whom a request seeks on its host.
+#[derive(Clone, Debug)]
+pub(in crate::agent) enum Aim {
+    Listener { own: Vec<u8>, sought: Vec<u8> },
+    Peer { own: Vec<u8>, sought: Vec<u8> },
+    Port(u16, Data),
+}
 
+impl Aim {
+    pub fn port(port: u16, data: &[u8]) -> Result<Self, Refusal> {
+        Ok(Self::Port(port, padded(data)?))
+    }
+}
+
+impl<D: Device> Agent<D> {
     pub(in crate::agent) fn accept(
         &mut self,
         caller: Caller,
@@ -42,76 +46,111 @@ impl<D: Device> Agent<D> {
         start: Start,
     ) -> Outcome {
         let spec = self.idle_vi(caller.page, start.vi)?;
-        let peer = self.offer(caller.page, id)?.and_then(|offer| offer.peer);
-        let wanted = peer.ok_or(Refusal::TimedOut)?.service;
-        if let Some(refusal) = spec.service.mismatch(&wanted) {
+        let peer = self
+            .offer(caller.page, id, false)?
+            .ok_or(Refusal::TimedOut)?;
+        if let Some(refusal) = spec.service.mismatch(&peer.service) {
             return Err(refusal);
         }
-        self.attach(id, start, spec);
+        self.attach(id, caller, start, spec);
         self.start_vi(id, caller);
         LATER
     }
 
     pub(in crate::agent) fn reject(&mut self, page: Page, id: ConnectionId) -> Outcome {
-        if self.offer(page, id)?.is_some() {
-            self.abort(id, Refusal::Rejected, reason::BY_APPLICATION);
+        if self.offer(page, id, false)?.is_some() {
+            self.turn_down(id, reason::BY_APPLICATION, NO_DATA);
         }
-        Ok(Some(Answer::Done))
+        DONE
     }
 
-    /// A request that was offered to this client; `None` if its requester has given up.
-    fn offer(&self, page: Page, id: ConnectionId) -> Result<Option<&Connection>, Refusal> {
-        match self.connections.all.get(&id) {
-            Some(other) if other.page != page || !matches!(other.state, State::Offered) => {
-                Err(Refusal::Invalid)
-            }
-            offer => Ok(offer),
+    /// A requester that was offered to this client, at a port or not; `None` if it has given up.
+    pub(super) fn offer(
+        &self,
+        page: Page,
+        id: ConnectionId,
+        at_port: bool,
+    ) -> Result<Option<Peer>, Refusal> {
+        let Some(offer) = self.connections.all.get(&id) else {
+            return Ok(None);
+        };
+        let is_own = offer.page == page && matches!(offer.manner, Manner::Port { .. }) == at_port;
+        match offer.state {
+            State::Offered if is_own => Ok(offer.peer),
+            _ => Err(Refusal::Invalid),
         }
     }
 
-    pub(in crate::agent) fn connect_vi(&mut self, caller: Caller, mut errand: Errand) -> Outcome {
-        if errand.host.is_loopback() {
-            errand.host = self.card.address;
+    pub(in crate::agent) fn connect_vi(
+        &mut self,
+        caller: Caller,
+        start: Start,
+        host: Ipv4Addr,
+        aim: Aim,
+    ) -> Outcome {
+        if let Aim::Listener { own, sought } | Aim::Peer { own, sought } = &aim {
+            check_discriminator(own)?;
+            check_discriminator(sought)?;
         }
-        let Errand {
-            start,
-            host,
-            log_mtu,
-            ..
-        } = errand;
-        check_discriminator(&errand.own)?;
-        check_discriminator(&errand.sought)?;
-        let spec = self.idle_vi(caller.page, start.vi)?;
-        if host.is_unspecified() || host.is_multicast() || host.is_broadcast() {
-            return Err(Refusal::Unreachable);
+        let log_mtu = self.card.mtu.ilog2() as u8;
+        self.run_errand(
+            caller,
+            Errand {
+                start,
+                host,
+                aim,
+                log_mtu,
+            },
+        )
+    }
+
+    pub(super) fn run_errand(&mut self, caller: Caller, errand: Errand) -> Outcome {
+        let spec = self.idle_vi(caller.page, errand.start.vi)?;
+        let host = self.reachable(errand.host)?;
+        if self.connections.count() >= MAX_CONNECTIONS {
+            return Err(Refusal::Exhausted);
         }
-        let route = self.connections.route;
-        (route.next_hop(self.card.address, host)).ok_or(Refusal::NoRoute)?;
         let connection = Connection {
+            manner: match errand.aim {
+                Aim::Port(remote, _) => Manner::Port {
+                    local: port_of(errand.start.vi),
+                    remote,
+                },
+                _ => Manner::Via,
+            },
             transaction: self.connections.random.u64(..),
-            log_mtu,
-            mac: self.connections.neighbour(host),
+            log_mtu: errand.log_mtu,
+            mac: self.connections.neighbours.find(host),
             ..Connection::new(State::Requesting(caller), caller.page, host)
         };
         let id = self.connections.add(connection);
-        self.attach(id, start, spec);
+        self.attach(id, caller, errand.start, spec);
         let connection = self.connections.get(id);
-        let end = connection.announce(Some(&errand));
-        let request = connection.message(id, Body::Request { end, log_mtu });
-        connection.peering = errand.peer_to_peer.then_some(errand);
-        self.send_until_answered(id, request);
+        let request = connection.message(id, connection.request(&errand.aim));
+        connection.errand = Some(errand);
+        self.connections.seek(id);
+        self.connections.send_until_answered(id, Some(request));
         LATER
     }
 
-    pub(in crate::agent) fn cancel(&mut self, caller: Caller) -> Outcome {
-        let listeners = &mut self.connections.listeners;
-        if let Some(index) = listeners.iter().position(|(waiting, _)| *waiting == caller) {
-            listeners.remove(index);
-            self.reply(caller, Err(Refusal::TimedOut));
-            return Ok(Some(Answer::Done));
+    /// The host that a client means by an address, if a packet could get there.
+    pub(super) fn reachable(&self, address: Ipv4Addr) -> Result<Ipv4Addr, Refusal> {
+        if address.is_loopback() {
+            return Ok(self.card.address);
+        } else if address.is_unspecified() || address.is_multicast() || address.is_broadcast() {
+            return Err(Refusal::Unreachable);
         }
-        let mut all = self.connections.all.iter_mut();
-        if let Some((&id, connection)) = all.find(|(_, each)| each.caller() == Some(caller)) {
+        let hop = self.connections.neighbours.next_hop(address);
+        hop.map(|_| address).ok_or(Refusal::NoRoute)
+    }
+
+    pub(in crate::agent) fn cancel(&mut self, caller: Caller) -> Outcome {
+        if self.connections.listeners.remove(caller..=caller).is_some() {
+            self.reply(caller, Err(Refusal::TimedOut));
+        } else if let Some(&id) = self.connections.by_maker.get(&caller)
+            && let connection = self.connections.get(id)
+            && connection.caller() == Some(caller)
+        {
             connection.overdue = true;
             match &mut connection.state {
                 State::Requesting(_) => self.abort(id, Refusal::TimedOut, reason::TIMEOUT),
@@ -119,7 +158,7 @@ impl<D: Device> Agent<D> {
                 _ => {}
             }
         }
-        Ok(Some(Answer::Done))
+        DONE
     }
 
     pub(in crate::agent) fn disconnect_vi(&mut self, caller: Caller, vi: ViNumber) -> Outcome {
@@ -127,7 +166,7 @@ impl<D: Device> Agent<D> {
         let vi = vis.get_mut(&vi).ok_or(Refusal::Invalid)?;
         vi.wreck = None;
         let Some(id) = vi.connection else {
-            return Ok(Some(Answer::Done));
+            return DONE;
         };
         self.leave(id);
         let left = self.connections.all.get_mut(&id);
@@ -137,24 +176,22 @@ impl<D: Device> Agent<D> {
                 ending.news.push(reply);
                 LATER
             }
-            _ => Ok(Some(Answer::Done)),
+            _ => DONE,
         }
     }
 
     /// Ends every wait and every connection of a client that is closing.
     pub(in crate::agent) fn end_connections_of(&mut self, page: Page) {
-        let listeners = &mut self.connections.listeners;
-        let waiting: Vec<_> = listeners
-            .extract_if(.., |(caller, _)| caller.page == page)
-            .collect();
-        for (caller, _) in waiting {
+        let [first, last] = [0, u64::MAX].map(|id| Caller {
+            page,
+            id: RequestId(id),
+        });
+        while let Some(caller) = self.connections.listeners.remove(first..=last) {
             self.reply(caller, Err(Refusal::Invalid));
         }
-        let all = self.connections.all.iter();
-        let own: Vec<_> = all
-            .filter(|(_, each)| each.page == page)
-            .map(|(id, _)| *id)
-            .collect();
+        self.close_ports_of(page);
+        let keys = (page, ConnectionId(0))..=(page, ConnectionId(u32::MAX));
+        let own = Vec::from_iter(self.connections.by_page.range(keys).map(|(_, id)| *id));
         for id in own {
             self.leave(id);
             if self.connections.all.contains_key(&id) {
@@ -164,20 +201,7 @@ impl<D: Device> Agent<D> {
     }
 }
 
-impl Connection {
-    /// Who waits for it to be made.
-    fn caller(&self) -> Option<Caller> {
-        match self.state {
-            State::Requesting(caller) | State::Starting(caller) | State::Replying(caller) => {
-                Some(caller)
-            }
-            State::Ending(ref ending) => ending.retry,
-            State::Offered | State::Established | State::Closing => None,
-        }
-    }
-}
-
-fn check_discriminator(discriminator: &[u8]) -> Result<(), Refusal> {
+pub(super) fn check_discriminator(discriminator: &[u8]) -> Result<(), Refusal> {
     let fits = discriminator.len() <= MAX_DISCRIMINATOR_BYTES;
     fits.then_some(()).ok_or(Refusal::Invalid)
 }

@@ -2,9 +2,9 @@
 
 use super::history::Epitaph;
 use super::stopping::{Ending, Farewell};
-use super::{Errand, State};
+use super::{Errand, Manner, State};
 use crate::Device;
-use crate::agent::wire::cm::{Body, Refused, reason};
+use crate::agent::wire::cm::{Body, Data, NO_DATA, Refused, reason};
 use crate::agent::{Agent, Caller};
 use crate::protocol::{ConnectionId, Refusal};
 
@@ -17,7 +17,7 @@ impl<D: Device> Agent<D> {
             }
             // The requester may be connected already.
             State::Replying(_) => self.fail(id, Some(Refusal::InvalidState), Farewell::Request),
-            State::Established => self.end_gently(id),
+            State::Established => self.end_in_turn(id, Ending::of(Farewell::Request), true),
             State::Ending(ending) => ending.withdraw(Refusal::InvalidState),
             State::Closing => {}
         }
@@ -27,25 +27,31 @@ impl<D: Device> Agent<D> {
     pub(super) fn abort(&mut self, id: ConnectionId, refusal: Refusal, reason: u16) {
         let connection = self.connections.get(id);
         let refused = match connection.state {
+            State::Offered => return self.turn_down(id, reason, NO_DATA),
             State::Requesting(_) | State::Replying(_) => Refused::Nothing,
             _ if connection.requester => Refused::Reply,
             _ => Refused::Request,
         };
-        let farewell = connection.message(id, Body::Reject(refused, reason));
-        if let State::Offered = connection.state {
-            self.send_message(id, &farewell);
-            return self.forget(id, reason);
-        }
+        let farewell = connection.message(id, Body::Reject(refused, reason, NO_DATA));
         self.fail(id, Some(refusal), Farewell::Reject(farewell));
+    }
+
+    /// Refuses a request that was offered to a client.
+    pub(super) fn turn_down(&mut self, id: ConnectionId, reason: u16, data: Data) {
+        let connection = self.connections.get(id);
+        connection.data = data;
+        let rejection = connection.message(id, Body::Reject(Refused::Request, reason, data));
+        self.send_rejection(id, rejection);
+        self.forget(id, reason);
     }
 
     /// Ends an attempt that the other end has walked away from. A peer-to-peer request then looks
     /// for another partner, and any other gets `refusal`.
     pub(super) fn deserted(&mut self, id: ConnectionId, refusal: Refusal, farewell: Farewell) {
         let connection = self.connections.get(id);
-        let refusal = match connection.peering {
-            Some(_) => connection.overdue.then_some(Refusal::TimedOut),
-            None => Some(refusal),
+        let refusal = match connection.is_peering() {
+            true => connection.overdue.then_some(Refusal::TimedOut),
+            false => Some(refusal),
         };
         self.fail(id, refusal, farewell);
     }
@@ -61,7 +67,7 @@ impl<D: Device> Agent<D> {
                 self.end(id, ending, None);
             }
             State::Requesting(caller) => {
-                let errand = connection.peering.take();
+                let errand = connection.errand.clone();
                 self.say_farewell(id, farewell);
                 match (refusal, errand) {
                     (None, Some(errand)) => self.request_again(caller, errand),
@@ -74,7 +80,7 @@ impl<D: Device> Agent<D> {
 
     /// Makes a request anew, under a communication ID that the other end has not refused.
     pub(super) fn request_again(&mut self, caller: Caller, errand: Errand) {
-        if let Err(refusal) = self.connect_vi(caller, errand) {
+        if let Err(refusal) = self.run_errand(caller, errand) {
             self.reply(caller, Err(refusal));
         }
     }
@@ -85,15 +91,29 @@ impl<D: Device> Agent<D> {
         self.detach(id);
         let connections = &mut self.connections;
         connections.stop_repeating(id);
-        if let Some(connection) = connections.all.remove(&id)
-            && let Some(peer) = connection.peer
+        connections.stop_seeking(id);
+        let Some(connection) = connections.all.remove(&id) else {
+            return;
+        };
+        connections.by_page.remove(&(connection.page, id));
+        if let Some(peer) = connection
+            .peer
+            .filter(|_| connection.manner != Manner::Direct)
         {
             let origin = (connection.host, peer.id);
             if !connection.requester {
                 connections.by_origin.remove(&origin);
             }
             let receipt = connection.receipt;
-            let epitaph = Epitaph { reason, receipt };
+            let data = match connection.state {
+                State::Offered => connection.data,
+                _ => NO_DATA,
+            };
+            let epitaph = Epitaph {
+                reason,
+                data,
+                receipt,
+            };
             connections.history.remember(origin, epitaph);
         }
     }

@@ -5,8 +5,8 @@ use std::time::Duration;
 use viaduct_abi::ViNumber;
 use viaduct_abi::queues::fault;
 
-use super::State;
 use super::stopping::{Ending, Farewell};
+use super::{Manner, State};
 use crate::Device;
 use crate::agent::commands::Command;
 use crate::agent::{Agent, Then};
@@ -38,7 +38,11 @@ impl<D: Device> Agent<D> {
         match &mut connection.state {
             State::Established => {
                 let ending = Ending::broken(Cause::Fault(fault), Farewell::Request);
-                self.end(id, ending, None);
+                self.end_in_turn(id, ending, false);
+            }
+            // Nothing holds a direct peer back until the VI runs.
+            State::Starting(_) if connection.manner == Manner::Direct => {
+                connection.early_fault.get_or_insert(fault);
             }
             // The peer's DREQ may overtake the report of the fault that it follows from.
             State::Ending(ending)

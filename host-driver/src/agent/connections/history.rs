@@ -1,14 +1,17 @@
 //! What is kept of connections that are over, so that their late messages do no harm.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::net::Ipv4Addr;
 
+use viaduct_abi::commands::ViSnapshot;
 use viaduct_abi::{Psn, ViNumber};
 
 use super::Origin;
+use crate::agent::wire::cm::{Data, NO_DATA};
 use crate::agent::wire::via::Receipt;
 
 /// How many finished connections are remembered.
-const REMEMBERED: usize = 1 << 14;
+const REMEMBERED: usize = 1 << 15;
 
 /// How far a VI's first PSN lies beyond the last of its previous connection.
 ///
@@ -16,25 +19,45 @@ const REMEMBERED: usize = 1 << 14;
 /// This step puts there those of a VI's last 31 short connections, and up to 2^18 that the peer
 /// sent before it heard of the end.
 const PSN_STEP: u32 = 1 << 18;
+/// A PSN that is further ahead than this, modulo 2^24, is behind.
+pub(super) const AHEAD: u32 = 1 << 23;
 
 /// How a connection, or an attempt at one, ended.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Epitaph {
     /// Why a repeat of its REQ is refused.
     pub reason: u16,
+    /// What that refusal carries.
+    pub data: Data,
     /// What a repeat of its DREQ is told.
     pub receipt: Option<Receipt>,
 }
 
+/// Where a slot of the card stood when it last stopped.
+#[derive(Clone, Copy, Debug)]
+struct LastRun {
+    host: Ipv4Addr,
+    expected: u32,
+    sent: u32,
+}
+
 #[derive(Debug, Default)]
 pub(super) struct History {
+    /// Fixes the PSN that each slot first sends.
+    seed: u64,
     epitaphs: BTreeMap<Origin, Epitaph>,
     oldest_first: VecDeque<Origin>,
-    /// For each slot of the card that has run, the PSN that it last expected.
-    last_psns: BTreeMap<ViNumber, Psn>,
+    last_runs: BTreeMap<ViNumber, LastRun>,
 }
 
 impl History {
+    pub fn new(seed: u64) -> Self {
+        Self {
+            seed,
+            ..Self::default()
+        }
+    }
+
     pub fn recall(&self, origin: Origin) -> Option<Epitaph> {
         self.epitaphs.get(&origin).copied()
     }
@@ -54,24 +77,61 @@ impl History {
     pub fn refuse(&mut self, origin: Origin, reason: u16) {
         if self.recall(origin).is_none() {
             let receipt = None;
-            self.remember(origin, Epitaph { reason, receipt });
+            self.remember(
+                origin,
+                Epitaph {
+                    reason,
+                    data: NO_DATA,
+                    receipt,
+                },
+            );
         }
     }
 
-    pub fn stopped(&mut self, vi: ViNumber, expected: Psn) {
-        self.last_psns.insert(vi, expected);
+    pub fn stopped(&mut self, vi: ViNumber, host: Ipv4Addr, found: &ViSnapshot) {
+        let (expected, sent) = (found.receive_psn, found.send_psn);
+        self.last_runs.insert(
+            vi,
+            LastRun {
+                host,
+                expected,
+                sent,
+            },
+        );
     }
 
-    /// The first PSN that a VI's next connection is to expect, if it has had one before.
-    pub fn first_psn(&self, vi: ViNumber) -> Option<Psn> {
-        Some(Psn::new(self.last_psns.get(&vi)?.get() + PSN_STEP))
+    /// The first PSN that a VI's next handshake is to ask for, if it has had a connection before.
+    pub fn first_expected(&self, vi: ViNumber) -> Option<Psn> {
+        Some(Psn::new(self.last_runs.get(&vi)?.expected + PSN_STEP))
+    }
+
+    /// The first PSN that a VI's next direct connection is to send.
+    pub fn first_sent(&self, vi: ViNumber) -> Psn {
+        Psn::new(match self.last_runs.get(&vi) {
+            Some(last) => last.sent + PSN_STEP,
+            None => fastrand::Rng::with_seed(self.seed ^ u64::from(vi.0)).u32(..),
+        })
+    }
+
+    /// Whether a VI that expects `first` from `host` might take a packet of its last connection.
+    /// A reliable VI takes only the PSN that it expects, and an unreliable one any that is ahead.
+    pub fn could_take_stale(
+        &self,
+        vi: ViNumber,
+        host: Ipv4Addr,
+        first: Psn,
+        is_reliable: bool,
+    ) -> bool {
+        let furthest = if is_reliable { 2 * AHEAD } else { AHEAD };
+        let safe = PSN_STEP / 2..furthest - PSN_STEP / 2;
+        let lead = |last: &LastRun| Psn::new(first.get().wrapping_sub(last.expected)).get();
+        let last = self.last_runs.get(&vi);
+        last.is_some_and(|last| last.host == host && !safe.contains(&lead(last)))
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::net::Ipv4Addr;
-
     use super::*;
 
     #[test]

@@ -1,32 +1,29 @@
 //! What the wire tells connection management. Any message may be late, repeated or made up.
 
+use super::ports::inferred_service;
 use super::stopping::{Ending, Farewell};
-use super::{Connection, Connections, Peer, State};
-use crate::Device;
+use super::{Aim, CROWD, Connection, Connections, Errand, MAX_CONNECTIONS, Manner, Peer, State};
 use crate::agent::Agent;
-use crate::agent::wire::cm::{self, Body, End, Refused, reason};
+use crate::agent::wire::cm::{self, Body, Data, End, NO_DATA, Refused, Target, reason};
 use crate::agent::wire::via::{Greeting, Receipt};
 use crate::agent::wire::{Frame, Station};
 use crate::protocol::{Answer, Cause, ConnectionId, Refusal};
+use crate::{Device, Page};
 
 /// The smallest path MTU, as a power of two.
 const MIN_LOG_MTU: u32 = 8;
-/// Requests beyond this many connections are refused, which bounds the agent's memory.
-const MAX_CONNECTIONS: usize = 1 << 17;
 
-/// A new REQ from a host that speaks VIA.
+/// A new REQ.
 pub(super) struct Knock<'a> {
     pub from: Station,
     pub message: &'a cm::Message,
-    pub greeting: &'a Greeting,
-    end: &'a End,
-    log_mtu: u8,
+    pub request: &'a cm::Request,
 }
 
 impl Knock<'_> {
     /// Checks that a card with this MTU can carry the requester's packets.
     pub fn check_path(&self, mtu: u32) -> Result<(), u16> {
-        let fits = (MIN_LOG_MTU..=mtu.ilog2()).contains(&self.log_mtu.into());
+        let fits = (MIN_LOG_MTU..=mtu.ilog2()).contains(&self.request.log_mtu.into());
         fits.then_some(()).ok_or(reason::BAD_MTU)
     }
 }
@@ -46,21 +43,25 @@ impl<D: Device> Agent<D> {
         };
         let connection = self.connections.get(id);
         match (&message.body, &mut connection.state) {
-            (Body::Request { .. }, State::Offered | State::Starting(_)) => {
+            (Body::Request(_), State::Offered | State::Starting(_)) => {
                 self.send(id, Body::Patience);
             }
-            (Body::Request { .. }, State::Replying(_)) => self.transmit(id),
+            (Body::Request(_), State::Replying(_)) => self.transmit(id),
             (Body::Patience, State::Requesting(_)) => {
-                if let Some(repeat) = &mut connection.repeat {
-                    (repeat.retries, repeat.heard) = (0, true);
-                }
+                let (manner, is_peering) = (connection.manner, connection.is_peering());
+                let for_long = match is_peering {
+                    true => !self.connections.await_prompt(id) && self.connections.count() > CROWD,
+                    // Only a crowded port asks for patience before the first repeat.
+                    false => manner != Manner::Via && self.connections.repeat(id).is_fresh(),
+                };
+                self.be_patient(id, for_long);
             }
             (Body::Reply(end), &mut State::Requesting(caller)) => {
-                // As in `Connections::vouch_for`.
+                // As in `Neighbours::vouch_for`.
                 if connection.mac.replace(from.mac) != Some(from.mac) {
                     return;
                 }
-                connection.peer = Peer::of(message.sender, end);
+                connection.peer = connection.accepter(message.sender, end);
                 match connection.peer {
                     Some(_) => self.start_vi(id, caller),
                     None => self.abort(id, Refusal::Rejected, reason::BY_APPLICATION),
@@ -70,7 +71,7 @@ impl<D: Device> Agent<D> {
                 self.send(id, Body::Ready);
             }
             (Body::Ready, _) => self.confirm(id),
-            (Body::Reject(_, reason), _) => self.rejected(id, *reason),
+            (Body::Reject(_, reason, data), _) => self.rejected(id, *reason, data),
             (&Body::Disconnect { qpn, receipt }, _) => {
                 let own_vi = connection.vi().is_none_or(|vi| u32::from(vi.0) == qpn);
                 match own_vi && connection.peer.is_some() {
@@ -94,20 +95,29 @@ impl<D: Device> Agent<D> {
         let origin = (from.ip, message.sender);
         let epitaph = self.connections.history.recall(origin);
         let answer = match &message.body {
-            Body::Request { end, log_mtu } => {
+            Body::Request(request) => {
+                let knock = Knock {
+                    from,
+                    message,
+                    request,
+                };
                 let outcome = match epitaph {
                     Some(epitaph) => Err(epitaph.reason),
-                    None => self.request_arrived(from, message, end, *log_mtu),
+                    None => self.request_arrived(&knock),
                 };
                 let Err(reason) = outcome else { return };
                 self.connections.history.refuse(origin, reason);
-                Body::Reject(Refused::Request, reason)
+                Body::Reject(
+                    Refused::Request,
+                    reason,
+                    epitaph.map_or(NO_DATA, |epitaph| epitaph.data),
+                )
             }
             // A requester has given up, and its REQ may be yet to come.
             Body::Reject(..) if message.receiver == 0 => {
                 return self.connections.history.refuse(origin, reason::STALE);
             }
-            Body::Reply(_) => Body::Reject(Refused::Reply, reason::STALE),
+            Body::Reply(_) => Body::Reject(Refused::Reply, reason::STALE, NO_DATA),
             Body::Disconnect { .. } => Body::Disconnected {
                 receipt: epitaph.and_then(|epitaph| epitaph.receipt),
             },
@@ -117,53 +127,37 @@ impl<D: Device> Agent<D> {
     }
 
     /// Takes a new request, or says why not.
-    fn request_arrived(
-        &mut self,
-        from: Station,
-        message: &cm::Message,
-        end: &End,
-        log_mtu: u8,
-    ) -> Result<(), u16> {
-        let knock = Knock {
-            from,
-            message,
-            greeting: end.greeting.as_ref().ok_or(reason::NO_LISTENER)?,
-            end,
-            log_mtu,
-        };
-        if !self.connections.vouch_for(from) {
-            Ok(())
-        } else if knock.greeting.peer_to_peer {
-            self.peer_knocked(&knock)
-        } else {
-            self.offer_request(&knock)
+    fn request_arrived(&mut self, knock: &Knock) -> Result<(), u16> {
+        if !self.connections.neighbours.vouch_for(knock.from) {
+            return Ok(());
+        }
+        match knock.request.target {
+            Target::Via => match Greeting::of(&knock.request.end).ok_or(reason::NO_LISTENER)? {
+                greeting if greeting.peer_to_peer => self.peer_knocked(knock, greeting),
+                greeting => self.listener_knocked(knock, greeting),
+            },
+            Target::Port(local, remote) => self.port_knocked(knock, local, remote),
+            Target::Unknown => Err(reason::NO_LISTENER),
         }
     }
 
-    /// Hands a request to the listener that has waited longest for it.
-    fn offer_request(&mut self, knock: &Knock) -> Result<(), u16> {
-        let connections = &mut self.connections;
-        let mut listeners = connections.listeners.iter();
-        let listener = listeners.position(|(_, awaited)| *awaited == knock.greeting.sought);
-        let listener = listener.ok_or(reason::NO_LISTENER)?;
+    /// Makes the record of a request that this client is to accept or reject.
+    pub(super) fn record_offer(
+        &mut self,
+        page: Page,
+        knock: &Knock,
+        peer: Peer,
+    ) -> Result<ConnectionId, u16> {
         knock.check_path(self.card.mtu)?;
-        if connections.count() >= MAX_CONNECTIONS {
+        if self.connections.count() >= MAX_CONNECTIONS {
             return Err(reason::NO_RESOURCES);
         }
-        let (caller, _) = connections.listeners.remove(listener);
-        let id = connections.add(Connection::new(State::Offered, caller.page, knock.from.ip));
-        connections.take_up(id, knock);
-        let incoming = Answer::Incoming {
-            connection: id,
-            host: knock.from.ip,
-            discriminator: knock.greeting.own.clone(),
-            service: knock.greeting.service,
-        };
-        self.reply(caller, Ok(incoming));
-        Ok(())
+        let id = (self.connections).add(Connection::new(State::Offered, page, knock.from.ip));
+        self.connections.take_up(id, knock, peer);
+        Ok(id)
     }
 
-    fn rejected(&mut self, id: ConnectionId, reason: u16) {
+    fn rejected(&mut self, id: ConnectionId, reason: u16, data: &Data) {
         let connection = self.connections.get(id);
         let refusal = match (&connection.state, reason) {
             (State::Established, _) => {
@@ -174,14 +168,23 @@ impl<D: Device> Agent<D> {
             _ if !connection.requester => {
                 return self.deserted(id, Refusal::TimedOut, Farewell::Nothing);
             }
+            (&State::Requesting(caller), reason::BY_APPLICATION)
+                if connection.manner != Manner::Via =>
+            {
+                self.forget(id, reason::STALE);
+                return self.reply(caller, Ok(Answer::Declined(data.to_vec())));
+            }
             (_, reason::BY_APPLICATION | reason::STALE | reason::TIMEOUT) => {
                 return self.deserted(id, Refusal::Rejected, Farewell::Nothing);
             }
             (_, reason::BAD_MTU) if connection.log_mtu > MIN_LOG_MTU as u8 => {
-                if let Some(errand) = &mut connection.peering {
-                    errand.log_mtu -= 1;
+                let adapts = |errand: &&mut Errand| !matches!(errand.aim, Aim::Listener { .. });
+                match connection.errand.as_mut().filter(adapts) {
+                    Some(errand) => errand.log_mtu -= 1,
+                    None => return self.fail(id, Some(Refusal::Rejected), Farewell::Nothing),
                 }
-                return self.deserted(id, Refusal::Rejected, Farewell::Nothing);
+                let refusal = connection.overdue.then_some(Refusal::TimedOut);
+                return self.fail(id, refusal, Farewell::Nothing);
             }
             (_, reason::NO_LISTENER) => Refusal::NoMatch,
             (_, reason::NO_RESOURCES) => Refusal::Exhausted,
@@ -207,38 +210,39 @@ impl<D: Device> Agent<D> {
     }
 }
 
-impl Peer {
-    fn of(id: u32, end: &End) -> Option<Self> {
-        Some(Self {
-            id,
-            qpn: end.qpn,
-            psn: end.psn,
-            service: end.greeting.as_ref()?.service,
-        })
+impl Connection {
+    /// The sender of a REP, if that answers in the manner of the request.
+    fn accepter(&self, id: u32, end: &End) -> Option<Peer> {
+        let service = match self.manner {
+            Manner::Via => Greeting::of(end)?.service,
+            _ => inferred_service(end, self.is_reliable()),
+        };
+        Some(Peer::new(id, end, service))
     }
 }
 
 impl Connections {
     /// Makes a connection the one that answers a request.
-    pub(super) fn take_up(&mut self, id: ConnectionId, knock: &Knock) {
+    pub(super) fn take_up(&mut self, id: ConnectionId, knock: &Knock, peer: Peer) {
         let Knock { from, message, .. } = knock;
         self.by_origin.insert((from.ip, message.sender), id);
         let connection = self.get(id);
         connection.requester = false;
         connection.transaction = message.transaction;
-        connection.log_mtu = knock.log_mtu;
+        connection.log_mtu = knock.request.log_mtu;
         connection.mac = Some(from.mac);
-        connection.peer = Peer::of(message.sender, knock.end);
+        connection.peer = Some(peer);
     }
 
     /// The connection that a message is for, if it comes from that connection's peer.
     fn addressee(&self, from: Station, message: &cm::Message) -> Option<ConnectionId> {
-        if message.receiver == 0 || matches!(message.body, Body::Request { .. }) {
+        if message.receiver == 0 || matches!(message.body, Body::Request(_)) {
             return self.by_origin.get(&(from.ip, message.sender)).copied();
         }
         let id = ConnectionId(message.receiver);
         let connection = self.all.get(&id)?;
         let from_peer = connection.peer.is_none_or(|peer| peer.id == message.sender);
-        (connection.host == from.ip && from_peer).then_some(id)
+        let listens = connection.manner != Manner::Direct;
+        (listens && connection.host == from.ip && from_peer).then_some(id)
     }
 }

@@ -5,48 +5,68 @@
 //! prompts the requester to repeat its own.
 
 use std::cmp::Ordering;
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::Ipv4Addr;
 
 use super::incoming::Knock;
-use super::{Connection, State};
+use super::{Aim, Connection, Connections, Peer, State};
 use crate::Device;
 use crate::agent::Agent;
 use crate::agent::wire::cm::{Body, reason};
+use crate::agent::wire::via::Greeting;
 use crate::protocol::{ConnectionId, Refusal};
+
+/// A request's host, its own discriminator and the one that it seeks.
+type Wish = (Ipv4Addr, Vec<u8>, Vec<u8>);
+
+/// The peer-to-peer requests that are not paired yet.
+pub(super) type Seekers = BTreeMap<Wish, Alike>;
+
+#[derive(Debug, Default)]
+pub(super) struct Alike {
+    all: BTreeSet<ConnectionId>,
+    /// All but those whose latest REQ the other end has prompted, and has yet to answer.
+    unprompted: BTreeSet<ConnectionId>,
+}
 
 impl<D: Device> Agent<D> {
     /// Takes a REQ that is neither a repeat nor for a listener.
-    pub(super) fn peer_knocked(&mut self, knock: &Knock) -> Result<(), u16> {
-        let own_host = self.card.address;
-        let theirs = (knock.from.ip, &knock.greeting.own, knock.message.sender);
-        let partners = |rank: Ordering| {
-            self.connections.all.iter().filter(move |(id, each)| {
-                each.mirrors(knock) && (own_host, &knock.greeting.sought, id.0).cmp(&theirs) == rank
-            })
-        };
-        // Of several alike, the one that was prompted longest ago has its next repeat furthest off.
-        let slowest = partners(Ordering::Less)
-            .filter_map(|(id, each)| Some((*id, each.repeat.as_ref()?)))
-            .max_by_key(|(_, repeat)| repeat.wait)
-            .map(|(id, repeat)| (id, repeat.message.clone()));
-        if let Some((&id, _)) = partners(Ordering::Greater).next() {
-            knock.check_path(self.card.mtu)?;
-            return self.accept_peer(id, knock);
+    pub(super) fn peer_knocked(&mut self, knock: &Knock, greeting: Greeting) -> Result<(), u16> {
+        let rank = (self.card.address, &greeting.sought).cmp(&(knock.from.ip, &greeting.own));
+        let theirs = ConnectionId(knock.message.sender);
+        let rank_of = |id: &ConnectionId| rank.then(id.cmp(&theirs));
+        let wish = (knock.from.ip, greeting.sought, greeting.own);
+        let mut prompted = None;
+        if let Some(alike) = self.connections.seekers.get_mut(&wish) {
+            let mut ends = alike.all.first().into_iter().chain(alike.all.last());
+            if let Some(&id) = ends.find(|id| rank_of(id) == Ordering::Greater) {
+                knock.check_path(self.card.mtu)?;
+                let peer = Peer::new(theirs.0, &knock.request.end, greeting.service);
+                return self.accept_peer(id, knock, peer);
+            }
+            if alike.unprompted.first().map(rank_of) == Some(Ordering::Less) {
+                prompted = alike.unprompted.pop_first();
+            }
         }
         self.send_to(knock.from, &knock.message.answer(Body::Patience));
-        if let Some((id, request)) = slowest {
-            self.connections.get(id).mac = Some(knock.from.mac);
-            self.send_until_answered(id, request);
+        if let Some(id) = prompted {
+            let mac = Some(knock.from.mac);
+            let has_moved = std::mem::replace(&mut self.connections.get(id).mac, mac) != mac;
+            // A REQ that has crossed this one will find its partner.
+            if has_moved || !self.connections.repeat(id).is_fresh() {
+                self.connections.send_anew(id);
+            }
         }
         Ok(())
     }
 
-    fn accept_peer(&mut self, id: ConnectionId, knock: &Knock) -> Result<(), u16> {
+    fn accept_peer(&mut self, id: ConnectionId, knock: &Knock, peer: Peer) -> Result<(), u16> {
         let connection = self.connections.get(id);
         let (&State::Requesting(caller), Some((_, spec))) = (&connection.state, connection.local)
         else {
-            unreachable!("only a request that is being made mirrors another");
+            unreachable!("only a request that is being made seeks a peer");
         };
-        if let Some(refusal) = spec.service.mismatch(&knock.greeting.service) {
+        if let Some(refusal) = spec.service.mismatch(&peer.service) {
             let reason = match refusal {
                 Refusal::InvalidReliability => reason::OTHER_LEVEL,
                 _ => reason::OTHER_TRANSFER_SIZE,
@@ -54,18 +74,54 @@ impl<D: Device> Agent<D> {
             self.abort(id, refusal, reason);
             return Err(reason);
         }
-        self.connections.take_up(id, knock);
+        self.connections.take_up(id, knock, peer);
         self.start_vi(id, caller);
         Ok(())
     }
 }
 
+impl Connections {
+    /// Lets a peer-to-peer request be paired.
+    pub(super) fn seek(&mut self, id: ConnectionId) {
+        if let Some(wish) = self.get(id).wish() {
+            let alike = self.seekers.entry(wish).or_default();
+            alike.all.insert(id);
+            alike.unprompted.insert(id);
+        }
+    }
+
+    /// Lets the other end prompt a request once more. Says whether it had done so.
+    pub(super) fn await_prompt(&mut self, id: ConnectionId) -> bool {
+        let wish = self.get(id).wish();
+        let alike = wish.and_then(|wish| self.seekers.get_mut(&wish));
+        alike.is_some_and(|alike| alike.unprompted.insert(id))
+    }
+
+    /// Comes before a request leaves its first state.
+    pub(super) fn stop_seeking(&mut self, id: ConnectionId) {
+        if let Some(wish) = self.get(id).wish()
+            && let Some(alike) = self.seekers.get_mut(&wish)
+        {
+            alike.all.remove(&id);
+            alike.unprompted.remove(&id);
+            if alike.all.is_empty() {
+                self.seekers.remove(&wish);
+            }
+        }
+    }
+}
+
 impl Connection {
-    /// Whether this is a peer-to-peer request, as yet unpaired, that the knock would suit.
-    fn mirrors(&self, Knock { from, greeting, .. }: &Knock) -> bool {
-        let (State::Requesting(_), Some(errand)) = (&self.state, &self.peering) else {
-            return false;
-        };
-        (errand.host, &errand.own, &errand.sought) == (from.ip, &greeting.sought, &greeting.own)
+    pub(super) fn is_peering(&self) -> bool {
+        (self.errand.as_ref()).is_some_and(|errand| matches!(errand.aim, Aim::Peer { .. }))
+    }
+
+    fn wish(&self) -> Option<Wish> {
+        match (&self.state, &self.errand.as_ref()?.aim) {
+            (State::Requesting(_), Aim::Peer { own, sought }) => {
+                Some((self.host, own.clone(), sought.clone()))
+            }
+            _ => None,
+        }
     }
 }

@@ -3,25 +3,28 @@
 use viaduct_abi::Psn;
 use viaduct_abi::commands::{ViSetup, level, reserved};
 
-use super::State;
+use super::{Manner, State};
 use crate::Device;
 use crate::agent::commands::Command;
 use crate::agent::wire::cm::{self, Body};
 use crate::agent::{Agent, Caller, Then};
-use crate::protocol::{Answer, ConnectionId, RETRY_LIMIT, Refusal, Reliability, Start, ViSpec};
+use crate::protocol::{ConnectionId, RETRY_LIMIT, Refusal, Reliability, Start, ViSpec};
 
 impl<D: Device> Agent<D> {
     /// Gives an idle VI to a connection.
-    pub(super) fn attach(&mut self, id: ConnectionId, start: Start, spec: ViSpec) {
+    pub(super) fn attach(&mut self, id: ConnectionId, maker: Caller, start: Start, spec: ViSpec) {
         let connections = &mut self.connections;
-        let psn = connections.history.first_psn(start.vi);
+        let psn = connections.history.first_expected(start.vi);
         let psn = psn.unwrap_or_else(|| Psn::new(connections.random.u32(..)));
         connections.by_vi.insert(start.vi, id);
+        connections.by_maker.insert(maker, id);
         let connection = connections.get(id);
+        connection.maker = Some(maker);
         connection.local = Some((start, spec));
         connection.psn = psn;
-        let page = connection.page;
-        if let Some(vi) = self.client(page).vis.get_mut(&start.vi) {
+        let client = self.client(maker.page);
+        client.connections += 1;
+        if let Some(vi) = client.vis.get_mut(&start.vi) {
             vi.connection = Some(id);
             vi.wreck = None;
         }
@@ -31,17 +34,25 @@ impl<D: Device> Agent<D> {
     pub(super) fn detach(&mut self, id: ConnectionId) {
         let connection = self.connections.get(id);
         let page = connection.page;
-        if let Some((start, _)) = connection.local.take() {
-            self.connections.by_vi.remove(&start.vi);
-            if let Some(vi) = self.client(page).vis.get_mut(&start.vi) {
-                vi.connection = None;
-            }
+        let Some(((start, _), maker)) = connection.local.take().zip(connection.maker) else {
+            return;
+        };
+        self.connections.by_vi.remove(&start.vi);
+        if self.connections.by_maker.get(&maker) == Some(&id) {
+            self.connections.by_maker.remove(&maker);
         }
+        let client = self.client(page);
+        client.connections -= 1;
+        if let Some(vi) = client.vis.get_mut(&start.vi) {
+            vi.connection = None;
+        }
+        self.go_on_closing(page);
     }
 
     /// Starts the VI of a connection that knows both its ends.
     pub(super) fn start_vi(&mut self, id: ConnectionId, caller: Caller) {
         self.connections.stop_repeating(id);
+        self.connections.stop_seeking(id);
         let connection = self.connections.get(id);
         connection.state = State::Starting(caller);
         let (start, spec) = connection.local.expect("the connection has a VI");
@@ -68,13 +79,13 @@ impl<D: Device> Agent<D> {
             log_mtu: connection.log_mtu,
             retry_limit: RETRY_LIMIT,
             max_transfer: spec.service.max_transfer,
-            log_timeout: 0,
+            log_timeout: peer.log_timeout,
             level: match spec.service.reliability {
                 Reliability::Unreliable => level::UNRELIABLE,
                 Reliability::Delivery => level::DELIVERY,
                 Reliability::Reception => level::RECEPTION,
             },
-            flow_control: spec.service.flow_control || peer.service.flow_control,
+            flow_control: connection.has_flow_control(),
             remote_atomic: spec.service.remote_atomic,
             no_receive_queue: spec.receive.ring.is_none(),
             has_pool: spec.receive.pool.is_some(),
@@ -86,31 +97,35 @@ impl<D: Device> Agent<D> {
 
     pub(in crate::agent) fn vi_started(&mut self, id: ConnectionId, accepted: bool) {
         let connection = self.connections.get(id);
-        let (&State::Starting(caller), Some(peer)) = (&connection.state, connection.peer) else {
+        let State::Starting(caller) = connection.state else {
             return;
         };
         if !accepted {
             self.abort(id, Refusal::Invalid, cm::reason::NO_RESOURCES);
         } else if connection.requester {
             connection.state = State::Established;
-            self.send(id, Body::Ready);
-            self.reply(caller, Ok(Answer::Connected(peer.service)));
+            let outcome = connection.outcome(self.card.address);
+            let early_fault = connection.vi().zip(connection.early_fault);
+            if connection.manner != Manner::Direct {
+                self.send(id, Body::Ready);
+            }
+            self.reply(caller, Ok(outcome));
+            if let Some((vi, fault)) = early_fault {
+                self.vi_failed(vi, fault);
+            }
         } else {
             connection.state = State::Replying(caller);
-            let reply = connection.message(id, Body::Reply(connection.announce(None)));
-            self.send_until_answered(id, reply);
+            let reply = connection.message(id, connection.reply());
+            self.connections.send_until_answered(id, Some(reply));
         }
     }
 
     /// Completes an accept, upon the RTU or any other sign that the requester has the REP.
     pub(super) fn confirm(&mut self, id: ConnectionId) {
         let connection = self.connections.get(id);
-        if let (&State::Replying(caller), Some(peer)) = (&connection.state, connection.peer) {
+        if let State::Replying(caller) = connection.state {
             connection.state = State::Established;
-            let answer = match connection.peering {
-                Some(_) => Answer::Connected(peer.service),
-                None => Answer::Done,
-            };
+            let answer = connection.outcome(self.card.address);
             self.connections.stop_repeating(id);
             self.reply(caller, Ok(answer));
         }

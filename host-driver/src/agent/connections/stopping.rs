@@ -9,11 +9,15 @@
 //! peer's DREQ:            │                      Acknowledging
 //! anything else:          └─────────> Stopping <───────┘
 //! ```
+//!
+//! What this end begins waits for its turn first. So thousands of VIs that stop at once do not
+//! queue commands ahead of those that a peer waits for.
 
 use viaduct_abi::Psn;
 use viaduct_abi::commands::ViSnapshot;
 
-use super::{Connection, State};
+use super::history::AHEAD;
+use super::{Connection, Manner, State};
 use crate::Device;
 use crate::agent::client::Wreck;
 use crate::agent::commands::{self, Command};
@@ -25,8 +29,8 @@ use crate::protocol::{Cause, ConnectionId, Message, Refusal};
 /// A VI that is resending has a record of only some of its packets, and an ACK covers no others.
 /// So the peer's word is given again, up to this often, while packets before it are left.
 const ACKNOWLEDGEMENTS: u8 = 16;
-/// A PSN that is further ahead than this, modulo 2^24, is behind.
-const AHEAD: u32 = 1 << 23;
+/// A VI has its turn to stop once fewer such commands than this are unanswered.
+const STOP_COMMANDS: usize = 4;
 
 /// What is to happen once the VI has stopped.
 #[derive(Debug, Default)]
@@ -43,6 +47,8 @@ pub(super) struct Ending {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Step {
+    /// The VI runs until its turn comes. If this is true, `Inspecting` follows.
+    Waiting(bool),
     /// The card is asked whether any send is unfinished.
     Inspecting,
     /// The DREQ is being repeated, for a few times only.
@@ -104,27 +110,41 @@ impl<D: Device> Agent<D> {
         self.settle(id, receipt);
     }
 
-    /// Stops a running VI, after asking the peer what it has received, if that matters.
-    pub(super) fn end_gently(&mut self, id: ConnectionId) {
+    /// Stops a running VI when its turn comes. If `gently`, the peer is first asked what it has
+    /// received, should that matter.
+    pub(super) fn end_in_turn(&mut self, id: ConnectionId, ending: Ending, gently: bool) {
         let connection = self.connections.get(id);
-        connection.state = State::Ending(Ending::of(Farewell::Request));
-        match connection.is_reliable() {
-            true => self.take_step(id, Step::Inspecting),
-            false => self.take_step(id, Step::Stopping),
+        let asks = gently && connection.is_reliable() && connection.manner != Manner::Direct;
+        connection.state = State::Ending(ending);
+        self.take_step(id, Step::Waiting(asks));
+        self.stop_those_that_wait();
+    }
+
+    pub(super) fn stop_those_that_wait(&mut self) {
+        while self.connections.stop_commands < STOP_COMMANDS
+            && let Some(id) = self.connections.leaving.pop_front()
+        {
+            match self.step(id) {
+                Some(Step::Waiting(true)) => self.take_step(id, Step::Inspecting),
+                Some(Step::Waiting(false)) => self.take_step(id, Step::Stopping),
+                _ => {}
+            }
         }
     }
 
     /// Takes the peer's last word, or gives up waiting for it.
     pub(super) fn hear_out(&mut self, id: ConnectionId, receipt: Option<Receipt>) {
-        if let Some(Step::Inspecting | Step::Lingering) = self.step(id) {
+        if let Some(Step::Waiting(_) | Step::Inspecting | Step::Lingering) = self.step(id) {
             self.settle(id, receipt);
         }
     }
 
-    /// Makes sure that the command to stop the VI precedes any that is submitted from now on.
+    /// Has the VI stopped without waiting for its peer.
     pub(super) fn hurry(&mut self, id: ConnectionId) {
-        if self.step(id).is_some_and(|step| step != Step::Stopping) {
-            self.take_step(id, Step::Stopping);
+        match self.step(id) {
+            None | Some(Step::Stopping) => {}
+            Some(Step::Waiting(_) | Step::Lingering) => self.take_step(id, Step::Waiting(false)),
+            Some(_) => self.take_step(id, Step::Stopping),
         }
     }
 
@@ -135,8 +155,8 @@ impl<D: Device> Agent<D> {
         }
     }
 
-    fn step(&mut self, id: ConnectionId) -> Option<Step> {
-        match &self.connections.get(id).state {
+    fn step(&self, id: ConnectionId) -> Option<Step> {
+        match &self.connections.all.get(&id)?.state {
             State::Ending(ending) => Some(ending.step),
             _ => None,
         }
@@ -149,17 +169,21 @@ impl<D: Device> Agent<D> {
         if let State::Ending(ending) = &mut connection.state {
             ending.step = step;
         }
-        match step {
-            Step::Inspecting => self.submit(Command::InspectVi(vi), Then::ViInspected(id)),
-            Step::Lingering => self.request_disconnect(id),
+        let (command, then) = match step {
+            Step::Waiting(_) => return self.connections.leaving.push_back(id),
+            Step::Lingering => return self.request_disconnect(id),
+            Step::Inspecting => (Command::InspectVi(vi), Then::ViInspected(id)),
             Step::Acknowledging(Receipt { psn, .. }, _) => {
-                self.submit(Command::AcknowledgeVi(vi, psn), Then::ViAcknowledged(id));
+                (Command::AcknowledgeVi(vi, psn), Then::ViAcknowledged(id))
             }
-            Step::Stopping => self.submit(Command::StopVi(vi), Then::ViStopped(id)),
-        }
+            Step::Stopping => (Command::StopVi(vi), Then::ViStopped(id)),
+        };
+        self.connections.stop_commands += 1;
+        self.submit(command, then);
     }
 
     pub(in crate::agent) fn vi_inspected(&mut self, id: ConnectionId) {
+        self.connections.stop_commands -= 1;
         if self.step(id) != Some(Step::Inspecting) {
             return;
         }
@@ -172,6 +196,7 @@ impl<D: Device> Agent<D> {
     }
 
     pub(in crate::agent) fn vi_acknowledged(&mut self, id: ConnectionId) {
+        self.connections.stop_commands -= 1;
         let Some(Step::Acknowledging(receipt, times)) = self.step(id) else {
             return;
         };
@@ -191,6 +216,7 @@ impl<D: Device> Agent<D> {
     }
 
     pub(in crate::agent) fn vi_stopped(&mut self, id: ConnectionId) {
+        self.connections.stop_commands -= 1;
         let snapshot = commands::snapshot(&mut self.device);
         let found = snapshot.decode();
         let connection = self.connections.get(id);
@@ -199,10 +225,9 @@ impl<D: Device> Agent<D> {
         };
         connection.write_receipt(&found);
         let vi = connection.vi().expect("the connection has a VI");
-        let (page, host, errand) = (connection.page, connection.host, connection.peering.take());
+        let (page, host, errand) = (connection.page, connection.host, connection.errand.take());
         let peer_vi = connection.peer.map(|peer| peer.qpn);
-        let expected = Psn::new(found.receive_psn);
-        self.connections.history.stopped(vi, expected);
+        self.connections.history.stopped(vi, host, &found);
         self.detach(id);
         if let Some(cause) = ending.cause {
             // A reply among the news is to a call that makes the VI idle.
@@ -230,8 +255,9 @@ impl<D: Device> Agent<D> {
     /// Tells the peer of a connection whose VI is not running. Only a DREQ keeps it on record.
     pub(super) fn say_farewell(&mut self, id: ConnectionId, farewell: Farewell) {
         match farewell {
+            _ if self.connections.get(id).manner == Manner::Direct => {}
             Farewell::Nothing => {}
-            Farewell::Reject(message) => self.send_message(id, &message),
+            Farewell::Reject(message) => self.send_rejection(id, message),
             Farewell::Request => return self.request_disconnect(id),
             Farewell::Answer(transaction) => {
                 let connection = self.connections.get(id);
@@ -250,6 +276,6 @@ impl<D: Device> Agent<D> {
         let qpn = connection.peer.expect("the peer has spoken").qpn;
         let receipt = connection.receipt;
         let request = connection.message(id, Body::Disconnect { qpn, receipt });
-        self.send_until_answered(id, request);
+        self.connections.send_until_answered(id, Some(request));
     }
 }

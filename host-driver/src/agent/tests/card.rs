@@ -19,6 +19,7 @@ use crate::{Device, Mapping};
 
 /// 16 VIs, 16 regions, 4 completion queues and 2 pools.
 const CAPACITY: u64 = 0x10_0102_0400;
+const LARGE_CAPACITY: u64 = 0x5000_0102_0400;
 
 #[derive(Debug)]
 pub struct MockCard {
@@ -37,6 +38,8 @@ pub struct MockCard {
     pub log: Vec<(u8, u16)>,
     /// The most PSNs that one `ACKNOWLEDGE_VI` covers.
     pub records: u32,
+    /// The frames that found no receive posted.
+    pub dropped: usize,
     pub unmapped: Vec<Iova>,
     mappings: Vec<Mapping>,
     command: Option<Command>,
@@ -68,6 +71,7 @@ impl MockCard {
             argument_writes: 0,
             log: Vec::new(),
             records: u32::MAX,
+            dropped: 0,
             unmapped: Vec::new(),
             mappings: Vec::new(),
             command: None,
@@ -78,6 +82,17 @@ impl MockCard {
             sent: 0,
             received: 0,
         }
+    }
+
+    /// One with 20,480 VIs, as the U50 has.
+    pub fn large() -> Self {
+        let mut card = Self::new();
+        card.registers.insert(register::CAPACITY, LARGE_CAPACITY);
+        card
+    }
+
+    pub fn pinned_bytes(&self) -> u64 {
+        self.mappings.iter().map(|mapping| mapping.bytes).sum()
     }
 
     /// Carries out the command that is waiting. Returns whether there was one.
@@ -230,6 +245,8 @@ impl MockCard {
             self.received = self.received.wrapping_add(1);
             self.put(buffer.address, frame);
             self.complete(&entry, frame.len() as u32);
+        } else {
+            self.dropped += 1;
         }
     }
 

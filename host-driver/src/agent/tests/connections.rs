@@ -258,3 +258,21 @@ fn lost_reports_of_faults_leave_no_vi_hanging() {
     assert_eq!(pair.rig.notices(pair.users[1]).len(), 1);
     pair.assert_nothing_is_left();
 }
+
+#[test]
+fn an_unreliable_peer_asks_for_uc_with_no_reads() {
+    let mut pair = Pair::new();
+    let reliability = Reliability::Unreliable;
+    pair.set(
+        0,
+        Service {
+            reliability,
+            ..SERVICE
+        },
+    )
+    .unwrap();
+    pair.seek(0);
+    let body = &pair.rig.frames[2].1[BODY..];
+    assert_eq!((body[43] >> 1 & 3, body[35], body[39]), (1, 0, 0));
+    assert_eq!(body[140..145], *b"VI\x01\x01\x05");
+}

@@ -4,15 +4,19 @@ mod bundles;
 mod card;
 mod changes;
 mod connections;
+mod crowd;
+mod direct;
 mod disorder;
 mod endings;
 mod loopback;
 mod pair;
 mod peers;
 mod pools;
+mod ports;
 mod resources;
 mod rights;
 mod routes;
+mod scale;
 
 use std::net::Ipv4Addr;
 
@@ -20,6 +24,7 @@ use viaduct_abi::{Iova, MemoryHandle, ViNumber};
 
 use super::wire::Frame;
 use super::wire::cm::Body;
+use super::wire::tests::BODY;
 use super::{Agent, Config, Route};
 use crate::Page;
 use crate::protocol::*;
@@ -121,7 +126,7 @@ impl Rig {
             None => "lost",
             Some((_, Frame::Arp(_))) => "ARP",
             Some((_, Frame::Cm(_, message))) => match message.body {
-                Body::Request { .. } => "REQ",
+                Body::Request(_) => "REQ",
                 Body::Patience => "MRA",
                 Body::Reject(..) => "REJ",
                 Body::Reply(_) => "REP",

@@ -1,12 +1,16 @@
 //! InfiniBand's connection management messages.
 
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, SocketAddrV4};
 
 use viaduct_abi::Psn;
 use viaduct_abi::wire::{ipv4, roce};
 
-use super::via::{Greeting, Receipt};
-use super::{Field, Station};
+use super::Station;
+use super::layout::{
+    RECEIVER_ID, RTU_ATTRIBUTE, SENDER_ID, drep, dreq, header, ip, mra, rej, rep, req,
+};
+use super::via::Receipt;
+use crate::protocol::PORT_DATA_BYTES;
 
 /// How often a message is repeated before its sender gives up.
 pub const RETRIES: u8 = 15;
@@ -15,11 +19,15 @@ pub const LOG_LONGEST_WAIT: u8 = 16;
 /// The most resends that a REQ can announce.
 const TRANSPORT_RETRIES: u8 = 7;
 /// The card's first ACK time-out, 65.5 µs.
-const LOG_ACK_TIMEOUT: u8 = 4;
+pub const LOG_ACK_TIMEOUT: u8 = 4;
 /// The RDMA Reads that each end may have under way.
-const READS: u8 = 16;
+pub const READS: u8 = 16;
+/// The RNR retry count that means no limit.
+const ENDLESS: u8 = 7;
 /// The service that VIA listeners offer: "VI", in the locally administered range.
 const VIA_SERVICE: u64 = 0x0200_0000_0000_5649;
+/// With a port added, the service of a listener in the TCP port space of `rdma_cm`.
+const PORT_SERVICE: u64 = 0x0106_0000;
 
 const DATAGRAM_BYTES: usize = 256;
 const HEADER_BYTES: usize = 24;
@@ -38,82 +46,9 @@ pub mod reason {
     pub const BY_APPLICATION: u16 = 28;
 }
 
-mod header {
-    use super::Field;
-    /// The base version, class, class version and method.
-    pub const KIND: Field = Field::at(0, 4);
-    pub const CM_SEND: u64 = 0x0107_0203;
-    pub const TRANSACTION: Field = Field::at(8, 8);
-    pub const ATTRIBUTE: Field = Field::at(16, 2);
-}
-
-// All other offsets count from the start of the body.
-const SENDER_ID: Field = Field::at(0, 4);
-const RECEIVER_ID: Field = Field::at(4, 4);
-
-mod req {
-    use super::Field;
-    pub const ATTRIBUTE: u64 = 0x10;
-    pub const SERVICE: Field = Field::at(8, 8);
-    pub const GUID: Field = Field::at(16, 8);
-    pub const QPN: Field = Field::at(32, 3);
-    pub const READS_SERVED: Field = Field::at(35, 1);
-    pub const READS_ISSUED: Field = Field::at(39, 1);
-    pub const PEER_WAIT_AND_TRANSPORT: Field = Field::at(43, 1);
-    pub const PSN: Field = Field::at(44, 3);
-    pub const OWN_WAIT_AND_RETRIES: Field = Field::at(47, 1);
-    pub const PARTITION_KEY: Field = Field::at(48, 2);
-    pub const MTU_AND_RNR_RETRIES: Field = Field::at(50, 1);
-    pub const CM_RETRIES: Field = Field::at(51, 1);
-    pub const LIDS: Field = Field::at(52, 4);
-    pub const GIDS: usize = 56;
-    pub const HOP_LIMIT: Field = Field::at(93, 1);
-    pub const ACK_TIMEOUT: Field = Field::at(95, 1);
-    pub const PRIVATE: usize = 140;
-    /// MTU code 1 stands for 2^8 bytes.
-    pub const MTU_CODE_BIAS: u8 = 7;
-    /// The transport service; 0 is the reliable connected one.
-    pub const UNRELIABLE_CONNECTED: u8 = 1 << 1;
-}
-
-mod mra {
-    use super::Field;
-    pub const ATTRIBUTE: u64 = 0x11;
-    pub const WAIT: Field = Field::at(9, 1);
-}
-
-mod rej {
-    use super::Field;
-    pub const ATTRIBUTE: u64 = 0x12;
-    pub const REFUSED: Field = Field::at(8, 1);
-    pub const REASON: Field = Field::at(10, 2);
-}
-
-mod rep {
-    use super::Field;
-    pub const ATTRIBUTE: u64 = 0x13;
-    pub const QPN: Field = Field::at(12, 3);
-    pub const PSN: Field = Field::at(20, 3);
-    pub const READS_SERVED: Field = Field::at(24, 1);
-    pub const READS_ISSUED: Field = Field::at(25, 1);
-    pub const RNR_RETRIES: Field = Field::at(27, 1);
-    pub const GUID: Field = Field::at(28, 8);
-    pub const PRIVATE: usize = 36;
-}
-
-mod dreq {
-    use super::Field;
-    pub const ATTRIBUTE: u64 = 0x15;
-    pub const QPN: Field = Field::at(8, 3);
-    pub const PRIVATE: usize = 12;
-}
-
-mod drep {
-    pub const ATTRIBUTE: u64 = 0x16;
-    pub const PRIVATE: usize = 8;
-}
-
-const RTU_ATTRIBUTE: u64 = 0x14;
+/// The private data that is used: VIA's greeting, or the caller's own.
+pub type Data = [u8; PORT_DATA_BYTES];
+pub const NO_DATA: Data = [0; PORT_DATA_BYTES];
 
 /// One management datagram.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -127,24 +62,50 @@ pub struct Message {
 }
 
 /// One end of a connection, as it announces itself.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct End {
     pub qpn: u32,
     /// The first PSN that it expects to receive.
     pub psn: Psn,
-    /// `None` from a peer that does not speak VIA.
-    pub greeting: Option<Greeting>,
+    /// The Reads and atomics that it serves at once.
+    pub reads_served: u8,
+    /// Those that it issues.
+    pub reads_issued: u8,
+    pub flow_control: bool,
+    /// In a REQ, the ACK time-out to use. In a REP, how long an ACK may take.
+    pub log_ack_wait: u8,
+    pub data: Data,
+}
+
+/// What a REQ says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Request {
+    pub end: End,
+    pub log_mtu: u8,
+    pub is_reliable: bool,
+    pub target: Target,
+}
+
+/// Whom a REQ is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Target {
+    /// Its data is a greeting, which says.
+    Via,
+    /// The listener at this address, and the requester's own port.
+    Port(SocketAddrV4, u16),
+    /// A service or a transport that Viaduct does not have.
+    Unknown,
 }
 
 /// What a message says.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Body {
     /// REQ.
-    Request { end: End, log_mtu: u8 },
+    Request(Request),
     /// MRA: the request has arrived, and its answer will take a while.
     Patience,
     /// REJ, for one of [`reason`].
-    Reject(Refused, u16),
+    Reject(Refused, u16, Data),
     /// REP.
     Reply(End),
     /// RTU.
@@ -179,28 +140,8 @@ impl Message {
             return None;
         }
         let bytes = &datagram[HEADER_BYTES..];
-        let end = |qpn: Field, psn: Field, private: usize, rnr: u64| End {
-            qpn: qpn.get(bytes) as u32,
-            psn: Psn::new(psn.get(bytes) as u32),
-            greeting: Greeting::parse(&bytes[private..]).map(|mut it| {
-                it.service.flow_control = rnr & 7 == 7;
-                it
-            }),
-        };
         let body = match header::ATTRIBUTE.get(datagram) {
-            req::ATTRIBUTE => {
-                let mut end = end(
-                    req::QPN,
-                    req::PSN,
-                    req::PRIVATE,
-                    req::MTU_AND_RNR_RETRIES.get(bytes),
-                );
-                end.greeting
-                    .take_if(|_| req::SERVICE.get(bytes) != VIA_SERVICE);
-                let code = req::MTU_AND_RNR_RETRIES.get(bytes) as u8 >> 4;
-                let log_mtu = code + req::MTU_CODE_BIAS;
-                Body::Request { end, log_mtu }
-            }
+            req::ATTRIBUTE => Body::Request(Request::parse(bytes)),
             mra::ATTRIBUTE => Body::Patience,
             rej::ATTRIBUTE => {
                 let refused = match rej::REFUSED.get(bytes) >> 6 {
@@ -208,14 +149,21 @@ impl Message {
                     1 => Refused::Reply,
                     _ => Refused::Nothing,
                 };
-                Body::Reject(refused, rej::REASON.get(bytes) as u16)
+                Body::Reject(
+                    refused,
+                    rej::REASON.get(bytes) as u16,
+                    data_at(bytes, rej::PRIVATE),
+                )
             }
-            rep::ATTRIBUTE => Body::Reply(end(
-                rep::QPN,
-                rep::PSN,
-                rep::PRIVATE,
-                rep::RNR_RETRIES.get(bytes) >> 5,
-            )),
+            rep::ATTRIBUTE => Body::Reply(End {
+                qpn: rep::QPN.get(bytes) as u32,
+                psn: Psn::new(rep::PSN.get(bytes) as u32),
+                reads_served: rep::READS_SERVED.get(bytes) as u8,
+                reads_issued: rep::READS_ISSUED.get(bytes) as u8,
+                flow_control: rep::RNR_RETRIES.get(bytes) as u8 >> 5 == ENDLESS,
+                log_ack_wait: rep::ACK_DELAY.get(bytes) as u8 >> 3,
+                data: data_at(bytes, rep::PRIVATE),
+            }),
             RTU_ATTRIBUTE => Body::Ready,
             dreq::ATTRIBUTE => Body::Disconnect {
                 qpn: dreq::QPN.get(bytes) as u32,
@@ -240,24 +188,28 @@ impl Message {
         SENDER_ID.set(bytes, self.sender);
         RECEIVER_ID.set(bytes, self.receiver);
         let attribute = match &self.body {
-            Body::Request { end, log_mtu } => {
-                write_request(bytes, end, *log_mtu, from, to);
+            Body::Request(request) => {
+                request.write(bytes, from, to);
                 req::ATTRIBUTE
             }
             Body::Patience => {
                 mra::WAIT.set(bytes, LOG_LONGEST_WAIT << 3);
                 mra::ATTRIBUTE
             }
-            Body::Reject(refused, reason) => {
+            Body::Reject(refused, reason, data) => {
+                put(bytes, rej::PRIVATE, data);
                 rej::REFUSED.set(bytes, (*refused as u8) << 6);
                 rej::REASON.set(bytes, *reason);
                 rej::ATTRIBUTE
             }
             Body::Reply(end) => {
-                end.write(bytes, rep::QPN, rep::PSN, rep::PRIVATE);
-                rep::READS_SERVED.set(bytes, end.reads());
-                rep::READS_ISSUED.set(bytes, end.reads());
-                rep::RNR_RETRIES.set(bytes, end.rnr_retries() << 5);
+                rep::QPN.set(bytes, end.qpn);
+                rep::PSN.set(bytes, end.psn.get());
+                rep::READS_SERVED.set(bytes, end.reads_served);
+                rep::READS_ISSUED.set(bytes, end.reads_issued);
+                rep::ACK_DELAY.set(bytes, end.log_ack_wait << 3);
+                rep::RNR_RETRIES.set(bytes, (ENDLESS * u8::from(end.flow_control)) << 5);
+                put(bytes, rep::PRIVATE, &end.data);
                 rep::GUID.set(bytes, guid(from.mac));
                 rep::ATTRIBUTE
             }
@@ -279,53 +231,93 @@ impl Message {
     }
 }
 
-impl End {
-    fn is_reliable(&self) -> bool {
-        let greeting = self.greeting.as_ref();
-        greeting.is_none_or(|greeting| greeting.service.reliability.is_reliable())
+impl Request {
+    fn parse(bytes: &[u8]) -> Self {
+        let (service, prefix) = (req::SERVICE.get(bytes), &bytes[req::PRIVATE..]);
+        let transport = req::PEER_WAIT_AND_TRANSPORT.get(bytes) as u8 & req::TRANSPORT_MASK;
+        let is_ipv4 = ip::VERSIONS.get(prefix) & ip::VERSIONS_MASK == ip::IPV4;
+        let target = match u16::try_from(service ^ PORT_SERVICE) {
+            _ if transport > req::UNRELIABLE_CONNECTED => Target::Unknown,
+            _ if service == VIA_SERVICE => Target::Via,
+            Ok(port) if is_ipv4 => {
+                let host = Ipv4Addr::from_bits(ip::DESTINATION.get(prefix) as u32);
+                Target::Port(
+                    SocketAddrV4::new(host, port),
+                    ip::SOURCE_PORT.get(prefix) as u16,
+                )
+            }
+            _ => Target::Unknown,
+        };
+        let mtu_and_retries = req::MTU_AND_RNR_RETRIES.get(bytes) as u8;
+        Self {
+            end: End {
+                qpn: req::QPN.get(bytes) as u32,
+                psn: Psn::new(req::PSN.get(bytes) as u32),
+                reads_served: req::READS_SERVED.get(bytes) as u8,
+                reads_issued: req::READS_ISSUED.get(bytes) as u8,
+                flow_control: mtu_and_retries & ENDLESS == ENDLESS,
+                log_ack_wait: req::ACK_TIMEOUT.get(bytes) as u8 >> 3,
+                data: data_at(bytes, target.data_offset()),
+            },
+            log_mtu: (mtu_and_retries >> 4) + req::MTU_CODE_BIAS,
+            is_reliable: transport == 0,
+            target,
+        }
     }
 
-    fn rnr_retries(&self) -> u8 {
-        7 * u8::from(
-            self.greeting
-                .as_ref()
-                .is_some_and(|it| it.service.flow_control),
-        )
+    fn write(&self, bytes: &mut [u8], from: Station, to: Ipv4Addr) {
+        let end = &self.end;
+        match self.target {
+            Target::Via => req::SERVICE.set(bytes, VIA_SERVICE),
+            Target::Port(listener, own_port) => {
+                req::SERVICE.set(bytes, PORT_SERVICE | u64::from(listener.port()));
+                let prefix = &mut bytes[req::PRIVATE..];
+                ip::VERSIONS.set(prefix, ip::IPV4);
+                ip::SOURCE_PORT.set(prefix, own_port);
+                ip::SOURCE.set(prefix, from.ip.to_bits());
+                ip::DESTINATION.set(prefix, listener.ip().to_bits());
+            }
+            Target::Unknown => {}
+        }
+        put(bytes, self.target.data_offset(), &end.data);
+        req::GUID.set(bytes, guid(from.mac));
+        req::QPN.set(bytes, end.qpn);
+        req::PSN.set(bytes, end.psn.get());
+        req::READS_SERVED.set(bytes, end.reads_served);
+        req::READS_ISSUED.set(bytes, end.reads_issued);
+        let transport = req::UNRELIABLE_CONNECTED * u8::from(!self.is_reliable);
+        req::PEER_WAIT_AND_TRANSPORT.set(bytes, LOG_LONGEST_WAIT << 3 | transport);
+        req::OWN_WAIT_AND_RETRIES.set(bytes, LOG_LONGEST_WAIT << 3 | TRANSPORT_RETRIES);
+        req::PARTITION_KEY.set(bytes, roce::PARTITION_KEY);
+        let rnr_retries = ENDLESS * u8::from(end.flow_control);
+        req::MTU_AND_RNR_RETRIES.set(
+            bytes,
+            (self.log_mtu - req::MTU_CODE_BIAS) << 4 | rnr_retries,
+        );
+        req::CM_RETRIES.set(bytes, RETRIES << 4);
+        req::LIDS.set(bytes, u32::MAX);
+        let gids = [from.ip, to].map(|ip| ip.to_ipv6_mapped().octets());
+        put(bytes, req::GIDS, gids.as_flattened());
+        req::HOP_LIMIT.set(bytes, ipv4::TIME_TO_LIVE);
+        req::ACK_TIMEOUT.set(bytes, end.log_ack_wait << 3);
     }
+}
 
-    fn reads(&self) -> u8 {
-        READS * u8::from(self.is_reliable())
-    }
-
-    fn write(&self, bytes: &mut [u8], qpn: Field, psn: Field, private: usize) {
-        qpn.set(bytes, self.qpn);
-        psn.set(bytes, self.psn.get());
-        if let Some(greeting) = &self.greeting {
-            greeting.write(&mut bytes[private..]);
+impl Target {
+    fn data_offset(self) -> usize {
+        match self {
+            Self::Port(..) => req::PRIVATE + ip::BYTES,
+            Self::Via | Self::Unknown => req::PRIVATE,
         }
     }
 }
 
-fn write_request(bytes: &mut [u8], end: &End, log_mtu: u8, from: Station, to: Ipv4Addr) {
-    end.write(bytes, req::QPN, req::PSN, req::PRIVATE);
-    req::SERVICE.set(bytes, VIA_SERVICE);
-    req::GUID.set(bytes, guid(from.mac));
-    req::READS_SERVED.set(bytes, end.reads());
-    req::READS_ISSUED.set(bytes, end.reads());
-    let transport = req::UNRELIABLE_CONNECTED * u8::from(!end.is_reliable());
-    req::PEER_WAIT_AND_TRANSPORT.set(bytes, LOG_LONGEST_WAIT << 3 | transport);
-    req::OWN_WAIT_AND_RETRIES.set(bytes, LOG_LONGEST_WAIT << 3 | TRANSPORT_RETRIES);
-    req::PARTITION_KEY.set(bytes, roce::PARTITION_KEY);
-    req::MTU_AND_RNR_RETRIES.set(
-        bytes,
-        (log_mtu - req::MTU_CODE_BIAS) << 4 | end.rnr_retries(),
-    );
-    req::CM_RETRIES.set(bytes, RETRIES << 4);
-    req::LIDS.set(bytes, u32::MAX);
-    let gids = [from.ip, to].map(|ip| ip.to_ipv6_mapped().octets());
-    bytes[req::GIDS..][..size_of_val(&gids)].copy_from_slice(gids.as_flattened());
-    req::HOP_LIMIT.set(bytes, ipv4::TIME_TO_LIVE);
-    req::ACK_TIMEOUT.set(bytes, LOG_ACK_TIMEOUT << 3);
+fn data_at(bytes: &[u8], offset: usize) -> Data {
+    std::array::from_fn(|index| bytes[offset + index])
+}
+
+fn put(bytes: &mut [u8], offset: usize, part: &[u8]) {
+    bytes[offset..][..part.len()].copy_from_slice(part);
 }
 
 /// The modified EUI-64 of a MAC address.

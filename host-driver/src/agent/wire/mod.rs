@@ -2,8 +2,9 @@
 
 pub(super) mod arp;
 pub(super) mod cm;
+mod layout;
 #[cfg(test)]
-mod tests;
+pub(super) mod tests;
 pub(super) mod via;
 
 use std::net::Ipv4Addr;

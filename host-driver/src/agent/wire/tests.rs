@@ -1,31 +1,31 @@
 //! Linux's own frames are the reference here. tshark judges ours in the system tests.
 
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, SocketAddrV4};
 
 use pcap_file::pcap::PcapReader;
 use viaduct_abi::Psn;
 
 use super::arp::Arp;
-use super::cm::{Body, End, Message, Refused};
+use super::cm::{Body, End, Message, NO_DATA, Refused, Request, Target};
 use super::via::{Greeting, Receipt};
 use super::{Frame, Station, cm_frame};
 use crate::protocol::{Denial, Reliability, Service};
 
 const CAPTURE: &[u8] = include_bytes!("../../../../hw-tests/data/soft-roce-rping.pcap");
-const SERVER: Station = Station {
+pub const SERVER: Station = Station {
     mac: 0x0200_0000_0001,
     ip: Ipv4Addr::new(192, 0, 2, 1),
 };
-const CLIENT: Station = Station {
+pub const CLIENT: Station = Station {
     mac: 0x0200_0000_0002,
     ip: Ipv4Addr::new(192, 0, 2, 2),
 };
 /// Where the management datagram and its body start in a frame.
 const DATAGRAM: usize = 62;
-const BODY: usize = DATAGRAM + 24;
+pub const BODY: usize = DATAGRAM + 24;
 
 /// A frame of the capture, by the number that tshark gives it.
-fn captured(number: usize) -> Vec<u8> {
+pub fn captured(number: usize) -> Vec<u8> {
     let mut reader = PcapReader::new(CAPTURE).unwrap();
     let mut frames = std::iter::from_fn(|| Some(reader.next_packet()?.unwrap().data.to_vec()));
     frames.nth(number - 1).unwrap()
@@ -38,8 +38,8 @@ fn message(frame: &[u8], to: Station) -> Message {
     }
 }
 
-fn request() -> Message {
-    let greeting = Greeting {
+fn greeting() -> Greeting {
+    Greeting {
         service: Service {
             reliability: Reliability::Delivery,
             max_transfer: 0x0102_0304,
@@ -51,17 +51,32 @@ fn request() -> Message {
         peer_to_peer: false,
         own: vec![0, 7, 0],
         sought: (1..=20).collect(),
-    };
-    let end = End {
+    }
+}
+
+fn end() -> End {
+    End {
         qpn: 0x11,
         psn: Psn::new(0xA2_9EB4),
-        greeting: Some(greeting),
-    };
+        reads_served: 16,
+        reads_issued: 16,
+        flow_control: false,
+        log_ack_wait: 4,
+        data: greeting().to_data(),
+    }
+}
+
+fn request() -> Message {
     Message {
         transaction: 9,
         sender: 0x5ED7_F623,
         receiver: 0,
-        body: Body::Request { end, log_mtu: 10 },
+        body: Body::Request(Request {
+            end: end(),
+            log_mtu: 10,
+            is_reliable: true,
+            target: Target::Via,
+        }),
     }
 }
 
@@ -83,12 +98,21 @@ fn arp_frames_are_those_of_linux_with_padding() {
 #[test]
 fn a_linux_handshake_decodes() {
     let request = message(&captured(17), SERVER);
-    let end = End {
-        qpn: 0x11,
-        psn: Psn::new(0xA2_9EB4),
-        greeting: None,
+    let Body::Request(Request {
+        end,
+        log_mtu: 10,
+        is_reliable: true,
+        target,
+    }) = request.body
+    else {
+        panic!("{request:?}");
     };
-    assert_eq!(request.body, Body::Request { end, log_mtu: 10 });
+    assert_eq!(
+        (end.qpn, end.psn, end.data),
+        (0x11, Psn::new(0xA2_9EB4), NO_DATA)
+    );
+    // The port of `rping`.
+    assert!(matches!(target, Target::Port(to, _) if to == SocketAddrV4::new(SERVER.ip, 7174)));
     assert_eq!(request.sender, 0x5ED7_F623);
     let reply = message(&captured(18), CLIENT);
     assert_eq!(
@@ -147,19 +171,17 @@ fn a_request_has_its_fields_where_linux_has_them() {
 }
 
 #[test]
-fn an_unreliable_peer_asks_for_uc_with_no_reads() {
-    let mut sent = request();
-    if let Body::Request { end, .. } = &mut sent.body {
-        let greeting = end.greeting.as_mut().unwrap();
-        greeting.peer_to_peer = true;
-        greeting.service.reliability = Reliability::Unreliable;
-        greeting.service.remote_read = false;
+fn a_request_to_a_port_encodes_as_linux_encodes_it() {
+    let theirs = captured(17);
+    let ours = cm_frame(CLIENT, SERVER, &message(&theirs, SERVER));
+    // All but the CM time-outs, the rate and the flow label.
+    for range in [0..43, 44..47, 48..88, 93..232] {
+        assert_eq!(
+            ours[BODY..][range.clone()],
+            theirs[BODY..][range.clone()],
+            "{range:?}"
+        );
     }
-    let frame = cm_frame(CLIENT, SERVER, &sent);
-    let body = &frame[BODY..];
-    assert_eq!((body[43] >> 1 & 3, body[35], body[39]), (1, 0, 0));
-    assert_eq!(body[140..145], *b"VI\x01\x01\x04");
-    assert_eq!(message(&frame, SERVER), sent);
 }
 
 #[test]
@@ -181,16 +203,17 @@ fn the_receipt_lies_in_the_private_data_of_a_dreq_and_a_drep() {
 
 #[test]
 fn every_kind_of_message_survives_the_wire() {
-    let Body::Request { end, .. } = request().body else {
-        unreachable!();
-    };
     for body in [
         request().body,
         Body::Patience,
-        Body::Reject(Refused::Request, 8),
-        Body::Reject(Refused::Reply, 10),
-        Body::Reject(Refused::Nothing, 4),
-        Body::Reply(end),
+        Body::Reject(Refused::Request, 8, NO_DATA),
+        Body::Reject(Refused::Reply, 10, NO_DATA),
+        Body::Reject(Refused::Nothing, 4, [7; 56]),
+        Body::Reply(end()),
+        Body::Reply(End {
+            flow_control: true,
+            ..end()
+        }),
     ] {
         let sent = Message { body, ..request() };
         let frame = cm_frame(CLIENT, SERVER, &sent);
@@ -217,8 +240,8 @@ fn a_short_damaged_or_misaddressed_frame_is_ignored() {
 
 #[test]
 fn a_discriminator_longer_than_its_room_is_no_greeting() {
-    let mut private = cm_frame(CLIENT, SERVER, &request())[BODY + 140..].to_vec();
-    assert!(Greeting::parse(&private).is_some());
-    private[6] = 21;
-    assert_eq!(Greeting::parse(&private), None);
+    let mut end = end();
+    assert_eq!(Greeting::of(&end), Some(greeting()));
+    end.data[6] = 21;
+    assert_eq!(Greeting::of(&end), None);
 }

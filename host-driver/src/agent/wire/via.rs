@@ -3,6 +3,7 @@
 use viaduct_abi::Psn;
 
 use super::Field;
+use super::cm::{Data, End, NO_DATA};
 use crate::protocol::{Denial, MAX_DISCRIMINATOR_BYTES, Reliability, Service};
 
 /// "VI" and the version of this format.
@@ -62,7 +63,9 @@ pub struct Greeting {
 }
 
 impl Greeting {
-    pub(super) fn parse(bytes: &[u8]) -> Option<Self> {
+    /// The greeting of an end that speaks VIA.
+    pub fn of(end: &End) -> Option<Self> {
+        let bytes = &end.data[..];
         let flags = FLAGS.get(bytes);
         if MAGIC.get(bytes) != VERSION_1
             || flags & !(REMOTE_WRITE | REMOTE_READ | PEER_TO_PEER | REMOTE_ATOMIC) != 0
@@ -79,7 +82,7 @@ impl Greeting {
             remote_write: flags & REMOTE_WRITE != 0,
             remote_read: flags & REMOTE_READ != 0,
             remote_atomic: flags & REMOTE_ATOMIC != 0,
-            flow_control: false,
+            flow_control: end.flow_control,
         };
         Some(Self {
             service,
@@ -89,7 +92,10 @@ impl Greeting {
         })
     }
 
-    pub(super) fn write(&self, bytes: &mut [u8]) {
+    /// All but flow control, for which InfiniBand has a field.
+    pub fn to_data(&self) -> Data {
+        let mut data = NO_DATA;
+        let bytes = &mut data[..];
         let write = u64::from(self.service.remote_write) * REMOTE_WRITE;
         let read = u64::from(self.service.remote_read) * REMOTE_READ;
         let peer = u64::from(self.peer_to_peer) * PEER_TO_PEER;
@@ -102,5 +108,6 @@ impl Greeting {
             length.set(bytes, discriminator.len() as u8);
             bytes[offset..][..discriminator.len()].copy_from_slice(discriminator);
         }
+        data
     }
 }

@@ -1,0 +1,269 @@
+//! The record of one connection, or of an attempt at one.
+
+use std::net::{Ipv4Addr, SocketAddrV4};
+use std::time::Duration;
+
+use viaduct_abi::{Psn, ViNumber};
+
+use super::repeats::Repeat;
+use super::stopping::Ending;
+use super::{Aim, Errand};
+use crate::Page;
+use crate::agent::Caller;
+use crate::agent::wire::Station;
+use crate::agent::wire::cm::{self, Body, Data, End, NO_DATA, Target};
+use crate::agent::wire::via::{Greeting, Receipt};
+use crate::protocol::{Answer, ConnectionId, Denial, PortPeer, Service, Start, ViSpec};
+
+/// Linux asks for ACK time-outs of seconds. This one, 17 ms, mends a loss sooner, and with its
+/// doubling still waits half a minute for a slow peer.
+const MAX_ADOPTED_LOG_TIMEOUT: u8 = 8;
+
+#[derive(Debug)]
+pub(super) struct Connection {
+    pub state: State,
+    pub page: Page,
+    /// Whether this end's REQ is the one that counts.
+    pub requester: bool,
+    pub manner: Manner,
+    /// What its client asked for, if it began as a REQ.
+    pub errand: Option<Errand>,
+    /// The call that gave it its VI.
+    pub maker: Option<Caller>,
+    /// What the listener on a port answers.
+    pub data: Data,
+    /// Its time ran out too late to call it off. Should it fail, it is not made again.
+    pub overdue: bool,
+    pub transaction: u64,
+    pub log_mtu: u8,
+    /// The first PSN to expect, once it has a VI.
+    pub psn: Psn,
+    /// What the VI's faults suggest that it refused, should it turn out to have stopped receiving.
+    pub denial: Option<Denial>,
+    /// A fault that the card reported before it said that the VI had started.
+    pub early_fault: Option<u8>,
+    /// What the peer is told at the end.
+    pub receipt: Option<Receipt>,
+    /// `None` until it is accepted.
+    pub local: Option<(Start, ViSpec)>,
+    pub host: Ipv4Addr,
+    /// `None` until ARP has found it.
+    pub mac: Option<u64>,
+    /// `None` until the peer's REQ or REP has been taken up.
+    pub peer: Option<Peer>,
+    pub repeat: Option<Repeat>,
+    /// The time by which its warnings so far would have been due, had they been spread out.
+    pub warned_until: Duration,
+}
+
+/// How a connection is made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Manner {
+    Via,
+    /// Between these two ports.
+    Port {
+        local: u16,
+        remote: u16,
+    },
+    /// No message is sent for it, and none is taken.
+    Direct,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Peer {
+    /// Its communication ID.
+    pub id: u32,
+    pub qpn: u32,
+    /// The first PSN that it expects.
+    pub psn: Psn,
+    pub service: Service,
+    pub reads_served: u8,
+    pub reads_issued: u8,
+    /// How long its ACKs may take, in the card's terms.
+    pub log_timeout: u8,
+    pub data: Data,
+}
+
+impl Peer {
+    pub fn new(id: u32, end: &End, service: Service) -> Self {
+        let log_timeout = end.log_ack_wait.saturating_sub(cm::LOG_ACK_TIMEOUT);
+        Self {
+            id,
+            qpn: end.qpn,
+            psn: end.psn,
+            service,
+            reads_served: end.reads_served,
+            reads_issued: end.reads_issued,
+            log_timeout: log_timeout.min(MAX_ADOPTED_LOG_TIMEOUT),
+            data: end.data,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(super) enum State {
+    /// The REQ is being repeated, or a direct connection waits for ARP or for old packets to die.
+    Requesting(Caller),
+    /// A listener has the request, and has yet to accept or reject it.
+    Offered,
+    /// The card is starting the VI.
+    Starting(Caller),
+    /// The VI runs, and the REP is being repeated.
+    Replying(Caller),
+    Established,
+    /// The VI is on its way to being stopped.
+    Ending(Ending),
+    /// The VI is free again, and the DREQ is being repeated.
+    Closing,
+}
+
+impl Connection {
+    pub fn new(state: State, page: Page, host: Ipv4Addr) -> Self {
+        Self {
+            requester: matches!(state, State::Requesting(_)),
+            state,
+            page,
+            manner: Manner::Via,
+            errand: None,
+            maker: None,
+            data: NO_DATA,
+            overdue: false,
+            transaction: 0,
+            log_mtu: 0,
+            psn: Psn::default(),
+            receipt: None,
+            denial: None,
+            early_fault: None,
+            local: None,
+            host,
+            mac: None,
+            peer: None,
+            repeat: None,
+            warned_until: Duration::ZERO,
+        }
+    }
+
+    pub fn message(&self, id: ConnectionId, body: Body) -> cm::Message {
+        cm::Message {
+            transaction: self.transaction,
+            sender: id.0,
+            receiver: self.peer.map_or(0, |peer| peer.id),
+            body,
+        }
+    }
+
+    pub fn vi(&self) -> Option<ViNumber> {
+        self.local.map(|(start, _)| start.vi)
+    }
+
+    /// Whether it has a VI whose packets are acknowledged.
+    pub fn is_reliable(&self) -> bool {
+        let reliable = |(_, spec): (_, ViSpec)| spec.service.reliability.is_reliable();
+        self.local.is_some_and(reliable)
+    }
+
+    /// Where its messages go, once that is known.
+    pub fn station(&self) -> Option<Station> {
+        self.mac.map(|mac| Station { mac, ip: self.host })
+    }
+
+    /// Whether either end has asked for flow control.
+    pub fn has_flow_control(&self) -> bool {
+        let own = self
+            .local
+            .is_some_and(|(_, spec)| spec.service.flow_control);
+        own || self.is_reliable() && self.peer.is_some_and(|peer| peer.service.flow_control)
+    }
+
+    /// Who waits for it to be made.
+    pub fn caller(&self) -> Option<Caller> {
+        match self.state {
+            State::Requesting(caller) | State::Starting(caller) | State::Replying(caller) => {
+                Some(caller)
+            }
+            State::Ending(ref ending) => ending.retry,
+            State::Offered | State::Established | State::Closing => None,
+        }
+    }
+
+    /// The REQ for an errand.
+    pub fn request(&self, aim: &Aim) -> Body {
+        let peer_to_peer = matches!(aim, Aim::Peer { .. });
+        let end = match aim {
+            Aim::Listener { own, sought } | Aim::Peer { own, sought } => {
+                self.greet(peer_to_peer, own, sought)
+            }
+            Aim::Port(_, data) => self.end(*data),
+        };
+        Body::Request(cm::Request {
+            end: End {
+                log_ack_wait: cm::LOG_ACK_TIMEOUT,
+                ..end
+            },
+            log_mtu: self.log_mtu,
+            is_reliable: self.is_reliable(),
+            target: match self.manner {
+                Manner::Port { local, remote } => {
+                    Target::Port(SocketAddrV4::new(self.host, remote), local)
+                }
+                _ => Target::Via,
+            },
+        })
+    }
+
+    /// The REP. A foreign requester takes all its terms from that, so it gives those agreed.
+    pub fn reply(&self) -> Body {
+        Body::Reply(match (self.manner, self.peer) {
+            (Manner::Port { .. }, Some(peer)) => End {
+                reads_served: peer.reads_issued.min(cm::READS),
+                reads_issued: peer.reads_served.min(cm::READS),
+                flow_control: self.has_flow_control(),
+                ..self.end(self.data)
+            },
+            _ => self.greet(false, &[], &[]),
+        })
+    }
+
+    fn greet(&self, peer_to_peer: bool, own: &[u8], sought: &[u8]) -> End {
+        let (_, ViSpec { service, .. }) = self.local.expect("the connection has a VI");
+        let (own, sought) = (own.into(), sought.into());
+        self.end(
+            Greeting {
+                service,
+                peer_to_peer,
+                own,
+                sought,
+            }
+            .to_data(),
+        )
+    }
+
+    fn end(&self, data: Data) -> End {
+        let (start, spec) = self.local.expect("the connection has a VI");
+        let reads = cm::READS * u8::from(self.is_reliable());
+        End {
+            qpn: start.vi.0.into(),
+            psn: self.psn,
+            reads_served: reads,
+            reads_issued: reads,
+            flow_control: spec.service.flow_control,
+            log_ack_wait: 0,
+            data,
+        }
+    }
+
+    /// What the call that made it gives, once both ends can receive.
+    pub fn outcome(&self, own: Ipv4Addr) -> Answer {
+        let Peer { service, data, .. } = self.peer.expect("the peer has spoken");
+        match self.manner {
+            Manner::Via if self.errand.is_some() => Answer::Connected(service),
+            Manner::Port { local, remote } if self.requester => Answer::Accepted(PortPeer {
+                local: SocketAddrV4::new(own, local),
+                remote: SocketAddrV4::new(self.host, remote),
+                service,
+                data: data.into(),
+            }),
+            _ => Answer::Done,
+        }
+    }
+}
