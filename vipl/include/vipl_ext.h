@@ -148,6 +148,219 @@ VIP_RETURN VipExtFindRegion(VIP_NIC_HANDLE nic, const void *address, VIP_ULONG l
  */
 VIP_RETURN VipExtCQFd(VIP_CQ_HANDLE cq, int *fd);
 
+/* ---- Connection with no handshake ---- */
+
+/* One end, in the plain values that verbs programs exchange. */
+typedef struct {
+    VIP_UINT8 Host[4];    /* IPv4: the first 4 bytes of a host address, or the last 4 of a GID. */
+    VIP_UINT32 QueuePair; /* From 2 to 0xFFFFFF. */
+    VIP_UINT32 Psn;       /* Of the first packet that this end sends: at most 0xFFFFFF. */
+    VIP_UINT32 Mtu;       /* 256, 512, 1024, 2048 or 4096. The smaller of the two ends' is used. */
+    VIP_UINT8 Mac[6];     /* Zeros if it is not known, and then ARP asks for it. */
+} VIP_EXT_VI_ADDRESS;
+
+/* Of an idle VI. It holds for one connection: after a disconnect, ask again. */
+VIP_RETURN VipExtQueryAddress(VIP_VI_HANDLE vi, VIP_EXT_VI_ADDRESS *address);
+
+/*
+ * Connects an idle VI to the one at `peer`, which must do the same. No packet is sent but ARP. So
+ * nothing checks that the peer exists, or has the same level, MaxTransferSize and flow control; and
+ * neither end should send until both have connected. A disconnect is not told to the peer either.
+ *
+ * ack_timeout is 0; or for a slow peer, the least time to wait before a resend, at most 2,000.
+ * VIP_NOT_REACHABLE if ARP gets no answer.
+ */
+VIP_RETURN VipExtConnectDirect(VIP_VI_HANDLE vi, const VIP_EXT_VI_ADDRESS *peer,
+                               VIP_ULONG ack_timeout);
+
+/*
+ * The form for exchange: Host, QueuePair and Psn in 4 bytes each, Mtu in 2, and Mac. Numbers are
+ * big-endian. Both calls give VIP_INVALID_PARAMETER for a value that is out of range.
+ */
+#define VIP_EXT_ADDRESS_BYTES 20
+VIP_RETURN VipExtPackAddress(const VIP_EXT_VI_ADDRESS *address, VIP_UINT8 *bytes);
+VIP_RETURN VipExtUnpackAddress(const VIP_UINT8 *bytes, VIP_EXT_VI_ADDRESS *address);
+
+/* ---- Bundles ---- */
+
+typedef VIP_PVOID VIP_EXT_BUNDLE_HANDLE;
+
+/* Whom one member seeks: the VI on Host that asks for this host, with Own and Sought swapped. */
+typedef struct {
+    VIP_ULONG Index; /* The member's. */
+    VIP_UINT8 Host[4];
+    VIP_UINT16 OwnLen, SoughtLen;
+    VIP_UINT8 Own[20], Sought[20]; /* Discriminators. */
+} VIP_EXT_PARTNER;
+
+typedef struct {
+    VIP_ULONG Index;
+    VIP_EXT_VI_ADDRESS Address;
+} VIP_EXT_DIRECT_PARTNER;
+
+/*
+ * Makes `count` idle VIs as VipExtCreateVi would, and puts their handles in `members`. After a failure,
+ * such as VIP_ERROR_RESOURCE for too few VIs, nothing is taken. A member is a VI like any other, but
+ * VipDestroyVi gives VIP_ERROR_RESOURCE.
+ */
+VIP_RETURN VipExtCreateBundle(VIP_NIC_HANDLE nic, VIP_ULONG count,
+                              const VIP_VI_ATTRIBUTES *attributes,
+                              const VIP_EXT_VI_OPTIONS *options, VIP_CQ_HANDLE send_cq,
+                              VIP_CQ_HANDLE receive_cq, VIP_EXT_BUNDLE_HANDLE *bundle,
+                              VIP_VI_HANDLE *members);
+
+/*
+ * Connects the members that `partners` names, overlapped, as VipConnectPeerRequest would. It
+ * returns once each has an outcome, with VIP_SUCCESS if all are connected and else VIP_NOT_DONE.
+ * outcomes[i] is then the code for partners[i]. A member that failed keeps its receives, and can
+ * be tried again.
+ *
+ * With any other code `outcomes` is not written. An index that is out of range or given twice gives
+ * VIP_INVALID_PARAMETER before anything is done.
+ */
+VIP_RETURN VipExtConnectBundle(VIP_EXT_BUNDLE_HANDLE bundle, VIP_ULONG count,
+                               const VIP_EXT_PARTNER *partners, VIP_ULONG timeout,
+                               VIP_RETURN *outcomes);
+
+/* Gives one address for each member. All must be idle. */
+VIP_RETURN VipExtQueryBundleAddresses(VIP_EXT_BUNDLE_HANDLE bundle, VIP_EXT_VI_ADDRESS *addresses);
+
+/* As VipExtConnectBundle, but as VipExtConnectDirect would. */
+VIP_RETURN VipExtConnectBundleDirect(VIP_EXT_BUNDLE_HANDLE bundle, VIP_ULONG count,
+                                     const VIP_EXT_DIRECT_PARTNER *partners, VIP_RETURN *outcomes);
+
+/* Does VipDisconnect for every member, overlapped. They stay reserved. */
+VIP_RETURN VipExtDisconnectBundle(VIP_EXT_BUNDLE_HANDLE bundle);
+
+/*
+ * Puts a fresh, idle VI in the place of a member in any state, and cannot fail for want of a VI.
+ * The old handle is stale. The descriptors that it held are finished or flushed, and the caller's
+ * again; its completions and events are dropped.
+ */
+VIP_RETURN VipExtReplaceMember(VIP_EXT_BUNDLE_HANDLE bundle, VIP_ULONG index, VIP_VI_HANDLE *vi);
+
+/* Gives a VI's index, or VIP_NO_MATCH if it is no member. */
+VIP_RETURN VipExtFindMember(VIP_EXT_BUNDLE_HANDLE bundle, VIP_VI_HANDLE vi, VIP_ULONG *index);
+
+/* Disconnects and destroys every member, overlapped. Their descriptors are the caller's again. */
+VIP_RETURN VipExtDestroyBundle(VIP_EXT_BUNDLE_HANDLE bundle);
+
+/* ---- Events ---- */
+
+typedef VIP_PVOID VIP_EXT_EVENT_QUEUE_HANDLE;
+typedef VIP_PVOID VIP_EXT_LISTENER_HANDLE;
+typedef VIP_PVOID VIP_EXT_REQUEST_HANDLE;
+
+/* The most data with a request, an acceptance or a rejection. The peer gets zeros after less. */
+#define VIP_EXT_DATA_BYTES 56
+
+typedef struct {
+    VIP_UINT8 Host[4];
+    VIP_UINT16 Port; /* In this machine's byte order. */
+} VIP_EXT_ENDPOINT;
+
+/* An attempt by port ends in exactly one of CONNECTED, REJECTED and FAILED. */
+typedef enum {
+    /* A client asks: Request, Reliable, Local, Peer and Data. Accept it or reject it. */
+    VIP_EXT_EVENT_REQUEST = 0,
+    /* ViHandle, Local and Peer; and at the client, the server's Data. */
+    VIP_EXT_EVENT_CONNECTED = 1,
+    /* ViHandle and Data. As after FAILED, the VI is idle and keeps its receives. */
+    VIP_EXT_EVENT_REJECTED = 2,
+    /*
+     * ViHandle and Status: VIP_NO_MATCH if nobody listens, VIP_ERROR_RESOURCE if the backlog is
+     * full, VIP_NOT_REACHABLE, VIP_TIMEOUT, or VIP_INVALID_STATE if the program gave it up.
+     */
+    VIP_EXT_EVENT_FAILED = 3,
+    /* The peer of ViHandle has disconnected or ended. The VI is in the Error state. */
+    VIP_EXT_EVENT_DISCONNECTED = 4,
+    /* The same, for a fault or a silent peer. */
+    VIP_EXT_EVENT_BROKEN = 5,
+    /* Pool has fallen below its mark. */
+    VIP_EXT_EVENT_POOL_LOW = 6
+} VIP_EXT_EVENT_KIND;
+
+/* Members that its kind does not name are zero. */
+typedef struct {
+    VIP_EXT_EVENT_KIND Kind;
+    VIP_RETURN Status; /* VIP_REJECT for REJECTED. */
+    VIP_PVOID Context; /* What was given along with the event queue. */
+    VIP_VI_HANDLE ViHandle;
+    VIP_EXT_POOL_HANDLE Pool;
+    VIP_EXT_REQUEST_HANDLE Request;
+    VIP_BOOLEAN Reliable; /* Whether the client's VI has either of the reliable levels. */
+    VIP_EXT_ENDPOINT Local, Peer;
+    VIP_UINT8 Data[VIP_EXT_DATA_BYTES];
+} VIP_EXT_EVENT;
+
+/* It cannot overflow. The events of a VI, a listener or a pool go when that does. */
+VIP_RETURN VipExtCreateEventQueue(VIP_NIC_HANDLE nic, VIP_EXT_EVENT_QUEUE_HANDLE *events);
+
+/*
+ * Rejects the requests in it, and any that would follow. Connections and attempts stay. Threads that
+ * wait on it get VIP_INVALID_PARAMETER.
+ */
+VIP_RETURN VipExtDestroyEventQueue(VIP_EXT_EVENT_QUEUE_HANDLE events);
+
+/*
+ * A descriptor for poll or epoll, which is readable while an event waits, and for good once the
+ * agent has gone. Neither read nor close it: call VipExtEventDone until that gives VIP_NOT_DONE.
+ */
+VIP_RETURN VipExtEventQueueFd(VIP_EXT_EVENT_QUEUE_HANDLE events, int *fd);
+
+VIP_RETURN VipExtEventDone(VIP_EXT_EVENT_QUEUE_HANDLE events, VIP_EXT_EVENT *event);
+VIP_RETURN VipExtEventWait(VIP_EXT_EVENT_QUEUE_HANDLE events, VIP_ULONG timeout,
+                           VIP_EXT_EVENT *event);
+
+/*
+ * From now on the loss of the VI's connection is an event, and no VIP_ERROR_CONN_LOST. Call it
+ * before connecting. A connection by port does this by itself.
+ */
+VIP_RETURN VipExtWatchVi(VIP_VI_HANDLE vi, VIP_EXT_EVENT_QUEUE_HANDLE events, VIP_PVOID context);
+
+/*
+ * Asks for one event as soon as fewer than `mark` buffers are free, which may be at once. The mark
+ * is from 1 to the pool's depth, and replaces an earlier one.
+ */
+VIP_RETURN VipExtArmPool(VIP_EXT_POOL_HANDLE pool, VIP_ULONG mark,
+                         VIP_EXT_EVENT_QUEUE_HANDLE events, VIP_PVOID context);
+
+/* ---- Connection by port. No call here waits for the peer. ---- */
+
+/*
+ * Listens on `port`, or on a free one if that is 0; VIP_ERROR_RESOURCE if it is taken. At most
+ * `backlog` requests wait for an answer. `local`, which may be NULL, gets the address for clients.
+ */
+VIP_RETURN VipExtListen(VIP_NIC_HANDLE nic, VIP_UINT16 port, VIP_ULONG backlog,
+                        VIP_EXT_EVENT_QUEUE_HANDLE events, VIP_PVOID context,
+                        VIP_EXT_LISTENER_HANDLE *listener, VIP_EXT_ENDPOINT *local);
+
+/* Clients that have had no answer get VIP_NO_MATCH. Connections stay. */
+VIP_RETURN VipExtCloseListener(VIP_EXT_LISTENER_HANDLE listener);
+
+/* Begins to connect an idle VI. An event follows if, and only if, this succeeds. */
+VIP_RETURN VipExtConnectPort(VIP_VI_HANDLE vi, const VIP_EXT_ENDPOINT *to, const void *data,
+                             VIP_ULONG length, VIP_ULONG timeout, VIP_EXT_EVENT_QUEUE_HANDLE events,
+                             VIP_PVOID context);
+
+/*
+ * Gives up a VipExtConnectPort or a VipConnectPeerRequest, which then fails with VIP_INVALID_STATE.
+ * If the peer has agreed already, or no such attempt is under way, nothing changes.
+ */
+VIP_RETURN VipExtCancelConnect(VIP_VI_HANDLE vi);
+
+/*
+ * Either call spends the request if it succeeds, and otherwise leaves it waiting. The VI must be
+ * idle, and reliable if the client's is and not otherwise; nothing checks its other attributes. Its
+ * sends wait for the event, which is FAILED with VIP_TIMEOUT if the client had given up.
+ */
+VIP_RETURN VipExtAccept(VIP_EXT_REQUEST_HANDLE request, VIP_VI_HANDLE vi, const void *data,
+                        VIP_ULONG length, VIP_EXT_EVENT_QUEUE_HANDLE events, VIP_PVOID context);
+VIP_RETURN VipExtReject(VIP_EXT_REQUEST_HANDLE request, const void *data, VIP_ULONG length);
+
+/* VIP_INVALID_STATE unless the VI has been connected by port, and not disconnected since. */
+VIP_RETURN VipExtQueryEndpoints(VIP_VI_HANDLE vi, VIP_EXT_ENDPOINT *local, VIP_EXT_ENDPOINT *peer);
+
 #ifdef __cplusplus
 }
 #endif

@@ -263,7 +263,29 @@ fn extensions() -> Vec<Vec<(&'static str, usize)>> {
             Address = address, Length = length, Handle = handle, Attributes = attributes,
             Writable = writable, EnableAtomic = remote_atomic
         }),
+        layout!(VIP_EXT_VI_ADDRESS = ffi::ViAddress {
+            Host = host, QueuePair = qpn, Psn = psn, Mtu = mtu, Mac = mac
+        }),
+        layout!(VIP_EXT_PARTNER = ffi::Partner {
+            Index = index, Host = host, OwnLen = own_length, SoughtLen = sought_length, Own = own,
+            Sought = sought
+        }),
+        layout!(VIP_EXT_DIRECT_PARTNER = ffi::DirectPartner { Index = index, Address = address }),
+        layout!(VIP_EXT_ENDPOINT = ffi::Endpoint { Host = host, Port = port }),
+        layout!(VIP_EXT_EVENT = ffi::Event {
+            Kind = kind, Status = status, Context = context, ViHandle = vi, Pool = pool,
+            Request = request, Reliable = reliable, Local = local, Peer = peer, Data = data
+        }),
         values! {
+            VIP_EXT_ADDRESS_BYTES = vipl::ViAddress::BYTES,
+            VIP_EXT_DATA_BYTES = vipl::PORT_DATA_BYTES,
+            VIP_EXT_EVENT_REQUEST = ffi::EventKind::Request,
+            VIP_EXT_EVENT_CONNECTED = ffi::EventKind::Connected,
+            VIP_EXT_EVENT_REJECTED = ffi::EventKind::Rejected,
+            VIP_EXT_EVENT_FAILED = ffi::EventKind::Failed,
+            VIP_EXT_EVENT_DISCONNECTED = ffi::EventKind::Disconnected,
+            VIP_EXT_EVENT_BROKEN = ffi::EventKind::Broken,
+            VIP_EXT_EVENT_POOL_LOW = ffi::EventKind::PoolLow,
             VIP_EXT_DEFAULT_DEPTH = ViOptions::DEFAULT_DEPTH,
             VIP_EXT_MAX_DEPTH = ViOptions::MAX_DEPTH,
             VIP_EXT_FLOW_CONTROL = ffi::FLOW_CONTROL,

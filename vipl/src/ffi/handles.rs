@@ -15,7 +15,10 @@ use super::address::HostBytes;
 use super::management::Hosts;
 use super::{Handle, Result, Return};
 use crate::raw::stripes::{Common, Key, Stripe};
-use crate::raw::{ConnectionRequest, Cq, CqId, Nic, Pool, Tag, Vi, ViId};
+use crate::raw::{
+    Bundle, ConnectionRequest, Cq, CqId, EventQueue, Listener, Nic, Pool, PoolId, PortRequest, Tag,
+    Vi, ViId,
+};
 
 /// What C knows of a NIC handle, beyond the [`Nic`].
 pub(super) struct OpenNic {
@@ -36,6 +39,10 @@ pub(super) enum Object {
     Pool(Pool),
     Tag(Tag),
     Request(Arc<ConnectionRequest>),
+    Bundle(Arc<Bundle>),
+    EventQueue(Arc<EventQueue>),
+    Listener(Arc<Listener>),
+    PortRequest(Arc<PortRequest>),
 }
 
 /// What the core calls an object that a call must give back to C as a handle.
@@ -43,6 +50,7 @@ pub(super) enum Object {
 pub(super) enum Name {
     Vi(ViId),
     Cq(CqId),
+    Pool(PoolId),
     Tag(Tag),
 }
 
@@ -89,6 +97,7 @@ impl Entry {
         match &self.object {
             Object::Vi(vi) => Some((self.owner, Name::Vi(vi.id()))),
             Object::Cq(cq) => Some((self.owner, Name::Cq(cq.id()))),
+            Object::Pool(pool) => Some((self.owner, Name::Pool(pool.id()))),
             Object::Tag(tag) => Some((self.owner, Name::Tag(*tag))),
             _ => None,
         }
@@ -264,6 +273,34 @@ impl Handle {
     pub(super) fn request(self) -> Result<Arc<ConnectionRequest>> {
         self.find(|entry| match &entry.object {
             Object::Request(request) => Some(request.clone()),
+            _ => None,
+        })
+    }
+
+    pub(super) fn bundle(self) -> Result<Arc<Bundle>> {
+        self.find(|entry| match &entry.object {
+            Object::Bundle(bundle) => Some(bundle.clone()),
+            _ => None,
+        })
+    }
+
+    pub(super) fn event_queue(self) -> Result<Arc<EventQueue>> {
+        self.find(|entry| match &entry.object {
+            Object::EventQueue(events) => Some(events.clone()),
+            _ => None,
+        })
+    }
+
+    pub(super) fn listener(self) -> Result<Arc<Listener>> {
+        self.find(|entry| match &entry.object {
+            Object::Listener(listener) => Some(listener.clone()),
+            _ => None,
+        })
+    }
+
+    pub(super) fn port_request(self) -> Result<Arc<PortRequest>> {
+        self.find(|entry| match &entry.object {
+            Object::PortRequest(request) => Some(request.clone()),
             _ => None,
         })
     }

@@ -100,7 +100,7 @@ impl ViAddress {
         address.checked()
     }
 
-    fn checked(self) -> Result<Self> {
+    pub(crate) fn checked(self) -> Result<Self> {
         let Self {
             host,
             qpn,
