@@ -4,9 +4,13 @@ use anyhow::{Result, anyhow, bail};
 use viaduct_abi::ViNumber;
 use viaduct_driver::Runtime;
 use viaduct_driver::protocol::{
-    self, Answer, Call, Loopback, Message, Refusal, Request, RequestId, Usage, ViReport,
+    self, Answer, Call, Loopback, Message, PoolNumber, PoolReport, Refusal, Request, RequestId,
+    Usage, ViReport,
 };
 use viaduct_driver::runtime::{self, OpenError};
+
+/// The most questions that are asked before any answer is awaited.
+const LARGEST_BATCH: u32 = 1024;
 
 /// A client that holds nothing but its doorbell page.
 pub struct Card(Box<dyn Runtime>);
@@ -76,19 +80,45 @@ impl Card {
         }
     }
 
+    /// VIs mostly have neighbouring numbers, so this asks for ever more of them at once.
     pub fn vis(&self) -> Result<Vec<ViReport>> {
-        let (mut vis, mut next) = (Vec::new(), Some(0));
-        while let Some(first) = next {
-            next = match self.ask(Call::NextVi(ViNumber(first)))? {
-                Ok(Answer::Report(report)) => {
-                    vis.push(report);
-                    report.vi.0.checked_add(1)
+        let (mut vis, mut batch) = (Vec::<ViReport>::new(), 1);
+        loop {
+            let first = vis.last().map_or(0, |last| u32::from(last.vi.0) + 1);
+            let numbers = (first..first + batch).map_while(|number| number.try_into().ok());
+            let (known, mut asked) = (vis.len(), 0);
+            for number in numbers {
+                self.send(Call::NextVi(ViNumber(number)))?;
+                asked += 1;
+            }
+            for _ in 0..asked {
+                match self.reply()? {
+                    Ok(Answer::Report(report))
+                        if vis.last().is_none_or(|last| last.vi < report.vi) =>
+                    {
+                        vis.push(report)
+                    }
+                    Ok(Answer::Report(_) | Answer::Done) => {}
+                    other => return Err(unexpected(&other)),
                 }
-                Ok(Answer::Done) => None,
-                other => return Err(unexpected(&other)),
-            };
+            }
+            match (vis.len() - known) as u32 {
+                0 => return Ok(vis),
+                found => batch = LARGEST_BATCH.min(2 * found),
+            }
         }
-        Ok(vis)
+    }
+
+    pub fn pools(&self) -> Result<Vec<PoolReport>> {
+        let mut pools = Vec::<PoolReport>::new();
+        loop {
+            let first = pools.last().map_or(0, |last| last.pool.0 + 1);
+            match self.ask(Call::NextPool(PoolNumber(first)))? {
+                Ok(Answer::PoolReport(report)) => pools.push(report),
+                Ok(Answer::Done) => return Ok(pools),
+                other => return Err(unexpected(&other)),
+            }
+        }
     }
 
     pub fn inspect(&self, vi: u16) -> Result<ViReport> {
@@ -100,8 +130,16 @@ impl Card {
     }
 
     fn ask(&self, call: Call) -> Result<Reply> {
+        self.send(call)?;
+        self.reply()
+    }
+
+    fn send(&self, call: Call) -> Result<()> {
         let id = RequestId(0);
-        self.0.send(Request { id, call })?;
+        Ok(self.0.send(Request { id, call })?)
+    }
+
+    fn reply(&self) -> Result<Reply> {
         loop {
             let seen = self.0.events();
             match self.0.receive()? {

@@ -95,6 +95,14 @@ fn traffic(found: &ViSnapshot, host: &str) -> Vec<Finding> {
         "The card has met a fault, and the VI is about to enter the Error state.",
     );
     note(
+        found.not_ready,
+        "not-ready",
+        &format!(
+            "The peer on {host} has no buffer for the next message, so the VI waits and tries again. \
+             Look at that program's receives, or its pool."
+        ),
+    );
+    note(
         retries > 0,
         "no-ack",
         &format!(
@@ -104,7 +112,7 @@ fn traffic(found: &ViSnapshot, host: &str) -> Vec<Finding> {
         ),
     );
     note(
-        retries == 0 && in_flight > 0,
+        retries == 0 && in_flight > 0 && !found.not_ready,
         "in-flight",
         &format!("Packets are under way to {host} ({in_flight}), and none is overdue."),
     );
@@ -114,7 +122,7 @@ fn traffic(found: &ViSnapshot, host: &str) -> Vec<Finding> {
         "A send descriptor has failed, and will complete after those before it.",
     );
     note(
-        found.parked && !found.fenced,
+        found.parked && !found.fenced && !found.not_ready,
         "window-closed",
         &format!("The send window of {window_kib} KiB is closed until an ACK comes."),
     );
@@ -124,7 +132,7 @@ fn traffic(found: &ViSnapshot, host: &str) -> Vec<Finding> {
         "The next descriptor has a fence, and waits for those before it to finish.",
     );
     note(
-        unsent > 0 && !found.parked && !found.halted,
+        unsent > 0 && !found.parked && !found.halted && !found.not_ready,
         "sending",
         &format!("Descriptors are being sent, or wait for the VI's turn ({unsent})."),
     );
@@ -160,6 +168,7 @@ fn explain(code: u8) -> &'static str {
         fault::RECEIVE_QUEUE_EMPTY => "a message arrived with no receive posted",
         fault::RDMA_WRITE_PROTECTION => "an RDMA Write by the peer failed its protection check",
         fault::RDMA_READ_PROTECTION => "an RDMA Read by the peer failed its protection check",
+        fault::ATOMIC_PROTECTION => "an atomic by the peer failed its protection check",
         fault::INVALID_REQUEST | fault::RDMA_TRANSPORT => "the peer broke the protocol's rules",
         fault::COMPLETION_PROTECTION => {
             "a descriptor lay outside its region, so its Status could not be written"

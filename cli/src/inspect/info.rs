@@ -3,11 +3,20 @@
 use serde_json::{Map, Value, json};
 use viaduct_abi::queues::limit;
 use viaduct_abi::registers::BusStatus;
-use viaduct_driver::protocol::{Card, Links, MAX_DISCRIMINATOR_BYTES, Usage, ViReport};
+use viaduct_driver::protocol::{Card, Links, MAX_DISCRIMINATOR_BYTES, PoolReport, Usage, ViReport};
 
 use super::{Page, table, vi};
 
-pub fn page(card: &Card, links: Links, usage: &Usage, vis: &[ViReport]) -> Page {
+/// The most VIs that the text lists.
+const LISTED: usize = 64;
+
+pub fn page(
+    card: &Card,
+    links: Links,
+    usage: &Usage,
+    pools: &[PoolReport],
+    vis: &[ViReport],
+) -> Page {
     let octets = card.mac.to_be_bytes().map(|octet| format!("{octet:02x}"));
     let identity: [(_, _, Value); 7] = [
         ("address", "Address", card.address.to_string().into()),
@@ -51,6 +60,12 @@ pub fn page(card: &Card, links: Links, usage: &Usage, vis: &[ViReport]) -> Page 
             card.cqs.into(),
         ),
         (
+            "pools",
+            "Receive pools",
+            usage.pools as u64,
+            card.pools.into(),
+        ),
+        (
             "tags",
             "Protection tags",
             usage.tags as u64,
@@ -78,11 +93,9 @@ pub fn page(card: &Card, links: Links, usage: &Usage, vis: &[ViReport]) -> Page 
         ["PCIe".into(), format!("Gen{generation} x{lanes}")],
         ["Ethernet".into(), links.to_string()],
     ]);
-    let text = [
-        table(facts),
-        table([heading].into_iter().chain(shares)),
-        list(vis),
-    ];
+    let mut text = vec![table(facts), table([heading].into_iter().chain(shares))];
+    text.extend((!pools.is_empty()).then(|| list_pools(pools)));
+    text.push(list(vis));
 
     let shares = resources
         .map(|(key, _, used, limit)| (key.into(), json!({ "in_use": used, "limit": limit })));
@@ -94,12 +107,57 @@ pub fn page(card: &Card, links: Links, usage: &Usage, vis: &[ViReport]) -> Page 
             "pcie": { "generation": generation, "lanes": lanes },
             "ethernet": { "up": links.up, "gbps": links.port.gbps, "fec": links.control.fec },
             "resources": Map::from_iter(shares),
+            "pools": pools.iter().map(summarise_pool).collect::<Value>(),
             "vis": vis.iter().map(vi::summary).collect::<Value>(),
         }),
     }
 }
 
-fn list(vis: &[ViReport]) -> String {
+fn summarise_pool(report: &PoolReport) -> Value {
+    json!({
+        "pool": report.pool.0,
+        "nic_handle": report.page.0,
+        "tag": report.tag.0,
+        "depth": report.depth,
+        "vis": report.vis,
+    })
+}
+
+fn list_pools(pools: &[PoolReport]) -> String {
+    let heading = ["Pool", "NIC handle", "Depth", "VIs"].map(String::from);
+    let rows = pools.iter().map(|report| {
+        [
+            report.pool.0.to_string(),
+            report.page.0.to_string(),
+            report.depth.to_string(),
+            report.vis.to_string(),
+        ]
+    });
+    table([heading].into_iter().chain(rows))
+}
+
+/// Of many VIs, those that may need attention come first.
+pub(super) fn list(vis: &[ViReport]) -> String {
+    if vis.len() <= LISTED {
+        return list_all(vis);
+    }
+    let by_state = ["error", "pending", "connected", "idle"].map(|state| {
+        (
+            state,
+            vis.iter().filter(move |report| vi::state(report) == state),
+        )
+    });
+    let counts = (by_state.clone()).map(|(state, some)| format!("{} {state}", some.count()));
+    let first = by_state.into_iter().flat_map(|(_, some)| some).take(LISTED);
+    format!(
+        "{}\nThese are {LISTED} of {} VIs: {}. --json lists them all.\n",
+        list_all(&Vec::from_iter(first.copied())),
+        vis.len(),
+        counts.join(", ")
+    )
+}
+
+fn list_all(vis: &[ViReport]) -> String {
     if vis.is_empty() {
         return "No program has a VI.\n".into();
     }

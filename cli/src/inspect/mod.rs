@@ -52,6 +52,7 @@ pub fn info(options: &InfoOptions) -> Result<()> {
             &card.describe()?,
             card.links()?,
             &card.usage()?,
+            &card.pools()?,
             &card.vis()?,
         ),
     };

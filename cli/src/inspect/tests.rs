@@ -6,11 +6,12 @@ use std::time::Duration;
 use viaduct_abi::wire::{header, opcode};
 use viaduct_sim::{Config, Context, Frame, Stepped};
 use vipl::raw::{
-    Descriptor, MemoryAttributes, MemoryHandle, Nic, Segment, Vi, ViAttributes, control,
+    Descriptor, MemoryAttributes, MemoryHandle, Nic, Segment, Vi, ViAttributes, ViOptions, control,
 };
 
 use super::Card;
 use super::diagnosis::diagnose;
+use super::{info, vi};
 
 const BYTES: u32 = 1 << 18;
 /// The card gives its VIs out from 2.
@@ -204,6 +205,66 @@ fn each_reason_why_a_connection_is_not_made_is_told_apart() {
         context.sleep_ns(3_500_000);
         assert_eq!(codes(3), ["no-answer"]);
         context.barrier();
+    });
+    run.run().unwrap();
+}
+
+#[test]
+fn a_sender_that_waits_for_an_empty_pool_is_named_and_so_is_the_pool() {
+    let mut run = Stepped::new(Config::default()).unwrap();
+    run.spawn(0, |context| {
+        let (near, mut far) = (End::new(), End::new());
+        let (pool, cq) = (
+            far.nic.create_pool(16, None).unwrap(),
+            far.nic.create_cq(16).unwrap(),
+        );
+        let options = ViOptions::new()
+            .receive_depth(0)
+            .pool(&pool)
+            .flow_control(true);
+        far.vi = (far.nic)
+            .create_vi_with(&ViAttributes::default(), &options, None, Some(&cq))
+            .unwrap();
+        near.seek(Ipv4Addr::LOCALHOST);
+        far.seek(Ipv4Addr::LOCALHOST);
+        near.vi.peer_wait().unwrap();
+        send(&near, 0, 8);
+        context.sleep_ns(150_000);
+        assert_eq!(codes(NEAR), ["not-ready"]);
+
+        let card = Card::open().unwrap();
+        let [sender, receiver] = [NEAR, FAR + 1].map(|vi| vi::page(&card.inspect(vi).unwrap()));
+        assert_eq!(sender.json["flow_control"], true);
+        assert!(receiver.text.contains("  pool 0\n"), "{}", receiver.text);
+        let pools = card.pools().unwrap();
+        assert_eq!(
+            Vec::from_iter(pools.iter().map(|pool| (pool.depth, pool.vis))),
+            [(16, 1)]
+        );
+    });
+    run.run().unwrap();
+}
+
+#[test]
+fn of_many_vis_all_are_found_and_those_in_trouble_are_listed_first() {
+    let mut run = Stepped::new(Config::default()).unwrap();
+    run.spawn(0, |_| {
+        let nic = Nic::open("nic0").unwrap();
+        let create = |_| nic.create_vi(&ViAttributes::default(), None, None).unwrap();
+        let vis = Vec::from_iter((0..100).map(create));
+        vis[40..50].iter().for_each(|vi| vi.destroy().unwrap());
+        vis[99]
+            .peer_request(b"", Ipv4Addr::new(10, 0, 0, 99), b"", None)
+            .unwrap();
+        let reports = Card::open().unwrap().vis().unwrap();
+        let numbers = Vec::from_iter(reports.iter().map(|report| report.vi.0));
+        assert_eq!(numbers, Vec::from_iter((2..42).chain(52..102)));
+        let text = info::list(&reports);
+        assert!(text.lines().nth(1).unwrap().starts_with("101 "), "{text}");
+        assert!(
+            text.contains("64 of 90 VIs: 0 error, 1 pending, 0 connected, 89 idle"),
+            "{text}"
+        );
     });
     run.run().unwrap();
 }

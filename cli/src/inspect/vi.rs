@@ -14,6 +14,13 @@ pub fn page(report: &ViReport) -> Page {
         (false, true) => "Read",
         (true, true) => "Write and Read",
     };
+    let yes_or_no = |holds| String::from(if holds { "yes" } else { "no" });
+    let receives = match (report.has_receive_queue, report.pool) {
+        (true, None) => "its own queue".into(),
+        (true, Some(pool)) => format!("its own queue, then pool {}", pool.0),
+        (false, Some(pool)) => format!("pool {}", pool.0),
+        (false, None) => "nowhere".into(),
+    };
     let facts = [
         ("VI", report.vi.0.to_string()),
         ("NIC handle", report.page.0.to_string()),
@@ -26,6 +33,12 @@ pub fn page(report: &ViReport) -> Page {
             report.service.max_transfer.to_string(),
         ),
         ("RDMA by the peer", rights.into()),
+        (
+            "Atomics by the peer",
+            yes_or_no(report.service.remote_atomic),
+        ),
+        ("Receives come from", receives),
+        ("Flow control", yes_or_no(report.flow_control)),
     ];
     let progress = report.snapshot.map(|snapshot| progress(&snapshot.decode()));
     let numbers = progress.iter().flatten();
@@ -58,6 +71,10 @@ pub fn summary(report: &ViReport) -> Value {
         "max_transfer": report.service.max_transfer,
         "rdma_write": report.service.remote_write,
         "rdma_read": report.service.remote_read,
+        "remote_atomic": report.service.remote_atomic,
+        "receive_queue": report.has_receive_queue,
+        "pool": report.pool.map(|pool| pool.0),
+        "flow_control": report.flow_control,
     })
 }
 

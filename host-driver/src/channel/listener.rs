@@ -11,10 +11,14 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::greeting::{Hello, RELEASE, Welcome};
-use super::{Access, Channel, Unshared, encode, socket, with_address};
+use super::{Access, Channel, Notice, Unshared, encode, socket, with_address};
+use crate::protocol::Message;
 
 /// Connections that may wait to be accepted. Further clients wait to connect.
 const BACKLOG: i32 = 128;
+/// A client that is this many messages behind gets no more warnings. Nothing else comes without
+/// end to a client that is not heard.
+const FAR_BEHIND: usize = 1 << 16;
 
 /// The socket that a card's clients connect to.
 #[derive(Debug)]
@@ -108,6 +112,14 @@ impl Peer {
         self.flush()
     }
 
+    /// Passes on what the agent says.
+    pub fn tell(&mut self, message: Message) -> io::Result<()> {
+        match message {
+            Message::Warning(..) if self.unsent.len() >= FAR_BEHIND => Ok(()),
+            message => self.send(&Notice::Message(message)),
+        }
+    }
+
     /// Takes the client's next message, and the descriptor that came with it.
     pub fn receive<T: DeserializeOwned>(&mut self) -> io::Result<Option<(T, Option<OwnedFd>)>> {
         self.flush()?;
@@ -139,7 +151,10 @@ fn unless_blocked<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 mod tests {
     use std::time::Duration;
 
+    use viaduct_abi::ViNumber;
+
     use super::*;
+    use crate::protocol::Cause;
 
     fn pair(directory: &Path) -> (Channel, Peer) {
         let path = directory.join("card");
@@ -166,6 +181,26 @@ mod tests {
             heard.extend(peer.receive::<u32>().unwrap().map(|(number, _)| number));
         }
         assert_eq!(heard, [7]);
+    }
+
+    #[test]
+    fn a_client_that_does_not_read_loses_only_warnings() {
+        let directory = tempfile::tempdir().unwrap();
+        let (client, mut peer) = pair(directory.path());
+        for _ in 0..2 * FAR_BEHIND {
+            peer.tell(Message::Warning(ViNumber(2), 0)).unwrap();
+        }
+        assert_eq!(peer.unsent.len(), FAR_BEHIND);
+        let broken = |vi| Message::Broken(ViNumber(vi), Cause::PeerLeft);
+        (0..16_384).for_each(|vi| peer.tell(broken(vi)).unwrap());
+        let mut next = 0;
+        while next < 16_384 {
+            peer.flush().unwrap();
+            if let Notice::Message(message @ Message::Broken(..)) = client.receive().unwrap().0 {
+                assert_eq!(message, broken(next));
+                next += 1;
+            }
+        }
     }
 
     #[test]

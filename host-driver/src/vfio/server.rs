@@ -13,7 +13,7 @@ use viaduct_abi::registers::register;
 use super::alarm::Alarm;
 use super::{Card, Function, Problem, Socket, Vfio};
 use crate::channel::greeting::Welcome;
-use crate::channel::{Access, Notice, Peer};
+use crate::channel::{Access, Peer};
 use crate::protocol::Links;
 use crate::{Agent, Device, Page};
 
@@ -148,7 +148,7 @@ impl<F: Function> Server<F> {
         while let Some((page, message)) = self.agent.take_message() {
             if let Some(client) = self.clients.iter_mut().find(|it| it.page == Some(page)) {
                 // A socket that has closed is readable, so the next turn reclaims its client.
-                let _ = client.peer.send(&Notice::Message(message));
+                let _ = client.peer.tell(message);
             }
         }
     }

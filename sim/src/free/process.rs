@@ -70,7 +70,7 @@ impl Process {
         };
         while let Some(message) = world.take_message(handle.client) {
             handle.told += 1;
-            self.peer.send(&Notice::Message(message))?;
+            self.peer.tell(message)?;
         }
         let events = world.events(handle.client);
         match std::mem::replace(&mut handle.told, events) == events {

@@ -146,6 +146,21 @@ fn each_client_has_its_own_doorbell_page_and_interrupt() {
 }
 
 #[test]
+fn a_client_may_send_thousands_of_requests_before_it_takes_a_reply() {
+    let agent = Running::new();
+    let (client, ids) = (agent.client(), (0..16_384).map(RequestId));
+    for id in ids.clone() {
+        let call = Call::Describe;
+        client.send(Request { id, call }).unwrap();
+    }
+    eventually(|| client.events() == 16_384);
+    for id in ids {
+        let reply = client.receive().unwrap();
+        assert!(matches!(reply, Some(Message::Reply(to, Ok(_))) if to == id));
+    }
+}
+
+#[test]
 fn all_iovas_lie_within_the_iommus_ranges() {
     let agent = Running::new();
     let client = agent.client();
