@@ -3,6 +3,8 @@
 mod connections;
 mod drops;
 mod orphans;
+mod polling;
+mod pools;
 mod quarantine;
 mod refusals;
 mod transfers;

@@ -5,6 +5,7 @@ mod c_abi;
 mod connections;
 mod endings;
 mod errors;
+mod extensions;
 mod handlers;
 mod handshakes;
 mod limits;
