@@ -2,6 +2,8 @@
 
 use std::io;
 use std::ops::Range;
+use std::ptr::NonNull;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use memmap2::{MmapOptions, MmapRaw};
@@ -90,23 +92,34 @@ pub const fn work_ring_bytes(log_depth: u8) -> usize {
     WorkEntry::BYTES << log_depth
 }
 
-/// The writing end of a work queue's ring, which lies at some offset in a [`DmaBuffer`].
+type Slot = [AtomicU64; 8];
+
+/// The writing end of the ring of a work queue or a pool, which lies in a [`DmaBuffer`].
 #[derive(Debug)]
-pub struct WorkRing<const LOG_DEPTH: u8> {
-    offset: usize,
+pub struct WorkRing {
+    first: NonNull<Slot>,
+    /// A power of two.
+    slots: u16,
+    /// One less.
+    mask: u16,
     producer: u16,
+    _buffer: Arc<DmaBuffer>,
 }
 
-impl<const LOG_DEPTH: u8> WorkRing<LOG_DEPTH> {
-    /// The size of a ring.
-    pub const BYTES: usize = work_ring_bytes(LOG_DEPTH);
+// SAFETY: it points into memory that it keeps allocated, and uses that only as atomic words.
+unsafe impl Send for WorkRing {}
 
-    /// An empty ring.
-    pub fn new(offset: usize) -> Self {
+impl WorkRing {
+    /// An empty ring, at this offset.
+    pub fn new(buffer: &Arc<DmaBuffer>, offset: usize, log_depth: u8) -> Self {
         assert!(offset.is_multiple_of(WorkEntry::BYTES));
+        let words = buffer.words(offset, work_ring_bytes(log_depth) / 8);
         Self {
-            offset,
+            first: NonNull::from(words).cast(),
+            slots: 1 << log_depth,
+            mask: (1 << log_depth) - 1,
             producer: 0,
+            _buffer: buffer.clone(),
         }
     }
 
@@ -118,13 +131,12 @@ impl<const LOG_DEPTH: u8> WorkRing<LOG_DEPTH> {
 
     /// Gives `entry` its phase and writes it to the next slot, which must be free. Returns its words.
     #[inline(always)]
-    pub fn append(&mut self, buffer: &DmaBuffer, mut entry: WorkEntry) -> [u64; 8] {
+    pub fn append(&mut self, mut entry: WorkEntry) -> [u64; 8] {
         let number = self.producer;
-        let slot = self.slot(buffer, number);
         self.producer = number.wrapping_add(1);
         // Set on even laps.
-        entry.phase = number & (1 << LOG_DEPTH) == 0;
-        let words = entry.words();
+        entry.phase = number & self.slots == 0;
+        let (slot, words) = (self.slot(number), entry.words());
         // The word with the phase goes last.
         for index in 1..words.len() {
             slot[index].store(words[index].to_le(), Ordering::Relaxed);
@@ -134,17 +146,16 @@ impl<const LOG_DEPTH: u8> WorkRing<LOG_DEPTH> {
     }
 
     /// The words of the newest entry.
-    pub fn newest(&self, buffer: &DmaBuffer) -> [u64; 8] {
-        let slot = self.slot(buffer, self.producer.wrapping_sub(1)).each_ref();
+    pub fn newest(&self) -> [u64; 8] {
+        let slot = self.slot(self.producer.wrapping_sub(1)).each_ref();
         slot.map(|word| u64::from_le(word.load(Ordering::Relaxed)))
     }
 
     #[inline(always)]
-    fn slot<'a>(&self, buffer: &'a DmaBuffer, number: u16) -> &'a [AtomicU64; 8] {
-        let offset = self.offset + usize::from(number) % (1 << LOG_DEPTH) * WorkEntry::BYTES;
-        assert!(offset < buffer.0.len());
-        // SAFETY: as for `DmaBuffer::words`. The offset and the size are both whole entries.
-        unsafe { &*buffer.0.as_ptr().add(offset).cast() }
+    fn slot(&self, number: u16) -> &Slot {
+        // SAFETY: `new` found every slot to be aligned and within the memory, which Rust code sees
+        // only as atomic words.
+        unsafe { self.first.add((number & self.mask).into()).as_ref() }
     }
 }
 
@@ -270,11 +281,11 @@ mod tests {
 
     #[test]
     fn the_phase_of_a_slot_alternates_with_each_lap() {
-        let buffer = DmaBuffer::new(128).unwrap();
-        let mut ring = WorkRing::<1>::new(0);
+        let buffer = Arc::new(DmaBuffer::new(128).unwrap());
+        let mut ring = WorkRing::new(&buffer, 0, 1);
         for lap in 0..40_000 {
             for offset in [0, 64] {
-                ring.append(&buffer, WorkEntry::default());
+                ring.append(WorkEntry::default());
                 assert_eq!(buffer.load(offset), (lap + 1) % 2);
             }
         }

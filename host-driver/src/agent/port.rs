@@ -1,6 +1,7 @@
 //! The raw frame queues, through which the agent reaches the wire.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use viaduct_abi::commands::{Region, ViSetup, level, reserved};
 use viaduct_abi::doorbells::{Ring, doorbell, page_offset};
@@ -9,7 +10,7 @@ use viaduct_abi::via::{DataSegment, descriptor, status};
 use viaduct_abi::{Iova, MemoryHandle};
 
 use crate::Device;
-use crate::memory::{DmaBuffer, WorkRing};
+use crate::memory::{DmaBuffer, WorkRing, work_ring_bytes};
 
 const LOG_DEPTH: u8 = 8;
 const DEPTH: usize = 1 << LOG_DEPTH;
@@ -22,7 +23,7 @@ pub(super) const FRAME_BYTES: usize = SLOT_BYTES - FRAME_OFFSET;
 /// The word of a descriptor that holds `Length` and, above it, `Status`.
 const OUTCOME_OFFSET: usize = descriptor::STATUS as usize - 4;
 /// A queue's ring, then its slots.
-const QUEUE_BYTES: usize = WorkRing::<LOG_DEPTH>::BYTES + DEPTH * SLOT_BYTES;
+const QUEUE_BYTES: usize = work_ring_bytes(LOG_DEPTH) + DEPTH * SLOT_BYTES;
 /// Frames beyond this many are dropped, as the wire might drop them, and repeated later.
 const MAX_BACKLOG: usize = 1 << 14;
 
@@ -33,7 +34,7 @@ pub(super) const TAG: u16 = 0;
 /// Both queues. They feed no completion queue: the agent reads their descriptors.
 #[derive(Debug)]
 pub(super) struct Port {
-    memory: DmaBuffer,
+    memory: Arc<DmaBuffer>,
     sends: Queue,
     receives: Queue,
     backlog: VecDeque<Vec<u8>>,
@@ -46,13 +47,14 @@ impl Port {
 
     /// A port with every receive posted.
     pub fn new(memory: DmaBuffer) -> Self {
-        let mut receives = Queue::new(QUEUE_BYTES);
+        let memory = Arc::new(memory);
+        let mut receives = Queue::new(&memory, QUEUE_BYTES);
         while !receives.is_full() {
             receives.post(&memory, FRAME_BYTES);
         }
         Self {
+            sends: Queue::new(&memory, 0),
             memory,
-            sends: Queue::new(0),
             receives,
             backlog: VecDeque::new(),
             running: false,
@@ -141,16 +143,16 @@ impl Port {
 #[derive(Debug)]
 struct Queue {
     offset: usize,
-    ring: WorkRing<LOG_DEPTH>,
+    ring: WorkRing,
     /// The number of entries reaped, modulo 2^16.
     consumer: u16,
 }
 
 impl Queue {
-    fn new(offset: usize) -> Self {
+    fn new(memory: &Arc<DmaBuffer>, offset: usize) -> Self {
         Self {
             offset,
-            ring: WorkRing::new(offset),
+            ring: WorkRing::new(memory, offset, LOG_DEPTH),
             consumer: 0,
         }
     }
@@ -161,7 +163,7 @@ impl Queue {
 
     /// The offset of the slot of entry `index`.
     fn slot(&self, index: u16) -> usize {
-        self.offset + WorkRing::<LOG_DEPTH>::BYTES + usize::from(index) % DEPTH * SLOT_BYTES
+        self.offset + work_ring_bytes(LOG_DEPTH) + usize::from(index) % DEPTH * SLOT_BYTES
     }
 
     /// Posts the next slot. With one segment the entry says it all, so only `Status` needs clearing.
@@ -182,7 +184,7 @@ impl Queue {
             data: u128::from_le_bytes(segment.to_bytes()),
             ..WorkEntry::default()
         };
-        self.ring.append(memory, entry);
+        self.ring.append(entry);
     }
 
     /// Takes the oldest entry if it is done. Gives its slot and, unless it failed, its `Length`.

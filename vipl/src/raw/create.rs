@@ -9,9 +9,8 @@ use viaduct_driver::protocol::{
 };
 
 use super::queue::WorkQueue;
-use super::ring::WorkRing;
 use super::session::answer;
-use super::slabs::Plot;
+use super::slabs::{Plot, log_slots, ring_bytes};
 use super::stripes::Striped;
 use super::vi::{Shared, Work};
 use super::{Cq, Descriptor, Nic, Vi, ViAttributes, ViOptions, lock};
@@ -97,7 +96,7 @@ impl Nic {
         let [sends, receives] = options.depths;
         let ring = |offset: usize, depth| RingSpec {
             iova: Iova(offset as u64),
-            log_depth: WorkRing::log_slots(depth),
+            log_depth: log_slots(depth),
         };
         Ok(ViSpec {
             send: QueueSpec {
@@ -105,7 +104,7 @@ impl Nic {
                 cq: number_of(send_cq)?,
             },
             receive: ReceiveSpec {
-                ring: (receives > 0).then(|| ring(WorkRing::bytes(sends), receives)),
+                ring: (receives > 0).then(|| ring(ring_bytes(sends), receives)),
                 cq: number_of(receive_cq)?,
                 pool: (pool.map(|pool| pool.number_for(&self.session, tag))).transpose()?,
             },
@@ -123,7 +122,7 @@ impl Nic {
     ) -> Result<Vec<(ViNumber, Plot)>> {
         let session = &self.session;
         let depths = options.depths.into_iter().filter(|depth| *depth > 0);
-        let stride = depths.map(WorkRing::bytes).sum();
+        let stride = depths.map(ring_bytes).sum();
         let plots = session.take_plots(count, stride)?;
         let (iova, members) = (plots[0].iova(), count as u32);
         let numbers = if count == 1 {
@@ -156,9 +155,9 @@ impl Nic {
     ) -> Vi {
         let [sends, receives] = options.depths;
         // A queue of depth 0 is always full, so it never writes the ring that it is given.
-        let offset = usize::from(receives > 0) * WorkRing::bytes(sends);
+        let offset = usize::from(receives > 0) * ring_bytes(sends);
         let queues = [(0, sends), (offset, receives)]
-            .map(|(offset, depth)| WorkQueue::new(WorkRing::new(&plot, offset, depth), depth));
+            .map(|(offset, depth)| WorkQueue::new(plot.ring(offset, depth), depth));
         let tag = self.tag_or_default(attributes.tag);
         Vi(Arc::new_cyclic(|this| Shared {
             this: this.clone(),

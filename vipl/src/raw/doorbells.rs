@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use viaduct_abi::doorbells::{Ring, doorbell};
 use viaduct_driver::Runtime;
+use viaduct_driver::memory::WorkRing;
 use viaduct_driver::protocol::PoolNumber;
 use viaduct_driver::vfio::DoorbellPage;
 use viaduct_driver::words::{Words, send_pushed};
 
 use super::pushes::Pushes;
-use super::ring::WorkRing;
 use super::session::Session;
 use super::vi::Shared;
 

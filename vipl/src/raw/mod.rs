@@ -68,7 +68,6 @@ mod queue;
 mod regions;
 mod replies;
 mod reports;
-mod ring;
 mod session;
 mod slabs;
 mod spans;

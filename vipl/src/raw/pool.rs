@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use viaduct_abi::queues::WorkEntry;
+use viaduct_driver::memory::WorkRing;
 use viaduct_driver::protocol::{Answer, Call, PoolNumber, PoolSpec, RingSpec};
 
 use super::access::Probe;
@@ -11,9 +12,8 @@ use super::entry::Posted;
 use super::events::Subject;
 use super::located::Located;
 use super::regions::Regions;
-use super::ring::WorkRing;
 use super::session::{Session, answer};
-use super::slabs::Plot;
+use super::slabs::{Plot, log_slots, ring_bytes};
 use super::stripes::Stripe;
 use super::{Descriptor, MemoryHandle, Nic, Queue, Tag, ViOptions, lock};
 use crate::error::{Error, Result};
@@ -70,10 +70,10 @@ impl Nic {
         }
         let (session, tag) = (&self.session, self.tag_or_default(tag));
         let _turn = session.turn()?;
-        let plot = session.take_plots(1, WorkRing::bytes(depth))?.remove(0);
+        let plot = session.take_plots(1, ring_bytes(depth))?.remove(0);
         let ring = RingSpec {
             iova: plot.iova(),
-            log_depth: WorkRing::log_slots(depth),
+            log_depth: log_slots(depth),
         };
         let answer = session.call(Call::CreatePool(PoolSpec { ring, tag: tag.0 }));
         let answer = answer.or_else(|error| session.give_back(&plot).and(Err(error)))?;
@@ -85,7 +85,7 @@ impl Nic {
             depth,
             stripe: Stripe::next(),
             state: Mutex::new(State {
-                ring: WorkRing::new(&plot, 0, depth),
+                ring: plot.ring(0, depth),
                 buffers: Vec::new(),
                 vacant: Vec::new(),
                 alarm: None,

@@ -1,6 +1,7 @@
 //! A work queue: the descriptors that it holds, and the ring that shows them to the card.
 
 use viaduct_abi::via::status;
+use viaduct_driver::memory::WorkRing;
 use viaduct_driver::protocol::Denial;
 
 use super::Descriptor;
@@ -8,7 +9,6 @@ use super::access::Probe;
 use super::entry::Posted;
 use super::fifo::Fifo;
 use super::regions::Regions;
-use super::ring::WorkRing;
 use crate::error::{Error, Result};
 
 /// That of a plain VI's queues.

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::mem::ManuallyDrop;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use viaduct_abi::doorbells::doorbell;
@@ -191,7 +191,7 @@ impl Session {
 
     /// Allocates and maps a slab, or the ring of a completion queue.
     pub fn allocate(&self, bytes: usize) -> Result<Rings> {
-        let memory = DmaBuffer::new(bytes).map_err(Error::pin)?;
+        let memory = Arc::new(DmaBuffer::new(bytes).map_err(Error::pin)?);
         // SAFETY: the card touches rings only for a pool or a running VI. `store` keeps a slab while
         // it holds a ring, and `vis` keeps a VI, with its completion queues, until it has stopped.
         let iova = unsafe { self.map(memory.mapping(Iova::default())) }?;
@@ -228,6 +228,6 @@ impl Session {
 /// The mapped memory of a slab or a completion queue.
 #[derive(Debug)]
 pub(super) struct Rings {
-    pub memory: DmaBuffer,
+    pub memory: Arc<DmaBuffer>,
     pub iova: Iova,
 }

@@ -8,6 +8,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use viaduct_abi::Iova;
+use viaduct_abi::queues::limit;
+use viaduct_driver::memory::{WorkRing, work_ring_bytes};
 
 use super::lock;
 use super::session::{Rings, Session};
@@ -16,17 +18,34 @@ use crate::error::Result;
 /// The size of a slab for plots that are taken one at a time, unless one is larger.
 const SLAB_BYTES: usize = 64 << 10;
 
+/// The size of a ring for so many descriptors, as a power of two of entries. It has no fewer than
+/// the card reads ahead.
+pub(super) fn log_slots(depth: usize) -> u8 {
+    let slots = depth.max(limit::RECEIVES_AHEAD as usize);
+    slots.next_power_of_two().ilog2() as u8
+}
+
+/// The same in bytes.
+pub(super) fn ring_bytes(depth: usize) -> usize {
+    work_ring_bytes(log_slots(depth))
+}
+
 /// A part of a slab, which is zeroed when it is taken.
 #[derive(Debug)]
 pub(super) struct Plot {
-    pub slab: Arc<Rings>,
-    pub offset: usize,
+    slab: Arc<Rings>,
+    offset: usize,
     bytes: usize,
 }
 
 impl Plot {
     pub fn iova(&self) -> Iova {
         Iova(self.slab.iova.0 + self.offset as u64)
+    }
+
+    /// An empty ring for so many descriptors, at this offset in the plot.
+    pub fn ring(&self, offset: usize, depth: usize) -> WorkRing {
+        WorkRing::new(&self.slab.memory, self.offset + offset, log_slots(depth))
     }
 }
 
