@@ -157,8 +157,8 @@ fn small_buffers_share_regions_and_come_back_zeroed() {
         let mut all: Vec<_> = (0..2048)
             .map(|_| nic.buffer(40))
             .collect::<Result<_, _>>()?;
-        let full = usage();
-        assert_eq!((full.regions, full.reserved_bytes), (2, 2048 * 64));
+        let pinned = || (usage().regions, usage().reserved_bytes);
+        assert_eq!(pinned(), (2, 2048 * 64));
         (all.iter_mut().zip(0..)).for_each(|(it, mark): (_, u32)| it.fill(mark as u8 | 1));
         for index in (0..2048).step_by(2) {
             drop(all.swap_remove(index));
@@ -171,7 +171,7 @@ fn small_buffers_share_regions_and_come_back_zeroed() {
                 .step_by(2)
                 .all(|index| all[index][..] == [index as u8; 40])
         );
-        assert_eq!(usage(), full);
+        assert_eq!(pinned(), (2, 2048 * 64));
 
         let found = nic.find_region(&all[5][1..]).unwrap();
         assert!((found.address..found.address + found.length).contains(&(all[5].as_ptr() as _)));

@@ -41,7 +41,7 @@ fn options_that_cannot_be_met_are_refused_and_take_nothing() {
         let (foreign, gone) = (foreign.unwrap(), gone.unwrap());
         gone.destroy().unwrap();
         let [_default, tag] = [(); 2].map(|()| Some(nic.create_tag().unwrap()));
-        let (plain, new, before) = (ViAttributes::default(), ViOptions::new, spy::usage());
+        let (plain, new, before) = (ViAttributes::default(), ViOptions::new, held());
         let create =
             |attributes, options| nic.create_vi_with(&attributes, &options, None, Some(&cq));
 
@@ -71,7 +71,7 @@ fn options_that_cannot_be_met_are_refused_and_take_nothing() {
         };
         let refusal = create(empty, pooled(&pool)).err();
         assert_eq!(refusal, Some(Error::InvalidTransferSize));
-        assert_eq!(spy::usage(), before);
+        assert_eq!(held(), before);
 
         let vi = create(plain, pooled(&pool).flow_control(true)).unwrap();
         assert_eq!(vi.set_attributes(&tagged), Err(Error::PoolTag));
@@ -82,7 +82,7 @@ fn options_that_cannot_be_met_are_refused_and_take_nothing() {
         assert_eq!(pool.destroy().err(), Some(Error::InUse));
         assert_eq!(cq.destroy(), Err(Error::InUse));
         vi.destroy().unwrap();
-        assert_eq!(spy::usage(), before);
+        assert_eq!(held(), before);
     });
 }
 
@@ -90,8 +90,8 @@ fn options_that_cannot_be_met_are_refused_and_take_nothing() {
 fn small_rings_share_slabs_that_are_used_again_and_freed() {
     on_one_node(|_| {
         let nic = open();
-        let before = spy::usage().reserved_bytes;
-        let pinned = || spy::usage().reserved_bytes - before;
+        let before = held().reserved_bytes;
+        let pinned = || held().reserved_bytes - before;
         let options = ViOptions::new().send_depth(16).receive_depth(0);
         let create = |_| nic.create_vi_with(&ViAttributes::default(), &options, None, None);
         let mut vis = Vec::from_iter((0..128).map(|index| create(index).unwrap()));

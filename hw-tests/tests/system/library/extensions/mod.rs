@@ -8,6 +8,7 @@ mod regions;
 mod returns;
 
 use viaduct_abi::counters::counter;
+use viaduct_driver::protocol::Usage;
 use viaduct_sim::Faults;
 use vipl::raw::{Pool, Queue, ViOptions};
 
@@ -127,6 +128,14 @@ impl Party {
 /// Those of a VI that receives only into the pool.
 fn pooled(pool: &Pool) -> ViOptions {
     ViOptions::new().send_depth(32).receive_depth(0).pool(pool)
+}
+
+/// What the node's clients hold. They are not counted, as each look makes one more for a while.
+fn held() -> Usage {
+    Usage {
+        clients: 0,
+        ..spy::usage()
+    }
 }
 
 fn lossy() -> Config {

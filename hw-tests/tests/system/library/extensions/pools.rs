@@ -158,12 +158,12 @@ fn a_pool_keeps_its_tag_and_ends_with_its_nic_handle() {
 
         let spare = nic.attributes().max_pools - 2;
         (0..spare).for_each(|_| _ = nic.create_pool(1, None).unwrap());
-        let before = spy::usage();
+        let before = held();
         assert_eq!(nic.create_pool(2000, None).err(), Some(Error::Exhausted));
-        assert_eq!(spy::usage(), before);
+        assert_eq!(held(), before);
         drop(nic);
         assert_invalid(pools[0].posted(), "closed");
         assert_invalid(pools[1].destroy(), "closed");
-        assert_eq!(spy::usage().pools, 0);
+        assert_eq!(held().pools, 0);
     });
 }

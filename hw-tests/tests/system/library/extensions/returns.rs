@@ -119,9 +119,9 @@ fn a_completion_queue_refuses_more_receives_than_it_can_be_sure_to_hold() {
     on_one_node(|_| {
         let nic = open();
         let (cq, pool) = (nic.create_cq(1).unwrap(), nic.create_pool(1, None).unwrap());
-        let (options, before) = (pooled(&pool).receive_depth(1024), spy::usage());
+        let (options, before) = (pooled(&pool).receive_depth(1024), held());
         let bundle = nic.create_bundle(1024, &ViAttributes::default(), &options, None, Some(&cq));
         assert_invalid(bundle.map(drop), "smaller receive depth");
-        assert_eq!(spy::usage(), before);
+        assert_eq!(held(), before);
     });
 }
