@@ -68,6 +68,44 @@ fn three_nodes_copy_round_a_ring_through_the_switch() {
 }
 
 #[test]
+fn thirty_two_ranks_complete_a_verified_all_to_all() {
+    all_to_all(32, &[]);
+}
+
+#[test]
+fn an_all_to_all_with_more_senders_than_buffers_survives_loss() {
+    all_to_all(12, &["--loss", "2%"]);
+}
+
+fn all_to_all(ranks: usize, options: &[&str]) {
+    let scratch = Scratch::new();
+    scratch.build("examples/alltoall.c");
+    let count = ranks.to_string();
+    let arguments = [&["run", "-n", &count], options, &["--", "./alltoall"]].concat();
+    let output = scratch.viaduct(&arguments).succeeds();
+    for rank in 0..ranks {
+        let others = ranks - 1;
+        let line = format!("Rank {rank} has checked the blocks of {others} others.");
+        assert!(output.contains(&line), "{output}");
+    }
+    scratch.assert_clean();
+}
+
+#[test]
+fn the_server_echoes_on_more_connections_than_it_has_buffers() {
+    let scratch = Scratch::new();
+    scratch.build("examples/server.c");
+    let job = scratch.viaduct(&["run", "-n", "4", "--", "./server"]);
+    let output = job.succeeds();
+    assert!(
+        output.contains("Echoed 384 messages on 96 connections."),
+        "{output}"
+    );
+    assert_eq!(output.matches("node0 echoed 4 lines").count(), 3);
+    scratch.assert_clean();
+}
+
+#[test]
 fn a_requester_tries_again_until_its_peer_listens() {
     let scratch = Scratch::new();
     scratch.build("examples/filecopy.c");
@@ -107,7 +145,7 @@ fn the_examples_say_what_is_wrong_and_spoil_no_file() {
 #[test]
 fn an_example_writes_its_complaint_in_one_piece_so_that_those_of_two_copies_do_not_mix() {
     let scratch = Scratch::new();
-    for name in ["filecopy", "pingpong"] {
+    for name in ["alltoall", "filecopy", "pingpong", "server"] {
         scratch.build(&format!("examples/{name}.c"));
         // Each write is a datagram.
         let (reader, writer) = UnixDatagram::pair().unwrap();
