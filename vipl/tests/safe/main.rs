@@ -2,6 +2,7 @@
 
 mod connections;
 mod drops;
+mod joining;
 mod orphans;
 mod polling;
 mod pools;

@@ -8,6 +8,7 @@ mod errors;
 mod extensions;
 mod handlers;
 mod handshakes;
+mod joining;
 mod limits;
 mod memory;
 mod peers;

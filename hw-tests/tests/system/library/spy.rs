@@ -33,10 +33,10 @@ pub fn usage() -> Usage {
 pub struct Record {
     pub mappings: Vec<Mapping>,
     /// The calls that on a real card are system calls.
-    calls: Vec<&'static str>,
+    pub calls: Vec<&'static str>,
     /// Makes `map` fail as it does at the locked-memory limit.
-    cannot_pin: bool,
-    agent_gone: bool,
+    pub cannot_pin: bool,
+    pub agent_gone: bool,
 }
 
 struct Spy(Box<dyn Runtime>, Arc<Mutex<Record>>);
