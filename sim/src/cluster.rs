@@ -2,6 +2,7 @@
 
 mod hosts;
 mod links;
+mod meter;
 mod watch;
 
 use crate::config::{Config, DEFAULT_SEED};
@@ -35,6 +36,8 @@ pub struct Cluster {
     /// Only while the cards are being watched.
     probes: Option<Probes>,
     failure: Option<Error>,
+    /// It runs while a task or an agent does.
+    pub(crate) meter: meter::Meter,
 }
 
 impl Cluster {
@@ -64,6 +67,7 @@ impl Cluster {
             edges: Vec::new(),
             probes: None,
             failure: None,
+            meter: meter::Meter::default(),
         })
     }
 
@@ -186,6 +190,8 @@ impl Cluster {
         end: Picoseconds,
         mut stop: impl FnMut(&mut [Node]) -> bool,
     ) -> Result<(), Error> {
+        // Software that reads a register waits here, in simulated time.
+        let was_metering = self.meter.stop();
         let end = cycle_from(end);
         while self.now < end && self.failure.is_none() {
             if !self.config.clock_always {
@@ -208,6 +214,9 @@ impl Cluster {
                 let event = Event::WriteLost { address, bytes };
                 self.recorder.record(index, self.now, event);
             }
+        }
+        if was_metering {
+            self.meter.start();
         }
         self.failure.clone().map_or(Ok(()), Err)
     }

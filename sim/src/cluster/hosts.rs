@@ -31,6 +31,12 @@ impl Cluster {
         self.nodes[node].host.iommu = Default::default();
     }
 
+    /// The most memory that has been mapped for a card at once, by its agent and all programs. A
+    /// real host would have pinned it.
+    pub fn peak_mapped_bytes(&self, node: usize) -> u64 {
+        self.nodes[node].host.iommu.peak_bytes
+    }
+
     /// Allows or forbids a card's DMA. It starts allowed.
     pub fn set_bus_master(&mut self, node: usize, enabled: bool) {
         let function = &mut self.nodes[node].host.function;

@@ -25,6 +25,9 @@ pub struct Mapping {
 #[derive(Default)]
 pub(crate) struct Iommu {
     mappings: BTreeMap<u64, Mapping>,
+    mapped_bytes: u64,
+    /// The most that has been mapped at once.
+    pub peak_bytes: u64,
     /// Consecutive writes to one mapping, which go to its memory in one call.
     burst: Vec<u8>,
     /// The IOVA of the burst's first byte.
@@ -44,6 +47,8 @@ impl Iommu {
         if below.is_some_and(|(iova, other)| iova + other.bytes > start) {
             return Err(io::ErrorKind::AlreadyExists.into());
         }
+        self.mapped_bytes += mapping.bytes;
+        self.peak_bytes = self.peak_bytes.max(self.mapped_bytes);
         self.mappings.insert(start, mapping);
         Ok(())
     }
@@ -51,7 +56,9 @@ impl Iommu {
     /// Removes the mapping that starts at `iova`.
     pub fn unmap(&mut self, iova: Iova) -> Option<Mapping> {
         self.flush();
-        self.mappings.remove(&iova.0)
+        let mapping = self.mappings.remove(&iova.0)?;
+        self.mapped_bytes -= mapping.bytes;
+        Some(mapping)
     }
 
     /// Says whether the memory behind the mapping could be read.

@@ -8,6 +8,7 @@ use crate::world::NEVER_NS;
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 /// A task's view of its run.
 pub struct Context {
@@ -55,6 +56,13 @@ impl Context {
     /// See [`Cluster::card_cycles`].
     pub fn card_cycles(&self) -> u64 {
         self.with_cluster(|cluster| cluster.card_cycles())
+    }
+
+    /// The CPU time that the tasks, the library's threads and the agents of all nodes have taken
+    /// since this was first called. It leaves out the simulation that runs while they all wait, and
+    /// the passing of turns between them.
+    pub fn software_cpu_time(&self) -> Duration {
+        self.scheduler.state().world.cluster().meter.read()
     }
 
     /// Waits for this much simulated time, rounded up to whole cycles.

@@ -311,6 +311,7 @@ impl Scheduler {
     }
 
     fn hand_over(&self, state: &mut State) {
+        state.world.cluster().meter.stop();
         let next = match state.error.clone() {
             None => state.next_task(),
             Some(error) => Err(error),
@@ -339,6 +340,7 @@ impl Scheduler {
             drop(state);
             Stopped::unwind();
         }
+        state.world.cluster().meter.start();
     }
 }
 

@@ -145,7 +145,9 @@ impl World {
             software.arrivals = cluster.arrivals(node);
             drop(cluster);
             if vectors & 1 << AGENT_PAGE != 0 || software.agent_deadline_ns <= now {
+                lock(&self.cluster).meter.start();
                 software.call(Agent::poll);
+                lock(&self.cluster).meter.stop();
             }
             vectors &= !(1 << AGENT_PAGE);
             while vectors != 0 {
