@@ -3,6 +3,8 @@
 //! Besides the messages of its load, an endpoint carries signals, which are empty Sends. The two
 //! share one receive queue, so a program must expect them in the order in which they will come.
 
+use std::fmt::Debug;
+use std::net::Ipv4Addr;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
@@ -10,7 +12,6 @@ use anyhow::{Context, Result, bail, ensure};
 use vipl::Error;
 use vipl::raw::{Descriptor, MemoryAttributes, MemoryHandle, Nic, Queue, ViAttributes};
 
-use super::Benchmark;
 use super::buffers::Buffers;
 use super::load::Load;
 use super::memory::Region;
@@ -18,7 +19,9 @@ use super::queues::{PATIENCE, Queues};
 use super::traffic::Op;
 use crate::meeting::until_heard;
 
-const DISCRIMINATOR: &[u8] = b"viaduct bench";
+pub const DISCRIMINATOR: &[u8] = b"viaduct bench";
+pub const MISMATCH: &str = "the two hosts differ; give both the same benchmark and options, \
+                            and the same release of viaduct";
 
 /// Where the two greetings lie. Each is the address and the handle of its sender's [`Target`].
 const OWN_GREETING: Range<usize> = 0..12;
@@ -42,8 +45,8 @@ pub struct Terms {
 }
 
 impl Terms {
-    pub fn of(benchmark: &Benchmark, loads: &[Load]) -> Self {
-        let plan = format!("{} {} {loads:?}", env!("CARGO_PKG_VERSION"), benchmark.name);
+    pub fn of(name: &str, plan: impl Debug) -> Self {
+        let plan = format!("{} {name} {plan:?}", env!("CARGO_PKG_VERSION"));
         Self {
             plan: crc32fast::hash(plan.as_bytes()),
             meeting: Some(PATIENCE),
@@ -130,8 +133,6 @@ impl Endpoint {
     }
 
     fn connect(&self, role: Role, terms: Terms) -> Result<()> {
-        const MISMATCH: &str = "the two hosts differ; give both the same benchmark and options, \
-                                and the same release of viaduct";
         let (plan, vi) = (terms.plan.to_le_bytes(), &self.queues.vi);
         let Role::Client { server } = role else {
             let request = self.nic.connect_wait(DISCRIMINATOR, terms.meeting);
@@ -142,16 +143,8 @@ impl Endpoint {
             }
             return request.accept(vi).context("cannot connect");
         };
-        let host = self.nic.host_by_name(server);
-        let host = host.with_context(|| format!("cannot find {server:?}"))?;
-        let attempt = || vi.connect(&plan, host, DISCRIMINATOR, Some(PATIENCE));
-        match until_heard(&self.nic, terms.meeting, attempt) {
-            Err(Error::NoMatch) => {
-                bail!("nobody listens on {server:?}; start the benchmark there with --listen")
-            }
-            Err(Error::Rejected) => bail!(MISMATCH),
-            outcome => outcome.map(drop).context("cannot connect"),
-        }
+        let attempt = |host| vi.connect(&plan, host, DISCRIMINATOR, Some(PATIENCE));
+        seek(&self.nic, server, terms, attempt).map(drop)
     }
 
     /// The clock that figures count.
@@ -313,5 +306,23 @@ impl Endpoint {
 impl Target {
     fn place(self, message: usize, size: u32) -> u64 {
         self.address.wrapping_add(message as u64 * u64::from(size))
+    }
+}
+
+/// Repeats a client's `attempt` to connect until the server waits for it, and gives its address.
+pub fn seek<T>(
+    nic: &Nic,
+    server: &str,
+    terms: Terms,
+    attempt: impl Fn(Ipv4Addr) -> Result<T, Error>,
+) -> Result<Ipv4Addr> {
+    let host = nic.host_by_name(server);
+    let host = host.with_context(|| format!("cannot find {server:?}"))?;
+    match until_heard(nic, terms.meeting, || attempt(host)) {
+        Err(Error::NoMatch) => {
+            bail!("nobody listens on {server:?}; start the benchmark there with --listen")
+        }
+        Err(Error::Rejected) => bail!(MISMATCH),
+        outcome => outcome.map(|_| host).context("cannot connect"),
     }
 }

@@ -1,7 +1,7 @@
 //! `viaduct bench`: measurements of simulated cards, or of running ones.
 //!
 //! A benchmark is a client and one or more servers, which meet only through their cards.
-//! `docs/performance.md` gives the method of each.
+//! `docs/performance.md` or `docs/scale.md` gives the method of each.
 
 mod background;
 mod bandwidth;
@@ -23,6 +23,7 @@ mod rate;
 mod rounds;
 mod running;
 mod sample;
+mod scaling;
 mod sides;
 mod simulated;
 mod simulator;
@@ -36,6 +37,7 @@ mod transactions;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use viaduct_sim::Config;
 
 use crate::{meeting, simulation};
 use endpoint::Endpoint;
@@ -57,12 +59,16 @@ pub struct Options {
     /// The number of messages of each size [default: enough for a steady figure]
     #[arg(long, value_name = "N")]
     messages: Option<usize>,
+    /// The number of VIs of connect or scale [default: 8191 and 16000, or as many as fit]
+    #[arg(long, value_name = "N", value_parser = scaling::parse_vis)]
+    #[arg(allow_negative_numbers = true)]
+    vis: Option<usize>,
     #[command(flatten)]
     traffic: traffic::Options,
     /// Print one JSON object in place of the table
     #[arg(long, conflicts_with = "listen")]
     json: bool,
-    /// Also draw the results against message size, as SVG
+    /// Also draw the results against size, or against the VIs of connect, as SVG
     #[arg(long, value_name = "FILE", conflicts_with = "listen")]
     plot: Option<PathBuf>,
     #[command(flatten)]
@@ -89,6 +95,14 @@ enum Name {
     Transactions,
     /// Instructions and system calls to post and reap one send, beside the kernel's TCP
     HostCost,
+    /// Opening and closing 8,191 connections, in seconds, and the memory that they pin
+    Connect,
+    /// Messages over 16,000 VIs in turn, in millions a second, and the latency beside them
+    Scale,
+    /// The share of a transfer that is hidden while both processes compute
+    Overlap,
+    /// Registering, deregistering and finding a region, in µs
+    Register,
 }
 
 struct Benchmark {
@@ -126,6 +140,22 @@ impl Benchmark {
 }
 
 impl Options {
+    /// The cluster to simulate. It loses frames by the chance `loss`, unless the user gives one.
+    fn config(&self, nodes: usize, loss: f64) -> Result<Config> {
+        let mut settings = self.simulation.with_file()?;
+        settings.loss.get_or_insert(loss);
+        let config = settings.config(nodes)?;
+        ensure!(
+            !config.plug,
+            "the cards of a benchmark must reach each other; leave out --plug, or use it with \
+                 `viaduct sim` and give --loopback cage here"
+        );
+        if let Some(file) = &self.plot {
+            settings.check_output(&config, "--plot", file)?;
+        }
+        Ok(config)
+    }
+
     fn loads(&self, benchmark: &Benchmark, traffic: Traffic) -> Result<Vec<Load>> {
         let (mut sizes, mut amount) = match traffic.under_load {
             true => (&benchmark.sweep[..1], Amount::UNDER_LOAD),
@@ -155,7 +185,16 @@ pub fn run(options: &Options) -> Result<()> {
         Name::Simulator => &simulator::BENCHMARK,
         Name::Transactions => &transactions::BENCHMARK,
         Name::HostCost => return host_cost::run(options),
+        Name::Connect => return scaling::connect::run(options),
+        Name::Scale => return scaling::scale::run(options),
+        Name::Overlap => return scaling::overlap::run(options),
+        Name::Register => return scaling::register::run(options),
     };
+    let name = benchmark.name;
+    ensure!(
+        options.vis.is_none(),
+        "`{name}` does not take --vis; leave it out"
+    );
     let traffic = options.traffic.for_benchmark(benchmark)?;
     let loads = options.loads(benchmark, traffic)?;
     let plot = options.plot.as_deref();
@@ -167,19 +206,9 @@ pub fn run(options: &Options) -> Result<()> {
             None => return Ok(()),
         },
         None => {
-            let mut settings = options.simulation.with_file()?;
-            settings.loss.get_or_insert(benchmark.loss);
-            let config = settings.config(1 + benchmark.servers)?;
-            ensure!(
-                !config.plug,
-                "the cards of a benchmark must reach each other; leave out --plug, or use it with \
-                 `viaduct sim` and give --loopback cage here"
-            );
+            let config = options.config(1 + benchmark.servers, benchmark.loss)?;
             if traffic.breakdown {
                 breakdown::check(&config)?;
-            }
-            if let Some(file) = plot {
-                settings.check_output(&config, "--plot", file)?;
             }
             if matches!(options.name, Name::Simulator) {
                 idle_percent = Some(idle::cpu_percent(&config)?);
@@ -211,5 +240,5 @@ pub fn run(options: &Options) -> Result<()> {
         true => report.json(),
         false => report.table(),
     })?;
-    plot.map_or(Ok(()), |file| plot::write(&report, file))
+    plot.map_or(Ok(()), |file| plot::write(&report.chart(), file))
 }

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use viaduct_sim::{Description, HostModel};
 
 use super::load::{Load, format_size};
+use super::plot::{Axis, Chart};
 use super::sample::{Measurement, Sample};
 use super::traffic::Traffic;
 use super::{Benchmark, holdups, running};
@@ -18,6 +19,16 @@ use super::{Benchmark, holdups, running};
 pub enum Model {
     Simulated(Description),
     Running(running::Description),
+}
+
+impl Model {
+    /// What the figures were measured on.
+    pub fn conditions(&self) -> String {
+        match self {
+            Self::Simulated(model) => simulated(model),
+            Self::Running(model) => running(model),
+        }
+    }
 }
 
 pub struct Report<'a> {
@@ -32,7 +43,7 @@ pub struct Report<'a> {
 }
 
 impl Report<'_> {
-    pub fn title(&self) -> String {
+    fn title(&self) -> String {
         let (name, method) = (self.benchmark.name, self.benchmark.method);
         format!(
             "{name}: {}{}",
@@ -41,11 +52,14 @@ impl Report<'_> {
         )
     }
 
-    /// What the figures were measured on.
-    pub fn conditions(&self) -> String {
-        match &self.model {
-            Model::Simulated(model) => simulated(model),
-            Model::Running(model) => running(model),
+    pub fn chart(&self) -> Chart {
+        let points = self.rows.iter().map(|(load, row)| (load.size, row.value));
+        Chart {
+            title: self.title(),
+            conditions: self.model.conditions(),
+            axis: Axis::MESSAGE_SIZE,
+            unit: self.benchmark.unit,
+            points: points.collect(),
         }
     }
 
@@ -97,7 +111,7 @@ impl Report<'_> {
             }));
             lines.push(cells);
         }
-        let mut text = format!("{} ({})\n", self.title(), self.conditions()) + &align(&lines);
+        let mut text = format!("{} ({})\n", self.title(), self.model.conditions()) + &align(&lines);
         if let Some(size) = self.half_size {
             text += &format!("half the bandwidth is reached at {size} B, by interpolation\n");
         }
@@ -126,7 +140,8 @@ fn simulated(model: &Description) -> String {
         HostModel::SPLITTING => "completions split at 64 B",
         _ => "hostile host",
     };
-    let mut text = format!("{nodes} simulated {board} cards, {host}, MTU {mtu}");
+    let cards = if nodes == 1 { "card" } else { "cards" };
+    let mut text = format!("{nodes} simulated {board} {cards}, {host}, MTU {mtu}");
     if let Some(bytes) = model.switch_buffer {
         text += &format!(", switch buffer {}", format_size(bytes));
     }

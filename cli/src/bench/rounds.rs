@@ -12,7 +12,7 @@ use super::load::Load;
 use super::traffic::{Op, Traffic};
 
 /// No round starts later than this after the first.
-const DURATION: Duration = Duration::from_secs(1);
+pub const DURATION: Duration = Duration::from_secs(1);
 
 /// That of the sides' own connection. The client's message means "again", and its signal "stop".
 pub const LOAD: Load = Load {

@@ -1,5 +1,6 @@
 //! Runs one side of a benchmark, or both, on the card that `VIADUCT_NIC` names.
 
+use std::fmt::Debug;
 use std::io::{self, IsTerminal};
 use std::sync::Arc;
 use std::thread;
@@ -45,23 +46,44 @@ pub fn run(
              leave out --listen, --peer and --loopback, or use --stalls"
         );
     }
-    let meeting = Meeting::open(part)?;
-    let announcement = meeting.announcement(&format!("bench {}", benchmark.name));
-    let terms = Terms {
-        // A person may have to get to the other host.
-        meeting: (!matches!(meeting.part, Part::Server)).then_some(MEETING),
-        by_wall_clock: true,
-        ..Terms::of(benchmark, loads)
-    };
+    let terms = terms(&part, benchmark.name, loads);
     let sides = Arc::new(Sides::new(loads, terms, |_, _| ()));
-    let serve = |sides: &Sides| {
-        sides.run(&[(0, Role::Server)], benchmark.server);
+    let served = Arc::clone(&sides);
+    let server = move || drop(served.run(&[(0, Role::Server)], benchmark.server));
+    let client = |role: Role| {
+        let card = Card::open()?;
+        let station = Station::Running(&card);
+        Ok(sides.run(&[(0, role)], |endpoints| {
+            holdups::client(benchmark, endpoints, station)
+        }))
     };
+    play(part, benchmark.name, client, server, || sides.outcome())
+}
+
+pub fn terms(part: &Part, name: &str, plan: impl Debug) -> Terms {
+    Terms {
+        // A person may have to get to the other host.
+        meeting: (!matches!(part, Part::Server)).then_some(MEETING),
+        by_wall_clock: true,
+        ..Terms::of(name, plan)
+    }
+}
+
+/// Runs the sides that are this host's part. `outcome` gives the first failure of either.
+pub fn play<T>(
+    part: Part,
+    name: &str,
+    client: impl FnOnce(Role) -> Result<T>,
+    server: impl FnOnce() + Send + 'static,
+    outcome: impl Fn() -> Result<()>,
+) -> Result<Option<(Description, T)>> {
+    let meeting = Meeting::open(part)?;
+    let announcement = meeting.announcement(&format!("bench {name}"));
     let server = match meeting.part {
         Part::Server => {
             output::print(&format!("{announcement}\n"))?;
-            serve(&sides);
-            sides.outcome()?;
+            server();
+            outcome()?;
             output::print("the data was right; the other host has the figures\n")?;
             return Ok(None);
         }
@@ -70,29 +92,22 @@ pub fn run(
             None
         }
         Part::Client(_) => None,
-        Part::Both(_) => {
-            let sides = Arc::clone(&sides);
-            Some(thread::Builder::new().spawn(move || serve(&sides))?)
-        }
+        Part::Both(_) => Some(thread::Builder::new().spawn(server)?),
     };
     let description = describe(&meeting);
-    let role = Role::Client {
+    let figures = client(Role::Client {
         server: &description.peer,
-    };
-    let card = Card::open()?;
-    let client =
-        |endpoints: &mut [_]| holdups::client(benchmark, endpoints, Station::Running(&card));
-    let samples = sides.run(&[(0, role)], client);
+    })?;
     // After a failure, the server may be waiting for a client that will not come.
-    sides.outcome().map_err(|error| meeting.explain(error))?;
+    outcome().map_err(|error| meeting.explain(error))?;
     if server.is_some_and(|server| server.join().is_err()) {
         bail!("the server panicked");
     }
-    sides.outcome()?;
-    Ok(Some((description, samples)))
+    outcome()?;
+    Ok(Some((description, figures)))
 }
 
-fn describe(meeting: &Meeting) -> Description {
+pub fn describe(meeting: &Meeting) -> Description {
     Description {
         clock: "wall",
         address: meeting.card.address.to_string(),

@@ -15,8 +15,21 @@ pub struct Sides {
     loads: Vec<Load>,
     terms: Terms,
     prepare: Prepare,
-    /// A side that fails closes its connections, and so fails the others too.
-    first_failure: Mutex<Option<Error>>,
+    first_failure: FirstFailure,
+}
+
+/// A side that fails closes its connections, and so fails the others too.
+#[derive(Default)]
+pub struct FirstFailure(Mutex<Option<Error>>);
+
+impl FirstFailure {
+    pub fn note(&self, error: Error) {
+        self.0.lock().unwrap().get_or_insert(error);
+    }
+
+    pub fn outcome(&self) -> Result<()> {
+        self.0.lock().unwrap().take().map_or(Ok(()), Err)
+    }
 }
 
 impl Sides {
@@ -25,7 +38,7 @@ impl Sides {
             loads: loads.into(),
             terms,
             prepare,
-            first_failure: Mutex::default(),
+            first_failure: FirstFailure::default(),
         }
     }
 
@@ -43,7 +56,7 @@ impl Sides {
             let fail = |error: Error| {
                 let size = format_size(load.size);
                 let error = error.context(format!("the {side} failed with messages of {size}"));
-                self.first_failure.lock().unwrap().get_or_insert(error);
+                self.first_failure.note(error);
             };
             let open = |&(link, role): &(usize, Role), load| {
                 let prepare = |bytes: &mut [u8]| (self.prepare)(role, bytes);
@@ -70,10 +83,6 @@ impl Sides {
 
     /// The first failure of any side.
     pub fn outcome(&self) -> Result<()> {
-        self.first_failure
-            .lock()
-            .unwrap()
-            .take()
-            .map_or(Ok(()), Err)
+        self.first_failure.outcome()
     }
 }

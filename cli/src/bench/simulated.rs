@@ -1,6 +1,6 @@
 //! Runs the client of a benchmark on the first simulated node, and a server on each of the others.
 
-use anyhow::{Result, anyhow};
+use anyhow::{Error, Result, anyhow};
 use viaduct_sim::{Config, Stepped};
 
 use super::endpoint::{Role, Terms};
@@ -18,19 +18,14 @@ pub fn run(
     prepare: Prepare,
 ) -> Result<Vec<Vec<Sample>>> {
     let (seed, servers) = (config.describe().seed, 1..config.nodes);
-    let sides = &Sides::new(loads, Terms::of(benchmark, loads), prepare);
+    let sides = &Sides::new(loads, Terms::of(benchmark.name, loads), prepare);
     // The user's hosts file could give the nodes' names to other hosts.
     let addresses = servers.clone().map(|node| config.address(node).ip);
     let addresses = Vec::from_iter(addresses.map(|address| address.to_string()));
     let roles = addresses.iter().map(|server| Role::Client { server });
     let links = Vec::from_iter(servers.clone().zip(roles));
 
-    // A bad network may take any number of cycles, and an endpoint notices a lack of progress.
-    let mut run = Stepped::new(Config {
-        cycle_limit: u64::MAX,
-        time_limit_ns: u64::MAX,
-        ..config
-    })?;
+    let mut run = start(config)?;
     let client = run.spawn(0, |context| {
         let station = Station::Simulated(context);
         sides.run(&links, |endpoints| {
@@ -42,8 +37,20 @@ pub fn run(
         run.spawn(node, move |_| sides.run(&[(node, Role::Server)], server));
     }
     let outcome = run.run();
-    let failure = sides.outcome();
-    failure.map_err(|failure| anyhow!("{failure:#}; replay with --seed {seed} --log FILE"))?;
+    sides.outcome().map_err(|error| with_replay(&error, seed))?;
     outcome?;
     Ok(client.result())
+}
+
+pub fn start<'a>(config: Config) -> Result<Stepped<'a>> {
+    // A bad network may take any number of cycles, and a side notices a lack of progress.
+    Ok(Stepped::new(Config {
+        cycle_limit: u64::MAX,
+        time_limit_ns: u64::MAX,
+        ..config
+    })?)
+}
+
+pub fn with_replay(failure: &Error, seed: u64) -> Error {
+    anyhow!("{failure:#}; replay with --seed {seed} --log FILE")
 }

@@ -3,6 +3,7 @@
 //! `figures` pins the published figures. No test depends on wall-clock speed.
 
 mod breakdown;
+mod scaling;
 mod stalls;
 
 use std::collections::HashSet;

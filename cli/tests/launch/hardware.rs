@@ -100,6 +100,37 @@ fn every_benchmark_of_two_hosts_runs_on_running_cards_in_whole_rounds() {
 }
 
 #[test]
+fn the_benchmarks_of_scale_run_between_running_cards_and_on_one_alone() {
+    let scratch = Scratch::new();
+    let cards = Cards::start(&scratch, 2, &[]);
+    let check = |client: Job, name: &str| {
+        let row = &json(&client.succeeds())["results"][0];
+        assert!(row["name"] == name && row["includes_cpu"] == false, "{row}");
+    };
+    for (command, name) in [
+        ("bench connect --vis 10", "open"),
+        ("bench scale --vis 10 --messages 20", "rate"),
+        ("bench overlap --size 100 --messages 1", "hidden"),
+    ] {
+        let server = cards.viaduct(1, &format!("{command} --listen"));
+        check(
+            cards.viaduct(0, &format!("{command} --peer node1 --json")),
+            name,
+        );
+        server.succeeds();
+    }
+    for (command, name) in [
+        ("bench connect --vis 10", "open"),
+        ("bench register --size 100 --messages 1", "register"),
+    ] {
+        check(
+            cards.viaduct(0, &format!("{command} --loopback mac --json")),
+            name,
+        );
+    }
+}
+
+#[test]
 fn both_hosts_refuse_to_run_different_benchmarks() {
     let scratch = Scratch::new();
     let cards = Cards::start(&scratch, 2, &[]);

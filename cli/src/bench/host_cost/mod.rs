@@ -39,6 +39,7 @@ pub fn run(options: &Options) -> Result<()> {
     let (size, part) = (options.size, options.meeting.part());
     let unwanted = (options.traffic.any_given())
         .or(options.messages.map(|_| "--messages"))
+        .or(options.vis.map(|_| "--vis"))
         .or(options.plot.as_ref().map(|_| "--plot"));
     if let Some(option) = unwanted {
         bail!("`host-cost` does not take {option}; leave it out");
