@@ -102,7 +102,7 @@ impl Scheduler {
     pub fn new(vis: usize) -> Self {
         Self {
             contexts: Table::new(vis),
-            line: Fifo::new(vis.next_power_of_two()),
+            line: Fifo::new(vis),
             ..Self::default()
         }
     }

@@ -42,7 +42,7 @@ pub struct Timers {
 impl Timers {
     pub fn new(vis: usize) -> Self {
         Self {
-            ticks: Fifo::new(vis.next_power_of_two()),
+            ticks: Fifo::new(vis),
             alarms: Alarms::new(vis),
             ..Self::default()
         }
