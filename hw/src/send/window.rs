@@ -62,12 +62,11 @@ impl Logic for Throttle {
         self.pressed.next = self.must_ask.q.val();
 
         self.weight.next = bit_cast::<17, _>(self.feedback.val().weight);
-        self.size.next = self.weight.val() >> tuning::WINDOW_GROWTH_SHIFT.to_bits::<3>();
+        self.size.next = self.window.val().size
+            + (self.weight.val() >> tuning::WINDOW_GROWTH_SHIFT.to_bits::<3>());
         if self.narrow.val() {
-            self.size.next = self.weight.val();
-        }
-        self.size.next = self.window.val().size + self.size.val();
-        if self.size.val() >= tuning::WINDOW_BYTES.to_bits() {
+            self.size.next = self.window.val().size + self.weight.val();
+        } else if self.size.val() >= tuning::WINDOW_BYTES.to_bits() {
             self.size.next = tuning::WINDOW_BYTES.to_bits();
         }
         self.after_feedback.next = self.window.val();
