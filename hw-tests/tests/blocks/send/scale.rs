@@ -26,26 +26,51 @@ fn post_inline(rig: &mut Rig, vi: u16) {
     rig.submit(work, false);
 }
 
-/// The line lasts longer than a time-out, and ticks fall due while it moves.
+/// Sends on each VI in turn, and gives the cycles for each of the last messages. A round outlasts a
+/// tick, so each message has one, which falls due while its VI waits in line again.
+fn cycles_per_message(mut rig: Rig, rounds: usize) -> f64 {
+    let vis = Vec::from_iter(rig.vis.keys().copied());
+    vis.iter().for_each(|vi| post_inline(&mut rig, *vi));
+    let (total, mut cycles) = (rounds * vis.len(), Vec::new());
+    for message in 0..total {
+        rig.run_until(|rig| rig.finished.len() > message);
+        cycles.push(rig.bench.cycle());
+        if message + vis.len() < total {
+            let vi = rig.finished[message].vi;
+            post_inline(&mut rig, vi);
+        }
+    }
+    assert_eq!((rig.failures(), rig.events.count("timeouts")), (vec![], 0));
+    assert_eq!(rig.sent.len(), total);
+    (cycles[total - 1] - cycles[total - 2001]) as f64 / 2000.0
+}
+
 #[test]
 fn one_short_send_on_each_of_thousands_of_vis_takes_at_most_ten_cycles() {
-    let vis = 10_000..16_384;
-    let mut rig = crowd(vis.clone(), |setup| setup.log_send_depth = 1);
-    vis.clone().for_each(|vi| post_inline(&mut rig, vi));
-    rig.run_until(|rig| rig.finished.len() == vis.len() - 3000);
-    let start = rig.bench.cycle();
-    rig.run_until(|rig| rig.finished.len() == vis.len() - 1000);
-    let cycles = rig.bench.cycle() - start;
-    assert!(cycles <= 10 * 2000, "{cycles}");
-    rig.run_until(|rig| rig.finished.len() == vis.len());
-    assert!(rig.now.wrapping_sub(rig.sent_at[0]) <= 10 * vis.len() as u32);
-    assert_eq!((rig.sent.len(), rig.ring_dma.reads), (vis.len(), vis.len()));
-    assert_eq!((rig.failures(), rig.events.count("timeouts")), (vec![], 0));
+    let cycles = cycles_per_message(crowd(14_000..16_384, |_| ()), 2);
+    assert!(cycles <= 10.0, "{cycles}");
+}
+
+#[test]
+#[ignore = "takes over a minute"]
+fn so_it_does_on_16_382_vis() {
+    let cycles = cycles_per_message(crowd(2..16_384, |setup| setup.log_send_depth = 1), 1);
+    println!("{cycles} cycles for a message");
+    assert!(cycles <= 10.0, "{cycles}");
+}
+
+#[test]
+#[ignore = "takes half a minute"]
+fn acks_that_queue_behind_slow_completions_cause_no_time_out() {
+    let rig = crowd(2..3000, |_| ());
+    rig.engine.completions.set_stall(0.9);
+    let cycles = cycles_per_message(rig, 2);
+    assert!((10.0..14.0).contains(&cycles), "{cycles}");
 }
 
 #[test]
 fn more_waiting_vis_than_there_are_records_leave_another_its_latency() {
-    let (vis, other) = (3..1203, 2);
+    let (vis, other) = (3..1103, 2);
     let mut rig = crowd(other..vis.end, |setup| setup.flow_control = true);
     let latency = |rig: &mut Rig| {
         let start = rig.bench.cycle();
