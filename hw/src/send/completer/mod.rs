@@ -196,13 +196,13 @@ impl Logic for Completer {
             && self.job.val().cause == Cause::Issued
             && self.vi.val().running
             && self.job.val().epoch == self.vi.val().cursor.epoch;
-        self.retiring.next = self.state.q.val() == State::Retire
-            || (self.placer.checked.val() && self.placer.allowed.val() && self.fit.was_last.val());
-        self.records.pop.next = self.vi.val().chain.count.any()
-            && (self.state.q.val() == State::Forget
-                || (self.retiring.val()
-                    && self.replies.sink.ready.val()
-                    && self.finisher.ready.val()));
+        // Both follow an `Examine` that found a record.
+        self.retiring.next = (self.state.q.val() == State::Retire
+            || (self.placer.checked.val() && self.placer.allowed.val() && self.fit.was_last.val()))
+            && self.replies.sink.ready.val()
+            && self.finisher.ready.val();
+        self.records.pop.next = self.retiring.val()
+            || (self.state.q.val() == State::Forget && self.vi.val().chain.count.any());
         self.contexts.d.next.chain = self.records.changed.val();
 
         self.placer.start.next = self.state.q.val() == State::Discard;
@@ -392,7 +392,7 @@ impl Logic for Completer {
             }
         }
 
-        if self.records.pop.val() && self.retiring.val() {
+        if self.retiring.val() {
             self.progress.next = true;
             self.replies.sink.valid.next = true;
             self.contexts.d.next.placed = 0.into();
