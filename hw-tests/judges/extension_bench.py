@@ -4,6 +4,7 @@ import random
 from typing import Any
 
 from cocotb.simtime import get_sim_time
+from cocotb.triggers import Timer
 
 from driver import HANDLE, LOG_DEPTH, PAGE, WorkQueue
 from formats import atomic, command, counter, doorbell, kind, level, pack, status
@@ -84,6 +85,8 @@ async def a_pool_runs_low_then_dry_and_gets_a_buffer_back(dut: Any) -> None:
     assert await peer.send_one("SEND_FIRST", bytes(MTU)) == NOT_READY
     pool.post(driver.buffer(2 * MTU), immediate=77)
     await driver.ring(doorbell.POOL, pack("Ring", vi=POOL, producer=pool.posted))
+    # A waiting VI's packets are refused until the card has read the new entry.
+    await Timer(1, "us")
     assert await peer.send_one("SEND_FIRST", bytes(MTU)) == ACK
     await driver.command(command.STOP_VI, CARD.qpn)
     assert driver.receives.peek(), "the stop was answered before the buffer came back"
