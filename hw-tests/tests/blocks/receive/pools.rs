@@ -167,6 +167,17 @@ fn a_vi_uses_all_its_own_receives_first_even_in_a_burst() {
 }
 
 #[test]
+fn a_burst_into_the_own_queue_of_a_vi_with_a_pool_takes_one_read_for_eight_messages() {
+    let mut rig = two_vis(Pace::Brisk, 0);
+    rig.segment_reader.pending = Pace::Brisk.delay(125, 125);
+    rig.supply(POOL, 1, &[8]);
+    rig.post_own(OTHER_VI, 16, &[8]);
+    rig.play_sends(OTHER_VI, 16);
+    assert_eq!(rig.destinations(), [Went::Own; 16]);
+    assert!(rig.segment_reader.reads <= 4);
+}
+
+#[test]
 fn the_ring_of_a_vi_with_no_receive_queue_is_never_read() {
     let mut rig = Rig::new(Pace::Erratic);
     rig.start_pool(POOL, 2);

@@ -1,5 +1,7 @@
 //! Many VIs, with a host that takes 125 cycles over a read.
 
+use std::ops::Range;
+
 use super::VI;
 use super::rig::Rig;
 use super::stock::pooled;
@@ -7,8 +9,8 @@ use crate::neighbours::Pace;
 
 const POOL: u8 = 1;
 
-/// Eight for each line of the lookahead.
-const VIS: std::ops::Range<u16> = VI..VI + 2048;
+/// Three for each line of the lookahead, so that none can keep one.
+const CROWD: u16 = 768;
 
 fn slow_host() -> Rig {
     let mut rig = Rig::new(Pace::Brisk);
@@ -24,52 +26,68 @@ fn slow_host() -> Rig {
 
 /// Plays one short Send on each VI in turn, and calls `repost` with the VI of each that is done.
 /// Returns the cycles that a message took.
-fn take_turns(rig: &mut Rig, repost: fn(&mut Rig, u16)) -> f64 {
+fn take_turns(rig: &mut Rig, vis: Range<u16>, repost: fn(&mut Rig, u16)) -> f64 {
     let (mut done, before) = (0, rig.engine.completions.cycles().len());
-    VIS.for_each(|vi| rig.play_sends(vi, 1));
+    vis.clone().for_each(|vi| rig.play_sends(vi, 1));
     rig.run_until(|rig| {
         if let Some((vi, _)) = rig.stock.filled.pop() {
             repost(rig, vi);
             done += 1;
         }
-        done == VIS.len()
+        done == vis.len()
     });
     rig.conclude();
     let cycles = &rig.engine.completions.cycles()[before..];
     (cycles[done - 1] - cycles[0]) as f64 / (done - 1) as f64
 }
 
-#[test]
-fn thousands_of_vis_take_turns_at_one_pool_in_ten_cycles_each() {
+fn check_turns_at_a_pool(vis: Range<u16>) {
     for has_queue in [false, true] {
         let mut rig = slow_host();
         rig.start_pool(POOL, 7);
-        VIS.for_each(|vi| rig.start(vi, pooled(POOL, has_queue)));
+        vis.clone()
+            .for_each(|vi| rig.start(vi, pooled(POOL, has_queue)));
         rig.supply(POOL, 128, &[8]);
-        let cycles = take_turns(&mut rig, |rig, _| rig.supply(POOL, 1, &[8]));
+        let cycles = take_turns(&mut rig, vis.clone(), |rig, _| rig.supply(POOL, 1, &[8]));
         println!("{cycles:.2} cycles a message from a pool; with a queue too: {has_queue}");
         assert!(cycles <= 10.0, "{cycles} cycles");
     }
 }
 
-#[test]
-fn thousands_of_vis_take_turns_with_their_own_rings_in_ten_cycles_each() {
+fn check_turns_with_own_rings(vis: Range<u16>) {
     let mut rig = slow_host();
-    for vi in VIS {
+    for vi in vis.clone() {
         rig.start(vi, |_| ());
         rig.post_own(vi, 2, &[8]);
     }
     rig.rest();
     let reads = rig.ring_reader.reads;
-    let quiet = take_turns(&mut rig, |_, _| ());
+    let quiet = take_turns(&mut rig, vis.clone(), |_, _| ());
     let reads = rig.ring_reader.reads - reads;
-    assert!(reads <= VIS.len() + 256, "{reads} reads");
-    let ringing = take_turns(&mut rig, |rig, vi| {
+    assert!(reads <= vis.len() + 256, "{reads} reads");
+    let ringing = take_turns(&mut rig, vis.clone(), |rig, vi| {
         rig.post_own(vi, 1, &[8]);
         rig.ring(vi);
     });
     println!("{quiet:.2} cycles a message, and {ringing:.2} with a doorbell for each");
     assert!(quiet.max(ringing) <= 10.0, "{quiet} and {ringing} cycles");
+}
+
+#[test]
+fn a_crowd_of_vis_takes_turns_at_one_pool_in_ten_cycles_each() {
+    check_turns_at_a_pool(VI..VI + CROWD);
+}
+
+#[test]
+fn a_crowd_of_vis_takes_turns_with_their_own_rings_in_ten_cycles_each() {
+    check_turns_with_own_rings(VI..VI + CROWD);
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn thousands_of_vis_take_turns_as_fast() {
+    check_turns_at_a_pool(VI..VI + 8192);
+    check_turns_with_own_rings(VI..VI + 8192);
 }
 
 #[test]
@@ -87,11 +105,10 @@ fn vis_that_start_and_stay_idle_leave_the_latency_of_a_busy_one_alone() {
     rig.ring(VI);
     let alone = latency(&mut rig);
     assert!(alone < 40, "{alone} cycles");
-    for vi in VIS.skip(1) {
-        rig.start(vi, |_| ());
-        if vi % 256 == 200 {
-            assert_eq!(latency(&mut rig), alone);
-        }
+    for lap in 1..16 {
+        // All that bear on it are those that share its line, and their neighbours' reads.
+        (VI - 1..=VI + 1).for_each(|vi| rig.start(vi + 1024 * lap, |_| ()));
+        assert_eq!(latency(&mut rig), alone);
     }
 }
 

@@ -10,6 +10,7 @@ enum Choice {
     /// None has been made, or the VI leaves none to make.
     Open,
     Looking,
+    Reviewing,
     /// The entry that the lookahead gave, the one that was looked at since, or the pool's.
     Own,
     Seen,
@@ -21,8 +22,8 @@ enum Choice {
 /// That takes no time, or one cycle if the VI has both a queue and a pool. The sequencer cannot
 /// know which of those a message will use, and so asks for the same entry of the queue until it
 /// hears that it is gone. For packets that were sequenced before then, the right entry is read
-/// here, which holds up the receiver. If that finds the queue empty, it also does for the VI's
-/// packets that were waiting.
+/// here with its aligned group of eight, which holds up the receiver. That read also serves the
+/// VI's packets that were waiting when it began, in two cycles each.
 #[derive(LogicBlock, Default)]
 pub(super) struct Matcher {
     pub clock: Signal<In, Clock>,
@@ -42,32 +43,42 @@ pub(super) struct Matcher {
     pub backlog: Signal<In, Bits<6>>,
     pub receives: Sink<Receive>,
     pub offers: Sink<Offer>,
-    /// These four go to the peephole.
+    /// These six go to the peephole.
     pub look: Signal<Out, Bit>,
     pub iova: Signal<Out, Bits<64>>,
+    pub length: Signal<Out, Bits<13>>,
     pub seen: Signal<In, Bit>,
+    pub way: Signal<Out, Bits<3>>,
     pub row: Signal<In, Row>,
     decoder: Decoder,
     choice: Reg<Choice>,
-    /// The VI that was last looked at, and whether its queue was empty. That holds for `covered`
-    /// more arrivals.
-    looked_at: DataReg<Bits<16>>,
-    was_empty: DataReg<Bit>,
+    /// The VI and the first entry of what the peephole holds, which serves `covered` more arrivals.
+    seen_vi: DataReg<Bits<16>>,
+    seen_group: DataReg<Bits<16>>,
     covered: Reg<Bits<6>>,
+    /// The place of the VI's next entry in that group, and 0 while the peephole is not ours.
+    place: Reg<Bits<3>>,
     /// The VI has both a queue and a pool, and neither has been chosen.
     undecided: Signal<Local, Bit>,
     pooled: Signal<Local, Bit>,
+    /// One less than the ring's depth, and than the size of a group.
     mask: Signal<Local, Bits<16>>,
+    ways: Signal<Local, Bits<16>>,
+    group: Signal<Local, Bits<16>>,
 }
 
 impl Logic for Matcher {
     #[hdl_gen]
     fn update(&mut self) {
-        dff_setup!(self, clock, choice, looked_at, was_empty, covered);
+        dff_setup!(self, clock, choice, seen_vi, seen_group, covered, place);
         self.look.next = self.choice.q.val() == Choice::Looking;
         self.mask.next = !(bits::<16>(0xFFFF) << self.arrival.val().log_depth);
+        self.ways.next = self.mask.val() & 7;
+        self.group.next = self.index.val() & !self.ways.val();
         self.iova.next =
-            self.arrival.val().ring + (bit_cast::<64, _>(self.index.val() & self.mask.val()) << 6);
+            self.arrival.val().ring + (bit_cast::<64, _>(self.group.val() & self.mask.val()) << 6);
+        self.length.next = (bit_cast::<13, _>(self.ways.val()) + 1) << 6;
+        self.way.next = self.place.q.val();
         self.decoder.row.next = self.row.val();
         self.decoder.phase.next = !self
             .index
@@ -81,6 +92,7 @@ impl Logic for Matcher {
         self.matched.next = self.wanted.val()
             && !self.undecided.val()
             && !self.look.val()
+            && self.choice.q.val() != Choice::Reviewing
             && (self.receives.valid.val() || !self.arrival.val().takes_entry)
             && (self.offers.valid.val() || !self.arrival.val().claims);
         self.receives.ready.next = self.matched.val() && self.arrival.val().takes_entry;
@@ -104,7 +116,10 @@ impl Logic for Matcher {
 
         if self.matched.val() {
             self.choice.d.next = Choice::Open;
-            if self.covered.q.val().any() {
+            self.place.d.next = 0.into();
+            if self.arrival.val().atomic {
+                self.covered.d.next = 0.into();
+            } else if self.covered.q.val().any() {
                 self.covered.d.next = self.covered.q.val() - 1;
             }
         } else if self.wanted.val() && self.undecided.val() && self.receives.valid.val() {
@@ -113,20 +128,22 @@ impl Logic for Matcher {
                 if self.receives.data.val().posted || self.receives.data.val().unreadable {
                     self.choice.d.next = Choice::Own;
                 }
-            } else if self.live.val()
-                && !(self.covered.q.val().any()
-                    && self.was_empty.q.val()
-                    && self.looked_at.q.val() == self.arrival.val().packet.vi)
-            {
-                self.choice.d.next = Choice::Looking;
-                self.looked_at.d.next = self.arrival.val().packet.vi;
-                self.covered.d.next = self.backlog.val() + 1;
+            } else if self.live.val() {
+                self.choice.d.next = Choice::Reviewing;
+                self.place.d.next = bit_cast::<3, _>(self.index.val() & self.ways.val());
+                if self.covered.q.val() == 0
+                    || self.seen_vi.q.val() != self.arrival.val().packet.vi
+                    || self.seen_group.q.val() != self.group.val()
+                {
+                    self.choice.d.next = Choice::Looking;
+                    self.seen_vi.d.next = self.arrival.val().packet.vi;
+                    self.seen_group.d.next = self.group.val();
+                    self.covered.d.next = self.backlog.val() + 1;
+                }
             }
-        } else if self.look.val() && self.seen.val() {
-            self.was_empty.d.next = true;
+        } else if self.choice.q.val() == Choice::Reviewing || (self.look.val() && self.seen.val()) {
             self.choice.d.next = Choice::Pool;
             if self.decoder.receive.val().posted || self.decoder.receive.val().unreadable {
-                self.was_empty.d.next = false;
                 self.choice.d.next = Choice::Seen;
             }
         }

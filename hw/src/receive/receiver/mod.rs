@@ -166,10 +166,12 @@ impl Logic for Receiver {
         ReadClient::link(&mut self.dma, &mut self.peephole.dma);
         self.peephole.look.next = self.matcher.look.val() || self.atomics.look.val();
         self.peephole.pcie_function.next = self.vi.val().owner.function;
-        self.peephole.word.next = self.atomics.look.val();
+        self.peephole.way.next = self.matcher.way.val();
+        self.peephole.length.next = self.matcher.length.val();
         self.peephole.iova.next = self.matcher.iova.val();
         if self.atomics.look.val() {
             self.peephole.iova.next = self.placer.target.val();
+            self.peephole.length.next = 8.into();
         }
         self.matcher.seen.next = self.peephole.seen.val();
         self.matcher.row.next = self.peephole.row.val();

@@ -11,33 +11,40 @@ enum State {
     Show,
 }
 
-/// Reads one aligned row or one aligned word, through the walker's port while that is idle.
+/// Reads up to eight aligned rows, or one aligned word, through the walker's port while that is idle.
 ///
-/// `look` must stay high until `seen`, which lasts a cycle. `row` then starts with what was read,
-/// and holds it until the next look.
+/// `look` must stay high until `seen`, which lasts a cycle. From then until the next look, `row` is
+/// the one that `way` names, within the cycle. A word lies at the start of the first.
 #[derive(LogicBlock, Default)]
 pub(super) struct Peephole {
     pub clock: Signal<In, Clock>,
     pub look: Signal<In, Bit>,
     pub pcie_function: Signal<In, Bits<4>>,
     pub iova: Signal<In, Bits<64>>,
-    /// It reads 8 bytes, and not 64.
-    pub word: Signal<In, Bit>,
+    pub length: Signal<In, Bits<13>>,
     pub seen: Signal<Out, Bit>,
+    pub way: Signal<In, Bits<3>>,
     pub row: Signal<Out, Row>,
     pub walker: ReadServer,
     pub dma: ReadClient,
     state: Reg<State>,
     address: DataReg<Bits<64>>,
-    held: DataReg<Row>,
+    rows: LutRam<Bits<512>, 8>,
+    failed: DataReg<Bit>,
 }
 
 impl Logic for Peephole {
     #[hdl_gen]
     fn update(&mut self) {
-        dff_setup!(self, clock, state, address, held);
+        clock!(self, clock, rows);
+        dff_setup!(self, clock, state, address, failed);
         self.seen.next = self.state.q.val() == State::Show;
-        self.row.next = self.held.q.val();
+        self.rows.write.next = self.dma.deposit_valid.val() && self.state.q.val() == State::Await;
+        self.rows.write_address.next = bit_cast::<6, _>(self.dma.deposit.val().row);
+        self.rows.write_data.next = self.dma.deposit.val().data;
+        self.rows.read_address.next = bit_cast::<6, _>(self.way.val());
+        self.row.next.data = self.rows.read_data.val();
+        self.row.next.failed = self.failed.q.val();
 
         self.dma.request.next = self.walker.request.val();
         self.dma.request_valid.next = self.walker.request_valid.val();
@@ -61,20 +68,14 @@ impl Logic for Peephole {
                 self.dma.request.next = ZERO.val();
                 self.dma.request.next.function = self.pcie_function.val();
                 self.dma.request.next.iova = self.address.q.val();
-                self.dma.request.next.length = 64.into();
-                if self.word.val() {
-                    self.dma.request.next.length = 8.into();
-                }
+                self.dma.request.next.length = self.length.val();
                 if self.dma.request_ready.val() {
                     self.state.d.next = State::Await;
                 }
             }
             State::Await => {
-                if self.dma.deposit_valid.val() {
-                    self.held.d.next.data = self.dma.deposit.val().data;
-                }
                 if self.dma.done_valid.val() {
-                    self.held.d.next.failed = self.dma.done.val().failed;
+                    self.failed.d.next = self.dma.done.val().failed;
                     self.state.d.next = State::Show;
                 }
             }
