@@ -11,7 +11,12 @@ use viaduct_boards::{AS02MC04, Board, Sizes, U50};
 use viaduct_hw::emit::{Design, elaborate};
 use viaduct_hw_tests::{python, seed, workspace};
 
-const CARD_BENCHES: &[&str] = &["transfer_bench", "pcie_bench", "port_bench", "extension_bench"];
+const CARD_BENCHES: &[&str] = &[
+    "transfer_bench",
+    "pcie_bench",
+    "port_bench",
+    "extension_bench",
+];
 
 /// The command that runs `benches` on a design, in a folder called `name`.
 fn judges(name: &str, design: &Design, benches: &[&str]) -> Command {

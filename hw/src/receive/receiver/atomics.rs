@@ -46,6 +46,8 @@ pub(super) struct Atomics {
     pub carried_out: Signal<Out, Bit>,
     records: Ram<Record>,
     state: Reg<State>,
+    /// Where the record is written. With one address for both ports, Yosys would make LUTs of it.
+    vi: DataReg<Bits<16>>,
     outcome: DataReg<Ending>,
     old_value: DataReg<Bits<64>>,
     new_value: DataReg<Bits<64>>,
@@ -65,7 +67,7 @@ impl Logic for Atomics {
     #[hdl_gen]
     fn update(&mut self) {
         clock!(self, clock, records);
-        dff_setup!(self, clock, state, outcome, old_value, new_value);
+        dff_setup!(self, clock, state, vi, outcome, old_value, new_value);
         self.over.next = self.state.q.val() == State::Over;
         self.ending.next = self.outcome.q.val();
         self.original.next = self.old_value.q.val();
@@ -79,7 +81,8 @@ impl Logic for Atomics {
         self.records.read.next = self.state.q.val() == State::Idle && self.start.val();
         self.records.read_address.next = self.packet.val().vi;
         self.records.write.next = self.state.q.val() == State::Modify;
-        self.records.write_address.next = self.packet.val().vi;
+        self.vi.d.next = self.packet.val().vi;
+        self.records.write_address.next = self.vi.q.val();
         self.records.write_data.next.psn = self.packet.val().psn;
         self.records.write_data.next.original = self.old_value.q.val();
 
