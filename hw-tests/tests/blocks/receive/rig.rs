@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use fastrand::Rng;
 use viaduct_abi::commands::{ViSetup, level};
-use viaduct_abi::queues::WorkEntry;
+use viaduct_abi::queues::{WorkEntry, fault};
 use viaduct_abi::via::status;
 use viaduct_hw::bundles::{Operation, PoolEvent, Release};
 use viaduct_hw::receive::ReceivePath;
@@ -282,6 +282,9 @@ impl Rig {
         let mut finished = Finished::new(completion, &vi.setup, true);
         if self.ignores_warnings && finished.descriptor.is_none() {
             return;
+        }
+        if self.tolerates_loss && finished.fault == fault::RDMA_WRITE_ABORTED {
+            finished.fault = fault::NONE;
         }
         if finished.status & status::ERROR_MASK != 0 {
             finished.length = 0;

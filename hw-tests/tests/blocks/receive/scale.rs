@@ -9,7 +9,7 @@ use crate::neighbours::Pace;
 
 const POOL: u8 = 1;
 
-/// Three for each line of the lookahead, so that none can keep one.
+/// Three for each line of the lookahead, so that most messages miss.
 const CROWD: u16 = 768;
 
 fn slow_host() -> Rig {
