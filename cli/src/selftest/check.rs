@@ -104,6 +104,7 @@ impl Debug for Status {
             status::OP_RDMA_WRITE => "OP_RDMA_WRITE",
             status::OP_REMOTE_RDMA_WRITE => "OP_REMOTE_RDMA_WRITE",
             status::OP_RDMA_READ => "OP_RDMA_READ",
+            status::OP_ATOMIC => "OP_ATOMIC",
             _ => "no operation",
         };
         write!(out, "{:#x} = {operation}", self.0)?;

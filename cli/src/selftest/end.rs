@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::VecDeque;
 
 use vipl::Error;
-use vipl::raw::{Cq, Descriptor, Queue, Vi, ViAttributes, ViState, status};
+use vipl::raw::{Atomic, Cq, Descriptor, Queue, Vi, ViAttributes, ViOptions, ViState, status};
 
 use super::check::{Check, Status, Stop, equal};
 use super::control::PATIENCE;
@@ -31,11 +31,22 @@ impl<'a> Side<'a> {
         attributes: &ViAttributes,
         cq: Option<&Cq>,
     ) -> Result<End<'a>, Error> {
-        Ok(End {
+        Ok(self.adopt(self.nic().create_vi(attributes, cq, cq)?))
+    }
+
+    /// An idle VI of the case's level, with extensions. Its receives feed `cq`.
+    pub fn extended(&'a self, options: &ViOptions, cq: Option<&Cq>) -> Result<End<'a>, Error> {
+        let vi = (self.nic()).create_vi_with(&self.attributes(), options, None, cq)?;
+        Ok(self.adopt(vi))
+    }
+
+    /// Begins to keep the record of a VI that holds no descriptor.
+    pub fn adopt(&'a self, vi: Vi) -> End<'a> {
+        End {
             side: self,
-            vi: self.nic().create_vi(attributes, cq, cq)?,
+            vi,
             posted: RefCell::default(),
-        })
+        }
     }
 
     /// A VI of the case's level that is connected to one of the other side's.
@@ -103,6 +114,13 @@ impl End<'_> {
 
     pub fn post_receive(&self, work: Work) -> Result<Slot, Error> {
         self.post(Queue::Receive, &work)
+    }
+
+    pub fn post_atomic(&self, work: Work, atomic: Atomic) -> Result<(), Error> {
+        let slot = self.side.card.slot(work.segment_count.into())?;
+        slot.post_atomic(&self.vi, &work, atomic)?;
+        self.posted.borrow_mut()[Queue::Send as usize].push_back(slot);
+        Ok(())
     }
 
     /// Polls a queue once. A descriptor that failed counts as found.

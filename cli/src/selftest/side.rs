@@ -145,6 +145,11 @@ impl<'a> Side<'a> {
         self.swap(())
     }
 
+    /// Meets the other side often enough that what either had posted has most likely been answered.
+    pub fn settle(&self) -> Check {
+        (0..3).try_for_each(|_| self.meet())
+    }
+
     /// Meets the other side, and gives the place in its memory that it brought.
     pub fn swap_places(&self, own: Segment) -> Check<(u64, MemoryHandle)> {
         let (address, handle) = self.swap((own.address, own.handle.0))?;

@@ -4,7 +4,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use viaduct_sim::{Config, Frame, Stepped};
+use viaduct_abi::counters::counter;
+use viaduct_sim::{Config, Faults, Frame, Stepped};
 
 use super::cases::{Plan, Program, Suite};
 use super::check::{Stop, equal};
@@ -135,6 +136,40 @@ fn a_wrong_byte_that_passes_the_icrc_fails_the_case() {
         for found in complaints(&run(selected(filter), forge)) {
             assert!(found.contains(": byte 4000 of "), "{found:?}");
         }
+    }
+}
+
+/// A case would pass too if its packets happened to escape the faults. The counters show that these
+/// did not, and that what was sent again took no second buffer and was not added a second time.
+#[test]
+fn the_extensions_hold_while_packets_are_lost_and_sent_again() {
+    let config = Config {
+        faults: Faults {
+            loss: 0.1,
+            ..Faults::NONE
+        },
+        ..Config::default()
+    };
+    for (name, counter, expected) in [
+        ("pool/interleaved/reception", counter::POOL_BUFFERS, 30..=30),
+        ("atomic/one-counter/delivery", counter::ATOMICS, 192..=192),
+        ("flow/late-receives", counter::RNR_NAKS, 6..=u64::MAX),
+    ] {
+        let plan = selected(name);
+        let counts = Stepped::run_on_each(config.clone(), |context| {
+            let role = [Role::Client("node1".into()), Role::Server][context.node()].clone();
+            let watch = |event| match event {
+                Event::Ended(complaints) if !complaints.is_empty() => panic!("{complaints:?}"),
+                _ => true,
+            };
+            session::run(&role, &plan, 0, None, watch).unwrap();
+            let total = |counter| context.counter(0, counter) + context.counter(1, counter);
+            let lost = context.with_cluster(|it| it.network_counters()).lost;
+            (lost, total(counter::RESENDS), total(counter))
+        });
+        let (lost, resends, count) = counts.unwrap()[0];
+        assert!(lost > 0 && resends > 0, "{name}: {lost}, {resends}");
+        assert!(expected.contains(&count), "{name}: {count}");
     }
 }
 

@@ -1,7 +1,9 @@
-//! The cases, and the choice among them. What each expects is what VIA says, not what the card does.
+//! The cases, and the choice among them. What each expects is what VIA or an extension promises, not
+//! what the card does.
 
 mod calls;
 mod descriptors;
+mod extensions;
 mod operations;
 mod protection;
 mod reliability;
@@ -98,6 +100,7 @@ impl Suite {
         protection::add_to(&mut suite);
         states::add_to(&mut suite);
         reliability::add_to(&mut suite);
+        extensions::add_to(&mut suite);
         suite
     }
 

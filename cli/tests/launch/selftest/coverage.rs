@@ -101,3 +101,62 @@ fn the_quick_cases_have_every_word_of_the_groups_that_combine_words() {
         assert!(!list(&format!("{group} --quick")).is_empty());
     }
 }
+
+/// Each extension, and the calls of `vipl::raw` that its cases must make.
+const EXTENSIONS: [(&str, &str); 9] = [
+    ("depth", ".send_depth( .receive_depth("),
+    (
+        "bundle",
+        ".create_bundle( bundle.connect( bundle.replace( bundle.disconnect( bundle.destroy(",
+    ),
+    ("direct", ".address( .connect_direct( .addresses("),
+    ("port", ".listen( .connect_port( .accept( .reject("),
+    ("pool", ".create_pool( .arm( .on_low( pool.destroy("),
+    ("flow", ".flow_control("),
+    ("region", ".find_region("),
+    (
+        "atomic",
+        ".post_atomic( .set_remote_atomic( .remote_atomic(",
+    ),
+    ("fd", ".fd( .as_fd("),
+];
+
+#[test]
+fn each_extension_has_a_quick_case_and_its_calls_are_made() {
+    let quick = list("extension/ --quick");
+    let kinds = quick.iter().map(|name| name.split('/').nth(1).unwrap());
+    assert_eq!(
+        BTreeSet::from_iter(kinds),
+        BTreeSet::from(EXTENSIONS.map(|(kind, _)| kind))
+    );
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/selftest/cases/extensions");
+    let files = fs::read_dir(folder).unwrap();
+    let sources = files.map(|file| fs::read_to_string(file.unwrap().path()).unwrap());
+    let source = String::from_iter(sources).replace([' ', '\n'], "");
+    for call in EXTENSIONS.iter().flat_map(|(_, calls)| calls.split(' ')) {
+        assert!(source.contains(call), "no case calls {call}");
+    }
+}
+
+#[test]
+fn pools_flow_control_and_atomics_have_a_case_at_each_level() {
+    let names = list("extension/");
+    let pools = "own-receives-first write-immediate too-small empty empty-with-flow-control";
+    assert_has_all(&names, "extension/pool", pools, &LEVELS);
+    for (prefix, words) in [
+        (
+            "extension/pool",
+            "interleaved scarce sender-dies receiver-dies",
+        ),
+        (
+            "extension/flow",
+            "late-receives write-immediate order disconnect",
+        ),
+        (
+            "extension/atomic",
+            "fetch-add compare-swap one-counter order",
+        ),
+    ] {
+        assert_has_all(&names, prefix, words, &LEVELS[1..]);
+    }
+}

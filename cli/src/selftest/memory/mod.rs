@@ -1,14 +1,17 @@
 //! Memory that a card may touch, and every `unsafe` call of the suite.
 
+mod buffer;
+
 use std::cell::RefCell;
 use std::ops::Range;
 use std::rc::Rc;
 
 use memmap2::{MmapMut, MmapRaw};
 use vipl::Error;
-use vipl::raw::{Descriptor, MemoryAttributes, MemoryHandle, Nic, Queue, Segment, Vi};
+use vipl::raw::{Atomic, Descriptor, MemoryAttributes, MemoryHandle, Nic, Pool, Queue, Vi};
 
-use super::check::{Check, Status, Stop};
+use super::check::Status;
+pub use buffer::Buffer;
 
 /// A descriptor with room for one segment more than any that is legal.
 pub type Work = Descriptor<254>;
@@ -20,6 +23,8 @@ const BLANK: u8 = 0xEE;
 const GUARDS: [usize; 2] = [4096 - 61, 64];
 /// The bytes between two pieces of a buffer.
 const GAP: usize = 3;
+/// The bytes that an atomic acts on.
+pub const WORD: usize = 8;
 /// Descriptors are registered this many bytes at a time.
 const SHELF: usize = 16 << 10;
 
@@ -66,14 +71,28 @@ impl Card {
 
     /// Registers a blank buffer in pieces of these lengths, which lie last to first and apart.
     pub fn pieces(&self, lengths: &[usize], rights: MemoryAttributes) -> Result<Buffer, Error> {
-        let mut end = GUARDS[0];
+        self.pieces_from(GUARDS[0], lengths, rights)
+    }
+
+    /// Registers a blank buffer of aligned words, of which the first is the last in its page.
+    pub fn words(&self, count: usize, rights: MemoryAttributes) -> Result<Buffer, Error> {
+        self.pieces_from(4096 - WORD, &[count * WORD], rights)
+    }
+
+    fn pieces_from(
+        &self,
+        start: usize,
+        lengths: &[usize],
+        rights: MemoryAttributes,
+    ) -> Result<Buffer, Error> {
+        let mut end = start;
         let mut pieces = Vec::from_iter(lengths.iter().rev().map(|length| {
             end += length + GAP;
             end - GAP - length..end - GAP
         }));
         pieces.reverse();
         // No region is empty.
-        let region = GUARDS[0]..(end - GAP).max(GUARDS[0] + 1);
+        let region = start..(end - GAP).max(start + 1);
         let buffer = Buffer {
             pages: self.allocate(region.end + GUARDS[1])?,
             handle: MemoryHandle::default(),
@@ -111,6 +130,12 @@ impl Card {
             self.nic
                 .set_memory_attributes(buffer.start(), buffer.handle, &rights)
         }
+    }
+
+    /// Gives or takes a region's right to atomics.
+    pub fn set_remote_atomic(&self, buffer: &Buffer, allowed: bool) -> Result<(), Error> {
+        // SAFETY: as for registering.
+        unsafe { (self.nic).set_remote_atomic(buffer.start(), buffer.handle, allowed) }
     }
 
     /// Finds room for a descriptor that is never used for another.
@@ -157,18 +182,36 @@ pub struct Done {
 impl Slot {
     /// Posts `work` from here to a VI of the same card. The slot must not be in a queue.
     pub fn post(&self, vi: &Vi, queue: Queue, work: &Work) -> Result<(), Error> {
-        assert!(usize::from(work.segment_count) <= self.segments);
-        let bytes = 32 + 16 * usize::from(work.segment_count);
-        let slot = self.address as *mut Descriptor;
-        // SAFETY: the slot has room for those bytes. It, and all that is registered through its
-        // card, outlives the NIC handle, and is only ever read by volatile copies.
+        let slot = self.fill(work);
+        // SAFETY: the slot, and all that is registered through its card, outlives the NIC handle,
+        // and is only ever read by volatile copies.
         unsafe {
-            (slot.cast::<u8>()).copy_from_nonoverlapping(std::ptr::from_ref(work).cast(), bytes);
             match queue {
                 Queue::Send => vi.post_send(slot, self.handle),
                 Queue::Receive => vi.post_receive(slot, self.handle),
             }
         }
+    }
+
+    /// As [`post`](Self::post), for an atomic.
+    pub fn post_atomic(&self, vi: &Vi, work: &Work, atomic: Atomic) -> Result<(), Error> {
+        // SAFETY: as for `post`.
+        unsafe { vi.post_atomic(self.fill(work), self.handle, atomic) }
+    }
+
+    /// As [`post`](Self::post), to a pool.
+    pub fn post_to_pool(&self, pool: &Pool, work: &Work) -> Result<(), Error> {
+        // SAFETY: as for `post`.
+        unsafe { pool.post(self.fill(work), self.handle) }
+    }
+
+    fn fill(&self, work: &Work) -> *mut Descriptor {
+        assert!(usize::from(work.segment_count) <= self.segments);
+        let bytes = 32 + 16 * usize::from(work.segment_count);
+        let slot = self.address as *mut u8;
+        // SAFETY: the slot has room for those bytes, and no reference points into it.
+        unsafe { slot.copy_from_nonoverlapping(std::ptr::from_ref(work).cast(), bytes) };
+        slot.cast()
     }
 
     pub fn read(&self) -> Done {
@@ -179,90 +222,5 @@ impl Slot {
             length: descriptor.length as usize,
             immediate: descriptor.immediate,
         }
-    }
-}
-
-/// A region, with guard bytes on both sides that share its pages.
-#[derive(Clone)]
-pub struct Buffer {
-    pages: Rc<MmapRaw>,
-    pub handle: MemoryHandle,
-    /// Offsets in `pages`.
-    region: Range<usize>,
-    pieces: Vec<Range<usize>>,
-}
-
-impl Buffer {
-    pub fn start(&self) -> *const u8 {
-        self.pages.as_ptr().wrapping_add(self.region.start)
-    }
-
-    /// The region as one segment.
-    pub fn whole(&self) -> Segment {
-        Segment::new(self.start(), self.handle, self.region.len() as u32)
-    }
-
-    /// A segment for each piece.
-    pub fn segments(&self) -> Vec<Segment> {
-        let segment = |piece: &Range<usize>| {
-            let start = self.pages.as_ptr().wrapping_add(piece.start);
-            Segment::new(start, self.handle, piece.len() as u32)
-        };
-        self.pieces.iter().map(segment).collect()
-    }
-
-    fn offsets(&self) -> impl Iterator<Item = usize> {
-        self.pieces.iter().cloned().flatten()
-    }
-
-    fn byte(&self, offset: usize) -> u8 {
-        assert!(offset < self.pages.len());
-        // SAFETY: the byte is allocated and initialised.
-        unsafe { self.pages.as_ptr().add(offset).read_volatile() }
-    }
-
-    /// Spreads `bytes` over the pieces.
-    pub fn store(&self, bytes: &[u8]) {
-        for (offset, byte) in self.offsets().zip(bytes) {
-            // SAFETY: the pieces lie within the pages, into which no reference points.
-            unsafe { self.pages.as_mut_ptr().add(offset).write_volatile(*byte) };
-        }
-    }
-
-    /// The first `length` bytes of the pieces.
-    pub fn load(&self, length: usize) -> Vec<u8> {
-        let offsets = self.offsets().take(length);
-        offsets.map(|offset| self.byte(offset)).collect()
-    }
-
-    /// Whether all that differs from `bytes` has never been written.
-    pub fn lacks_part_of(&self, bytes: &[u8]) -> bool {
-        let found = self.load(bytes.len());
-        let mut pairs = found.iter().zip(bytes);
-        found != bytes && pairs.all(|(found, byte)| found == byte || *found == BLANK)
-    }
-
-    /// Expects the pieces to start with `bytes`, and all else to be untouched.
-    #[track_caller]
-    pub fn expect(&self, what: &str, bytes: &[u8]) -> Check {
-        let mut image = vec![BLANK; self.pages.len()];
-        let places = self.offsets().zip(bytes);
-        places.for_each(|(offset, byte)| image[offset] = *byte);
-        let Some(offset) = (0..image.len()).find(|at| self.byte(*at) != image[*at]) else {
-            return Ok(());
-        };
-        let [expected, found] = [image[offset], self.byte(offset)].map(|byte| match byte {
-            BLANK => "it untouched".to_owned(),
-            byte => format!("{byte:#04x}"),
-        });
-        let at = offset as isize - self.region.start as isize;
-        let what = format!("byte {at} of {what}, a region of {}", self.region.len());
-        Err(Stop::failed(&what, expected, found))
-    }
-
-    /// Expects nothing outside the pieces to have been touched.
-    #[track_caller]
-    pub fn expect_guards(&self, what: &str) -> Check {
-        self.expect(what, &self.load(usize::MAX))
     }
 }
