@@ -1,5 +1,6 @@
 //! Data moved between two cards, through the public API.
 
+mod extended;
 mod faults;
 mod levels;
 mod mixed;
