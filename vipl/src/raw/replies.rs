@@ -16,6 +16,10 @@ use crate::error::{Error, Result};
 
 pub(super) type Reply = std::result::Result<Answer, Refusal>;
 
+/// A thread that waits for more replies than this takes them in batches, with a nap before each.
+const CROWD: usize = 64;
+const NAP: Duration = Duration::from_micros(50);
+
 /// Both are keyed by the number of the request.
 #[derive(Default)]
 pub(super) struct Replies {
@@ -62,10 +66,15 @@ impl Session {
     pub fn finish_all(&self, ids: impl IntoIterator<Item = RequestId>) -> Vec<Result<Answer>> {
         let (mut ids, mut outcomes) = (Vec::from_iter(ids), Vec::new());
         // From the last, as the others have most likely come before it.
+        let mut has_slept = false;
         let ended = self.sleep_until(|| {
             while let Some(outcome) = ids.last().and_then(|id| self.collect(*id)) {
                 ids.pop();
                 outcomes.push(outcome);
+            }
+            if std::mem::replace(&mut has_slept, true) && ids.len() > CROWD {
+                let end = self.runtime.now() + NAP;
+                self.runtime.doze(self.runtime.events(), Some(end));
             }
             Ok(ids.is_empty().then_some(()))
         });

@@ -63,7 +63,8 @@ pub(super) struct Connections {
     own: Station,
     random: fastrand::Rng,
     last_id: u32,
-    all: BTreeMap<ConnectionId, Connection>,
+    /// In boxes, as the map moves its neighbours when one comes or goes.
+    all: BTreeMap<ConnectionId, Box<Connection>>,
     by_vi: BTreeMap<ViNumber, ConnectionId>,
     by_page: BTreeSet<(Page, ConnectionId)>,
     /// Those that have a VI, by the call that gave it.
@@ -160,7 +161,7 @@ impl Connections {
             // On the wire, 0 stands for an ID that is not known.
             if id.0 != 0 && !self.all.contains_key(&id) {
                 self.by_page.insert((connection.page, id));
-                self.all.insert(id, connection);
+                self.all.insert(id, Box::new(connection));
                 return id;
             }
         }
