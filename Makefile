@@ -65,6 +65,7 @@ soak: ## Run the long random tests and the long benchmarks
 	@ci/setup.sh guest
 	cargo test --locked --workspace --no-fail-fast --tests -- --ignored --nocapture
 	cargo test --locked --workspace --release --test host_cost
+	cargo test --locked --workspace --release --test bench 8191_peers -- --ignored --nocapture
 
 synth: ## Check the area and logic depth of each board's card; takes BOARD, and a MODULE such as tpt
 	@ci/setup.sh synth

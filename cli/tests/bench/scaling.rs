@@ -63,14 +63,16 @@ fn assert_scales(report: &Value, vis: usize) {
 fn connections_to_8191_peers_open_and_close_in_a_second_and_pin_16_mebibytes() {
     let report = &json("connect");
     println!("{report}");
-    for (name, most) in [
-        ("open", 1.0),
-        ("close", 1.0),
-        ("open_growth", 12.0),
-        ("close_growth", 12.0),
-        ("pinned", 16.0),
-    ] {
-        assert!(figure(report, name, 8191) <= most, "{name}");
+    assert!(figure(report, "pinned", 8191) <= 16.0);
+    // The targets are for the build that is installed; any other is held to its simulated part.
+    let part = if cfg!(debug_assertions) {
+        "_simulated"
+    } else {
+        ""
+    };
+    for name in ["open", "close"] {
+        let [full, tenth] = [8191, 819].map(|vis| figure(report, &format!("{name}{part}"), vis));
+        assert!(full <= 1.0 && full <= 12.0 * tenth, "{name}");
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! `rows.rs` lists the commands, with their targets and limits. `recorded.json` holds what they
 //! gave, and the tables of `docs/performance.md` and the README are made from those two.
+//! `scaling.rs` does the same for `docs/scale.md`.
 
 mod insights;
 mod limits;
@@ -9,6 +10,7 @@ mod pages;
 mod record;
 mod row;
 mod rows;
+mod scaling;
 
 use std::env;
 use std::process::ExitCode;
@@ -26,7 +28,7 @@ const RECORD_ANEW: &str = "record the figures anew with `make bench` (or `make b
 
 fn main() -> Result<ExitCode> {
     match env::args().nth(1).as_deref() {
-        Some("--record") => publish(&Record::measure()?),
+        Some("--record") => publish(&Record::measure(&Vec::from_iter(env::args().skip(2)))?),
         Some("--tables") => publish(&Record::load()?),
         _ => Ok(libtest_mimic::run(&Arguments::from_args(), trials()).exit_code()),
     }
@@ -49,7 +51,8 @@ fn trials() -> Vec<Trial> {
     ];
     let rows = ROWS.iter().map(|row| (row.command, row.is_long));
     let sweeps = SWEEPS.iter().map(|sweep| (sweep.command, sweep.is_long));
-    trials.extend(rows.chain(sweeps).map(|(command, is_long)| {
+    let commands = rows.chain(sweeps).chain(scaling::COMMANDS.iter().copied());
+    trials.extend(commands.map(|(command, is_long)| {
         let test = move |record: &Record| is_as_recorded(record, command);
         trial(&format!("as_recorded: {command}"), test).with_ignored_flag(is_long)
     }));
@@ -65,8 +68,9 @@ fn trial(name: &str, test: impl FnOnce(&Record) -> Result<()> + Send + 'static) 
 
 fn is_as_recorded(record: &Record, command: &str) -> Result<()> {
     let (recorded, measured) = (record.report(command)?, record::run(command, None)?);
+    let [recorded, measured] = [recorded, &measured].map(scaling::without_cpu_time);
     ensure!(
-        *recorded == measured,
+        recorded == measured,
         "`viaduct bench {command}` has changed\n  recorded: {recorded}\n  measured: {measured}\n\
          If that is meant, {RECORD_ANEW}."
     );
@@ -74,7 +78,7 @@ fn is_as_recorded(record: &Record, command: &str) -> Result<()> {
 }
 
 fn targets_hold(record: &Record) -> Result<()> {
-    let mut complaints = Vec::new();
+    let mut complaints = scaling::misses(record)?;
     for row in ROWS {
         let figure = record.figure(row)?;
         if let Some(target) = row.target.filter(|target| !row.reaches(figure, *target)) {
@@ -86,7 +90,7 @@ fn targets_hold(record: &Record) -> Result<()> {
     }
     ensure!(
         complaints.is_empty(),
-        "see cli/tests/figures/rows.rs:\n{}",
+        "see rows.rs and scaling.rs in cli/tests/figures:\n{}",
         complaints.join("\n")
     );
     Ok(())

@@ -6,10 +6,10 @@ use std::fs;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use crate::insights;
 use crate::record::{Record, in_project, number};
 use crate::row::{Row, Sweep};
 use crate::rows::{ROWS, SWEEPS};
+use crate::{insights, scaling};
 
 const END: &str = "<!-- end of figures -->";
 
@@ -32,7 +32,7 @@ pub fn check(record: &Record) -> Result<()> {
 }
 
 /// Each page as it should be.
-fn pages(record: &Record) -> Result<[(&'static str, String); 2]> {
+fn pages(record: &Record) -> Result<[(&'static str, String); 3]> {
     let mut parts = insights::parts(record)?;
     for name in BTreeSet::from_iter(ROWS.iter().filter_map(|row| Some(row.place?.0))) {
         parts.push((name.to_owned(), table(record, name)?));
@@ -46,6 +46,7 @@ fn pages(record: &Record) -> Result<[(&'static str, String); 2]> {
     let front = [("headlines".to_owned(), headlines(record)?)];
     Ok([
         page("docs/performance.md", &parts)?,
+        page("docs/scale.md", &scaling::parts(record)?)?,
         page("README.md", &front)?,
     ])
 }
@@ -118,11 +119,7 @@ fn by_size(record: &Record, sweep: &Sweep) -> Result<String> {
     let heading = format!("`viaduct bench {command}`, simulated");
     text += &head(&[sweep.what, &heading, "Limit"]);
     for (size, figure) in record.points(sweep)? {
-        let (option, name) = match (size % (1 << 20), size % (1 << 10)) {
-            (0, _) => (format!("{}M", size >> 20), format!("{} MiB", size >> 20)),
-            (_, 0) => (format!("{}K", size >> 10), format!("{} KiB", size >> 10)),
-            _ => (size.to_string(), format!("{size} B")),
-        };
+        let (option, name) = size_name(size);
         let alone = format!("{command} --size {option}");
         if !ROWS.iter().any(|row| row.command == alone) {
             text += &line(&[
@@ -137,6 +134,15 @@ fn by_size(record: &Record, sweep: &Sweep) -> Result<String> {
         text += &format!("\nHalf the simulated bandwidth is reached at {size} bytes.\n");
     }
     Ok(text)
+}
+
+/// A size as `--size` takes it, and as a page shows it.
+pub fn size_name(size: usize) -> (String, String) {
+    match (size % (1 << 20), size % (1 << 10)) {
+        (0, _) => (format!("{}M", size >> 20), format!("{} MiB", size >> 20)),
+        (_, 0) => (format!("{}K", size >> 10), format!("{} KiB", size >> 10)),
+        _ => (size.to_string(), format!("{size} B")),
+    }
 }
 
 struct Unit<'a>(&'a str);

@@ -12,6 +12,7 @@ use serde_json::Value;
 use crate::RECORD_ANEW;
 use crate::row::{Row, Sweep};
 use crate::rows::{ROWS, SWEEPS};
+use crate::scaling;
 
 const FILE: &str = "cli/tests/figures/recorded.json";
 
@@ -27,14 +28,19 @@ impl Record {
         })?))
     }
 
-    /// Runs every command, on all cores. The sweeps draw their plots.
-    pub fn measure() -> Result<Self> {
+    /// Runs the commands of these benchmarks, on all cores, and keeps the record of the others.
+    /// With no `names` it runs them all. The sweeps draw their plots.
+    pub fn measure(names: &[String]) -> Result<Self> {
         let plot = |sweep: &Sweep| in_project(&format!("docs/plots/{}.svg", sweep.command));
         let rows = ROWS.iter().map(|row| (row.command, None));
         let sweeps = SWEEPS
             .iter()
             .map(|sweep| (sweep.command, Some(plot(sweep))));
-        let jobs = Mutex::new(rows.chain(sweeps));
+        let scaling = (scaling::COMMANDS.iter()).map(|(command, _)| (*command, None));
+        let is_named = |(command, _): &(&str, _)| {
+            names.is_empty() || (names.iter()).any(|name| command.split(' ').next() == Some(name))
+        };
+        let jobs = Mutex::new(scaling.chain(rows).chain(sweeps).filter(is_named));
         let next = || jobs.lock().unwrap().next();
         let work = || {
             let mut reports = Vec::new();
@@ -49,7 +55,10 @@ impl Record {
         };
         let cores = thread::available_parallelism()?.get();
         thread::scope(|scope| {
-            let mut reports = BTreeMap::new();
+            let mut reports = match names {
+                [] => BTreeMap::new(),
+                _ => Self::load()?.0,
+            };
             for worker in Vec::from_iter((0..cores).map(|_| scope.spawn(work))) {
                 reports.extend(worker.join().expect("a worker does not panic")?);
             }

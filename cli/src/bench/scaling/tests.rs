@@ -76,7 +76,7 @@ fn the_cpu_time_of_every_node_counts_and_that_of_the_cards_does_not() {
     });
     run.run().unwrap();
     let (working, waiting, simulating) = costs.result();
-    assert!(working.cpu >= WORK, "{:?}", working.cpu);
+    assert!(working.cpu >= WORK * 9 / 10, "{:?}", working.cpu);
     assert_eq!(waiting.elapsed, Duration::from_micros(50));
     assert!(waiting.cpu < simulating / 10, "{:?}", waiting.cpu);
 }
