@@ -150,6 +150,8 @@ pub enum Call {
     /// Makes a VI idle. Once this is answered, the card touches no memory for that VI. An attempt
     /// to connect it ends first, with [`Refusal::InvalidState`].
     Disconnect(#[serde(with = "ViForm")] ViNumber),
+    /// The same for a VI with no unfinished send, which takes the card one command in place of two.
+    DisconnectDrained(#[serde(with = "ViForm")] ViNumber),
     /// Looks a host of the cluster up by name. Gives [`Answer::Host`].
     HostByName(String),
     /// Looks a host of the cluster up by address. Gives [`Answer::Host`].

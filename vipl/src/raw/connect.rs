@@ -10,7 +10,7 @@ use viaduct_driver::protocol::{Answer, Call, ConnectionId, MAX_DISCRIMINATOR_BYT
 
 use super::attempt::Kind;
 use super::session::{Session, answer};
-use super::{Nic, Vi, ViAttributes, ViState};
+use super::{Nic, Queue, Vi, ViAttributes, ViState};
 use crate::error::{Error, Result};
 
 /// A requester, which waits until it is accepted or rejected, or its own time runs out.
@@ -129,7 +129,11 @@ impl Vi {
 
     pub(super) fn begin_disconnect(&self) -> Result<RequestId> {
         let mut work = self.work()?;
-        let id = self.0.session.begin(Call::Disconnect(self.0.number))?;
+        let call = match work.queues[Queue::Send as usize].posted.is_empty() {
+            true => Call::DisconnectDrained,
+            false => Call::Disconnect,
+        };
+        let id = self.0.session.begin(call(self.0.number))?;
         work.disconnecting += 1;
         Ok(id)
     }

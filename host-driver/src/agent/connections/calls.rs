@@ -5,6 +5,7 @@ use std::net::Ipv4Addr;
 use viaduct_abi::ViNumber;
 
 use super::ports::{padded, port_of};
+use super::stopping::Ending;
 use super::{Connection, MAX_CONNECTIONS, Manner, Peer, State};
 use crate::agent::wire::cm::{Data, NO_DATA, reason};
 use crate::agent::{Agent, Caller, DONE, LATER, Outcome};
@@ -161,14 +162,22 @@ impl<D: Device> Agent<D> {
         DONE
     }
 
-    pub(in crate::agent) fn disconnect_vi(&mut self, caller: Caller, vi: ViNumber) -> Outcome {
+    pub(in crate::agent) fn disconnect_vi(
+        &mut self,
+        caller: Caller,
+        vi: ViNumber,
+        drained: bool,
+    ) -> Outcome {
         let vis = &mut self.client(caller.page).vis;
         let vi = vis.get_mut(&vi).ok_or(Refusal::Invalid)?;
         vi.wreck = None;
         let Some(id) = vi.connection else {
             return DONE;
         };
-        self.leave(id);
+        match self.connections.get(id).state {
+            State::Established if drained => self.end_in_turn(id, Ending::drained(), false),
+            _ => self.leave(id),
+        }
         let left = self.connections.all.get_mut(&id);
         match left.map(|left| &mut left.state) {
             Some(State::Ending(ending)) => {

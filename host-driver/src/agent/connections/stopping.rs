@@ -43,6 +43,8 @@ pub(super) struct Ending {
     pub news: Vec<Message>,
     /// The caller of a peer-to-peer request that is to be made again.
     pub retry: Option<Caller>,
+    /// The client has said that no send is unfinished, so the peer's word can complete none.
+    pub drained: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -77,6 +79,13 @@ impl Ending {
         Self {
             farewell,
             ..Self::default()
+        }
+    }
+
+    pub fn drained() -> Self {
+        Self {
+            drained: true,
+            ..Self::of(Farewell::Request)
         }
     }
 
@@ -149,7 +158,9 @@ impl<D: Device> Agent<D> {
     }
 
     fn settle(&mut self, id: ConnectionId, receipt: Option<Receipt>) {
-        match receipt.filter(|_| self.connections.get(id).is_reliable()) {
+        let connection = self.connections.get(id);
+        let drained = matches!(&connection.state, State::Ending(ending) if ending.drained);
+        match receipt.filter(|_| connection.is_reliable() && !drained) {
             Some(receipt) => self.take_step(id, Step::Acknowledging(receipt, 0)),
             None => self.take_step(id, Step::Stopping),
         }

@@ -45,6 +45,15 @@ fn a_dreq_acknowledges_until_all_that_it_covers_is_complete() {
 }
 
 #[test]
+fn a_drained_vi_takes_one_command_and_its_dreq_still_acknowledges() {
+    let mut pair = unacknowledged(SERVICE);
+    let call = Call::DisconnectDrained(pair.vis[1]);
+    assert_eq!(pair.rig.call(pair.users[1], call), Ok(Answer::Done));
+    assert_eq!(operations(&mut pair, 1), [STOP_VI]);
+    assert_eq!(operations(&mut pair, 0), [ACKNOWLEDGE_VI, STOP_VI]);
+}
+
+#[test]
 fn a_vi_that_no_ack_can_move_is_stopped_all_the_same() {
     let mut pair = unacknowledged(SERVICE);
     pair.rig.card(0).records = 0;
