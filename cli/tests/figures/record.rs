@@ -48,7 +48,12 @@ impl Record {
                 let report = run(command, plot.as_deref())?;
                 let first = &report["results"][0];
                 let unit = first["unit"].as_str().unwrap_or_default();
-                println!("{command}: {} {unit}, simulated", first["value"]);
+                let cpu = if first["includes_cpu"] == true {
+                    " and CPU"
+                } else {
+                    ""
+                };
+                println!("{command}: {} {unit}, simulated{cpu}", first["value"]);
                 reports.push((command.to_owned(), report));
             }
             anyhow::Ok(reports)
