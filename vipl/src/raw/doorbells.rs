@@ -49,7 +49,7 @@ impl Doorbells {
 impl Session {
     /// Tells the card how many buffers have ever been posted to a pool.
     pub fn ring_pool(&self, pool: PoolNumber, producer: u16) {
-        self.write_page(doorbell::POOL, &ring_of(pool.0.into(), producer).words());
+        self.write_page(doorbell::POOL, &ring_of(pool.0, producer).words());
     }
 
     #[inline]

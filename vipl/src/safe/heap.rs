@@ -13,11 +13,14 @@ pub(super) const LARGEST: usize = 4096;
 const SIZES: usize = (LARGEST / SMALLEST).ilog2() as usize + 1;
 const BLOCK_BYTES: usize = 64 << 10;
 
+/// A block, which may have gone, and an offset in it.
+type Cell = (Weak<Block>, usize);
+
 /// A block is cut into cells of one size, and is freed with the last buffer in it.
 #[derive(Default)]
 pub(super) struct Heap {
-    /// For each size, the blocks and offsets of cells that no buffer has. Some blocks may have gone.
-    vacant: Mutex<[Vec<(Weak<Block>, usize)>; SIZES]>,
+    /// For each size, the cells that no buffer has.
+    vacant: Mutex<[Vec<Cell>; SIZES]>,
 }
 
 impl Heap {

@@ -79,7 +79,9 @@ fn every_vi_may_seek_its_own_host_and_dead_ones_do_not_hold_up_the_rest() {
     let mut crowd = Crowd::new(16_384);
     crowd.lives = |host| host.octets()[1] == 1 && host.to_bits() % 8 != 0;
     let calls = crowd.each(0, |index, vi| connect(vi, far_host(index)));
-    let (dead, live): (Vec<_>, Vec<_>) = calls.iter().partition(|id| (id.0 - calls[0].0) % 8 == 0);
+    let (dead, live): (Vec<_>, Vec<_>) = calls
+        .iter()
+        .partition(|id| (id.0 - calls[0].0).is_multiple_of(8));
     let refused = |reply: &Result<_, _>| *reply == Err(Refusal::NoMatch);
     assert!(crowd.finish(&live, refused) < Duration::from_millis(50));
     let unreachable = |reply: &Result<_, _>| *reply == Err(Refusal::Unreachable);

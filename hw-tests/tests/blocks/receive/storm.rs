@@ -39,7 +39,7 @@ struct Peer {
 impl Peer {
     fn connect(rig: &mut Rig, vi: u16) -> Self {
         let level = [level::DELIVERY, level::RECEPTION, level::UNRELIABLE][usize::from(vi % 3)];
-        let (has_queue, has_pool) = (vi % 2 == 0, vi < 8);
+        let (has_queue, has_pool) = (vi.is_multiple_of(2), vi < 8);
         rig.start(vi, |setup| {
             pooled(POOL, has_queue || !has_pool)(setup);
             (setup.has_pool, setup.level, setup.log_receive_depth) = (has_pool, level, 1);

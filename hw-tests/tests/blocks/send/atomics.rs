@@ -108,7 +108,8 @@ fn an_atomic_with_a_fence_waits_for_a_read() {
 #[test]
 fn a_bad_entry_fails_before_its_request_leaves() {
     let (format, protection) = (status::FORMAT_ERROR, status::PROTECTION_ERROR);
-    let cases: [(fn(&mut WorkEntry), u32); 8] = [
+    type Damage = fn(&mut WorkEntry);
+    let cases: [(Damage, u32); 8] = [
         (|entry| entry.atomic = 3, format),
         (|entry| entry.control = WRITE, format),
         (|entry| entry.control = READ, format),
