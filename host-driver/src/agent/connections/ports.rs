@@ -17,7 +17,7 @@ use crate::protocol::{
 use crate::{Device, Page};
 
 /// What a listener gets that asks for port 0. Requesters have the ports above.
-const FREE_PORTS: Range<u16> = 0x8000..0xC000;
+const FREE_PORTS: Range<u16> = 0x8000..0xA000;
 const MAX_OPEN_PORTS: usize = 4096;
 
 #[derive(Debug, Default)]
@@ -193,7 +193,7 @@ impl<D: Device> Agent<D> {
 
 /// The port that a requester gives as its own. It only tells connections apart.
 pub(super) fn port_of(vi: ViNumber) -> u16 {
-    FREE_PORTS.end | vi.0
+    FREE_PORTS.end + vi.0 % (u16::MAX - FREE_PORTS.end + 1)
 }
 
 /// What stands in for the attributes of a peer that tells none.
@@ -218,4 +218,16 @@ pub(super) fn padded(given: &[u8]) -> Result<Data, Refusal> {
     let room = data.get_mut(..given.len()).ok_or(Refusal::Invalid)?;
     room.copy_from_slice(given);
     Ok(data)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_vi_of_a_u50_has_a_port_of_its_own_that_no_listener_is_given() {
+        let ports: BTreeSet<_> = (0..20_480).map(|vi| port_of(ViNumber(vi))).collect();
+        assert_eq!(ports.len(), 20_480);
+        assert!(ports.iter().all(|port| !FREE_PORTS.contains(port)));
+    }
 }
