@@ -58,9 +58,9 @@ impl Logic for Dispenser {
         self.idle.next = self.claims.count.val() == 0 && self.state.q.val() == State::Ask;
         self.claims.sink.valid.next = self.claim.val();
         self.claims.sink.data.next = self.pool.val();
-        self.claims.source.ready.next = self.offers.valid.val() && self.offers.ready.val();
 
         self.offers.valid.next = self.state.q.val() == State::Offer;
+        self.claims.source.ready.next = self.offers.valid.val() && self.offers.ready.val();
         self.offers.data.next = self.shelved.val();
         self.offers.data.next.receive.posted = self.found.q.val() == Stock::Buffer;
         self.offers.data.next.receive.unreadable = self.found.q.val() == Stock::Unreadable;
