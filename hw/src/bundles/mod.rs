@@ -60,5 +60,7 @@ viaduct_abi::constants! {
         TICK_CYCLES: u32 = 1 << 14;
         /// The shortest wait after an RNR NAK: 16.4 µs. The others are 4, 16 and 64 times as long.
         SHORTEST_ALARM_CYCLES: u32 = 1 << 12;
+        /// The longest waits start this far apart: 8.2 µs, or 25 full packets at 100 Gb/s.
+        ALARM_SPACING_CYCLES: u32 = 1 << 11;
     }
 }

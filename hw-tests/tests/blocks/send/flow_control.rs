@@ -126,7 +126,14 @@ fn vis_whose_waits_overlap_each_keep_their_own_time() {
     }
     rig.sleep_until(|rig| gaps(rig, vis.end - 1).len() == 5);
     for vi in vis {
-        assert_waits(&gaps(&rig, vi)[..5], &[12, 14, 16, 18, 18]);
+        let gaps = gaps(&rig, vi);
+        assert_waits(&gaps[..3], &[12, 14, 16]);
+        // The longest start 2,048 cycles apart, so each of the other eleven may go first.
+        let longest = 1 << 18..(1 << 18) + 11 * 2048 + SLACK_CYCLES;
+        assert!(
+            gaps[3..5].iter().all(|gap| longest.contains(gap)),
+            "{gaps:?}"
+        );
     }
     finish(&mut rig);
 }

@@ -90,9 +90,40 @@ fn more_waiting_vis_than_there_are_records_leave_another_its_latency() {
     assert_eq!(latency(&mut rig), alone);
 
     vis.clone().for_each(|vi| rig.vi(vi).peer.receives = 1);
-    rig.sleep_until(|rig| rig.finished.len() == vis.len() + 2);
+    // They come back one at a time, which a near host and peer make quick to simulate.
+    rig.ring_dma.pending = Pace::Brisk.delay(1, 1);
+    rig.answers = Pace::Brisk.delay(1, 1);
+    for count in 1..=vis.len() {
+        rig.sleep_until(|rig| rig.finished.len() == count + 2);
+    }
     assert_eq!(rig.sent.len(), 2 * vis.len() + 2);
     assert_eq!((rig.failures(), rig.events.count("timeouts")), (vec![], 0));
+}
+
+#[test]
+fn vis_that_keep_waiting_retry_in_turn_and_8_us_apart() {
+    let (mut rig, vis) = (Rig::new(Pace::Brisk), 2..162);
+    vis.clone()
+        .for_each(|vi| rig.start(vi, |setup| setup.flow_control = true));
+    for vi in vis.clone() {
+        let peer = &mut rig.vi(vi).peer;
+        (peer.receives, peer.not_ready) = (0, syndrome::CLASS_NOT_READY | 13);
+        post_inline(&mut rig, vi);
+    }
+    rig.sleep_until(|rig| rig.sent.len() >= 3 * vis.len());
+
+    let turn = |round| {
+        Vec::from_iter(
+            rig.sent[round * vis.len()..][..vis.len()]
+                .iter()
+                .map(|it| it.vi),
+        )
+    };
+    assert_eq!((turn(1), turn(2)), (turn(0), turn(0)));
+    for pair in rig.sent_at[vis.len()..].windows(2) {
+        let gap = pair[1].wrapping_sub(pair[0]);
+        assert!((2000..2100).contains(&gap), "{gap}");
+    }
 }
 
 #[test]

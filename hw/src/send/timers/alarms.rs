@@ -27,6 +27,9 @@ enum State {
 ///
 /// Alarms of one length fall due in the order set, so each length has a list and only the soonest
 /// head is watched. A VI is in one list at most, so all are linked through one RAM.
+///
+/// Alarms of the longest length also start apart, so that the retries of VIs that keep waiting take
+/// a bounded share of the link, however many they are.
 #[derive(LogicBlock, Default)]
 pub struct Alarms {
     pub clock: Signal<In, Clock>,
@@ -44,12 +47,17 @@ pub struct Alarms {
     /// The inputs, a cycle later.
     new_alarm: Reg<Alarm>,
     new_vi: DataReg<Bits<16>>,
+    /// When the next of the longest alarms may start, and whether that is still to come.
+    vacancy: DataReg<Bits<32>>,
+    crowded: Reg<Bit>,
     compared: Reg<Bits<2>>,
     /// `soonest` is the head of list `chosen`.
     found: Reg<Bit>,
     chosen: DataReg<Bits<2>>,
     soonest: DataReg<Timer>,
     timer: Signal<Local, Timer>,
+    since_vacancy: Signal<Local, Bits<32>>,
+    start: Signal<Local, Bits<32>>,
     cycles: Signal<Local, Bits<32>>,
     candidate: Signal<Local, List>,
     list: Signal<Local, List>,
@@ -73,6 +81,7 @@ impl Logic for Alarms {
         clock!(self, clock, successors, countdown);
         dff_setup!(self, clock, state, new_alarm, new_vi);
         dff_setup!(self, clock, compared, found, chosen, soonest);
+        dff_setup!(self, clock, vacancy, crowded);
         self.new_alarm.d.next = self.alarm.val();
         self.new_vi.d.next = self.vi.val();
         self.cycles.next = tuning::SHORTEST_ALARM_CYCLES.to_bits();
@@ -82,8 +91,18 @@ impl Logic for Alarms {
         if self.new_alarm.q.val().length.get_bit(1) {
             self.cycles.next = self.cycles.val() << 4;
         }
+        self.since_vacancy.next = self.now.val() - self.vacancy.q.val();
+        self.crowded.d.next = self.lists[3].q.val().any && self.since_vacancy.val().get_bit(31);
+        self.start.next = self.now.val();
+        if self.new_alarm.q.val().set && self.new_alarm.q.val().length.all() {
+            if self.crowded.q.val() {
+                self.start.next = self.vacancy.q.val();
+            }
+            self.vacancy.d.next = self.start.val() + tuning::ALARM_SPACING_CYCLES.to_bits();
+            self.crowded.d.next = true;
+        }
         self.timer.next.vi = self.new_vi.q.val();
-        self.timer.next.deadline = self.now.val() + self.cycles.val();
+        self.timer.next.deadline = self.start.val() + self.cycles.val();
 
         self.countdown.now.next = self.now.val();
         self.countdown.deadline.next = self.soonest.q.val().deadline;
