@@ -80,11 +80,11 @@ impl Vi {
             return Err(Error::QueueFull);
         }
         // SAFETY: the caller vouches for the descriptor, which is located with both its segments.
-        let (posted, entry) = unsafe {
+        let prepared = unsafe {
             let located = Located::new(regions, work.tag, descriptor, handle, 2);
             Posted::atomic(regions, located.ok_or(MISPLACED)?, operation)
         }?;
-        self.enqueue(work, regions, Queue::Send, work.state, posted, entry);
+        self.enqueue(work, regions, Queue::Send, work.state, |_| Some(prepared));
         Ok(())
     }
 }

@@ -212,13 +212,21 @@ impl Vi {
         state: ViState,
         located: Located,
     ) -> Option<()> {
-        // SAFETY: the caller vouches for the descriptor and its buffers.
-        let (posted, entry) = unsafe { Posted::new(regions, work.tag, which, located) }?;
-        self.enqueue(work, regions, which, state, posted, entry);
-        Some(())
+        self.enqueue(
+            work,
+            regions,
+            which,
+            state,
+            #[inline(always)]
+            // SAFETY: the caller vouches for the descriptor and its buffers.
+            |work| unsafe { Posted::new(regions, work.tag, which, located) },
+        )
     }
 
-    /// The queue must have room.
+    /// Queues what `prepare` gives, if anything. The queue must have room.
+    ///
+    /// Preparing stores to the descriptor, after which the compiler would load the VI's pointers
+    /// again. So it comes after those loads.
     #[inline(always)]
     pub(super) fn enqueue(
         &self,
@@ -226,10 +234,10 @@ impl Vi {
         regions: &Regions,
         which: Queue,
         state: ViState,
-        mut posted: Posted,
-        entry: WorkEntry,
-    ) {
+        prepare: impl FnOnce(&Work) -> Option<(Posted, WorkEntry)>,
+    ) -> Option<()> {
         let (shared, doorbells) = (&*self.0, &self.0.session.doorbells);
+        let (mut posted, entry) = prepare(work)?;
         let enters_ring = match which {
             // With a pool, its own queue cannot show whether the peer's first message has come.
             Queue::Send if state == ViState::ConnectPending => {
@@ -241,7 +249,8 @@ impl Vi {
         let queue = &mut work.queues[which as usize];
         if !enters_ring {
             self.report_flushed(which, posted.flush(regions, None).into());
-            return queue.posted.push(posted);
+            queue.posted.push(posted);
+            return Some(());
         }
         queue.posted.push(posted);
         let words = queue.ring.append(entry);
@@ -257,6 +266,7 @@ impl Vi {
             }
             _ => {}
         }
+        Some(())
     }
 
     /// With the VI's stripe held, takes back the oldest descriptor if it has plainly succeeded. A
