@@ -6,7 +6,8 @@ set -euo pipefail
 directory=$1 python=$2 module=$3
 blocks=(
     send.requester receive.receiver adapter.transmitter send.completer
-    receive.sequencer receive.lookahead receive.responder send.scheduler tpt adapter.receiver
+    receive.sequencer receive.lookahead receive.pools receive.responder send.scheduler tpt
+    adapter.receiver
 )
 [[ -z $module ]] || blocks=("$module")
 
