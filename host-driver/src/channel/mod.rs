@@ -102,12 +102,8 @@ impl Channel {
     /// As `receive`, and no fork comes soon enough to inherit the descriptors.
     fn receive_unshared<T: DeserializeOwned>(&self) -> io::Result<(T, Vec<Unshared>)> {
         let peek = || retry_on_intr(|| net::recv(&self.0, &mut [0], RecvFlags::PEEK));
-        // An end that closes with a message unread says so first. What it sent still follows.
-        peek().or_else(|error| match error {
-            Errno::CONNRESET => peek(),
-            _ => Err(error),
-        })?;
-        Unshared::open_several(|| self.receive())
+        despite_reset(|| Ok(peek()?))?;
+        Unshared::open_several(|| despite_reset(|| self.receive()))
     }
 
     fn send_packet(&self, packet: &[u8], descriptors: &[BorrowedFd]) -> io::Result<()> {
@@ -151,6 +147,14 @@ pub(crate) fn is_served(path: &Path) -> io::Result<bool> {
         Some(Errno::AGAIN | Errno::PROTOTYPE) => Ok(true),
         _ => answer.map(|()| true),
     }
+}
+
+/// An end that closes with a message unread says so at the next read. What it sent still follows.
+fn despite_reset<T>(read: impl Fn() -> io::Result<T>) -> io::Result<T> {
+    read().or_else(|error| match error.kind() {
+        io::ErrorKind::ConnectionReset => read(),
+        _ => Err(error),
+    })
 }
 
 fn encode(message: &impl Serialize) -> io::Result<Vec<u8>> {
