@@ -201,7 +201,7 @@ def net_names(module: dict[str, Any]) -> dict[Net, str]:
 
     def rank(name: str) -> tuple[bool, bool, int]:
         is_input = module["ports"].get(name, {}).get("direction") == "input"
-        is_register = name.endswith((".q", ".read_data"))
+        is_register = name.endswith((".q", "_q", ".read_data"))
         return is_input, is_register, name.count(".") * (1 if is_register else -1)
 
     names = {}
@@ -209,5 +209,5 @@ def net_names(module: dict[str, Any]) -> dict[Net, str]:
     for name in sorted(public, key=rank):
         nets = module["netnames"][name]["bits"]
         for index, net in enumerate(nets):
-            names[net] = name.removesuffix(".q") + (f"[{index}]" if len(nets) > 1 else "")
+            names[net] = re.sub(r"[._]q$", "", name) + (f"[{index}]" if len(nets) > 1 else "")
     return names

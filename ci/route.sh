@@ -6,7 +6,7 @@ set -euo pipefail
 directory=$1 python=$2 module=$3
 blocks=(
     send.requester receive.receiver adapter.transmitter send.completer
-    receive.sequencer receive.lookahead receive.pools receive.responder send.scheduler tpt
+    receive.sequencer receive.lookahead receive.pools receive.responder send.scheduler shaper tpt
     adapter.receiver
 )
 [[ -z $module ]] || blocks=("$module")

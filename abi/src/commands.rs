@@ -4,10 +4,13 @@
 //! arrives in its completion queue. The card ignores both while a command runs. The first command
 //! after reset must set up that queue, [`reserved::AGENT_CQ`].
 //!
-//! Reset clears no table. Instead the card counts the slots of each that have been used, and
+//! Reset clears no table. Instead the card counts the slots of each that a function has used, and
 //! treats all others as absent. So a command may name a used slot or the first unused one, but not
 //! one beyond. [`command::STOP_VI`] and [`command::CLEAR_REGION`] use up a slot and leave it empty.
 //! Pools are the exception: reset stops them all, and a command may name any.
+//!
+//! All numbers count from the start of the function's [windows](crate::adapters), and a command that
+//! names one beyond them is refused. Functions take turns, one command at a time.
 
 constants! {
     /// The operations.

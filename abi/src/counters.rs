@@ -1,4 +1,7 @@
 //! The card's event counters. Each is 64 bits wide and counts from reset.
+//!
+//! Function 0 reads those of the whole card, and an adapter its
+//! [`OWN_COUNTERS`](crate::adapters::OWN_COUNTERS).
 
 use crate::registers::bar;
 
@@ -77,6 +80,8 @@ constants! {
         POOL_BUFFERS: usize = 33;
         /// Atomics carried out for peers. A duplicate is answered, and not counted.
         ATOMICS: usize = 34;
+        /// Raw frames that an adapter may not send, as they pose as another's or control the link.
+        TX_FORGED: usize = 35;
     }
 }
 

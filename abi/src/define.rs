@@ -55,7 +55,7 @@ macro_rules! record {
 
         impl $name {
             /// The packed size.
-            pub const BYTES: usize = (0 $(+ $bits)*) / 8;
+            pub const BYTES: usize = usize::div_ceil(0 $(+ $bits)*, 8);
 
             /// Packs the record. Bits of a value that do not fit its field are dropped.
             #[inline]

@@ -6,6 +6,7 @@
 #[macro_use]
 mod define;
 
+pub mod adapters;
 pub mod commands;
 pub mod counters;
 pub mod doorbells;
@@ -20,6 +21,8 @@ pub use ids::{Iova, MemoryHandle, Psn, ViNumber};
 
 /// Every group of constants, so that the RTL can name them.
 pub const CONSTANT_GROUPS: &[ConstantGroup] = &[
+    adapters::adapter::GROUP,
+    adapters::functions::GROUP,
     commands::command::GROUP,
     commands::level::GROUP,
     commands::reserved::GROUP,

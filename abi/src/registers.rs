@@ -1,4 +1,4 @@
-//! The card's one BAR. Registers are 64 bits wide and little-endian, and unused offsets read as 0.
+//! The one BAR of each function. Registers are 64 bits wide and little-endian, and unused offsets read as 0.
 
 constants! {
     /// The parts of the BAR, as byte offsets.
@@ -11,6 +11,8 @@ constants! {
         MSIX_TABLE: u32 = 0x2000;
         /// The MSI-X pending bits.
         MSIX_PENDING: u32 = 0x3000;
+        /// Function 0 only: a block of [`adapter`](crate::adapters::adapter) registers for each function.
+        ADAPTERS: u32 = 0x4000;
         /// The first doorbell page. See [`doorbells`](crate::doorbells).
         DOORBELLS: u32 = 0x4_0000;
         /// The size of a doorbell page.
@@ -31,34 +33,46 @@ constants! {
         VERSION: u32 = 0x08;
         /// Read only: [`Capacity`](super::Capacity).
         CAPACITY: u32 = 0x10;
-        /// Holds what was last written, and does nothing else.
+        /// Holds what was last written, until the function's next reset.
         SCRATCH: u32 = 0x18;
-        /// Read only: core clock cycles since reset.
+        /// Read only: core clock cycles since the whole card's reset.
         TIME: u32 = 0x20;
         /// Read only: 1 while the Ethernet link is up.
         LINK: u32 = 0x28;
-        /// The card's MAC address, as a 48-bit number whose top byte goes first on the wire.
+        /// The function's MAC address, as a 48-bit number whose top byte goes first on the wire.
+        /// An adapter cannot change it.
         MAC_ADDRESS: u32 = 0x30;
-        /// The card's IPv4 address, as a 32-bit number whose top byte goes first on the wire.
+        /// The function's IPv4 address, as a 32-bit number whose top byte goes first on the wire.
+        /// An adapter cannot change one that is pinned.
         IP_ADDRESS: u32 = 0x38;
-        /// Write only: a [`Command`](crate::commands::Command), which starts at once.
+        /// Write only: a [`Command`](crate::commands::Command), which starts in the function's
+        /// turn.
         COMMAND: u32 = 0x40;
         /// Read only: [`BusStatus`](super::BusStatus).
         BUS: u32 = 0x48;
         /// Read only: [`PortStatus`](super::PortStatus).
         PORT: u32 = 0x50;
-        /// A [`PortControl`](super::PortControl).
+        /// A [`PortControl`](super::PortControl), which only function 0 can change.
         PORT_CONTROL: u32 = 0x58;
         /// Writing 1 returns the card to its state after power-on, but for the MSI-X table, which
         /// stays as it is. Reads as 1 until that is done, and what is written meanwhile is lost.
         /// It takes as long as the host needs to answer the DMA reads in flight, and at most
-        /// [`RESET_MS`](super::identity::RESET_MS).
+        /// [`RESET_MS`](super::identity::RESET_MS). For an adapter, or while the card is shared, it
+        /// resets [only the function](crate::adapters).
         RESET: u32 = 0x60;
+        /// Read only: this function's [`FunctionStatus`](crate::adapters::FunctionStatus).
+        FUNCTION: u32 = 0x68;
+        /// Function 0 only: the cycles for which a shared card waits for a DMA read before it takes
+        /// the function for stalled. It has 24 bits, and 16,384 after reset.
+        PATIENCE: u32 = 0x70;
+        /// Function 0 only, read only: the [`Capacity`](super::Capacity) of the whole card.
+        TABLES: u32 = 0x78;
         /// Write only: eight registers that hold the next command's argument. They keep their
         /// values from one command to the next.
         ARGUMENT: u32 = 0x80;
         /// Read only: three registers that hold a [`ViSnapshot`](crate::commands::ViSnapshot), from
-        /// the answer to a command that names a VI until the next command.
+        /// the answer to a command that names a VI until the next command. They read 0 if that
+        /// command used up the slot.
         SNAPSHOT: u32 = 0xC0;
     }
 }
@@ -69,7 +83,7 @@ constants! {
         /// "VIADUCT", in the order of memory.
         MAGIC: u64 = u64::from_le_bytes(*b"VIADUCT\0");
         /// The version of the formats in this crate. Driver and card must agree on it.
-        VERSION: u64 = 3;
+        VERSION: u64 = 5;
         /// The period of the core clock, in nanoseconds.
         CYCLE_NS: u64 = 4;
         /// The longest that a reset takes, in milliseconds.
@@ -85,17 +99,18 @@ constants! {
 }
 
 record! {
-    /// The sizes of the card's tables.
+    /// What this function has of the card's tables.
     pub struct Capacity: little_endian, capacity_layout {
-        reserved: u8 = 8,
-        /// TPT slots, as a power of two.
-        log_regions: u8 = 8,
-        /// Completion queues, as a power of two.
-        log_cqs: u8 = 8,
-        /// Pools, as a power of two.
-        log_pools: u8 = 8,
         /// VI contexts, with the two that are reserved.
-        vis: u32 = 32,
+        vis: u32 = 17,
+        /// TPT slots.
+        regions: u32 = 17,
+        /// Completion queues, with the agent's.
+        cqs: u32 = 16,
+        /// Pools.
+        pools: u8 = 7,
+        /// Doorbell pages, with the agent's.
+        pages: u8 = 7,
     }
 }
 
@@ -160,4 +175,6 @@ macro_rules! register_values {
     )*};
 }
 
-register_values!(BusStatus, PortStatus, PortControl);
+pub(crate) use register_values;
+
+register_values!(Capacity, BusStatus, PortStatus, PortControl);

@@ -5,7 +5,18 @@ constants! {
     pub mod ethernet {
         TYPE_IPV4: u16 = 0x0800;
         TYPE_ARP: u16 = 0x0806;
+        /// The first of the two types for local experiments.
+        TYPE_EXPERIMENTAL: u16 = 0x88B5;
+        /// An 802.1Q tag starts with this, where the type would be.
+        TYPE_VLAN: u16 = 0x8100;
+        TAG_BYTES: u32 = 4;
         BROADCAST: u64 = 0xFFFF_FFFF_FFFF;
+        /// The first of the 16 addresses that no bridge forwards, such as that of pause frames.
+        LINK_LOCAL: u64 = 0x0180_C200_0000;
+        /// How ARP for IPv4 starts: the kinds of the two addresses, and their lengths.
+        ARP_FORMAT: u64 = 0x0001_0800_0604;
+        /// What the preamble, the FCS and the gap add to a frame.
+        OVERHEAD_BYTES: u32 = 24;
         /// The shortest frame, without the FCS.
         MIN_FRAME_BYTES: u32 = 60;
     }

@@ -23,13 +23,10 @@ viaduct:x:100:user
 user:x:1000:
 outsider:x:1001:
 END
-cat >/etc/hosts <<END
-10.0.0.1 node0
-10.0.0.2 node1
-END
+node=$(cat /etc/node)
 export PATH=/bin PCI=0000:01:00.0 CONFIG=/etc/viaduct.toml
 cat >$CONFIG <<END
-address = "10.0.0.1/24"
+address = "10.0.0.$((node + 1))/24"
 mtu = 4096
 group = "viaduct"
 hosts = "/etc/hosts"
@@ -49,8 +46,9 @@ if [ -f /script ]; then
     stty -F /dev/ttyS1 raw -echo
     sh /script <>/dev/ttyS1 >&0 2>&0 || code=$?
 else
+    printf 'This is node%s, ' "$node" >/dev/ttyS1
     cat >/dev/ttyS1 <<'END'
-This is node0, and its card is $PCI. `exit` stops the guest. Try:
+and its card is $PCI. `exit` stops the guest. Try:
     QUICK=1 test-hw
     viaduct agent --pci $PCI --config $CONFIG &
     su user -c 'viaduct info'

@@ -11,6 +11,7 @@ Runs SCRIPT as root in the guest and exits with its code, or with no SCRIPT give
   --copy FILE       Put a program, with its libraries, or any other file in the guest's /bin
   --viaduct FILE    The command to use on both sides [default: target/debug/viaduct]
   --card SOCKET     Use this VIADUCT_VFIO_USER of a running simulator, and start none
+  --node N          Be this node, with its name and address [default: 0]
   --iommu WIDTH     The IOMMU's address bits: 39, 48, or off for no IOMMU [default: 48]
   --time-scale N    Make time-outs last N times as long, on both sides [default: 10]
   --qemu ARGUMENT   Pass one more argument to QEMU
@@ -32,7 +33,7 @@ cache=$target/guest
 # In the order in which they load. The last is another driver that a card may be bound to.
 modules=(irqbypass vfio vfio_iommu_type1 vfio-pci-core vfio-pci pci-stub)
 
-viaduct=$target/debug/viaduct card='' iommu=48 time_scale=10 script=''
+viaduct=$target/debug/viaduct card='' node=0 iommu=48 time_scale=10 script=''
 copies=() qemu_arguments=() sim_arguments=()
 
 parse() {
@@ -40,12 +41,13 @@ parse() {
         case $1 in
         -h | --help) usage && exit ;;
         --) shift && sim_arguments=("$@") && return ;;
-        --copy | --viaduct | --card | --iommu | --time-scale | --qemu)
+        --copy | --viaduct | --card | --node | --iommu | --time-scale | --qemu)
             (($# > 1)) || fail "$1 needs a value; see $0 --help"
             case $1 in
             --copy) copies+=("$2") ;;
             --viaduct) viaduct=$2 ;;
             --card) card=$2 ;;
+            --node) node=$2 ;;
             --iommu) iommu=$2 ;;
             --time-scale) time_scale=$2 ;;
             --qemu) qemu_arguments+=("$2") ;;
@@ -64,6 +66,8 @@ parse() {
 
 check() {
     local file
+    [[ $node =~ ^(0|[1-9][0-9]{0,2})$ && $node -le 253 ]] ||
+        fail "--node cannot be '$node'; give a number from 0 to 253"
     [[ $iommu =~ ^(39|48|off)$ ]] || fail "--iommu cannot be '$iommu'; give 39, 48 or off"
     [[ $time_scale =~ ^[1-9][0-9]{0,5}$ ]] ||
         fail "--time-scale cannot be '$time_scale'; give a whole number from 1 to 999999"
@@ -93,7 +97,7 @@ add() {
 }
 
 build_initramfs() {
-    local busybox file module number=10
+    local busybox file module other number=10
     busybox=$(realpath "$cache/system/usr/bin/busybox")
     add "$busybox" bin/busybox
     add "$here/init.sh" init
@@ -108,6 +112,10 @@ build_initramfs() {
         LC_ALL=C sed -e '1s/^\xEF\xBB\xBF//' -e 's/\r$//' <"$script" >"$work/root/script"
     fi
     echo "$time_scale" >"$work/root/etc/time-scale"
+    echo "$node" >"$work/root/etc/node"
+    for other in {0..253}; do
+        echo "10.0.0.$((other + 1)) node$other"
+    done >"$work/root/etc/hosts"
     for module in "${modules[@]}"; do
         file=$(find "$cache/system/usr/lib/modules" -name "$module.ko.xz")
         "$busybox" xzcat "$file" >"$work/root/modules/$number-$module.ko"
@@ -118,17 +126,27 @@ build_initramfs() {
 }
 
 start_simulator() {
-    local line
+    local line others=()
     mkfifo "$work/sockets"
-    "$viaduct" sim --vfio-user=0 --time-scale "$time_scale" "${sim_arguments[@]}" >"$work/sockets" &
+    "$viaduct" sim --vfio-user="$node" --time-scale "$time_scale" "${sim_arguments[@]}" \
+        >"$work/sockets" &
     simulator=$!
     exec 3<"$work/sockets"
-    # It has said why if it has failed.
-    read -r line <&3 || exit $failed
-    card=${line#*=}
-    if [[ -z $script ]] && read -r -t 1 line <&3; then
-        echo "Outside the guest, programs find node1 with $line"
-    fi
+    until [[ -n $card ]]; do
+        # It has said why if it has failed.
+        read -r line <&3 || exit $failed
+        case $line in
+        VIADUCT_VFIO_USER=*) card=${line#*=} ;;
+        *) others+=("$line") ;;
+        esac
+    done
+    [[ -z $script ]] || return 0
+    while read -r -t 1 line <&3; do
+        others+=("$line")
+    done
+    for line in "${others[@]}"; do
+        echo "Outside the guest, programs find ${line##*/} with $line"
+    done
 }
 
 # The serial ports carry the kernel's messages, the shell or script, and its exit code.

@@ -1,22 +1,24 @@
 //! The `viaduct` command.
 
+mod adapter;
 mod agent;
 mod bench;
 mod board;
 mod doctor;
 mod inspect;
 mod launch;
+mod link;
 mod meeting;
 mod report;
 mod rtl;
 mod selftest;
-mod settings;
 mod simulation;
 mod stalls;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use viaduct_driver::settings;
 
 /// Viaduct, an open RDMA network card.
 #[derive(Parser)]
@@ -33,8 +35,13 @@ enum Command {
     Run(launch::RunOptions),
     /// Start simulated nodes, print each one's VIADUCT_NIC, and run until Ctrl-C
     Sim(launch::SimOptions),
+    /// Pull a cable of the simulated node that VIADUCT_NIC names, or put it back
+    #[command(subcommand)]
+    Link(link::Command),
     /// Serve a real card to this machine's programs, through VFIO
     Agent(agent::Options),
+    /// Share the card that VIADUCT_NIC names: make, change and move its virtual adapters
+    Adapter(adapter::Options),
     /// Check this machine and its real cards, and say how to mend what is wrong
     Doctor(doctor::Options),
     /// Test a simulated pair of cards, or running ones, against the rules of VIPL
@@ -43,7 +50,7 @@ enum Command {
     Bench(bench::Options),
     /// Describe the card that VIADUCT_NIC names, or say why one of its VIs is stuck
     Info(inspect::InfoOptions),
-    /// Print the counters of the card that VIADUCT_NIC names, and what holds its traffic up
+    /// Print the counters of the card that VIADUCT_NIC names, or the live rates of its adapters
     Stats(inspect::StatsOptions),
     /// Write the card as Verilog, for use in another design
     Rtl(rtl::Options),
@@ -60,7 +67,9 @@ fn main() -> ExitCode {
     let outcome = match command {
         Command::Run(options) => launch::run(&options),
         Command::Sim(options) => launch::sim(&options),
+        Command::Link(command) => link::run(&command),
         Command::Agent(options) => agent::run(&options),
+        Command::Adapter(options) => adapter::run(&options),
         Command::Doctor(options) => doctor::run(&options),
         Command::Selftest(options) => simulation::interruptible(|| selftest::run(&options)),
         Command::Bench(options) => simulation::interruptible(|| bench::run(&options)),

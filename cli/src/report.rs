@@ -5,11 +5,12 @@ use std::process::ExitCode;
 
 use clap::CommandFactory;
 use clap::error::ErrorKind;
+use viaduct_driver::text::is_invisible;
 
 use crate::Arguments;
 
 /// The exit code for a command line that cannot be parsed.
-const USAGE: u8 = 2;
+pub const USAGE: u8 = 2;
 
 /// A failure with an exit code of its own. That of any other is 1.
 #[derive(Debug, thiserror::Error)]
@@ -68,11 +69,11 @@ fn command_in_use() -> String {
     words
 }
 
-/// A message may quote the user, whose control characters must not break the line.
+/// A message may quote the user, whose control characters must neither break the line nor turn it round.
 pub fn one_line(message: &str) -> String {
     let mut line = String::new();
     for character in message.chars() {
-        match character.is_control() {
+        match is_invisible(character) {
             true => line.extend(character.escape_default()),
             false => line.push(character),
         }
@@ -80,7 +81,7 @@ pub fn one_line(message: &str) -> String {
     line
 }
 
-fn say(message: &str) {
+pub fn say(message: &str) {
     let line = format!("viaduct: {}\n", one_line(message));
     // If standard error has gone too, the exit code is all that is left to tell.
     let _ = io::stderr().write_all(line.as_bytes());

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 use std::process::{Command, Output};
 
-use viaduct_abi::registers::{bar, identity, register};
+use viaduct_abi::registers::{Capacity, bar, identity, register};
 
 const MANUAL: &str = include_str!("../../docs/integration.md");
 
@@ -124,8 +124,16 @@ fn two_cards_of_the_smallest_and_the_largest_size_work_in_one_design() {
         directory,
         &format!("iverilog {offset} -f left.f -f right.f two_cards.v"),
     );
-    // The number of VIs lies above the logarithms of the other sizes, which have a byte each.
-    let (left, right) = (0x0008_0603_0300_u64, 0x8000_060F_1000_u64);
+    let capacity = |vis, regions, cqs| {
+        u64::from(Capacity {
+            vis,
+            regions,
+            cqs,
+            pools: 64,
+            pages: 64,
+        })
+    };
+    let (left, right) = (capacity(8, 8, 8), capacity(32_768, 65_536, 32_768));
     let expected = format!("left {left}\nright {right}\n");
     assert_eq!(tool(directory, "vvp -n a.out"), expected);
 }

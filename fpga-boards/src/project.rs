@@ -5,6 +5,7 @@
 
 use std::fmt::Display;
 
+use viaduct_abi::adapters::functions;
 use viaduct_abi::registers::{bar, identity};
 
 use crate::{Board, CardTop};
@@ -111,46 +112,61 @@ fn pcie(card_top: CardTop) -> Dictionary {
     block.add("extended_tag_field", true);
     block.add("pf0_dev_cap_max_payload", "1024_bytes");
     block.add("PF0_DEV_CAP_FUNCTION_LEVEL_RESET_CAPABLE", true);
+    block.add("MSI_X_OPTIONS", "MSI-X_External");
 
-    for name in ["vendor_id", "PF0_SUBSYSTEM_VENDOR_ID"] {
-        block.add(name, format!("{:04X}", identity::PCI_VENDOR));
+    // The properties above hold for all functions, though some are named for the first.
+    block.add("TL_PF_ENABLE_REG", functions::PHYSICAL);
+    block.add("copy_pf0", false);
+    // Without Access Control Services, Linux puts all the functions in one IOMMU group.
+    block.add("acs_ext_cap_enable", true);
+    for function in 0..functions::PHYSICAL {
+        add_function(&mut block, function);
     }
-    for name in ["PF0_DEVICE_ID", "PF0_SUBSYSTEM_ID"] {
-        block.add(name, format!("{:04X}", identity::PCI_DEVICE));
+    block
+}
+
+/// One physical function's properties. All look alike to a host.
+fn add_function(block: &mut Dictionary, function: u8) {
+    // The prefix is in upper case or in lower, as the first letter of the rest is.
+    let mut add = |name: &str, value: &dyn Display| {
+        let key = match (name, function) {
+            ("vendor_id", 0) => name.to_owned(),
+            _ if name.starts_with(char::is_uppercase) => format!("PF{function}_{name}"),
+            _ => format!("pf{function}_{name}"),
+        };
+        block.add(&key, value);
+    };
+    for name in ["vendor_id", "SUBSYSTEM_VENDOR_ID"] {
+        add(name, &format!("{:04X}", identity::PCI_VENDOR));
+    }
+    for name in ["DEVICE_ID", "SUBSYSTEM_ID"] {
+        add(name, &format!("{:04X}", identity::PCI_DEVICE));
     }
     // Vivado may derive the class code from its three bytes, and ignore it as a whole.
     let [_, base, sub, interface] = identity::PCI_CLASS.to_be_bytes();
-    block.add("PF0_Use_Class_Code_Lookup_Assistant", false);
-    block.add("pf0_class_code_base", format!("{base:02X}"));
-    block.add("pf0_class_code_sub", format!("{sub:02X}"));
-    block.add("pf0_class_code_interface", format!("{interface:02X}"));
-    block.add("PF0_CLASS_CODE", format!("{:06X}", identity::PCI_CLASS));
+    add("Use_Class_Code_Lookup_Assistant", &false);
+    add("class_code_base", &format!("{base:02X}"));
+    add("class_code_sub", &format!("{sub:02X}"));
+    add("class_code_interface", &format!("{interface:02X}"));
+    add("CLASS_CODE", &format!("{:06X}", identity::PCI_CLASS));
 
-    block.add("pf0_bar0_64bit", true);
-    block.add("pf0_bar0_prefetchable", false);
+    add("bar0_64bit", &true);
+    add("bar0_prefetchable", &false);
     let (scale, size) = match bar::BYTES >> 20 {
         0 => ("Kilobytes", bar::BYTES >> 10),
         megabytes => ("Megabytes", megabytes),
     };
-    block.add("pf0_bar0_scale", scale);
-    block.add("pf0_bar0_size", size);
+    add("bar0_scale", &scale);
+    add("bar0_size", &size);
 
-    block.add("PF0_INTERRUPT_PIN", "NONE");
-    block.add("pf0_msi_enabled", false);
-    block.add("pf0_msix_enabled", true);
-    block.add("MSI_X_OPTIONS", "MSI-X_External");
-    block.add("PF0_MSIX_CAP_TABLE_SIZE", format!("{:03X}", bar::PAGES - 1));
-    block.add("PF0_MSIX_CAP_TABLE_BIR", "BAR_1:0");
-    block.add(
-        "PF0_MSIX_CAP_TABLE_OFFSET",
-        format!("{:08X}", bar::MSIX_TABLE),
-    );
-    block.add("PF0_MSIX_CAP_PBA_BIR", "BAR_1:0");
-    block.add(
-        "PF0_MSIX_CAP_PBA_OFFSET",
-        format!("{:08X}", bar::MSIX_PENDING),
-    );
-    block
+    add("INTERRUPT_PIN", &"NONE");
+    add("msi_enabled", &false);
+    add("msix_enabled", &true);
+    add("MSIX_CAP_TABLE_SIZE", &format!("{:03X}", bar::PAGES - 1));
+    add("MSIX_CAP_TABLE_BIR", &"BAR_1:0");
+    add("MSIX_CAP_TABLE_OFFSET", &format!("{:08X}", bar::MSIX_TABLE));
+    add("MSIX_CAP_PBA_BIR", &"BAR_1:0");
+    add("MSIX_CAP_PBA_OFFSET", &format!("{:08X}", bar::MSIX_PENDING));
 }
 
 /// A Tcl dictionary, with a line for each entry. Braces keep a value as it is.

@@ -33,8 +33,8 @@ pub struct Mapping {
 pub trait Device {
     /// Reads the register at a byte offset in the BAR, after all earlier writes.
     ///
-    /// The agent reads only within [`Agent::new`](crate::Agent::new) and
-    /// [`Agent::poll`](crate::Agent::poll).
+    /// The agent reads only within [`Agent::new`](crate::Agent::new),
+    /// [`Agent::manage`](crate::Agent::manage) and [`Agent::poll`](crate::Agent::poll).
     fn read(&mut self, offset: u32) -> u64;
 
     /// Posts a write, without waiting. The card sees it after earlier writes and earlier stores.

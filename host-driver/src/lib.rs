@@ -11,13 +11,17 @@
 //!
 //! This crate is internal to Viaduct: its interface may change in any release.
 
+pub mod adapters;
+pub mod addresses;
 pub mod agent;
 pub mod channel;
 mod device;
+pub mod durable;
 pub mod hosts;
 pub mod memory;
 pub mod protocol;
 pub mod runtime;
+pub mod settings;
 pub mod simulator;
 pub mod text;
 pub mod vfio;

@@ -72,16 +72,22 @@ impl DmaBuffer {
     /// Copies `length` bytes out, from an offset that is a multiple of 8.
     pub fn read(&self, offset: usize, length: usize) -> Vec<u8> {
         let words = self.words(offset, length.div_ceil(8)).iter();
-        let bytes = words.flat_map(|word| word.load(Ordering::Relaxed).to_ne_bytes());
-        bytes.take(length).collect()
+        let words = words.map(|word| word.load(Ordering::Relaxed).to_ne_bytes());
+        let mut bytes = Vec::from_iter(words).into_flattened();
+        bytes.truncate(length);
+        bytes
     }
 
     /// Copies bytes in, at an offset that is a multiple of 8, and zeroes the rest of the last word.
     pub fn write(&self, offset: usize, bytes: &[u8]) {
         let words = self.words(offset, bytes.len().div_ceil(8));
-        for (word, chunk) in words.iter().zip(bytes.chunks(8)) {
+        let (whole, rest) = bytes.as_chunks();
+        for (word, chunk) in words.iter().zip(whole) {
+            word.store(u64::from_ne_bytes(*chunk), Ordering::Relaxed);
+        }
+        if let Some(word) = words.get(whole.len()) {
             let mut padded = [0; 8];
-            padded[..chunk.len()].copy_from_slice(chunk);
+            padded[..rest.len()].copy_from_slice(rest);
             word.store(u64::from_ne_bytes(padded), Ordering::Relaxed);
         }
     }
@@ -288,6 +294,20 @@ mod tests {
                 ring.append(WorkEntry::default());
                 assert_eq!(buffer.load(offset), (lap + 1) % 2);
             }
+        }
+    }
+
+    #[test]
+    fn a_write_of_any_length_zeroes_the_rest_of_its_last_word_and_no_more() {
+        let buffer = DmaBuffer::new(32).unwrap();
+        for length in 0..=17_u8 {
+            let mut bytes = Vec::from_iter(1..=length);
+            buffer.write(0, &[0xFF; 32]);
+            buffer.write(0, &bytes);
+            assert_eq!(buffer.read(0, bytes.len()), bytes);
+            bytes.resize(bytes.len().next_multiple_of(8), 0);
+            bytes.resize(32, 0xFF);
+            assert_eq!(buffer.read(0, 32), bytes);
         }
     }
 

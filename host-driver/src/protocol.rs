@@ -9,6 +9,7 @@
 mod answers;
 mod calls;
 mod ends;
+mod functions;
 mod links;
 mod reports;
 mod specs;
@@ -19,6 +20,7 @@ use viaduct_abi::{Iova, MemoryHandle, ViNumber};
 pub use answers::{Answer, Cause, Denial, Message, Refusal};
 pub use calls::{Call, Loopback, Request};
 pub use ends::{PortPeer, ViAddress};
+pub use functions::{FunctionReport, State};
 pub use links::Links;
 pub use reports::{Card, Phase, PoolReport, Snapshot, Usage, ViReport};
 pub use specs::{
@@ -31,6 +33,8 @@ pub const MAX_MESSAGE_BYTES: usize = 512;
 /// The most requests of one client that may await their replies. A further one is refused with
 /// [`Refusal::Exhausted`], which bounds the agent's memory.
 pub const MAX_REQUESTS_IN_FLIGHT: usize = 1 << 17;
+/// The longest text of an [`Answer::Objection`].
+pub const MAX_OBJECTION_BYTES: usize = 480;
 /// The longest discriminator that connection management can carry.
 pub const MAX_DISCRIMINATOR_BYTES: usize = 20;
 /// The longest host name.
@@ -75,5 +79,5 @@ pub struct CqNumber(pub u16);
 pub struct PoolNumber(pub u16);
 
 /// Names a connection, or an attempt at one. On the wire it is the local communication ID.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ConnectionId(pub u32);

@@ -47,6 +47,9 @@ pub enum OpenError {
     /// [`Agent::connect`](crate::Agent::connect) had no page to give.
     #[error("every doorbell page of the card is in use; close another NIC handle first")]
     NoPage,
+    /// A simulated node has no agent just now. The text says why, and what to do.
+    #[error("this node has no card: {0}")]
+    Absent(String),
 }
 
 /// Waits until a thread that [`Runtime::spawn`] started has ended.
@@ -174,6 +177,7 @@ pub fn connect(path: &Path) -> Result<Box<dyn Runtime>, OpenError> {
             "its agent is release {theirs}, and this library {RELEASE}"
         ))),
         Welcome::NoPage => return Err(OpenError::NoPage),
+        Welcome::Absent(reason) => return Err(OpenError::Absent(reason)),
         Welcome::Forbidden { group } => return Err(OpenError::Forbidden(group)),
         Welcome::Simulated { time_scale } => simulator::attach(channel, time_scale),
         Welcome::Real {

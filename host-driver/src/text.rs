@@ -61,6 +61,15 @@ pub fn decode(bytes: &[u8]) -> Result<String, TextError> {
     Ok(clean)
 }
 
+/// Whether a character moves the cursor, turns the text round or shows as nothing.
+pub fn is_invisible(character: char) -> bool {
+    // Unicode counts these as letters or symbols.
+    const BLANKS: [char; 5] = ['\u{115F}', '\u{1160}', '\u{2800}', '\u{3164}', '\u{FFA0}'];
+    // After a letter, and but for quotes and backslashes, this escapes just what Unicode does not print.
+    let is_escaped = format!("a{character}").escape_debug().count() > 2;
+    is_escaped && !"\"'\\".contains(character) || BLANKS.contains(&character)
+}
+
 /// What is not UTF-16 comes out as NUL, which no text holds.
 fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> String {
     let (pairs, rest) = bytes.as_chunks();

@@ -18,7 +18,7 @@ from formats import (
     size,
     unpack,
 )
-from host import MEMORY_BYTES, MEMORY_IOVA, Host
+from host import MEMORY_BYTES, MEMORY_IOVA, Function
 from peer import MTU, Address
 from rules import until
 
@@ -41,7 +41,7 @@ def mac_number(mac: str) -> int:
 class Buffer:
     """Bytes of host memory, between two guards."""
 
-    host: Host
+    function: Function
     offset: int
     length: int
 
@@ -54,12 +54,12 @@ class Buffer:
         return MEMORY_IOVA + self.offset
 
     def read(self) -> bytes:
-        data = bytes(self.host.memory[self.offset - 64 : self.offset + self.length + 64])
+        data = bytes(self.function.memory[self.offset - 64 : self.offset + self.length + 64])
         assert data[:64] == data[-64:] == GUARD, "the card wrote outside a buffer"
         return data[64:-64]
 
     def write(self, at: int, data: bytes) -> None:
-        self.host.memory[self.offset + at : self.offset + at + len(data)] = data
+        self.function.memory[self.offset + at : self.offset + at + len(data)] = data
 
     def segment(self) -> bytes:
         return pack("DataSegment", address=self.address, handle=HANDLE, length=self.length)
@@ -83,8 +83,8 @@ class CompletionQueue:
 
 
 class Driver:
-    def __init__(self, host: Host) -> None:
-        self.host = host
+    def __init__(self, function: Function) -> None:
+        self.function = function
         self._free = 0
 
     def buffer(self, data: bytes | int, phase: int = 0, boundary: int = 64) -> Buffer:
@@ -93,19 +93,19 @@ class Driver:
         offset = self._free + len(GUARD)
         offset += (phase - offset) % boundary
         self._free = offset + len(data) + len(GUARD)
-        buffer = Buffer(self.host, offset, len(data))
+        buffer = Buffer(self.function, offset, len(data))
         buffer.write(-len(GUARD), GUARD + data + GUARD)
         return buffer
 
     async def read(self, offset: int) -> int:
-        return int(await self.host.bar.read_qword(offset))
+        return int(await self.function.bar.read_qword(offset))
 
     async def fields(self, offset: int, record: str) -> SimpleNamespace:
-        return unpack(record, await self.host.bar.read(offset, 8))
+        return unpack(record, await self.function.bar.read(offset, 8))
 
     async def write(self, offset: int, value: int | bytes) -> None:
         data = value.to_bytes(8, "little") if isinstance(value, int) else value
-        await self.host.bar.write(offset, data)
+        await self.function.bar.write(offset, data)
 
     async def counter(self, number: int) -> int:
         return await self.read(bar.COUNTERS + 8 * number)

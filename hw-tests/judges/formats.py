@@ -17,6 +17,7 @@ def _group(name: str) -> SimpleNamespace:
     return SimpleNamespace(**_FACTS["constants"][name])
 
 
+adapter = _group("adapter")
 atomic = _group("atomic")
 bar = _group("bar")
 command = _group("command")
@@ -24,6 +25,7 @@ control = _group("control")
 counter = _group("counter")
 descriptor = _group("descriptor")
 doorbell = _group("doorbell")
+functions = _group("functions")
 identity = _group("identity")
 kind = _group("kind")
 level = _group("level")

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import cocotb
-from cocotb.triggers import RisingEdge, Timer
+from cocotb.triggers import Event, RisingEdge, Timer
 from cocotbext.axi import AxiStreamBus, MemoryRegion
 from cocotbext.pcie.core import RootComplex
 from cocotbext.pcie.core.caps import PciCapId
-from cocotbext.pcie.core.tlp import TlpType
+from cocotbext.pcie.core.tlp import Tlp, TlpType
 from cocotbext.pcie.xilinx.us import UltraScalePlusPcieDevice
 
 from formats import bar
@@ -18,6 +18,8 @@ from rules import stream_is_sound
 
 MEMORY_IOVA = 0x12_3450_0000
 MEMORY_BYTES = 1 << 20
+# Each function has memory of its own at `MEMORY_IOVA`. To the root complex they lie this far apart.
+DOMAIN_BYTES = 1 << 32
 
 CFG_PORTS = (
     "max_payload max_read_req function_status negotiated_width current_speed "
@@ -37,6 +39,8 @@ class Habits:
     splits: bool = False
     # All four streams stall at random, and reads are answered out of order.
     dawdles: bool = False
+    # The boards have four, but each adds to the time that enumeration takes.
+    functions: int = 1
 
 
 class TiedLow:
@@ -62,6 +66,46 @@ def size_code(size: int) -> int:
     return size.bit_length() - 8
 
 
+class Function:
+    """One physical function, and the memory that the IOMMU gives its requester ID."""
+
+    def __init__(self, root: Any, model: Any, number: int) -> None:
+        self.root = root
+        self.model = model
+        self.number = number
+        # While this is clear, its reads wait.
+        self.answering = Event()
+        self.answering.set()
+        model.configure_bar(0, bar.BYTES, ext=True)
+        region = MemoryRegion(MEMORY_BYTES)
+        root.mem_address_space.register_region(region, MEMORY_IOVA + number * DOMAIN_BYTES)
+        self.memory = region.mem
+
+    async def enable(self, habits: Habits) -> None:
+        self.device = self.root.find_device(self.model.pcie_id)
+        self.bar = self.device.bar_window[0]
+        await self.device.enable_device()
+        await self.device.set_readrq(size_code(habits.max_read_request))
+        await self._set_bit(PciCapId.EXP, 8, 8, habits.extended_tags)
+        await self.device.set_master()
+
+    def translated(self, tlp: Any) -> Any:
+        """Interrupts lie below the memory, and pass as they are."""
+        copy = Tlp(tlp)
+        if tlp.address >= MEMORY_IOVA:
+            copy.address += self.number * DOMAIN_BYTES
+        return copy
+
+    async def mask(self, masked: bool) -> None:
+        await self._set_bit(PciCapId.MSIX, 2, 14, masked)
+
+    async def _set_bit(self, capability: int, offset: int, bit: int, value: bool) -> None:
+        word = await self.device.capability_read_word(capability, offset)
+        await self.device.capability_write_word(
+            capability, offset, word & ~(1 << bit) | value << bit
+        )
+
+
 class Host:
     def __init__(self, dut: Any, lanes: int, habits: Habits) -> None:
         self.dut = dut
@@ -71,6 +115,12 @@ class Host:
         self.writes: list[Any] = []
         self.most_straddled = 0
 
+        msix = {
+            "enable": True,
+            "table_size": bar.PAGES - 1,
+            "table_offset": bar.MSIX_TABLE,
+            "pba_offset": bar.MSIX_PENDING,
+        }
         self.block = UltraScalePlusPcieDevice(
             pcie_generation=3,
             pcie_link_width=lanes,
@@ -79,10 +129,7 @@ class Host:
             rc_4tlp_straddle=self.wide,
             max_payload_size=1024,
             enable_extended_tag=True,
-            pf0_msix_enable=True,
-            pf0_msix_table_size=bar.PAGES - 1,
-            pf0_msix_table_offset=bar.MSIX_TABLE,
-            pf0_msix_pba_offset=bar.MSIX_PENDING,
+            pf_count=habits.functions,
             user_clk=dut.clock,
             user_reset=dut.reset,
             rq_bus=AxiStreamBus.from_prefix(dut, "m_axis_rq"),
@@ -93,25 +140,25 @@ class Host:
             cfg_mgmt_write_data=TiedLow(32),
             cfg_mgmt_byte_enable=TiedLow(4),
             **{f"cfg_{name}": getattr(dut, f"cfg_{name}") for name in CFG_PORTS.split()},
+            **{f"pf{n}_msix_{key}": msix[key] for n in range(habits.functions) for key in msix},
         )
         # The model's reset begins only at its second clock edge.
         dut.reset.value = 1
         # With its default of 2, the model never has four completions to put in one beat.
         self.block.rc_source.queue_occupancy_limit_frames = 8
-        self.function = self.block.functions[0]
-        self.function.configure_bar(0, bar.BYTES, ext=True)
 
         self.root = RootComplex()
         self.root.max_payload_size = size_code(habits.max_payload)
         self.root.split_on_all_rcb = habits.splits
+        self.functions = [
+            Function(self.root, model, number) for number, model in enumerate(self.block.functions)
+        ]
         self.root.make_port().connect(self.block)
         # The model trains its link, but does not copy the outcome into Link Status.
-        self.function.pcie_cap.negotiated_link_width = self.block.upstream_port.cur_link_width
-        self.function.pcie_cap.current_link_speed = self.block.upstream_port.cur_link_speed
+        link = self.block.functions[0].pcie_cap
+        link.negotiated_link_width = self.block.upstream_port.cur_link_width
+        link.current_link_speed = self.block.upstream_port.cur_link_speed
 
-        region = MemoryRegion(MEMORY_BYTES)
-        self.root.mem_address_space.register_region(region, MEMORY_IOVA)
-        self.memory = region.mem
         for read in (TlpType.MEM_READ, TlpType.MEM_READ_64):
             self.root.register_rx_tlp_handler(read, self._read)
         for write in (TlpType.MEM_WRITE, TlpType.MEM_WRITE_64):
@@ -125,12 +172,8 @@ class Host:
         cocotb.start_soon(self._count_straddling())
 
         await self.root.enumerate()
-        self.device = self.root.find_device(self.function.pcie_id)
-        self.bar = self.device.bar_window[0]
-        await self.device.enable_device()
-        await self.device.set_readrq(size_code(self.habits.max_read_request))
-        await self._set_bit(PciCapId.EXP, 8, 8, self.habits.extended_tags)
-        await self.device.set_master()
+        for function in self.functions:
+            await function.enable(self.habits)
         if self.habits.dawdles:
             block = self.block
             for stream in (block.rq_sink, block.rc_source, block.cq_source, block.cc_sink):
@@ -139,31 +182,25 @@ class Host:
     def was_asked_for(self, iova: int) -> bool:
         return any(0 <= iova - tlp.address < 4 * tlp.length for tlp in self.reads)
 
-    async def mask_function(self, masked: bool) -> None:
-        await self._set_bit(PciCapId.MSIX, 2, 14, masked)
-
-    async def _set_bit(self, capability: int, offset: int, bit: int, value: bool) -> None:
-        word = await self.device.capability_read_word(capability, offset)
-        await self.device.capability_write_word(
-            capability, offset, word & ~(1 << bit) | value << bit
-        )
-
     async def _read(self, tlp: Any) -> None:
         check_request(tlp, self.habits.max_read_request)
         self.reads.append(tlp)
-        if self.habits.dawdles:
-            cocotb.start_soon(self._answer_late(tlp))
+        function = self.functions[tlp.requester_id.function]
+        if self.habits.dawdles or not function.answering.is_set():
+            cocotb.start_soon(self._answer_late(function, tlp))
         else:
-            await self.root.handle_mem_read_tlp(tlp)
+            await self.root.handle_mem_read_tlp(function.translated(tlp))
 
-    async def _answer_late(self, tlp: Any) -> None:
+    async def _answer_late(self, function: Function, tlp: Any) -> None:
         await Timer(random.randint(1, 200), "ns")
-        await self.root.handle_mem_read_tlp(tlp)
+        await function.answering.wait()
+        await self.root.handle_mem_read_tlp(function.translated(tlp))
 
     async def _write(self, tlp: Any) -> None:
         check_request(tlp, self.habits.max_payload)
         self.writes.append(tlp)
-        await self.root.handle_mem_write_tlp(tlp)
+        function = self.functions[tlp.requester_id.function]
+        await self.root.handle_mem_write_tlp(function.translated(tlp))
 
     def _check_rq(self, beats: list[dict[str, int]]) -> None:
         first = beats[0]["tdata"]

@@ -23,7 +23,7 @@ QUIET_NS = 400
 @bench_test
 async def registers_are_read_and_written(dut: Any) -> None:
     rig = await power_on(dut, Habits(dawdles=True))
-    driver, window = rig.driver, rig.host.bar
+    driver, window = rig.driver, rig.driver.function.bar
     assert await window.read(register.MAGIC, 8) == b"VIADUCT\0"
     assert await window.read(register.MAGIC + 4, 4) == b"UCT\0"
     assert await driver.read(register.VERSION) == identity.VERSION
@@ -38,7 +38,7 @@ async def registers_are_read_and_written(dut: Any) -> None:
     for length in (1, 64):
         request = Tlp()
         request.fmt_type = TlpType.MEM_READ
-        request.set_addr_be(rig.host.device.bar_addr[0], length)
+        request.set_addr_be(rig.driver.function.device.bar_addr[0], length)
         (answer,) = await rig.host.root.perform_nonposted_operation(request)
         assert answer.status == CplStatus.CA
 
@@ -59,8 +59,8 @@ async def registers_are_read_and_written(dut: Any) -> None:
 @bench_test
 async def an_interrupt_follows_the_completion_and_obeys_the_masks(dut: Any) -> None:
     rig = await power_on(dut)
-    host, driver = rig.host, rig.driver
-    assert await host.device.alloc_irq_vectors(bar.PAGES, bar.PAGES) == bar.PAGES
+    function, driver = rig.driver.function, rig.driver
+    assert await function.device.alloc_irq_vectors(bar.PAGES, bar.PAGES) == bar.PAGES
     vi, peer = await rig.connect()
     # For each interrupt, whether the completion queue had its entry by then.
     interrupts: list[bool] = []
@@ -68,12 +68,12 @@ async def an_interrupt_follows_the_completion_and_obeys_the_masks(dut: Any) -> N
     async def handler() -> None:
         interrupts.append(driver.receives.peek() is not None)
 
-    host.device.request_irq(PAGE, handler)
+    function.device.request_irq(PAGE, handler)
 
     async def mask_vector(masked: bool) -> None:
-        await host.bar.write_dword(bar.MSIX_TABLE + PAGE * VECTOR_BYTES + 12, masked)
+        await function.bar.write_dword(bar.MSIX_TABLE + PAGE * VECTOR_BYTES + 12, masked)
 
-    for mask in (None, mask_vector, host.mask_function):
+    for mask in (None, mask_vector, function.mask):
         if mask:
             await mask(True)
         await driver.ring(doorbell.ARM, 1)
@@ -88,7 +88,9 @@ async def an_interrupt_follows_the_completion_and_obeys_the_masks(dut: Any) -> N
         assert interrupts.pop()
         await vi.receives.done()
     assert await driver.counter(counter.INTERRUPTS) == 3
-    assert [vector.data for vector in host.device.msi_vectors if vector.event.is_set()] == [PAGE]
+    assert [vector.data for vector in function.device.msi_vectors if vector.event.is_set()] == [
+        PAGE
+    ]
 
 
 @bench_test
@@ -119,7 +121,7 @@ async def a_read_that_the_host_refuses_sends_nothing(dut: Any) -> None:
     rig = await power_on(dut)
     vi, _ = await rig.connect()
     rig.complaints.expected += ["Memory request did not match", "Bad status"]
-    vi.sends.post(Buffer(rig.host, MEMORY_BYTES, 40))
+    vi.sends.post(Buffer(rig.driver.function, MEMORY_BYTES, 40))
     await vi.ring()
     await rig.register_becomes(bar.COUNTERS + 8 * counter.DMA_READ_ERRORS, 1)
     await Timer(QUIET_NS, "ns")
@@ -130,13 +132,13 @@ async def a_read_that_the_host_refuses_sends_nothing(dut: Any) -> None:
 async def requests_wait_for_bus_mastering(dut: Any) -> None:
     rig = await power_on(dut)
     vi, peer = await rig.connect()
-    await rig.host.device.clear_master()
+    await rig.driver.function.device.clear_master()
     buffer = rig.driver.buffer(40)
     vi.sends.post(buffer)
     await vi.ring()
     # The model would drop a request now, and complain.
     await Timer(QUIET_NS, "ns")
-    await rig.host.device.set_master()
+    await rig.driver.function.device.set_master()
     await peer.expect("SEND", buffer.read())
 
 

@@ -66,6 +66,8 @@ async def power_on(dut: Any, habits: Habits | None = None) -> Rig:
     for reset in (dut.reset, dut.tx_reset, dut.rx_reset):
         reset.value = 1
     dut.skipped.value = dut.cfg_flr_in_process.value = 0
+    dut.cfg_vf_status.value = dut.cfg_vf_flr_in_process.value = 0
+    dut.cfg_interrupt_msix_vf_enable.value = dut.cfg_interrupt_msix_vf_mask.value = 0
     port = BOARD.port(dut)
     # The PCIe model reads its inputs from its first edge on, so they must have been reset.
     clock = Clock(dut.clock, 4, "ns")
@@ -81,4 +83,4 @@ async def power_on(dut: Any, habits: Habits | None = None) -> Rig:
     dut.tx_reset.value = dut.rx_reset.value = 0
     cocotb.start_soon(outputs_are_known(dut))
     await host.enumerate()
-    return Rig(host, port, Driver(host), complaints)
+    return Rig(host, port, Driver(host.functions[0]), complaints)

@@ -84,8 +84,11 @@ class Complaints(logging.Handler):
 
     def __init__(self, dut: Any) -> None:
         super().__init__(logging.WARNING)
-        # How the harmless messages begin. Enumeration tries slots that are empty.
-        self.expected = ["Failed to route config type 0"]
+        # How the harmless messages begin. Enumeration tries slots and functions that are empty.
+        self.expected = [
+            "Failed to route config type 0",
+            "Function not found: failed to route config type 0",
+        ]
         self._messages: Queue[str] = Queue()
         for name in ("cocotb.pcie", f"cocotb.{dut._name}"):
             logger = logging.getLogger(name)

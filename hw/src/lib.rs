@@ -17,6 +17,7 @@ pub mod prim;
 pub mod receive;
 pub mod segments;
 pub mod send;
+pub mod shaper;
 pub mod shell;
 pub mod tpt;
 

@@ -1,36 +1,42 @@
 //! The cards, their hosts and the network, under one time.
 
+mod accesses;
 mod hosts;
 mod links;
 mod meter;
+mod seats;
 mod watch;
 
+pub(crate) use seats::Health;
+
+use crate::card::{Card, Edge};
 use crate::config::{Config, DEFAULT_SEED};
 use crate::debug::{Event, Recorder};
 use crate::error::{Error, Failure, Violation};
 use crate::ethernet::Network;
 use crate::model::{Model, clocks};
-use crate::node::{Edge, Node};
 use crate::probes::{Domain, Probes};
 use crate::time::{CYCLE, NANOSECOND, NEVER, Picoseconds, cycle_from};
+use seats::Seat;
 
 /// A simulated cluster, without the software that runs on it.
 ///
-/// Time stands still except in the `run_` methods, in [`read_register`](Self::read_register)
-/// and in [`function_reset`](Self::function_reset).
+/// A node is a host with one function of a card. Time stands still except in the `run_` methods, in
+/// [`read_register`](Self::read_register), [`function_reset`](Self::function_reset) and
+/// [`set_pcie_link`](Self::set_pcie_link).
 /// Once one of those has failed, all of them fail with the same error. A method that takes a
 /// `node` panics if there is no such node.
 pub struct Cluster {
     config: Config,
     model: Model,
-    nodes: Vec<Node>,
+    cards: Vec<Card>,
+    /// By node.
+    seats: Vec<Seat>,
     network: Network,
     recorder: Recorder,
     /// The start of the next cycle.
     now: Picoseconds,
     card_cycles: u64,
-    /// For each node.
-    register_writes: Vec<u64>,
     /// Those of this cycle.
     edges: Vec<Edge>,
     /// Only while the cards are being watched.
@@ -46,21 +52,17 @@ impl Cluster {
         let config = config.resolved()?;
         let recorder = Recorder::open(&config)?;
         let mut seeds = fastrand::Rng::with_seed(config.seed.unwrap_or(DEFAULT_SEED));
-        let mut model = Model::new(
-            &config.board,
-            config.nodes,
-            &mut seeds,
-            recorder.waves_path(),
-        );
-        let nodes = (0..config.nodes)
-            .map(|index| Node::new(index, &config, &mut model, &mut seeds))
-            .collect();
+        let layout = config.cards();
+        let owners = Vec::from_iter(layout.iter().map(|nodes| nodes[0]));
+        let mut model = Model::new(&config.board, &owners, &mut seeds, recorder.waves_path());
+        let card = |(index, nodes)| Card::new(index, nodes, &config, &mut model, &mut seeds);
+        let cards = Vec::from_iter(layout.into_iter().enumerate().map(card));
         Ok(Self {
             network: Network::new(&config, &mut seeds),
-            register_writes: vec![0; config.nodes],
+            seats: Seat::all(&cards),
             config,
             model,
-            nodes,
+            cards,
             recorder,
             now: 0,
             card_cycles: 0,
@@ -90,63 +92,16 @@ impl Cluster {
         self.card_cycles
     }
 
-    /// The writes that a node's CPU has made to its card. Each is one TLP.
-    pub fn register_writes(&self, node: usize) -> u64 {
-        self.register_writes[node]
-    }
-
     /// Whether every card is idle and every link empty. A card's timer may still be running.
     pub fn is_idle(&self) -> bool {
-        let idle = |node: &Node| node.next_work(&self.network) == NEVER;
-        self.nodes.iter().all(idle)
+        let idle = |card: &Card| card.next_work(&self.network) == NEVER;
+        self.cards.iter().all(idle)
     }
 
     /// When something next happens of its own accord, if ever.
     pub fn next_event_ns(&self) -> Option<u64> {
         let next = self.next_event();
         (next != NEVER).then_some(next / NANOSECOND)
-    }
-
-    /// Posts a write of 8 bytes at `offset` in a card's BAR.
-    pub fn write_register(&mut self, node: usize, offset: u32, value: u64) {
-        let event = Event::RegisterWrite { offset, value };
-        self.recorder.record(node, self.now, event);
-        let host = &mut self.nodes[node].host;
-        host.write_register(self.now, offset, value, 8);
-        self.register_writes[node] += 1;
-        if let Some(probes) = &mut self.probes {
-            probes.register_write(node, self.now);
-        }
-    }
-
-    /// Posts a write of 4 bytes.
-    pub fn write_register_dword(&mut self, node: usize, offset: u32, value: u32) {
-        let value = value.into();
-        let event = Event::RegisterWrite { offset, value };
-        self.recorder.record(node, self.now, event);
-        let host = &mut self.nodes[node].host;
-        host.write_register(self.now, offset, value, 4);
-        self.register_writes[node] += 1;
-    }
-
-    /// Reads 8 bytes at `offset` in a card's BAR, and runs until the CPU has them.
-    pub fn read_register(&mut self, node: usize, offset: u32) -> Result<u64, Error> {
-        self.nodes[node].host.start_register_read(self.now, offset);
-        let mut answer = None;
-        self.run(NEVER, |nodes| {
-            answer = nodes[node].host.take_register_answer();
-            answer.is_some()
-        })?;
-        let (value, time) = answer.expect("a read that is not answered breaks a rule");
-        self.run(time, |_| false)?;
-        let event = Event::RegisterRead { offset, value };
-        self.recorder.record(node, self.now, event);
-        Ok(value)
-    }
-
-    /// Reads one of [`counter`](viaduct_abi::counters::counter), as a register.
-    pub fn counter(&mut self, node: usize, counter: usize) -> Result<u64, Error> {
-        self.read_register(node, viaduct_abi::counters::offset(counter))
     }
 
     /// Runs until `time_ns`, rounded up to a whole cycle.
@@ -156,10 +111,13 @@ impl Cluster {
 
     /// Runs until `time_ns`, or until a DMA write or an interrupt reaches any host.
     pub fn run_until_arrival(&mut self, time_ns: u64) -> Result<(), Error> {
-        let arrivals = |nodes: &[Node]| nodes.iter().map(|node| node.host.arrivals).sum::<u64>();
-        let before = arrivals(&self.nodes);
-        self.run(time_ns.saturating_mul(NANOSECOND), |nodes| {
-            arrivals(nodes) != before
+        let arrivals = |cards: &[Card]| {
+            let hosts = cards.iter().flat_map(|card| &card.bus.hosts);
+            hosts.map(|host| host.arrivals).sum::<u64>()
+        };
+        let before = arrivals(&self.cards);
+        self.run(time_ns.saturating_mul(NANOSECOND), |cards| {
+            arrivals(cards) != before
         })
     }
 
@@ -179,19 +137,35 @@ impl Cluster {
     }
 
     fn next_event(&self) -> Picoseconds {
-        let next = |node: &Node| node.next_work(&self.network).min(node.alarm);
-        let next = self.nodes.iter().map(next).min().unwrap_or(NEVER);
+        let next = |card: &Card| card.next_work(&self.network).min(card.alarm);
+        let next = self.cards.iter().map(next).min().unwrap_or(NEVER);
         cycle_from(next).max(self.now)
+    }
+
+    /// Does the simulator's own work, which is not the software's CPU time.
+    fn unmetered<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let was_metering = self.meter.stop();
+        let result = work(self);
+        if was_metering {
+            self.meter.start();
+        }
+        result
     }
 
     /// Runs until `end`, or until `stop` says so after a cycle.
     fn run(
         &mut self,
         end: Picoseconds,
-        mut stop: impl FnMut(&mut [Node]) -> bool,
+        stop: impl FnMut(&mut [Card]) -> bool,
     ) -> Result<(), Error> {
-        // Software that reads a register waits here, in simulated time.
-        let was_metering = self.meter.stop();
+        self.unmetered(|cluster| cluster.run_cycles(end, stop))
+    }
+
+    fn run_cycles(
+        &mut self,
+        end: Picoseconds,
+        mut stop: impl FnMut(&mut [Card]) -> bool,
+    ) -> Result<(), Error> {
         let end = cycle_from(end);
         while self.now < end && self.failure.is_none() {
             if !self.config.clock_always {
@@ -201,22 +175,22 @@ impl Cluster {
                 break;
             }
             match self.cycle() {
-                Err((node, violation)) => {
+                Err((card, violation)) => {
+                    let node = self.cards[card].nodes[0];
                     self.failure = Some(self.error(Failure::Rule { node, violation }));
                 }
-                Ok(()) if stop(&mut self.nodes) => break,
+                Ok(()) if stop(&mut self.cards) => break,
                 Ok(()) => {}
             }
         }
-        for (index, node) in self.nodes.iter_mut().enumerate() {
-            node.host.iommu.flush();
-            for (address, bytes) in node.host.iommu.lost.drain(..) {
-                let event = Event::WriteLost { address, bytes };
-                self.recorder.record(index, self.now, event);
+        for card in &mut self.cards {
+            for (host, node) in card.bus.hosts.iter_mut().zip(&card.nodes) {
+                host.iommu.flush();
+                for (address, bytes) in host.iommu.lost.drain(..) {
+                    let event = Event::WriteLost { address, bytes };
+                    self.recorder.record(*node, self.now, event);
+                }
             }
-        }
-        if was_metering {
-            self.meter.start();
         }
         self.failure.clone().map_or(Ok(()), Err)
     }
@@ -237,14 +211,13 @@ impl Cluster {
     fn settle(&mut self, traced: bool) -> Result<(), (usize, Violation)> {
         let now = self.now;
         self.edges.clear();
-        for (index, node) in self.nodes.iter_mut().enumerate() {
-            let record = &mut |event: Event| self.recorder.record(index, now, event);
+        for (index, card) in self.cards.iter_mut().enumerate() {
             let blame = |violation| (index, violation);
-            node.host.advance(now, record).map_err(blame)?;
-            if self.config.clock_always || node.needs_clock(now, &self.network) {
+            card.advance(now, &mut self.recorder).map_err(blame)?;
+            if self.config.clock_always || card.needs_clock(now, &self.network) {
                 self.card_cycles += 1;
-                node.edges(now, traced, &mut self.edges);
-                (node.settle(now, traced, &mut self.model, record)).map_err(blame)?;
+                card.edges(now, traced, &mut self.edges);
+                (card.settle(now, traced, &mut self.model, &mut self.recorder)).map_err(blame)?;
                 if let Some(probes) = &mut self.probes {
                     probes.sample(&self.model, index, Domain::Core, now);
                 }
@@ -270,14 +243,13 @@ impl Cluster {
                     (clocks::RX, Domain::Receive),
                 ] {
                     if edge.raises(clock) {
-                        probes.sample(&self.model, edge.node, domain, edge.time);
+                        probes.sample(&self.model, edge.card, domain, edge.time);
                     }
                 }
             }
-            let record = &mut |event: Event| self.recorder.record(edge.node, edge.time, event);
-            let node = &mut self.nodes[edge.node];
-            let passed = node.pass(edge, traced, &mut self.model, &mut self.network, record);
-            passed.map_err(|violation| (edge.node, violation))?;
+            let (card, recorder) = (&mut self.cards[edge.card], &mut self.recorder);
+            let passed = card.pass(edge, traced, &mut self.model, &mut self.network, recorder);
+            passed.map_err(|violation| (edge.card, violation))?;
         }
         Ok(())
     }

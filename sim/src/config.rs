@@ -1,6 +1,6 @@
 //! What to simulate, and what to record of it.
 
-use crate::{Error, Faults, NodeAddress, ethernet, model, pcie};
+use crate::{Error, Faults, NodeAddress, SharedCard, ethernet, model, pcie};
 use serde::Serialize;
 use std::ffi::OsString;
 use std::ops::Range;
@@ -18,10 +18,12 @@ const DEFAULT_SWITCH_BUFFER: usize = 256 << 10;
 pub struct Config {
     /// That of every node.
     pub board: Board,
+    /// The nodes with a rank. Each has a card of its own, unless `shared` gives it an adapter.
     pub nodes: usize,
+    pub shared: Vec<SharedCard>,
     /// Those of the first nodes. The others have [`NodeAddress::of`] their number.
     pub addresses: Vec<NodeAddress>,
-    /// The bytes that each output port of the switch can hold. With `None`, two nodes are joined
+    /// The bytes that each output port of the switch can hold. With `None`, two cards are joined
     /// back to back, and any other number by a switch with 256 KiB.
     pub switch_buffer: Option<usize>,
     /// Each cage holds a loopback plug in place of a cable, so each card gets its own frames back.
@@ -55,6 +57,7 @@ impl Default for Config {
         Self {
             board: board.unwrap_or(U50),
             nodes: 2,
+            shared: Vec::new(),
             addresses: Vec::new(),
             switch_buffer: None,
             plug: false,
@@ -127,6 +130,9 @@ pub struct Description {
     pub simulated: bool,
     pub board: &'static str,
     pub nodes: usize,
+    pub cards: usize,
+    /// The nodes that have an adapter of a shared card.
+    pub adapters: usize,
     pub seed: u64,
     pub mtu: u32,
     pub clock_mhz: u64,
@@ -176,13 +182,14 @@ impl Config {
 
     /// How `node` is known on the network.
     pub fn address(&self, node: usize) -> NodeAddress {
-        let given = self.addresses.get(node).cloned();
+        let given = self.unranked_address(node);
+        let given = given.or_else(|| self.addresses.get(node).cloned());
         given.unwrap_or_else(|| NodeAddress::of(node))
     }
 
     /// The buffer of each port of the switch, if there is a switch.
     pub(crate) fn switch_buffer_bytes(&self) -> Option<usize> {
-        let default = (self.nodes != 2 && !self.plug).then_some(DEFAULT_SWITCH_BUFFER);
+        let default = (self.cards().len() != 2 && !self.plug).then_some(DEFAULT_SWITCH_BUFFER);
         self.switch_buffer.or(default)
     }
 
@@ -195,8 +202,14 @@ impl Config {
         if !(1..=254).contains(&self.nodes) {
             return Err(refuse("the number of nodes", self.nodes, "1 to 254"));
         }
-        let addresses: Vec<_> = (0..self.nodes).map(|node| self.address(node)).collect();
+        self.check_attachments()?;
+        let addresses: Vec<_> = (0..self.all_nodes())
+            .map(|node| self.address(node))
+            .collect();
         NodeAddress::check_all(&addresses).map_err(Error::Address)?;
+        for card in 0..self.shared.len() {
+            self.drafts(card, &Default::default())?;
+        }
         // The least holds one frame of the largest MTU.
         let unfit = |bytes: &usize| !(8 << 10..=1 << 30).contains(bytes);
         if let Some(bytes) = self.switch_buffer.filter(unfit) {
@@ -240,6 +253,8 @@ impl Config {
             simulated: true,
             board: self.board.name,
             nodes: self.nodes,
+            cards: self.cards().len(),
+            adapters: self.shared.iter().map(|card| card.adapters.len()).sum(),
             seed: self.seed.unwrap_or(DEFAULT_SEED),
             mtu: self.mtu,
             clock_mhz: 1000 / CYCLE_NS,
@@ -272,7 +287,7 @@ pub fn parse_window(text: &str) -> Result<Range<u64>, Error> {
     window.ok_or_else(|| refuse("the trace window", text, expected))
 }
 
-fn refuse(name: &'static str, value: impl ToString, expected: &'static str) -> Error {
+pub(crate) fn refuse(name: &'static str, value: impl ToString, expected: &'static str) -> Error {
     let value = value.to_string();
     Error::Setting {
         name,

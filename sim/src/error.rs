@@ -22,6 +22,9 @@ pub enum Error {
     /// A node cannot have its name or address.
     #[error(transparent)]
     Address(crate::AddressError),
+    /// A shared card cannot have its adapters.
+    #[error("on the card {name}, {reason}")]
+    Card { name: String, reason: String },
     /// A capture, a log or waves could not be written.
     #[error("cannot write {path:?}: {reason}; name a file that you can write")]
     Output { path: PathBuf, reason: String },
@@ -120,8 +123,8 @@ pub enum Violation {
     Unanswered { offset: u32 },
     #[error("a read of dword {dword:#x} of function {function}, which is not its Device Control")]
     ConfigurationRead { function: u8, dword: u16 },
-    #[error("a function reset is not done after 1 ms")]
-    ResetUnfinished,
+    #[error("a function reset is not done after {limit_ms} ms")]
+    ResetUnfinished { limit_ms: u64 },
     #[error("a frame of {bytes} bytes, where the MAC takes 60 to 9600")]
     FrameLength { bytes: usize },
     #[error("XGMII has {what}")]

@@ -8,6 +8,7 @@
 //! This crate is internal to Viaduct: its interface may change in any release.
 
 mod addresses;
+mod card;
 mod clock;
 mod cluster;
 mod config;
@@ -17,10 +18,11 @@ mod ethernet;
 mod free;
 mod memory;
 mod model;
-mod node;
 mod pcie;
 mod probes;
+mod profiles;
 mod setup;
+mod sharing;
 mod stepped;
 mod stream;
 mod time;
@@ -37,5 +39,6 @@ pub use memory::{Memory, ProcessMemory};
 pub use model::boards;
 pub use pcie::{INTERRUPT_WINDOW, Mapping};
 pub use probes::{Exchange, Span, Untraced};
+pub use sharing::{Adapter, SharedCard};
 pub use stepped::{Channel, Context, Report, Stepped, Task};
-pub use world::Card as SimulatedDevice;
+pub use world::SimulatedDevice;

@@ -1,7 +1,10 @@
 //! What a node's software is told of its surroundings.
 
-use crate::{Cluster, INTERRUPT_WINDOW, NodeAddress};
+use crate::{Cluster, Error, INTERRUPT_WINDOW, NodeAddress};
+use std::net::Ipv4Addr;
 use std::ops::Range;
+use viaduct_abi::adapters::FunctionStatus;
+use viaduct_abi::registers::register;
 use viaduct_driver::agent;
 use viaduct_driver::memory::PAGE_BYTES;
 
@@ -17,7 +20,7 @@ impl Cluster {
     pub fn agent_config(&self, node: usize) -> agent::Config {
         let own = self.config().address(node);
         // A node that has a name of its own answers to its numbered one too.
-        let hosts = (0..self.config().nodes).flat_map(|node| {
+        let hosts = (0..self.config().all_nodes()).flat_map(|node| {
             let NodeAddress { name, ip, .. } = self.config().address(node);
             let numbered = Some(NodeAddress::of(node).name).filter(|it| *it != name);
             [name].into_iter().chain(numbered).map(move |it| (it, ip))
@@ -30,6 +33,19 @@ impl Cluster {
             hosts: hosts.collect(),
             seed: self.seed(),
         }
+    }
+
+    /// The same, but an adapter has the addresses that management has given it since.
+    pub(crate) fn current_agent_config(&mut self, node: usize) -> Result<agent::Config, Error> {
+        let mut config = self.agent_config(node);
+        if self.owner(node) != node {
+            config.mac = self.read_register(node, register::MAC_ADDRESS)?;
+            if FunctionStatus::from(self.read_register(node, register::FUNCTION)?).pinned {
+                let address = self.read_register(node, register::IP_ADDRESS)?;
+                config.address = Ipv4Addr::from_bits(address as u32);
+            }
+        }
+        Ok(config)
     }
 
     /// The IOVAs that a node's agent may map.

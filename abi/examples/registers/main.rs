@@ -10,13 +10,14 @@ const COMMAND: &str = "cargo run -p viaduct-abi --example registers";
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/registers.md");
 
 /// The title and the source of each module. `wire` has a page of its own.
-const MODULES: [(&str, &str); 6] = [
+const MODULES: [(&str, &str); 7] = [
     ("The BAR", include_str!("../../src/registers.rs")),
     ("Doorbells", include_str!("../../src/doorbells.rs")),
     ("Commands and tables", include_str!("../../src/commands.rs")),
     ("Queues", include_str!("../../src/queues.rs")),
     ("Descriptors", include_str!("../../src/via.rs")),
     ("Counters", include_str!("../../src/counters.rs")),
+    ("Virtual adapters", include_str!("../../src/adapters.rs")),
 ];
 
 fn generate() -> syn::Result<String> {

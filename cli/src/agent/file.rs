@@ -13,12 +13,13 @@ use crate::simulation::values::time_scale;
 const KIND: Kind = Kind {
     name: "settings file",
     example: "address = \"10.0.0.1/24\"",
+    least: "for the defaults, write version = 1",
 };
 const KEYS: &str =
-    "version, pci, address, gateway, mac, mtu, fec, group, socket, hosts and time-scale";
+    "version, pci, address, gateway, mac, mtu, fec, group, socket, hosts, profiles and time-scale";
 
 pub fn read(path: &Path) -> Result<Options> {
-    KIND.read(path, |entries| parse(entries, path))
+    Ok(KIND.read(path, |entries| parse(entries, path))?)
 }
 
 fn parse(entries: &[Entry], file: &Path) -> Result<Options, Mistake> {
@@ -34,6 +35,7 @@ fn parse(entries: &[Entry], file: &Path) -> Result<Options, Mistake> {
             "group" => options.group = Some(entry.parse(values::group)?),
             "socket" => options.socket = Some(entry.parse(path)?),
             "hosts" => options.hosts = Some(entry.parse(path)?),
+            "profiles" => options.profiles = Some(entry.parse(path)?),
             "time-scale" => options.time_scale = Some(entry.parse(time_scale)?),
             _ => return Err(entry.unknown(&format!("the keys are {KEYS}"))),
         }

@@ -1,9 +1,10 @@
 //! The agent's settings, from its options, its file and the defaults.
 
 use std::net::Ipv4Addr;
-use std::path::{self, PathBuf};
+use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use viaduct_driver::addresses::local_mac;
 use viaduct_driver::agent::{Config, Route};
 use viaduct_driver::channel::{Access, Group};
 use viaduct_driver::hosts::HostsFile;
@@ -14,8 +15,7 @@ use crate::simulation::values::time_scale;
 
 /// With its headers, a packet of the next size up would not fit a network whose MTU is 1500.
 const DEFAULT_MTU: u32 = 1024;
-/// Set in a MAC address that no maker has assigned.
-const LOCAL_BIT: u64 = 1 << 41;
+const STATE_FOLDER: &str = "/var/lib/viaduct";
 
 #[derive(clap::Args, Clone, Debug, Default, PartialEq)]
 pub struct Options {
@@ -46,6 +46,9 @@ pub struct Options {
     /// The cards' names for the name service, in the form of /etc/hosts
     #[arg(long, value_name = "FILE")]
     pub(super) hosts: Option<PathBuf>,
+    /// Where function 0 keeps its adapters' profiles [default: the PCI address, in /var/lib/viaduct]
+    #[arg(long, value_name = "FOLDER")]
+    pub(super) profiles: Option<PathBuf>,
     /// Make VIPL time-outs last this many times as long, for a simulated card [default: 1]
     #[arg(long, value_name = "N", value_parser = time_scale, allow_negative_numbers = true)]
     pub(super) time_scale: Option<f64>,
@@ -62,6 +65,7 @@ pub(super) struct Settings {
     pub fec: Fec,
     pub access: Access,
     pub socket: PathBuf,
+    pub profiles: PathBuf,
     pub time_scale: f64,
 }
 
@@ -87,6 +91,8 @@ impl Options {
         let hosts = (hosts.transpose()).map_err(|mistake| anyhow!("the hosts file {mistake}"))?;
         let mac = flags.mac.or(file.mac);
         let socket = flags.socket.or(file.socket);
+        let profiles = flags.profiles.or(file.profiles);
+        let profiles = profiles.unwrap_or_else(|| Path::new(STATE_FOLDER).join(pci.to_string()));
         Ok(Settings {
             pci,
             config: Config {
@@ -95,12 +101,13 @@ impl Options {
                 route,
                 mtu: flags.mtu.or(file.mtu).unwrap_or(DEFAULT_MTU),
                 hosts: hosts.unwrap_or_default().0,
-                // Peers may remember the identifiers that the card's last agent drew.
-                seed: fastrand::u64(..),
+                // Each start draws its own.
+                seed: 0,
             },
             fec: flags.fec.or(file.fec).unwrap_or_default(),
             access: Access::new(flags.group.or(file.group)),
             socket: path::absolute(socket.unwrap_or_else(|| vfio::socket_of(pci)))?,
+            profiles: path::absolute(profiles)?,
             time_scale: flags.time_scale.or(file.time_scale).unwrap_or(1.0),
         })
     }
@@ -128,5 +135,5 @@ fn default_mac(host: &Host, pci: PciAddress, address: Ipv4Addr) -> u64 {
     let step = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01B3);
     let text = format!("{pci} {machine} viaduct");
     let hash = text.bytes().fold(0xCBF2_9CE4_8422_2325, step);
-    (hash >> 16) & !values::GROUP_BIT | LOCAL_BIT
+    local_mac(hash >> 16)
 }

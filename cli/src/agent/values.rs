@@ -2,15 +2,12 @@
 
 use std::net::Ipv4Addr;
 
-use viaduct_abi::wire::ethernet;
+pub use viaduct_driver::addresses::{host, own_mac as mac};
 use viaduct_driver::agent::Route;
 use viaduct_driver::channel::Group;
 use viaduct_driver::vfio::Fec;
 
-use crate::simulation::values::{self, Parsed};
-
-/// Set in a MAC address that names several cards.
-pub const GROUP_BIT: u64 = 1 << 40;
+use crate::simulation::values::Parsed;
 
 /// A card's address, and the length of its subnet's prefix.
 pub fn address(text: &str) -> Parsed<(Ipv4Addr, u8)> {
@@ -29,20 +26,6 @@ pub fn address(text: &str) -> Parsed<(Ipv4Addr, u8)> {
 pub fn is_end(address: Ipv4Addr, route: Route) -> bool {
     let mask = route.host_mask();
     mask > 1 && [0, mask].contains(&(address.to_bits() & mask))
-}
-
-pub fn host(text: &str) -> Parsed<Ipv4Addr> {
-    let address = values::ip(text.trim())?;
-    let is_host = matches!(address.octets()[0], 1..=126 | 128..=223);
-    let remedy = "give the address of one host, such as 10.0.0.1";
-    is_host.then_some(address).ok_or(remedy)
-}
-
-pub fn mac(text: &str) -> Parsed<u64> {
-    let mac = values::mac(text.trim())?;
-    let is_card = (1..ethernet::BROADCAST).contains(&mac) && mac & GROUP_BIT == 0;
-    let remedy = "give the address of one card, with an even first byte, such as 02:00:00:00:00:01";
-    is_card.then_some(mac).ok_or(remedy)
 }
 
 pub fn mtu(text: &str) -> Parsed<u32> {

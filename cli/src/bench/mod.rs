@@ -1,13 +1,14 @@
 //! `viaduct bench`: measurements of simulated cards, or of running ones.
 //!
 //! A benchmark is a client and one or more servers, which meet only through their cards.
-//! `docs/performance.md` or `docs/scale.md` gives the method of each.
+//! `docs/performance.md`, `docs/scale.md` or `docs/adapters.md` gives the method of each.
 
 mod background;
 mod bandwidth;
 mod breakdown;
 mod buffers;
 mod endpoint;
+mod figures;
 mod holdups;
 mod host_cost;
 mod idle;
@@ -17,6 +18,7 @@ mod load;
 mod loss;
 mod memory;
 mod output;
+mod pattern;
 mod plot;
 mod queues;
 mod rate;
@@ -24,6 +26,7 @@ mod rounds;
 mod running;
 mod sample;
 mod scaling;
+mod sharing;
 mod sides;
 mod simulated;
 mod simulator;
@@ -103,6 +106,8 @@ enum Name {
     Overlap,
     /// Registering, deregistering and finding a region, in µs
     Register,
+    /// The worst shortfall from its minimum among eight adapters of one card, in % of the link
+    Sharing,
 }
 
 struct Benchmark {
@@ -189,6 +194,7 @@ pub fn run(options: &Options) -> Result<()> {
         Name::Scale => return scaling::scale::run(options),
         Name::Overlap => return scaling::overlap::run(options),
         Name::Register => return scaling::register::run(options),
+        Name::Sharing => return sharing::run(options),
     };
     let name = benchmark.name;
     ensure!(

@@ -131,7 +131,8 @@ fn simulated(model: &Description) -> String {
         board,
         mtu,
         seed,
-        nodes,
+        cards,
+        adapters,
         faults,
         ..
     } = *model;
@@ -140,8 +141,12 @@ fn simulated(model: &Description) -> String {
         HostModel::SPLITTING => "completions split at 64 B",
         _ => "hostile host",
     };
-    let cards = if nodes == 1 { "card" } else { "cards" };
-    let mut text = format!("{nodes} simulated {board} {cards}, {host}, MTU {mtu}");
+    let plural = |count| if count == 1 { "" } else { "s" };
+    let mut text = format!("{cards} simulated {board} card{}", plural(cards));
+    if adapters > 0 {
+        text += &format!(" with {adapters} virtual adapter{}", plural(adapters));
+    }
+    text += &format!(", {host}, MTU {mtu}");
     if let Some(bytes) = model.switch_buffer {
         text += &format!(", switch buffer {}", format_size(bytes));
     }

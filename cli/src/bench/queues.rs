@@ -111,3 +111,8 @@ impl Queues {
         Ok(())
     }
 }
+
+/// The one buffer that a piece of work was given.
+pub fn buffer_of(mut completion: vipl::Completion) -> Result<vipl::Buffer> {
+    (completion.buffers.pop()).context("work came back without its buffer")
+}

@@ -26,7 +26,9 @@ impl<'a> Station<'a> {
         Ok(match self {
             Self::Simulated(context) => {
                 let nodes = context.with_cluster(|cluster| cluster.config().nodes);
-                let of = |node| Stalls::read(|counter| context.counter(node, counter));
+                // Only function 0 has the counters of a whole card.
+                let owner = |node| context.with_cluster(|cluster| cluster.owner(node));
+                let of = |node| Stalls::read(|counter| context.counter(owner(node), counter));
                 (0..nodes).map(of).collect()
             }
             Self::Running(card) => {

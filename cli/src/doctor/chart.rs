@@ -78,6 +78,12 @@ impl<'a> Chart<'a> {
         self.first_failure.get_or_insert((check, fault));
     }
 
+    /// Tells of a fault that matters only once the card is shared.
+    pub fn note(&mut self, check: &str, fault: &Fault) {
+        self.row("note", check, &fault.cause);
+        self.row("", "", format!("Before you share it: {}", fault.mend));
+    }
+
     /// Fails if any check has.
     pub fn finish(self) -> Result<()> {
         match self.first_failure {

@@ -7,6 +7,7 @@ use viaduct_abi::registers::identity::{PCI_DEVICE, PCI_VENDOR};
 use viaduct_driver::vfio::{AGENT_LOCKED_BYTES, Host, PciAddress, Problem};
 
 use super::chart::{Chart, Fault, Finding};
+use super::separation;
 
 const UNSAFE_INTERRUPTS: &str = "sys/module/vfio_iommu_type1/parameters/allow_unsafe_interrupts";
 
@@ -31,8 +32,11 @@ impl Machine {
         Self { root, host }
     }
 
+    /// The first function of each.
     pub fn cards(&self) -> Vec<PciAddress> {
-        self.host.cards()
+        let mut cards = self.host.cards();
+        cards.dedup_by(|later, first| later.shares_slot(*first));
+        cards
     }
 
     /// Makes each check that the failures before it leave a meaning to. Says whether all passed.
@@ -50,6 +54,8 @@ impl Machine {
         if has_iommu {
             all &= chart.record("interrupt remapping", self.interrupt_remapping());
             all &= chart.record("group", fact(&self.company(card), host.check_group(card)));
+            // A card whose functions are not kept apart still works.
+            separation::check(host, &self.text_of("proc/cmdline"), card, chart);
         }
         let is_bound = chart.record("binding", fact("vfio-pci", host.check_binding(card)));
         all &= is_bound;
@@ -71,18 +77,21 @@ impl Machine {
     /// On x86, Linux puts `IR-` before the name of each interrupt controller that is remapped.
     /// Elsewhere only an attempt to open the card tells.
     fn interrupt_remapping(&self) -> Finding {
-        let text_of = |path| fs::read_to_string(self.root.join(path)).unwrap_or_default();
-        let interrupts = text_of("proc/interrupts");
+        let interrupts = self.text_of("proc/interrupts");
         let has = |prefix| (interrupts.split_whitespace()).any(|word| word.starts_with(prefix));
         if has("IR-") {
             Ok("on".into())
         } else if !has("IO-APIC") {
             Ok("not shown by this machine".into())
-        } else if text_of(UNSAFE_INTERRUPTS).trim() == "Y" {
+        } else if self.text_of(UNSAFE_INTERRUPTS).trim() == "Y" {
             Ok("off, which allow_unsafe_interrupts allows".into())
         } else {
             Err(Problem::NoInterruptRemapping.into())
         }
+    }
+
+    fn text_of(&self, path: &str) -> String {
+        fs::read_to_string(self.root.join(path)).unwrap_or_default()
     }
 
     /// Says what else is in the card's IOMMU group.

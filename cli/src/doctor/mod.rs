@@ -3,6 +3,7 @@
 mod chart;
 mod links;
 mod machine;
+mod separation;
 mod subject;
 #[cfg(test)]
 mod tests;
@@ -24,7 +25,7 @@ use subject::Subject;
 
 #[derive(clap::Args, Default)]
 pub struct Options {
-    /// Check only the card at this PCI address, such as 01:00.0 [default: every Viaduct card]
+    /// Check only the card or adapter at this PCI address, such as 01:00.0 [default: the first function of each]
     #[arg(long, value_name = "ADDRESS")]
     pci: Option<PciAddress>,
     /// Also try the card's registers, DMA, interrupts and MAC; no agent may be running
@@ -150,8 +151,11 @@ fn examine_card(
                 chart.fail("agent", Fault::new(problem.cause(), mend));
             }
             Err(problem) => chart.fail("bitstream", problem.into()),
-            Ok(subject) => {
+            Ok(mut subject) => {
                 chart.pass("bitstream", "Viaduct, of this driver's version");
+                if !trial::check_function(&mut subject, chart) {
+                    return;
+                }
                 match options.card {
                     true => trial::try_all(subject, options.leniency, chart),
                     false => trial::try_links(subject, options.leniency, chart),

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
+use viaduct_abi::adapters::{FunctionStatus, functions};
 use viaduct_abi::commands::reserved::AGENT_PAGE;
 use viaduct_abi::counters::{self, counter};
 use viaduct_abi::doorbells::{doorbell, page_offset};
 use viaduct_abi::registers::{PortControl, bar, identity, register};
-use viaduct_driver::agent::Probe;
+use viaduct_driver::agent::{Probe, StartError};
 use viaduct_driver::protocol::Links;
 
 use super::chart::{Chart, Fault, Finding};
@@ -27,6 +28,25 @@ const SHORTEST_FRAME: usize = 60;
 const ETHER_TYPE: u16 = 0x88B5;
 const IOMMU_MEND: &str = "look for faults of the IOMMU (DMAR or AMD-Vi) and of PCIe (AER) with \
     `dmesg`; if there are none, build the bitstream anew with `viaduct board build`";
+
+/// Tells of a function's part in a shared card, and says whether it can be tried.
+pub fn check_function(card: &mut impl Subject, chart: &mut Chart) -> bool {
+    let status = FunctionStatus::from(card.read(register::FUNCTION));
+    let finding = match (status.function, status.enabled) {
+        (functions::MANAGEMENT, _) if !status.shared => return true,
+        (functions::MANAGEMENT, _) => Ok("manages a shared card".into()),
+        (function, true) => Ok(format!("virtual adapter {function}")),
+        (function, false) => Err(Fault::of_message(
+            &StartError::NoAdapter(function).to_string(),
+        )),
+    };
+    chart.record("function", check_presence(card).and(finding))
+}
+
+/// Whether others use the port, so that it must be left as it is.
+fn is_shared(card: &mut impl Subject) -> bool {
+    FunctionStatus::from(card.read(register::FUNCTION)).shared
+}
 
 /// The checks of the links alone, for a card that has no agent to ask.
 pub fn try_links(mut card: impl Subject, leniency: Leniency, chart: &mut Chart) {
@@ -129,6 +149,9 @@ fn interrupt(probe: &mut Probe<impl Subject>) -> Finding {
 
 fn loopback(probe: &mut Probe<impl Subject>) -> Finding {
     let card = probe.device();
+    if is_shared(card) {
+        return Ok("not tried, as it would cut off the card's adapters".into());
+    }
     let usual = PortControl::from(card.read(register::PORT_CONTROL));
     let looped = PortControl {
         loopback: true,
@@ -157,7 +180,7 @@ fn port(card: &mut impl Subject, leniency: Leniency) -> Finding {
         return leniency.judge_port(Links::read(card));
     }
     let usual = Links::read(card);
-    if usual.control.fec {
+    if usual.control.fec && !is_shared(card) {
         set_port(card, PortControl::default())?;
         if await_register(card, LINK_UP, LINK_LIMIT)? {
             let links = Links::read(card);
@@ -178,7 +201,8 @@ fn count(card: &mut impl Subject, counter: usize) -> u64 {
 
 /// Sends frames of many lengths to the card's own address. The inner error says what was lost.
 fn echo<S: Subject>(probe: &mut Probe<S>) -> Result<Result<(), String>, Fault> {
-    let address = &Probe::<S>::MAC.to_be_bytes()[2..];
+    // An adapter keeps the address of its profile, and may send from no other.
+    let address = &probe.device().read(register::MAC_ADDRESS).to_be_bytes()[2..];
     let header = [address, address, &ETHER_TYPE.to_be_bytes()].concat();
     let mut random = fastrand::Rng::with_seed(probe.device().now().as_nanos() as u64);
     let frame = |index| {

@@ -3,9 +3,10 @@
 use anyhow::{Result, anyhow, bail};
 use viaduct_abi::ViNumber;
 use viaduct_driver::Runtime;
+use viaduct_driver::adapters::Change;
 use viaduct_driver::protocol::{
-    self, Answer, Call, Loopback, Message, PoolNumber, PoolReport, Refusal, Request, RequestId,
-    Usage, ViReport,
+    self, Answer, Call, FunctionReport, Loopback, Message, PoolNumber, PoolReport, Refusal,
+    Request, RequestId, Usage, ViReport,
 };
 use viaduct_driver::runtime::{self, OpenError};
 
@@ -62,6 +63,29 @@ impl Card {
                 "the card has connections or another loopback test, which a loopback would cut \
                  off; stop the programs that `viaduct info` shows"
             ),
+            other => Err(unexpected(&other)),
+        }
+    }
+
+    /// The agent's own function, and then each adapter that it manages.
+    pub fn functions(&self) -> Result<Vec<FunctionReport>> {
+        let mut functions = Vec::<FunctionReport>::new();
+        loop {
+            let first = functions.last().map_or(0, |last| last.function + 1);
+            match self.ask(Call::NextFunction(first))? {
+                Ok(Answer::Function(report)) => functions.push(*report),
+                Ok(Answer::Done) if !functions.is_empty() => return Ok(functions),
+                other => return Err(unexpected(&other)),
+            }
+        }
+    }
+
+    /// Gives the adapter as it is afterwards, unless it has been deleted.
+    pub fn change(&self, change: Change, force: bool) -> Result<Option<FunctionReport>> {
+        let change = Box::new(change);
+        match self.ask(Call::ChangeAdapter { change, force })? {
+            Ok(Answer::Function(report)) => Ok(Some(*report)),
+            Ok(Answer::Done) => Ok(None),
             other => Err(unexpected(&other)),
         }
     }
@@ -143,6 +167,7 @@ impl Card {
         loop {
             let seen = self.0.events();
             match self.0.receive()? {
+                Some(Message::Reply(_, Ok(Answer::Objection(reason)))) => bail!(reason),
                 Some(Message::Reply(_, reply)) => return Ok(reply),
                 _ => self.0.wait(seen, None),
             }

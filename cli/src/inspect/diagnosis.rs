@@ -65,6 +65,13 @@ pub fn diagnose(report: &ViReport) -> Vec<Finding> {
                  says why. The VI stays in the Error state until VipDisconnect."
             ),
         ),
+        Phase::Broken(Cause::Unreachable) => (
+            "fault",
+            format!(
+                "The connection broke because the Ethernet link went down, and {host} stayed out \
+                 of reach. The VI stays in the Error state until VipDisconnect."
+            ),
+        ),
         Phase::Broken(Cause::Fault(code)) => (
             "fault",
             format!(

@@ -3,6 +3,7 @@
 use serde_json::{Map, Value, json};
 use viaduct_abi::queues::limit;
 use viaduct_abi::registers::BusStatus;
+use viaduct_driver::addresses::mac_text;
 use viaduct_driver::protocol::{Card, Links, MAX_DISCRIMINATOR_BYTES, PoolReport, Usage, ViReport};
 
 use super::{Page, table, vi};
@@ -17,10 +18,9 @@ pub fn page(
     pools: &[PoolReport],
     vis: &[ViReport],
 ) -> Page {
-    let octets = card.mac.to_be_bytes().map(|octet| format!("{octet:02x}"));
     let identity: [(_, _, Value); 7] = [
         ("address", "Address", card.address.to_string().into()),
-        ("mac", "MAC address", octets[2..].join(":").into()),
+        ("mac", "MAC address", mac_text(card.mac).into()),
         ("hardware_version", "Hardware version", card.version.into()),
         ("mtu", "Path MTU, bytes", card.mtu.into()),
         (

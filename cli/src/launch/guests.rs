@@ -14,20 +14,19 @@ impl From<&str> for Guests {
 
 impl Guests {
     pub fn nodes(&self, config: &Config) -> Result<Vec<usize>> {
-        let all = 0..config.nodes;
         if self.0 == "all" {
-            return Ok(all.collect());
+            return Ok((0..config.nodes).collect());
         }
         let find = |word: &str| {
             let is_meant = |node: &usize| {
                 let names = [config.address(*node).name, NodeAddress::of(*node).name];
                 word.parse() == Ok(*node) || names.iter().any(|it| it.eq_ignore_ascii_case(word))
             };
-            all.clone().find(is_meant).ok_or_else(|| {
+            (0..config.all_nodes()).find(is_meant).ok_or_else(|| {
                 anyhow!(
                     "--vfio-user: there is no node {word:?}; give numbers below {}, names such as \
                      node0, or `all`",
-                    config.nodes
+                    config.all_nodes()
                 )
             })
         };

@@ -28,7 +28,7 @@ use signals::Signals;
 
 #[derive(clap::Args)]
 pub struct ClusterOptions {
-    /// The number of nodes: two are joined back to back, more by a switch [default: 2]
+    /// The number of nodes; two cards are joined back to back, more by a switch [default: 2]
     #[arg(short, long, value_name = "N")]
     #[arg(value_parser = values::nodes, allow_negative_numbers = true)]
     nodes: Option<usize>,
@@ -88,8 +88,8 @@ pub fn run(options: &RunOptions) -> Result<()> {
 pub fn sim(options: &SimOptions) -> Result<()> {
     let mut launch = Launch::new(&options.cluster, &[], options.vfio_user.as_ref())?;
     let mut lines = Vec::new();
-    for (node, nic) in launch.nics.iter().enumerate() {
-        let name = match launch.guests.contains(&node) {
+    for (node, nic) in &launch.nics {
+        let name = match launch.guests.contains(node) {
             true => "VIADUCT_VFIO_USER=",
             false => "VIADUCT_NIC=",
         };
@@ -134,8 +134,8 @@ struct Launch {
     simulator: FreeRunning,
     keeper: Keeper,
     signals: Signals,
-    /// By node.
-    nics: Vec<PathBuf>,
+    /// The nodes that `viaduct sim` lists, and their sockets.
+    nics: Vec<(usize, PathBuf)>,
     /// The nodes whose cards are served as PCI devices.
     guests: Vec<usize>,
     _directory: TempDir,
@@ -157,9 +157,11 @@ impl Launch {
             ranks::check(program)?;
         }
         let directory = private_directory()?;
-        let nics = (0..config.nodes).map(|node| FreeRunning::socket(directory.path(), node));
-        let nics: Vec<_> = nics.collect();
-        let mut keeper = Keeper::fork(command, &nics, directory.path())?;
+        let nics = FreeRunning::sockets(&config, directory.path());
+        let mut keeper = Keeper::fork(command, &nics[..config.nodes], directory.path())?;
+        // The hosts of spare adapters would only crowd the list, unless they are guests.
+        let is_listed = |node| node < config.nodes + config.shared.len() || guests.contains(&node);
+        let nics = Vec::from_iter(nics.into_iter().enumerate().filter(|it| is_listed(it.0)));
         // This can wait on a named pipe, so until it is done Ctrl-C has its usual effect.
         let simulator = FreeRunning::with_guests(config, directory.path(), time_scale, &guests)?;
         let signals = Signals::stop_requests().context("cannot catch signals")?;

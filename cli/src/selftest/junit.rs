@@ -35,11 +35,6 @@ fn unwritable(path: &Path, error: io::Error) -> anyhow::Error {
     anyhow!("cannot write {path:?}: {error}; give --junit a file that you can write")
 }
 
-/// XML cannot hold these or most control characters, even escaped.
-fn legal(text: &str) -> String {
-    one_line(text).replace(['\u{FFFE}', '\u{FFFF}'], "\u{FFFD}")
-}
-
 pub(super) fn render(tally: &Tally, ending: &str) -> io::Result<Vec<u8>> {
     let cases = &tally.plan.cases;
     let seconds = tally.outcomes.iter().map(|outcome| outcome.time);
@@ -80,7 +75,8 @@ fn case(xml: &mut Writer<Vec<u8>>, tally: &Tally, index: usize, ending: &str) ->
         None => ("error", vec![format!("not run: {ending}")]),
     };
     lines.push(tally.replay(name));
-    let lines = Vec::from_iter(lines.iter().map(|line| legal(line)));
+    // XML cannot hold most control characters, U+FFFE or U+FFFF, even as references.
+    let lines = Vec::from_iter(lines.iter().map(|line| one_line(line)));
     element.write_inner_content(|xml| {
         let detail = xml.create_element(kind);
         let detail = detail.with_attribute(("message", lines[0].as_str()));

@@ -213,7 +213,7 @@ fn any_text_survives_in_the_xml() {
         .descendants()
         .filter(|it| it.has_tag_name("failure"));
     let failure = failures.next().unwrap();
-    let text = "client: <a b=\"c\">&'é]]>\\u{1}\u{FFFD}";
+    let text = "client: <a b=\"c\">&'é]]>\\u{1}\\u{ffff}";
     assert_eq!(failure.attribute("message"), Some(text));
     assert!(failure.text().unwrap().starts_with(text));
     assert!(

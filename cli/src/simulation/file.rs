@@ -4,26 +4,28 @@ use std::path::Path;
 
 use anyhow::Result;
 use toml::de::DeTable;
-use viaduct_sim::{AddressPart, NodeAddress};
+use viaduct_sim::{AddressPart, NodeAddress, SharedCard};
 
+use super::cards::{self, ADAPTER_KEYS};
 use super::{Options, values};
 use crate::settings::{self, Entry, Kind, Mistake};
 
 const KIND: Kind = Kind {
     name: "cluster file",
     example: "loss = \"1%\"",
+    least: "for the defaults, write version = 1",
 };
 const KEYS: &str = "version, board, seed, mtu, hostile, split-completions, loss, corrupt, \
-    duplicate, reorder, switch-buffer, plug, pcap, trace, trace-window, log, time-scale, nodes and \
-    [[node]]";
+    duplicate, reorder, switch-buffer, plug, shared, pcap, trace, trace-window, log, time-scale, \
+    nodes, [[node]] and [[card]]";
 const MAX_NODES: usize = 254;
 
 pub fn read(path: &Path) -> Result<Options> {
-    KIND.read(path, |entries| parse(entries, path))
+    Ok(KIND.read(path, |entries| parse(entries, path))?)
 }
 
 fn parse(entries: &[Entry], file: &Path) -> Result<Options, Mistake> {
-    let (mut options, mut tables) = (Options::default(), Vec::new());
+    let (mut options, mut tables, mut card_tables) = (Options::default(), Vec::new(), Vec::new());
     for entry in entries {
         let word = |text: &str| Ok(text.to_ascii_lowercase());
         let path = settings::path_beside(file);
@@ -39,13 +41,15 @@ fn parse(entries: &[Entry], file: &Path) -> Result<Options, Mistake> {
             "reorder" => options.reorder = Some(entry.parse(values::chance)?),
             "switch-buffer" => options.switch_buffer = Some(entry.parse(values::bytes)?),
             "plug" => options.plug = Some(entry.parse(values::boolean)?),
+            "shared" => options.shared = Some(entry.parse(values::boolean)?),
             "pcap" => options.pcap = Some(entry.parse(path)?),
             "trace" => options.trace = Some(entry.parse(path)?),
             "trace-window" => options.trace_window = Some(entry.parse(values::window)?),
             "log" => options.log = Some(entry.parse(path)?),
             "time-scale" => options.time_scale = Some(entry.parse(values::time_scale)?),
             "nodes" if !entry.value.is_array() => options.nodes = Some(entry.parse(values::nodes)?),
-            "node" | "nodes" => tables.extend(node_tables(entry)?),
+            "node" | "nodes" => tables.extend(tables_of(entry, "node")?),
+            "card" | "cards" => card_tables.extend(tables_of(entry, "card")?),
             _ => return Err(entry.unknown(&format!("the keys are {KEYS}"))),
         }
         // The settings before this one have passed, so any complaint is about this one.
@@ -68,7 +72,28 @@ fn parse(entries: &[Entry], file: &Path) -> Result<Options, Mistake> {
         let count = *options.nodes.get_or_insert(tables.len());
         options.addresses = addresses(&tables, count)?;
     }
-    Ok(options)
+
+    card_tables.sort_by_key(|(at, _)| *at);
+    let check = |cards: &[SharedCard]| {
+        let options = Options {
+            cards: cards.to_vec(),
+            shared: None,
+            ..options.clone()
+        };
+        let checked = options.checked(options.nodes.unwrap_or(2));
+        checked.map(drop).map_err(|error| error.to_string())
+    };
+    let mut cards = Vec::new();
+    for (at, table) in card_tables {
+        cards.push(cards::card(cards.len(), table, file)?);
+        check(&cards).map_err(|complaint| Mistake(at, complaint))?;
+    }
+    for (node, (_, table)) in tables.iter().enumerate() {
+        let mut entries = Entry::all(table)?;
+        entries.retain(|entry| ADAPTER_KEYS.contains(&entry.key.as_str()));
+        cards::add_adapter(&mut cards, node, &entries, check)?;
+    }
+    Ok(Options { cards, ..options })
 }
 
 /// Reads the `[[node]]` tables, which describe the first of `count` nodes.
@@ -82,10 +107,12 @@ fn addresses(tables: &[(usize, &DeTable)], count: usize) -> Result<Vec<NodeAddre
                 "name" => AddressPart::Name,
                 "address" => AddressPart::Ip,
                 "mac" => AddressPart::Mac,
+                key if ADAPTER_KEYS.contains(&key) => continue,
                 _ => {
-                    return Err(entry.unknown(
-                        "a node has name, address and mac, and all else goes above the first [[node]]",
-                    ));
+                    let keys = ADAPTER_KEYS.join(", ");
+                    return Err(entry.unknown(&format!(
+                        "a node has name, address, mac, {keys}, and all else goes above the first table"
+                    )));
                 }
             };
             match part {
@@ -113,11 +140,15 @@ fn addresses(tables: &[(usize, &DeTable)], count: usize) -> Result<Vec<NodeAddre
 }
 
 /// The tables of a list, each with its place.
-fn node_tables<'a>(entry: &Entry<'a>) -> Result<Vec<(usize, &'a DeTable<'a>)>, Mistake> {
+fn tables_of<'a>(entry: &Entry<'a>, kind: &str) -> Result<Vec<(usize, &'a DeTable<'a>)>, Mistake> {
     let tables = entry.value.as_array().and_then(|items| {
         let items = items.iter();
         let tables = items.map(|it| Some((it.span().start, it.get_ref().as_table()?)));
         tables.collect()
     });
-    tables.ok_or_else(|| entry.mistake("start each node with [[node]], in double brackets"))
+    tables.ok_or_else(|| {
+        entry.mistake(format!(
+            "start each {kind} with [[{kind}]], in double brackets"
+        ))
+    })
 }

@@ -1,5 +1,6 @@
 //! The options of every command that starts a simulation.
 
+mod cards;
 mod file;
 mod interrupt;
 #[cfg(test)]
@@ -13,7 +14,7 @@ use std::path::{self, Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
 use viaduct_boards::{BOARDS, Board};
-use viaduct_sim::{Config, Faults, HostModel, NodeAddress};
+use viaduct_sim::{Config, Faults, HostModel, NodeAddress, SharedCard};
 
 /// The settings of a simulation, from the command line or from a cluster file.
 #[derive(clap::Args, Clone, Debug, Default, PartialEq)]
@@ -59,6 +60,10 @@ pub struct Options {
     #[arg(long, value_name = "BOOL", value_parser = values::boolean)]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub plug: Option<bool>,
+    /// Put the nodes on virtual adapters of one card, eight to a card, in place of a card each
+    #[arg(long, value_name = "BOOL", value_parser = values::boolean)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub shared: Option<bool>,
     /// Capture each frame as it leaves its card, in simulated nanoseconds
     #[arg(long, value_name = "FILE")]
     pcap: Option<PathBuf>,
@@ -78,6 +83,8 @@ pub struct Options {
     pub time_scale: Option<f64>,
     #[arg(skip)]
     addresses: Vec<NodeAddress>,
+    #[arg(skip)]
+    cards: Vec<SharedCard>,
     /// The cluster file, once it has been read.
     #[arg(skip)]
     source: Option<PathBuf>,
@@ -104,6 +111,7 @@ impl Options {
             reorder: flags.reorder.or(file.reorder),
             switch_buffer: flags.switch_buffer.or(file.switch_buffer),
             plug: flags.plug.or(file.plug),
+            shared: flags.shared.or(file.shared),
             pcap: flags.pcap.or(file.pcap),
             trace: flags.trace.or(file.trace),
             trace_window: flags.trace_window.or(file.trace_window),
@@ -111,6 +119,7 @@ impl Options {
             nodes: file.nodes,
             time_scale: file.time_scale,
             addresses: file.addresses,
+            cards: file.cards,
             source: Some(path.clone()),
         })
     }
@@ -152,6 +161,7 @@ impl Options {
         let config = Config {
             board: (self.board.as_deref()).map_or(Ok(defaults.board), board_named)?,
             nodes,
+            shared: cards::attach(&self.cards, nodes, self.shared == Some(true)),
             addresses: self.addresses.clone(),
             switch_buffer: self.switch_buffer,
             plug: self.plug.unwrap_or(false),

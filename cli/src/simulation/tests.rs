@@ -3,7 +3,8 @@
 use std::fs;
 use std::path::Path;
 
-use viaduct_sim::NodeAddress;
+use viaduct_driver::adapters::{Draft, Portion, Tables};
+use viaduct_sim::{Adapter, NodeAddress, SharedCard};
 
 use super::{Options, file, values};
 
@@ -30,6 +31,8 @@ fn version_1(folder: &Path) -> Options {
         reorder: Some(0.03),
         switch_buffer: Some(131_072),
         plug: None,
+        shared: None,
+        cards: Vec::new(),
         pcap: Some(folder.join("wire.pcap")),
         trace: Some(folder.join("waves.fst")),
         trace_window: Some(100..2000),
@@ -81,12 +84,62 @@ fn a_file_of_version_1_reads_the_same_however_it_was_saved_or_typed() {
 }
 
 #[test]
-fn the_manuals_example_is_valid() {
+fn the_manuals_examples_are_valid() {
     let manual = include_str!("../../../docs/commands.md");
-    let (_, example) = manual.split_once("```toml\n").unwrap();
-    let (example, _) = example.split_once("```").unwrap();
-    let options = read(tempfile::tempdir().unwrap().path(), example).unwrap();
-    assert_eq!((options.nodes, options.loss), (Some(3), Some(0.01)));
+    let (_, section) = manual.split_once("## The cluster file").unwrap();
+    let examples = section.split("```toml\n").skip(1).map(|text| {
+        let (example, _) = text.split_once("```").unwrap();
+        let options = read(tempfile::tempdir().unwrap().path(), example).unwrap();
+        (options.nodes, options.loss, options.cards.len())
+    });
+    let expected = [(Some(3), Some(0.01), 0), (Some(3), None, 1)];
+    assert_eq!(Vec::from_iter(examples), expected);
+}
+
+#[test]
+fn a_file_with_cards_attaches_its_nodes_in_their_order() {
+    let folder = tempfile::tempdir().unwrap();
+    let text = include_str!("../../tests/data/cluster-v1-shared.toml");
+    let options = read(folder.path(), text).unwrap();
+    let profile = Draft {
+        vlan: Some(Some(12)),
+        quotas: Tables {
+            vis: Some(100),
+            regions: Some(50),
+            cqs: Some(8),
+            pools: Some(1),
+        },
+        read_tags: Some(32),
+        minimum: Some(Portion(255)),
+        cap: Some(Some(Portion(400))),
+        ..Draft::default()
+    };
+    let blade = SharedCard {
+        name: Some("blade".into()),
+        adapters: vec![Adapter { node: 0, profile }, Adapter::of(3)],
+        profiles: Some(folder.path().join("profiles")),
+    };
+    let second = SharedCard {
+        name: Some("card1".into()),
+        ..SharedCard::of([1])
+    };
+    assert_eq!(options.config(4).unwrap().shared, [blade, second]);
+
+    let attached = |options: &Options, nodes| {
+        let nodes_of = |card: SharedCard| Vec::from_iter(card.adapters.iter().map(|it| it.node));
+        Vec::from_iter(
+            options
+                .config(nodes)
+                .unwrap()
+                .shared
+                .into_iter()
+                .map(nodes_of),
+        )
+    };
+    assert_eq!(attached(&options, 1), [vec![0], vec![]]);
+    let shared = Some(true);
+    let rest = [vec![2, 4, 5, 6, 7, 8, 9, 10], vec![11]];
+    assert_eq!(attached(&Options { shared, ..options }, 12)[2..], rest);
 }
 
 #[test]
@@ -116,6 +169,8 @@ fn options_win_over_the_file() {
 fn a_mistake_is_named_with_its_line() {
     let folder = tempfile::tempdir().unwrap();
     let crowd = "[[node]]\n".repeat(255);
+    let tenant = |keys: &str| format!("[[node]]\ncard = 'card0'\n{keys}\n");
+    let card = |tenants: String| format!("[[card]]\n{tenants}");
     let long_key = format!("{} = 1", "k".repeat(100_000));
     let long_name = format!("[[node]]\nname = '{}'", "k".repeat(100_000));
     let nested = format!("seed = {}", "[".repeat(100_000));
@@ -156,6 +211,17 @@ fn a_mistake_is_named_with_its_line() {
         ("[[node]]\naddress = '224.0.0.1'", 2, "of one host"),
         ("[[node]]\nmac = 'ff:ff:ff:ff:ff:ff'", 2, "of one card"),
         ("[[node]]\nmac = '02:00'", 2, "six bytes"),
+        ("[card]", 1, "start each card with [[card]]"),
+        ("[[card]]\nloss = 0", 2, "a card has name and profiles"),
+        ("\n[[card]]\nname = 'a/b'", 2, "letters, digits"),
+        ("[[card]]\n[[card]]\nname = 'card0'", 2, "both have"),
+        (&"[[card]]\nprofiles = 'p'\n".repeat(2), 3, "of its own"),
+        (&tenant(""), 2, "give the name of a [[card]]"),
+        ("[[node]]\nvlan = 2", 2, "for a node on a shared card"),
+        (&card(tenant("vlan = 4095")), 4, "give 1 to 4094"),
+        (&card(tenant("vis = 99999")), 3, "does not fit"),
+        (&card(tenant("minimum = 60").repeat(2)), 6, "120% in all"),
+        (&card(tenant("").repeat(9)), 27, "at most 8"),
         ("\n\u{7F}ELF", 2, "not text"),
         (&long_key, 1, "no key"),
         (&long_name, 2, "up to 255"),

@@ -1,12 +1,11 @@
 //! Reads the values of settings, from the command line and the cluster file alike. Each error says
 //! what to give instead.
 
-use std::net::Ipv4Addr;
 use std::ops::Range;
 
+pub use viaduct_driver::addresses::{ip, mac};
+pub use viaduct_driver::settings::{Parsed, boolean};
 use viaduct_sim::parse_window;
-
-pub type Parsed<T> = Result<T, &'static str>;
 
 pub fn nodes(text: &str) -> Parsed<usize> {
     text.parse().or(Err("give 1 to 254"))
@@ -33,11 +32,6 @@ pub fn time_scale(text: &str) -> Parsed<f64> {
     scale.ok_or("give a number from 0.001 to 1000000")
 }
 
-pub fn boolean(text: &str) -> Parsed<bool> {
-    let value = text.to_ascii_lowercase().parse();
-    value.or(Err("give true or false"))
-}
-
 /// A fraction, or a percentage.
 pub fn chance(text: &str) -> Parsed<f64> {
     let fraction = match text.trim().strip_suffix('%') {
@@ -62,18 +56,4 @@ pub fn bytes(text: &str) -> Parsed<usize> {
     };
     let bytes = scale.and_then(|scale| scale.checked_mul(number.parse().ok()?));
     bytes.ok_or("give a whole number of bytes, such as 65536, 256K or 1MiB")
-}
-
-pub fn ip(text: &str) -> Parsed<Ipv4Addr> {
-    let remedy = "give an IPv4 address with no leading zeros, such as 192.168.1.10";
-    text.parse().or(Err(remedy))
-}
-
-/// Six bytes, set apart by colons, or by dashes as Windows does.
-pub fn mac(text: &str) -> Parsed<u64> {
-    let parts: Vec<_> = text.split([':', '-']).collect();
-    let is_byte = |part: &&str| part.len() == 2 && part.bytes().all(|it| it.is_ascii_hexdigit());
-    let number = u64::from_str_radix(&parts.concat(), 16).ok();
-    let number = number.filter(|_| parts.len() == 6 && parts.iter().all(is_byte));
-    number.ok_or("give six bytes in hexadecimal, such as 02:00:00:00:00:01")
 }

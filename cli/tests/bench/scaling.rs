@@ -174,6 +174,10 @@ fn bad_input_gets_one_line_that_says_how_to_mend_it() {
         ("host-cost --vis 2", "does not take --vis"),
         ("register --listen", "use --loopback mac"),
         ("register --loss 1%", "leave out --loss"),
+        ("sharing --size 8", "does not take --size"),
+        ("sharing --op read", "does not take --op"),
+        ("sharing --listen", "cannot run on a card"),
+        ("sharing --shared", "--shared"),
     ] {
         let message = complaint(&mut bench(arguments));
         assert!(message.contains(remedy), "{arguments}: {message}");

@@ -14,6 +14,7 @@ module two_cards;
 
 `define PORTS(n) \
         .clock(clock), .reset(reset), .skipped(32'd0), .cfg_flr_in_process(4'd0), \
+        .cfg_vf_flr_in_process(5'd0), \
         .s_axis_cq_tdata(request), .s_axis_cq_tuser(user), .s_axis_cq_tkeep(16'hF), \
         .s_axis_cq_tlast(1'b1), .s_axis_cq_tvalid(asking[n]), .s_axis_cq_tready(taken[n]), \
         .m_axis_cc_tdata(answer[n]), .m_axis_cc_tvalid(answered[n]), .m_axis_cc_tready(1'b1), \
@@ -27,7 +28,7 @@ module two_cards;
         asking = 0;
         repeat (8) @(negedge clock);
         reset = 0;
-        repeat (100) @(negedge clock);
+        repeat (200) @(negedge clock);
         asking = 3;
         repeat (100) @(negedge clock);
         $finish;

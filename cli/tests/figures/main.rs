@@ -2,7 +2,7 @@
 //!
 //! `rows.rs` lists the commands, with their targets and limits. `recorded.json` holds what they
 //! gave, and the tables of `docs/performance.md` and the README are made from those two.
-//! `scaling.rs` does the same for `docs/scale.md`.
+//! `scaling.rs` and `sharing.rs` do the same for `docs/scale.md` and `docs/adapters.md`.
 
 mod insights;
 mod limits;
@@ -11,6 +11,8 @@ mod record;
 mod row;
 mod rows;
 mod scaling;
+mod several;
+mod sharing;
 
 use std::env;
 use std::process::ExitCode;
@@ -52,6 +54,7 @@ fn trials() -> Vec<Trial> {
     let rows = ROWS.iter().map(|row| (row.command, row.is_long));
     let sweeps = SWEEPS.iter().map(|sweep| (sweep.command, sweep.is_long));
     let commands = rows.chain(sweeps).chain(scaling::COMMANDS.iter().copied());
+    let commands = commands.chain([(sharing::COMMAND, false)]);
     trials.extend(commands.map(|(command, is_long)| {
         let test = move |record: &Record| is_as_recorded(record, command);
         trial(&format!("as_recorded: {command}"), test).with_ignored_flag(is_long)
@@ -78,7 +81,7 @@ fn is_as_recorded(record: &Record, command: &str) -> Result<()> {
 }
 
 fn targets_hold(record: &Record) -> Result<()> {
-    let mut complaints = scaling::misses(record)?;
+    let mut complaints = several::misses(record, &[scaling::TARGETS, sharing::TARGETS].concat())?;
     for row in ROWS {
         let figure = record.figure(row)?;
         if let Some(target) = row.target.filter(|target| !row.reaches(figure, *target)) {
@@ -90,7 +93,7 @@ fn targets_hold(record: &Record) -> Result<()> {
     }
     ensure!(
         complaints.is_empty(),
-        "see rows.rs and scaling.rs in cli/tests/figures:\n{}",
+        "see rows.rs, scaling.rs and sharing.rs in cli/tests/figures:\n{}",
         complaints.join("\n")
     );
     Ok(())

@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::record::{Record, in_project, number};
 use crate::row::{Row, Sweep};
 use crate::rows::{ROWS, SWEEPS};
-use crate::{insights, scaling};
+use crate::{insights, scaling, sharing};
 
 const END: &str = "<!-- end of figures -->";
 
@@ -32,7 +32,7 @@ pub fn check(record: &Record) -> Result<()> {
 }
 
 /// Each page as it should be.
-fn pages(record: &Record) -> Result<[(&'static str, String); 3]> {
+fn pages(record: &Record) -> Result<[(&'static str, String); 4]> {
     let mut parts = insights::parts(record)?;
     for name in BTreeSet::from_iter(ROWS.iter().filter_map(|row| Some(row.place?.0))) {
         parts.push((name.to_owned(), table(record, name)?));
@@ -47,6 +47,7 @@ fn pages(record: &Record) -> Result<[(&'static str, String); 3]> {
     Ok([
         page("docs/performance.md", &parts)?,
         page("docs/scale.md", &scaling::parts(record)?)?,
+        page("docs/adapters.md", &sharing::parts(record)?)?,
         page("README.md", &front)?,
     ])
 }
@@ -71,7 +72,7 @@ fn headlines(record: &Record) -> Result<String> {
             text += &line(&[name, &unit.figure(record.figure(row)?)]);
         }
     }
-    Ok(text)
+    Ok(text + &sharing::headline(record)?)
 }
 
 fn table(record: &Record, table: &str) -> Result<String> {

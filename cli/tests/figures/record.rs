@@ -12,7 +12,7 @@ use serde_json::Value;
 use crate::RECORD_ANEW;
 use crate::row::{Row, Sweep};
 use crate::rows::{ROWS, SWEEPS};
-use crate::scaling;
+use crate::{scaling, sharing};
 
 const FILE: &str = "cli/tests/figures/recorded.json";
 
@@ -37,6 +37,7 @@ impl Record {
             .iter()
             .map(|sweep| (sweep.command, Some(plot(sweep))));
         let scaling = (scaling::COMMANDS.iter()).map(|(command, _)| (*command, None));
+        let scaling = scaling.chain([(sharing::COMMAND, None)]);
         let is_named = |(command, _): &(&str, _)| {
             names.is_empty() || (names.iter()).any(|name| command.split(' ').next() == Some(name))
         };

@@ -1,10 +1,11 @@
 //! The figures of `docs/scale.md`. Each command gives several, and some include CPU time.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::Value;
 
 use crate::pages::{grouped, head, line, size_name};
 use crate::record::{Record, number};
+use crate::several::{Target, named, rows, value};
 
 /// Each with whether only `make soak` measures it again. The last two are a tenth of the first two.
 pub const COMMANDS: &[(&str, bool)] = &[
@@ -16,8 +17,7 @@ pub const COMMANDS: &[(&str, bool)] = &[
     ("scale --vis 1600 --messages 3200", false),
 ];
 
-/// A command, the name of a figure, and the least and the most that it may be.
-const TARGETS: &[(&str, &str, f64, f64)] = &[
+pub const TARGETS: &[Target] = &[
     ("connect", "open", 0.0, 1.0),
     ("connect", "close", 0.0, 1.0),
     ("connect", "open_growth", 0.0, 12.0),
@@ -26,20 +26,6 @@ const TARGETS: &[(&str, &str, f64, f64)] = &[
     ("scale", "rate", 20.0, f64::INFINITY),
     ("scale", "latency_change", -5.0, 5.0),
 ];
-
-/// A line for each target that the record misses.
-pub fn misses(record: &Record) -> Result<Vec<String>> {
-    let mut misses = Vec::new();
-    for &(command, name, least, most) in TARGETS {
-        let figure = value(record, command, name)?;
-        if !(least..=most).contains(&figure) {
-            misses.push(format!(
-                "`{command}` gives {figure} for `{name}`, outside its target of {least} to {most}"
-            ));
-        }
-    }
-    Ok(misses)
-}
 
 /// A report without what depends on the processor or the build.
 pub fn without_cpu_time(report: &Value) -> Value {
@@ -194,19 +180,4 @@ fn build(record: &Record, command: &str) -> Result<&'static str> {
         true => "\nThe CPU times are those of the release build.\n",
         false => "\nThe CPU times are those of the tests' build, which is little optimised.\n",
     })
-}
-
-fn rows<'a>(record: &'a Record, command: &str) -> Result<&'a Vec<Value>> {
-    let rows = record.report(command)?["results"].as_array();
-    rows.with_context(|| format!("`{command}` has no results"))
-}
-
-/// The row of this name that has so many like it before it.
-fn named<'a>(record: &'a Record, command: &str, name: &str, earlier: usize) -> Result<&'a Value> {
-    let mut alike = (rows(record, command)?.iter()).filter(|row| row["name"] == name);
-    (alike.nth(earlier)).with_context(|| format!("`{command}` gives no `{name}`"))
-}
-
-fn value(record: &Record, command: &str, name: &str) -> Result<f64> {
-    number(named(record, command, name, 0)?, "value")
 }

@@ -26,6 +26,8 @@ pub fn bad_options_are_refused_before_anything_boots() {
     for (line, message) in [
         ("--iommu 40", "give 39, 48 or off"),
         ("--time-scale 0", "give a whole number"),
+        ("--node 254", "give a number from 0 to 253"),
+        ("--node 0 --node 01", "give a number from 0 to 253"),
         ("--copy", "--copy needs a value"),
         ("--fast", "there is no option --fast"),
         ("missing", "cannot read the file 'missing'"),

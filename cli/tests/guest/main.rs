@@ -11,6 +11,7 @@ mod rig;
 #[allow(dead_code)]
 #[path = "../launch/scratch.rs"]
 mod scratch;
+mod sharing;
 mod transfers;
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -51,6 +52,7 @@ fn in_guest(name: &str, test: fn(&mut Rig)) -> Trial {
 
 fn alone(name: &str, test: fn()) -> Trial {
     Trial::test(name, move || {
+        drop(take_rig());
         test();
         Ok(())
     })
@@ -87,7 +89,10 @@ fn main() -> ExitCode {
     trials.extend(trials![alone:
         launcher::a_script_gives_its_exit_code_and_a_missing_iommu_is_named,
         launcher::bad_options_are_refused_before_anything_boots,
+        sharing::two_guests_on_one_card_pass_the_self_test_and_outlive_one_another,
     ]);
+    let long = trials![alone: sharing::two_guests_on_one_card_pass_the_whole_self_test];
+    trials.extend(long.map(|trial| trial.with_ignored_flag(true)));
 
     let mut arguments = Arguments::from_args();
     arguments.test_threads = Some(1);

@@ -14,7 +14,7 @@ use crate::scratch::{Job, Scratch, VIADUCT, eventually};
 /// The guest's agent, as root starts it.
 pub const AGENT: &str = "viaduct agent --pci $PCI --config $CONFIG";
 
-const TIME_SCALE: &str = "20";
+pub const TIME_SCALE: &str = "20";
 /// Each command has a limit of its own. This one is for the programs outside the guest.
 const HUNG: Duration = Duration::from_secs(3600);
 

@@ -1,5 +1,6 @@
 //! `viaduct run` and `viaduct sim`, and the examples under them, as a user runs them.
 
+mod adapters;
 mod attached;
 mod examples;
 mod hardware;
@@ -12,5 +13,6 @@ mod rules;
 mod rust;
 mod scratch;
 mod selftest;
+mod shared;
 mod threads;
 mod vfio_user;

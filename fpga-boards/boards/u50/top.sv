@@ -131,6 +131,15 @@ module top (
         .idle    (),
         .sleep   (),
         .skipped ('0),
+
+        // The PCIe block has no virtual functions, so adapters 4 to 8 have no host.
+        .cfg_vf_status               ('0),
+        .cfg_interrupt_msix_vf_enable('0),
+        .cfg_interrupt_msix_vf_mask  ('0),
+        .cfg_vf_flr_in_process       ('0),
+        .cfg_vf_flr_done             (),
+        .cfg_vf_flr_func_num         (),
+
         .*
     );
 

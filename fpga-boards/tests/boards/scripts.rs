@@ -138,9 +138,16 @@ fn the_stand_in_refuses_what_it_does_not_know() {
 
 #[test]
 fn the_pcie_block_is_set_up_as_the_card_and_its_driver_expect() {
-    let both = "vendor_id 1234, PF0_DEVICE_ID 11E9, PF0_CLASS_CODE 020000, pf0_bar0_size 512, \
-        pf0_bar0_scale Kilobytes, PF0_MSIX_CAP_TABLE_SIZE 03F, PF0_MSIX_CAP_TABLE_OFFSET 2000, \
-        PF0_MSIX_CAP_PBA_OFFSET 3000, axisten_if_enable_client_tag true, extended_tag_field true";
+    let mut both = "vendor_id 1234, pf3_vendor_id 1234, axisten_if_enable_client_tag true, \
+        extended_tag_field true, TL_PF_ENABLE_REG 4, acs_ext_cap_enable true"
+        .to_owned();
+    for n in 0..4 {
+        both += &format!(
+            ", PF{n}_DEVICE_ID 11E9, PF{n}_CLASS_CODE 020000, pf{n}_bar0_size 512, \
+            pf{n}_bar0_scale Kilobytes, pf{n}_msix_enabled true, PF{n}_MSIX_CAP_TABLE_SIZE 03F, \
+            PF{n}_MSIX_CAP_TABLE_OFFSET 2000, PF{n}_MSIX_CAP_PBA_OFFSET 3000"
+        );
+    }
     let wide = "PL_LINK_CAP_MAX_LINK_WIDTH X16, AXISTEN_IF_EXT_512_RC_4TLP_STRADDLE true, \
         AXISTEN_IF_EXT_512_CQ_STRADDLE false, AXISTEN_IF_EXT_512_RQ_STRADDLE false";
     let narrow = "PL_LINK_CAP_MAX_LINK_WIDTH X8, AXISTEN_IF_RC_STRADDLE true";

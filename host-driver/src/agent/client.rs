@@ -63,7 +63,7 @@ pub(super) struct Vi {
     /// Set from the start of an attempt to connect until the card has stopped the VI.
     pub connection: Option<ConnectionId>,
     /// Set while it is in the Error state.
-    pub wreck: Option<Wreck>,
+    pub wreck: Option<Box<Wreck>>,
 }
 
 /// How a connection broke.

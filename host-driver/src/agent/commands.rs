@@ -16,7 +16,8 @@ const PROBE: u8 = 0;
 const FIRST_PROBE_WAIT: Duration = Duration::from_micros(100);
 
 /// What the argument registers hold, as far as that is known. Only words that change are written.
-type Argument = [Option<u64>; 8];
+type Argument = [Option<u64>; ARGUMENT_WORDS];
+const ARGUMENT_WORDS: usize = 8;
 
 /// A command with its index and argument.
 #[derive(Clone, Copy, Debug)]
@@ -41,8 +42,7 @@ impl Command {
     /// and that no access which began before them is under way.
     pub const FENCE: Self = Self::StopVi(0);
 
-    /// Starts the command, and gives the index that its answer will carry.
-    fn issue(&self, device: &mut impl Device, held: &mut Argument) -> u16 {
+    fn pack(&self) -> Packed {
         let (operation, index, argument): (_, _, &[u8]) = match *self {
             Self::StartVi(vi, setup) => (command::START_VI, vi, &setup.to_bytes()),
             Self::StopVi(vi) => (command::STOP_VI, vi, &[]),
@@ -68,17 +68,39 @@ impl Command {
                 (command::ARM_POOL, pool, &{ setup }.to_bytes())
             }
         };
-        let words = (register::ARGUMENT..).step_by(8).zip(argument.chunks(8));
-        for ((offset, bytes), held) in words.zip(held) {
-            let mut word = [0; 8];
-            word[..bytes.len()].copy_from_slice(bytes);
-            let word = u64::from_le_bytes(word);
+        let mut packed = Packed {
+            operation,
+            index,
+            words: argument.len().div_ceil(8) as u8,
+            argument: Default::default(),
+        };
+        packed.argument.as_flattened_mut()[..argument.len()].copy_from_slice(argument);
+        packed
+    }
+}
+
+/// A command as the registers take it, so that the wake which issues it has little to do.
+#[derive(Debug)]
+struct Packed {
+    operation: u8,
+    index: u16,
+    /// How many words of the argument count.
+    words: u8,
+    argument: [[u8; 8]; ARGUMENT_WORDS],
+}
+
+impl Packed {
+    /// Starts the command, and gives the index that its answer will carry.
+    fn issue(&self, device: &mut impl Device, held: &mut Argument) -> u16 {
+        let words = &self.argument[..self.words.into()];
+        for ((offset, word), held) in (register::ARGUMENT..).step_by(8).zip(words).zip(held) {
+            let word = u64::from_le_bytes(*word);
             if held.replace(word) != Some(word) {
                 device.write(offset, word);
             }
         }
-        launch(device, operation, index);
-        index
+        launch(device, self.operation, self.index);
+        self.index
     }
 }
 
@@ -93,9 +115,20 @@ fn launch(device: &mut impl Device, operation: u8, index: u16) {
 
 /// Reads what the command that has just been answered found.
 pub(super) fn snapshot(device: &mut impl Device) -> Snapshot {
+    snapshot_from(device, 0)
+}
+
+/// The same without the four counts of entries, which fill the first word. A read holds the CPU
+/// for a round trip to the card.
+pub(super) fn snapshot_without_counts(device: &mut impl Device) -> Snapshot {
+    snapshot_from(device, 1)
+}
+
+fn snapshot_from(device: &mut impl Device, first_word: usize) -> Snapshot {
     let mut bytes = [0; ViSnapshot::BYTES];
     let (words, _) = bytes.as_chunks_mut();
-    for (offset, word) in (register::SNAPSHOT..).step_by(8).zip(words) {
+    let offsets = (register::SNAPSHOT..).step_by(8);
+    for (offset, word) in offsets.zip(words).skip(first_word) {
         *word = device.read(offset).to_le_bytes();
     }
     Snapshot(bytes)
@@ -104,7 +137,7 @@ pub(super) fn snapshot(device: &mut impl Device) -> Snapshot {
 /// Runs commands in order. Each comes with a `T` that says what is to follow its answer.
 #[derive(Debug)]
 pub(super) struct CommandQueue<T> {
-    queue: VecDeque<(Command, T)>,
+    queue: VecDeque<(Packed, T)>,
     /// The index of the first, once the card has it.
     running: Option<u16>,
     doubt: Option<Doubt>,
@@ -137,7 +170,7 @@ impl<T> CommandQueue<T> {
 
     /// Queues a command for a later [`flush`](Self::flush).
     pub fn submit(&mut self, command: Command, then: T) {
-        self.queue.push_back((command, then));
+        self.queue.push_back((command.pack(), then));
     }
 
     /// The commands that are not answered yet.

@@ -68,6 +68,15 @@ pub enum StartError {
     /// The capacity register is out of range.
     #[error("the card reports impossible table sizes ({0:#x}); build its bitstream again")]
     Capacity(u64),
+    /// The function is a virtual adapter that has not been set up.
+    #[error(
+        "function {0} of the card has no adapter; make one with \
+         `viaduct adapter create NAME --function {0}` on the host that manages the card"
+    )]
+    NoAdapter(u8),
+    /// The adapter's profile gives it another IPv4 address.
+    #[error("this adapter's profile allows it only the address {pinned}; give that, not {given}")]
+    Pinned { pinned: Ipv4Addr, given: Ipv4Addr },
     /// The MTU is not one of RoCE's.
     #[error("{0} is not a path MTU; use 256, 512, 1024, 2048 or 4096")]
     Mtu(u32),

@@ -3,12 +3,16 @@
 use viaduct_abi::registers::{PortControl, register};
 
 use super::{Agent, Outcome};
+use crate::adapters::Objection;
 use crate::protocol::{Answer, Loopback, Refusal};
 use crate::{Device, Page};
 
 impl<D: Device> Agent<D> {
     /// The loop would cut off other clients' connections, so there must be none.
     pub(super) fn loop_back(&mut self, page: Page, turn: Loopback) -> Outcome {
+        if self.is_shared() {
+            return Ok(Some(Answer::objection(Objection::SharedPort)));
+        }
         let others = self.clients.iter().filter(|(other, _)| **other != page);
         let mut staying = others.filter(|(_, client)| client.closing == 0);
         if staying.any(|(_, client)| client.loopback.is_some() || client.connections > 0) {

@@ -2,13 +2,16 @@
 //!
 //! It never dereferences a client's memory, and checks all that a client or the wire tells it.
 
+mod batch;
 mod changes;
 mod client;
 mod closing;
 mod commands;
 mod config;
 mod connections;
+mod functions;
 mod loopback;
+mod manager;
 mod names;
 mod numbers;
 mod pools;
@@ -28,10 +31,11 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use viaduct_abi::ViNumber;
+use viaduct_abi::adapters::FunctionStatus;
 use viaduct_abi::commands::reserved;
 use viaduct_abi::doorbells::{doorbell, page_offset};
 use viaduct_abi::queues::{CompletionEntry, kind};
-use viaduct_abi::registers::PortControl;
+use viaduct_abi::registers::{Capacity, PortControl};
 
 use crate::memory::{CompletionRing, DmaBuffer, Overflow};
 use crate::protocol::{
@@ -39,9 +43,11 @@ use crate::protocol::{
     RegionSpec, Request, RequestId, RingSpec,
 };
 use crate::{Device, Page};
+use batch::{Batch, Noted};
 use client::Client;
 use commands::{Command, CommandQueue};
 use connections::Connections;
+use manager::Manager;
 use names::Names;
 use numbers::{Handles, Numbers};
 use port::Port;
@@ -49,9 +55,10 @@ use space::Space;
 
 pub use crate::protocol::Usage;
 pub use config::{Config, Route, StartError};
+pub use manager::ManageError;
 pub use probe::Probe;
 
-/// Owns one card: hands out its resources, connects its VIs, and cleans up after its clients.
+/// Owns one card, or one virtual adapter: hands out its resources, connects its VIs, and cleans up after its clients.
 ///
 /// No method waits for more than a few register reads. The back end calls
 /// - [`connect`](Self::connect), [`request`](Self::request) and [`disconnect`](Self::disconnect)
@@ -64,9 +71,15 @@ pub use probe::Probe;
 /// The card must be stopped or reset before its agent is dropped.
 pub struct Agent<D: Device> {
     card: Card,
+    /// As it was when the agent started.
+    status: FunctionStatus,
+    /// The most that its function can come to have.
+    tables: Capacity,
+    manager: Option<Box<Manager>>,
     names: Names,
     device: D,
     commands: CommandQueue<Then>,
+    batch: Batch,
     /// The completion queue that brings faults and the answers to commands.
     events: CompletionRing,
     event_memory: DmaBuffer,
@@ -112,11 +125,14 @@ enum Then {
     PoolStopped(Caller, PoolNumber, PoolSpec),
     ReadCounters(Caller),
     ReadLinks(Caller),
+    ReadFunction(Caller, u8),
+    Manage,
     Report(Caller, ViNumber),
     ViStarted(ConnectionId),
     ViInspected(ConnectionId),
     ViAcknowledged(ConnectionId),
-    ViStopped(ConnectionId),
+    /// With whether it has broken, so that all of its snapshot is kept.
+    ViStopped(ConnectionId, bool),
     Reclaim(Page, Option<Caller>),
 }
 
@@ -159,37 +175,52 @@ impl<D: Device> Agent<D> {
         if let Some(client) = self.clients.get_mut(&page) {
             client.gone = true;
             self.outbox.retain(|(to, _)| *to != page);
+            self.forget_changes_of(page);
             self.close(page, None);
             self.flush();
         }
     }
 
-    /// Handles all that the card has reported, and all timers that are due.
+    /// Handles all that the card has reported, and all timers that are due. While it is
+    /// busy, it may leave some of that for a later call, by the [`deadline`](Self::deadline).
     pub fn poll(&mut self) {
+        let mut handled = self.batch.noted();
         loop {
             match self.events.take(&self.event_memory) {
                 Ok(Some(entry)) => self.event(entry),
                 Ok(None) => break,
                 Err(Overflow(_)) => {
+                    self.end_batch();
                     self.commands.overflowed(self.device.now());
                     self.fail_every_vi();
                     self.suspect_every_pool();
                 }
             }
+            handled += 1;
         }
+        if self.batch_goes_on() {
+            return self.arm();
+        }
+        self.end_batch();
         while let Some(frame) = self.port.receive() {
             self.frame_arrived(&frame);
+            handled += 1;
         }
         self.run_timers();
+        self.run_manager_timer();
         self.unmute();
+        self.call_the_roll();
         self.flush();
-        self.arm();
+        self.await_more(handled);
     }
 
     /// The device's time at which `poll` is next needed, interrupts aside.
     pub fn deadline(&self) -> Option<Duration> {
-        let deadlines = [self.connections.deadline(), self.commands.deadline()];
-        deadlines.into_iter().flatten().min()
+        let timers = (self.batch.deadline()).or_else(|| {
+            let look = self.manager.as_ref().and_then(|manager| manager.deadline());
+            self.connections.deadline().into_iter().chain(look).min()
+        });
+        timers.into_iter().chain(self.commands.deadline()).min()
     }
 
     /// The next message to deliver, and the page of the client that it is for.
@@ -199,7 +230,10 @@ impl<D: Device> Agent<D> {
 
     fn event(&mut self, entry: CompletionEntry) {
         match entry.kind {
-            kind::FAULT => self.vi_failed(ViNumber(entry.vi), entry.detail as u8),
+            kind::FAULT => {
+                self.end_batch();
+                self.vi_failed(ViNumber(entry.vi), entry.detail as u8);
+            }
             kind::POOL_LOW => self.pool_is_low(PoolNumber(entry.vi)),
             kind::COMMAND_DONE | kind::COMMAND_REFUSED => {
                 if let Some((then, accepted)) = self.commands.answered(entry) {
@@ -212,6 +246,12 @@ impl<D: Device> Agent<D> {
 
     /// An object that the card refused stays on its client's record until the client closes.
     fn follow(&mut self, then: Then, accepted: bool) {
+        if !matches!(
+            then,
+            Then::Nothing | Then::ViStarted(_) | Then::ViStopped(..)
+        ) {
+            self.end_batch();
+        }
         match then {
             Then::Nothing => {}
             Then::PortStarted => self.port.started(),
@@ -229,11 +269,19 @@ impl<D: Device> Agent<D> {
             Then::PoolStopped(caller, pool, spec) => self.pool_stopped(caller, pool, &spec),
             Then::ReadCounters(caller) => self.read_counters(caller),
             Then::ReadLinks(caller) => self.read_links(caller),
+            Then::ReadFunction(caller, first) => self.read_function(caller, first),
+            Then::Manage => self.go_on_managing(),
             Then::Report(caller, vi) => self.send_report(caller, vi),
             Then::ViInspected(id) => self.vi_inspected(id),
             Then::ViAcknowledged(id) => self.vi_acknowledged(id),
-            Then::ViStarted(id) => self.vi_started(id, accepted),
-            Then::ViStopped(id) => self.vi_stopped(id),
+            Then::ViStarted(id) => self.batch.note(Noted::Started(id, accepted)),
+            Then::ViStopped(id, is_broken) => {
+                let snapshot = match is_broken {
+                    true => commands::snapshot(&mut self.device),
+                    false => commands::snapshot_without_counts(&mut self.device),
+                };
+                self.batch.note(Noted::Stopped(id, snapshot));
+            }
             Then::Reclaim(page, caller) => {
                 self.reclaim(page);
                 if let Some(caller) = caller {

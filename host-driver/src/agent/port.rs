@@ -124,6 +124,12 @@ impl Port {
         }
     }
 
+    /// Whether the frames that have arrived fill over a quarter of their queue.
+    pub fn is_filling(&self) -> bool {
+        let index = self.receives.consumer.wrapping_add(DEPTH as u16 / 4);
+        self.receives.status(&self.memory, index) & status::DONE != 0
+    }
+
     /// The next frame that has arrived whole.
     pub fn receive(&mut self) -> Option<Vec<u8>> {
         loop {
@@ -187,10 +193,15 @@ impl Queue {
         self.ring.append(entry);
     }
 
+    /// The `Status` of entry `index`.
+    fn status(&self, memory: &DmaBuffer, index: u16) -> u32 {
+        (memory.load(self.slot(index) + OUTCOME_OFFSET) >> 32) as u32
+    }
+
     /// Takes the oldest entry if it is done. Gives its slot and, unless it failed, its `Length`.
     fn reap(&mut self, memory: &DmaBuffer) -> Option<(usize, Option<usize>)> {
         let slot = self.slot(self.consumer);
-        let outcome = (memory.load(slot + OUTCOME_OFFSET) >> 32) as u32;
+        let outcome = self.status(memory, self.consumer);
         if self.consumer == self.ring.producer() || outcome & status::DONE == 0 {
             return None;
         }

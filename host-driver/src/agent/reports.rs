@@ -106,7 +106,7 @@ impl<D: Device> Agent<D> {
         };
         if let Some(id) = record.connection {
             self.connections.describe(id, &mut report);
-        } else if let Some(wreck) = record.wreck {
+        } else if let Some(wreck) = &record.wreck {
             report.phase = Phase::Broken(wreck.cause);
             report.host = Some(wreck.host);
             report.peer_vi = wreck.peer_vi;

@@ -83,6 +83,8 @@ impl<D: Device> Agent<D> {
             Call::InspectVi(vi) => self.inspect_vi(caller, vi),
             Call::NextPool(first) => Ok(Some(self.next_pool(first))),
             Call::LoopBack(turn) => self.loop_back(page, turn),
+            Call::NextFunction(first) => self.ask_function(caller, first),
+            Call::ChangeAdapter { change, force } => self.change_adapter(caller, *change, force),
             Call::Close => {
                 self.close(page, Some(caller));
                 LATER

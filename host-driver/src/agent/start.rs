@@ -2,12 +2,15 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
+use std::net::Ipv4Addr;
 
 use viaduct_abi::Iova;
+use viaduct_abi::adapters::{FunctionStatus, functions};
 use viaduct_abi::commands::{CqSetup, reserved};
 use viaduct_abi::queues::limit;
 use viaduct_abi::registers::{Capacity, bar, identity, register};
 
+use super::batch::Batch;
 use super::commands::{Command, CommandQueue};
 use super::config::is_path_mtu;
 use super::connections::Connections;
@@ -26,18 +29,28 @@ const MIN_LOG_EVENTS: u8 = 12;
 
 impl<D: Device> Agent<D> {
     /// Checks the card and begins to set it up. Clients may connect at once.
-    pub fn new(mut device: D, config: Config) -> Result<Self, StartError> {
+    ///
+    /// A virtual adapter has the MAC address of its profile, whatever `config` says.
+    pub fn new(mut device: D, mut config: Config) -> Result<Self, StartError> {
         if !is_path_mtu(config.mtu) {
             return Err(StartError::Mtu(config.mtu));
         }
-        let capacity = identify(&mut device)?;
+        let status = identify(&mut device)?;
+        let capacity = read_capacity(&mut device, register::CAPACITY)?;
+        let mut tables = capacity;
+        if status.function != functions::MANAGEMENT {
+            config.mac = device.read(register::MAC_ADDRESS);
+            check_address(&mut device, status, config.address)?;
+        } else if status.shared {
+            tables = read_capacity(&mut device, register::TABLES)?;
+        }
         device.write(register::MAC_ADDRESS, config.mac);
         device.write(register::IP_ADDRESS, config.address.to_bits().into());
 
         let port_control = device.read(register::PORT_CONTROL).into();
 
         let mut space = Space::new(device.iova_ranges());
-        let log_events = (capacity.vis.next_power_of_two().ilog2() as u8 + 2).max(MIN_LOG_EVENTS);
+        let log_events = (tables.vis.next_power_of_two().ilog2() as u8 + 2).max(MIN_LOG_EVENTS);
         let event_memory = DmaBuffer::new(CompletionRing::bytes(log_events))?;
         let port_memory = DmaBuffer::new(Port::BYTES)?;
         let events_iova = map(&mut device, &mut space, &event_memory)?;
@@ -72,9 +85,9 @@ impl<D: Device> Agent<D> {
         let mut random = fastrand::Rng::with_seed(config.seed ^ config.mac.rotate_left(16));
         let pages = Numbers::new(u32::from(reserved::AGENT_PAGE) + 1..bar::PAGES);
         let vis = Numbers::new(reserved::FIRST_USER_VI.into()..capacity.vis);
-        let handles = Handles::new(1..1 << capacity.log_regions, &mut random);
-        let cqs = Numbers::new(1..u32::min(1 << capacity.log_cqs, reserved::NO_CQ.into()));
-        let pools = Numbers::new(0..1 << capacity.log_pools);
+        let handles = Handles::new(1..capacity.regions, tables.regions, &mut random);
+        let cqs = Numbers::new(1..capacity.cqs);
+        let pools = Numbers::new(0..capacity.pools.into());
         let tags = Numbers::new(u32::from(port::TAG) + 1..1 << u16::BITS);
         let own = Station {
             mac: config.mac,
@@ -94,9 +107,13 @@ impl<D: Device> Agent<D> {
                 tags: tags.capacity(),
                 mappable_bytes: space.largest(),
             },
+            status,
+            tables,
+            manager: None,
             names: Names::new(config.hosts, config.address),
             device,
             commands,
+            batch: Batch::default(),
             events: CompletionRing::new(0, log_events),
             event_memory,
             port,
@@ -116,9 +133,19 @@ impl<D: Device> Agent<D> {
         agent.arm();
         Ok(agent)
     }
+
+    /// What its clients are told of the card.
+    pub fn card(&self) -> Card {
+        self.card
+    }
+
+    /// The number of its PCIe function: 0, or that of a virtual adapter.
+    pub fn function(&self) -> u8 {
+        self.status.function
+    }
 }
 
-fn identify(device: &mut impl Device) -> Result<Capacity, StartError> {
+fn identify(device: &mut impl Device) -> Result<FunctionStatus, StartError> {
     match device.read(register::MAGIC) {
         identity::MAGIC => {}
         other => return Err(StartError::NotViaduct(other)),
@@ -127,12 +154,32 @@ fn identify(device: &mut impl Device) -> Result<Capacity, StartError> {
         identity::VERSION => {}
         other => return Err(StartError::Version(other)),
     }
-    let value = device.read(register::CAPACITY);
-    let capacity = Capacity::from_bytes(&value.to_le_bytes());
-    let sizes = [capacity.log_regions, capacity.log_cqs];
-    let has_vis = (2..=1 << 16).contains(&capacity.vis);
-    let has_pools = u32::from(capacity.log_pools) <= limit::POOLS.ilog2();
-    match has_vis && has_pools && sizes.iter().all(|log| (1..=16).contains(log)) {
+    let status = FunctionStatus::from(device.read(register::FUNCTION));
+    match status.enabled || status.function == functions::MANAGEMENT {
+        true => Ok(status),
+        false => Err(StartError::NoAdapter(status.function)),
+    }
+}
+
+/// The card would drop every frame from another address than the one that is pinned.
+fn check_address(
+    device: &mut impl Device,
+    status: FunctionStatus,
+    given: Ipv4Addr,
+) -> Result<(), StartError> {
+    let pinned = status.pinned.then(|| device.read(register::IP_ADDRESS));
+    match pinned.map(|bits| Ipv4Addr::from_bits(bits as u32)) {
+        Some(pinned) if pinned != given => Err(StartError::Pinned { pinned, given }),
+        _ => Ok(()),
+    }
+}
+
+fn read_capacity(device: &mut impl Device, offset: u32) -> Result<Capacity, StartError> {
+    let value = device.read(offset);
+    let capacity = Capacity::from(value);
+    let tables = [capacity.vis, capacity.regions, capacity.cqs];
+    let has_tables = tables.iter().all(|slots| (2..=1 << 16).contains(slots));
+    match has_tables && u32::from(capacity.pools) <= limit::POOLS {
         true => Ok(capacity),
         false => Err(StartError::Capacity(value)),
     }

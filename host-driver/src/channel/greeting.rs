@@ -45,6 +45,8 @@ pub enum Welcome {
         /// The page's offset in the device's file.
         doorbell: u64,
     },
+    /// A simulated node has no agent just now. The text says why, and what to do.
+    Absent(String),
 }
 
 /// Connects to the agent at `path`, and gives its answer with the descriptors that came with that.

@@ -1,5 +1,6 @@
 //! What an agent says to a client.
 
+use std::fmt::Display;
 use std::net::Ipv4Addr;
 
 use serde::{Deserialize, Serialize};
@@ -8,8 +9,8 @@ use viaduct_abi::{Iova, MemoryHandle, ViNumber};
 #[cfg(doc)]
 use super::Call;
 use super::{
-    Card, ConnectionId, CqNumber, HandleForm, IovaForm, Links, PoolNumber, PoolReport, PortPeer,
-    RequestId, Service, Tag, Usage, ViAddress, ViForm, ViReport,
+    Card, ConnectionId, CqNumber, FunctionReport, HandleForm, IovaForm, Links, MAX_OBJECTION_BYTES,
+    PoolNumber, PoolReport, PortPeer, RequestId, Service, Tag, Usage, ViAddress, ViForm, ViReport,
 };
 
 /// From the agent to a client.
@@ -42,6 +43,8 @@ pub enum Cause {
     Denied(Denial),
     /// The card reported one of [`viaduct_abi::queues::fault`].
     Fault(u8),
+    /// The Ethernet link went down, and the peer's host has not answered since.
+    Unreachable,
 }
 
 /// What a VI refused its peer, with the value that this has on the wire.
@@ -91,6 +94,26 @@ pub enum Answer {
     Usage(Usage),
     Report(ViReport),
     PoolReport(PoolReport),
+    Function(Box<FunctionReport>),
+    /// Why the call was refused, and what to do, in words for the user.
+    Objection(String),
+}
+
+impl Answer {
+    /// An [`Objection`](Self::Objection) that fits a message. Of a longer reason the middle is left
+    /// out, as the end says what to do.
+    pub fn objection(reason: impl Display) -> Self {
+        const GAP: &str = "...";
+        let mut text = reason.to_string();
+        if text.len() > MAX_OBJECTION_BYTES {
+            let half = (MAX_OBJECTION_BYTES - GAP.len()) / 2;
+            let is_boundary = |at: &usize| text.is_char_boundary(*at);
+            let start = (0..=half).rfind(is_boundary).unwrap_or(0);
+            let end = (text.len() - half..).find(is_boundary);
+            text.replace_range(start..end.unwrap_or(text.len()), GAP);
+        }
+        Self::Objection(text)
+    }
 }
 
 /// Why a [`Call`] failed.

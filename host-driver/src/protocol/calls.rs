@@ -12,6 +12,7 @@ use super::{
     BundleSpec, ConnectionId, CqNumber, HandleForm, IovaForm, PoolNumber, PoolSpec, RegionSpec,
     RequestId, RingSpec, Service, Start, Tag, ViAddress, ViForm, ViSpec,
 };
+use crate::adapters::Change;
 
 /// From a client to the agent.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -173,8 +174,15 @@ pub enum Call {
     /// higher one; or `Done` if there is none.
     NextPool(PoolNumber),
     /// Sends the card's frames for its own address out to the port, to turn round there, until
-    /// this client closes. It is refused while another client has a connection or a loopback.
+    /// this client closes. It is refused while another client has a connection or a loopback, and
+    /// gives [`Answer::Objection`] on a shared card.
     LoopBack(Loopback),
+    /// Gives [`Answer::Function`] on the first function that has this number or a higher one; or
+    /// `Done` if there is none. Only a managing agent tells of others than its own.
+    NextFunction(u8),
+    /// Gives [`Answer::Function`] once the change is stored and the card has it, or `Done` for a
+    /// deletion; or [`Answer::Objection`]. Only `force` lets it reset an adapter that is in use.
+    ChangeAdapter { change: Box<Change>, force: bool },
     /// Frees all that the client holds. Once this is answered, none of its memory is mapped.
     Close,
 }

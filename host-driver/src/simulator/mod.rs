@@ -3,6 +3,7 @@
 //! `VIADUCT_NIC` is the path of a node's socket. That socket stands in for the doorbell page, the
 //! interrupt and the IOMMU's interface, and is the channel to the agent too.
 
+pub mod cables;
 pub mod wire;
 
 use std::io;

@@ -12,6 +12,17 @@ pub struct PciAddress {
     function: u8,
 }
 
+impl PciAddress {
+    pub fn function(self) -> u8 {
+        self.function
+    }
+
+    /// Whether both are functions of one device.
+    pub fn shares_slot(self, other: Self) -> bool {
+        (self.domain, self.bus, self.device) == (other.domain, other.bus, other.device)
+    }
+}
+
 impl FromStr for PciAddress {
     /// What to give instead.
     type Err = &'static str;

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use viaduct_abi::Iova;
+use viaduct_abi::adapters::{FunctionStatus, functions};
 use viaduct_abi::registers::{PortControl, PortStatus, bar, identity, register};
 use vmm_sys_util::eventfd::{EFD_CLOEXEC, EFD_NONBLOCK, EventFd};
 
@@ -16,6 +17,8 @@ use super::{Function, Host, Loan, PciAddress, Problem, Vfio};
 use crate::{Device, Mapping, Page};
 
 const RESET_POLL: Duration = Duration::from_millis(1);
+/// What `SCRATCH` holds from the function's bring-up until any reset.
+pub(super) const MARK: u64 = u64::from_le_bytes(*b"IN HAND\0");
 
 /// Whether the Ethernet port is to use RS-FEC.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -70,6 +73,7 @@ impl<F: Function> Card<F> {
             failure: None,
         };
         card.reset()?;
+        card.function.write(register::SCRATCH, MARK);
         card.check_kernel()?;
         (card.function.connect(&card.interrupts, &card.recall))
             .map_err(Problem::system("enable the card's MSI-X vectors"))?;
@@ -81,7 +85,7 @@ impl<F: Function> Card<F> {
         self.address
     }
 
-    /// Sets the port's FEC, and clears its other settings.
+    /// Sets the port's FEC, and clears its other settings. The card ignores this from an adapter.
     pub fn set_fec(&mut self, fec: Fec) -> Result<(), Problem> {
         let has_fec = PortStatus::from(self.read(register::PORT)).has_fec;
         if fec == Fec::On && !has_fec {
@@ -109,6 +113,22 @@ impl<F: Function> Card<F> {
     /// Fails if, since the last check, a read has found the card gone or memory has stayed mapped.
     pub fn check(&mut self) -> Result<(), Problem> {
         self.failure.take().map_or(Ok(()), Err)
+    }
+
+    /// Also fails if the function has been reset, deleted or cut off, of which no interrupt tells.
+    pub(super) fn check_health(&mut self) -> Result<(), Problem> {
+        let is_marked = self.read(register::SCRATCH) == MARK;
+        let status = FunctionStatus::from(self.read(register::FUNCTION));
+        self.check()?;
+        if status.function != functions::MANAGEMENT && !status.enabled {
+            Err(Problem::Deleted(self.address))
+        } else if !is_marked || status.resetting {
+            Err(Problem::WasReset(self.address))
+        } else if status.stalled {
+            Err(Problem::Stalled(self.address))
+        } else {
+            Ok(())
+        }
     }
 
     pub(super) fn take_interrupt(&self, page: Page) -> bool {

@@ -8,7 +8,7 @@
 //!
 //! [`Host`] reads what the machine says of a card, and [`Problem`] is each way in which that or the
 //! card can be wrong. [`Vfio`] is the kernel's interface. [`Card`] brings a card up and puts it to
-//! rest, and [`Server`] runs its agent.
+//! rest, and [`Server`] runs its agent. On a shared card, [`keep_serving`] starts that again.
 //!
 //! A client maps its own memory through the container, and writes to its own doorbell page. Those
 //! two would let it reach the whole card, so the processes of one card must trust one another.
@@ -23,6 +23,7 @@ mod doorbell;
 mod function;
 mod host;
 mod problem;
+mod recovery;
 mod server;
 mod socket;
 #[cfg(test)]
@@ -38,6 +39,7 @@ pub use doorbell::DoorbellPage;
 pub use function::{Function, Loan, Vfio};
 pub use host::{AGENT_LOCKED_BYTES, Host};
 pub use problem::Problem;
+pub use recovery::{News, keep_serving};
 pub use server::Server;
 pub(crate) use socket::only_socket;
 pub use socket::{RUN_FOLDER, Socket, SocketError, socket_of};

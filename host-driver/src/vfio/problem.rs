@@ -47,6 +47,10 @@ pub enum Problem {
     Vanished(PciAddress),
     /// Something other than its agent has reset it.
     WasReset(PciAddress),
+    /// It is a virtual adapter, and the card's manager has deleted it or is changing it.
+    Deleted(PciAddress),
+    /// The shared card has cut it off, as its host left a read unanswered.
+    Stalled(PciAddress),
     /// The kernel wants it back.
     Recalled(PciAddress),
     /// What could not be done, and why.
@@ -110,6 +114,12 @@ impl Problem {
             Self::WasReset(card) => format!(
                 "{card} was reset while in use, as by a suspend or the recovery from a PCIe error"
             ),
+            Self::Deleted(card) => {
+                format!("the adapter {card} has been deleted, or is being changed")
+            }
+            Self::Stalled(card) => format!(
+                "{card} has been cut off, as this machine took too long to answer a DMA read"
+            ),
             Self::Recalled(card) => format!("{card} is being unbound from vfio-pci, or removed"),
             Self::System(action, error) => format!("cannot {action}: {error}"),
         }
@@ -172,10 +182,22 @@ impl Problem {
             Self::OldKernel => "boot Linux 6.1 or later".into(),
             Self::OtherVersion(..) => "build the bitstream and the driver from one release".into(),
             Self::NoFec(_) => "set fec to off or auto".into(),
-            Self::WasReset(_) => "look for the reason with `dmesg`, then start its agent".into(),
+            Self::WasReset(_) | Self::Stalled(_) => {
+                "look for the reason with `dmesg`, then start its agent".into()
+            }
+            Self::Deleted(_) => "see `viaduct adapter list` on the host that manages it".into(),
             Self::Recalled(_) => "bind it again, then start its agent".into(),
             Self::System(..) => "look for the reason in the kernel's log, with `dmesg`".into(),
         }
+    }
+
+    /// Whether the function was taken from a running agent, and may come back.
+    pub(super) fn is_loss(&self) -> bool {
+        use Problem::{Deleted, Recalled, Stalled, Vanished, WasReset};
+        matches!(
+            self,
+            Vanished(_) | WasReset(_) | Deleted(_) | Stalled(_) | Recalled(_)
+        )
     }
 
     /// For `map_err`.

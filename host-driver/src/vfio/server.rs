@@ -33,8 +33,6 @@ pub struct Server<F: Function = Vfio> {
     socket: Socket,
     access: Access,
     alarm: Alarm,
-    /// The card's MAC address, which any reset clears.
-    mac: u64,
     /// False from a failure to accept, for want of descriptors say, until the next round.
     listening: bool,
 }
@@ -49,7 +47,6 @@ impl<F: Function> Server<F> {
     pub fn new(mut agent: Agent<Card<F>>, socket: Socket, access: Access) -> Self {
         Self {
             alarm: Alarm::new(agent.device().time_scale()),
-            mac: agent.device().read(register::MAC_ADDRESS),
             agent,
             clients: Vec::new(),
             socket,
@@ -60,20 +57,32 @@ impl<F: Function> Server<F> {
 
     /// Serves until `stop` can be read, or the card is lost. It tells `report` the state of the
     /// links at the start, and whenever that changes.
-    pub fn run(mut self, stop: BorrowedFd, mut report: impl FnMut(Links)) -> Result<(), Problem> {
+    pub fn run(mut self, stop: BorrowedFd, report: impl FnMut(Links)) -> Result<(), Problem> {
+        self.serve(stop, report)
+    }
+
+    pub(super) fn is_shared(&self) -> bool {
+        self.agent.is_shared()
+    }
+
+    pub(super) fn serve(
+        &mut self,
+        stop: BorrowedFd,
+        mut report: impl FnMut(Links),
+    ) -> Result<(), Problem> {
         let (mut round, mut known) = (Instant::now(), None::<Links>);
         loop {
             if round <= Instant::now() {
                 (round, self.listening) = (Instant::now() + ROUND, true);
                 let card = self.agent.device();
-                if card.read(register::MAC_ADDRESS) != self.mac {
-                    card.check()?;
-                    return Err(Problem::WasReset(card.address()));
-                }
+                card.check_health()?;
                 // While the link stays up, one read tells of it.
                 if !known.is_some_and(|links| links.up) || card.read(register::LINK) != 1 {
                     let links = Links::read(card);
                     card.check()?;
+                    if known.is_some_and(|known| known.up) && !links.up {
+                        self.agent.link_lost();
+                    }
                     if known.replace(links) != Some(links) {
                         report(links);
                     }

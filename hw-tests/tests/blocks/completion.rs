@@ -7,18 +7,30 @@ use viaduct_abi::commands::CqSetup;
 use viaduct_abi::commands::reserved::{AGENT_CQ, AGENT_PAGE, NO_CQ};
 use viaduct_abi::queues::{CompletionEntry, fault, kind};
 use viaduct_abi::via::descriptor;
-use viaduct_hw::bundles::{Access, PoolEvent};
+use viaduct_hw::bundles::{Access, PoolEvent, Topic};
 use viaduct_hw::completion::{CompletionWriter, ENGINES};
 use viaduct_hw_tests::{Bench, Driver, Monitor, Value, rng};
 
 const VIS: usize = 16;
+/// The functions that have windows, and the completion queues in each.
+const FUNCTIONS: u64 = 3;
 const CQS: u16 = 8;
+const AGENT: (u16, u64) = (AGENT_CQ, AGENT_PAGE as u64);
 const TPT_LATENCY: u64 = 3;
 /// Descriptors have IOVAs below this, and rings above.
 const RINGS: u64 = 1 << 62;
 /// The stand-in for the TPT refuses these handles, and maps those to an odd IOVA.
 const REFUSED: u64 = 0xBAD;
 const SKEWED: u64 = 0x0DD;
+
+/// Where a function's windows start. Those of the VIs overlap, which the block does not mind.
+fn first_vi(function: u64) -> u16 {
+    function as u16 * 300
+}
+
+fn first_pool(function: u64) -> u16 {
+    function as u16 * 20
+}
 
 fn translate(handle: u64, address: u64) -> Option<u64> {
     let skew = if handle == SKEWED { 2 } else { 0 };
@@ -33,7 +45,6 @@ struct Write {
 }
 
 struct Queue {
-    function: u64,
     setup: CqSetup,
     written: u32,
 }
@@ -42,46 +53,51 @@ struct Queue {
 /// descriptors that must have been written before it, and the news that of the entries too.
 #[derive(Default)]
 struct Expected {
-    queues: Vec<Queue>,
+    queues: [Vec<Queue>; FUNCTIONS as usize],
     /// The VIs that have reported a descriptor that cannot be written. Their numbers wrap.
     complained: [bool; VIS],
     lookups: VecDeque<Value>,
     descriptors: Vec<Write>,
     entries: Vec<(Write, usize)>,
-    news: VecDeque<(u64, usize, usize)>,
+    news: VecDeque<([u64; 2], usize, usize)>,
 }
 
 impl Expected {
-    fn notify(&mut self, cq: u16, page: u64, vi: u64, kind: u8, detail: u16) {
-        if let Some(queue) = self.queues.get_mut(usize::from(cq)) {
+    fn notify(&mut self, function: u64, (cq, page): (u16, u64), vi: u16, kind: u8, detail: u16) {
+        if let Some(queue) = self.queues[function as usize].get_mut(usize::from(cq)) {
             let slot = u64::from(queue.written) % (1 << queue.setup.log_depth);
             queue.written += 1;
             let entry = CompletionEntry {
-                vi: vi as u16,
+                vi,
                 kind,
                 detail,
                 sequence: queue.written,
             };
             let write = Write {
-                function: queue.function,
+                function,
                 iova: queue.setup.ring + slot * CompletionEntry::BYTES as u64,
                 bytes: entry.to_bytes().to_vec(),
             };
             self.entries.push((write, self.descriptors.len()));
         }
-        let news = (page, self.descriptors.len(), self.entries.len());
+        let news = ([function, page], self.descriptors.len(), self.entries.len());
         self.news.push_back(news);
     }
 
     fn complete(&mut self, completion: &Value) {
         let get = |field| completion.get(field);
         let mut fault = get("fault") as u8;
-        let (cq, page) = (get("owner.cq") as u16, get("owner.page"));
+        let (function, owner) = (
+            get("owner.function"),
+            (get("owner.cq") as u16, get("owner.page")),
+        );
+        let vi = (get("vi") as u16).wrapping_sub(first_vi(function));
         let buffer = get("buffer") as u16;
         if completion.is("pool_event", PoolEvent::Returned) {
-            self.notify(cq, page, get("vi"), kind::POOL_RETURN, buffer);
+            self.notify(function, owner, vi, kind::POOL_RETURN, buffer);
         } else if completion.is("pool_event", PoolEvent::Low) {
-            self.notify(AGENT_CQ, AGENT_PAGE.into(), get("vi"), kind::POOL_LOW, 0);
+            let pool = (get("vi") as u16).wrapping_sub(first_pool(function));
+            self.notify(function, AGENT, pool, kind::POOL_LOW, 0);
         } else if completion.flag("has_descriptor") {
             self.lookups.push_back(completion.clone());
             let address = get("descriptor.address");
@@ -99,8 +115,8 @@ impl Expected {
                     bytes: words.map(u32::to_le_bytes)[fields].concat(),
                 });
                 match completion.is("pool_event", PoolEvent::Filled) {
-                    true => self.notify(cq, page, get("vi"), kind::POOL_RECEIVE, buffer),
-                    false => self.notify(cq, page, get("vi"), kind, 0),
+                    true => self.notify(function, owner, vi, kind::POOL_RECEIVE, buffer),
+                    false => self.notify(function, owner, vi, kind, 0),
                 }
             } else if std::mem::replace(&mut self.complained[get("vi") as usize % VIS], true) {
                 fault = fault::NONE;
@@ -109,35 +125,32 @@ impl Expected {
             }
         }
         if fault != fault::NONE {
-            self.notify(
-                AGENT_CQ,
-                AGENT_PAGE.into(),
-                get("vi"),
-                kind::FAULT,
-                fault.into(),
-            );
+            self.notify(function, AGENT, vi, kind::FAULT, fault.into());
         }
     }
 
     fn answer(&mut self, answer: &Value) {
-        let index = answer.get("index");
-        self.complained[index as usize % VIS] = false;
+        let (function, index) = (answer.get("function"), answer.get("index"));
+        self.complained[answer.get("vi") as usize % VIS] = false;
+        if answer.flag("farewell") {
+            return;
+        }
         if answer.flag("set_cq") {
             let queue = Queue {
-                function: answer.get("function"),
                 setup: CqSetup::split(&answer.bytes("setup")).unwrap().0,
                 written: 0,
             };
-            match self.queues.get_mut(index as usize) {
+            let queues = &mut self.queues[function as usize];
+            match queues.get_mut(index as usize) {
                 Some(old) => *old = queue,
-                None => self.queues.push(queue),
+                None => queues.push(queue),
             }
         }
         let kind = match answer.flag("refused") {
             true => kind::COMMAND_REFUSED,
             false => kind::COMMAND_DONE,
         };
-        self.notify(AGENT_CQ, AGENT_PAGE.into(), index, kind, 0);
+        self.notify(function, AGENT, index as u16, kind, 0);
     }
 }
 
@@ -156,7 +169,7 @@ struct Rig {
 
 impl Rig {
     fn new(pause: f64, tpt_stall: f64, write_stall: f64) -> Self {
-        let mut bench = Bench::new(|| CompletionWriter::new(VIS, CQS.into()));
+        let mut bench = Bench::new(|| CompletionWriter::new(VIS, 4 * usize::from(CQS)));
         let mut rig = Self {
             engines: std::array::from_fn(|i| bench.driver(&format!("completions_{i}"), pause)),
             lookups: bench.monitor("tpt_lookup", tpt_stall).steady(),
@@ -168,11 +181,29 @@ impl Rig {
             completed: 0,
             bench,
         };
+        for function in 0..FUNCTIONS {
+            rig.set_window(Topic::Vis, function, first_vi(function), 0);
+            rig.set_window(Topic::Pools, function, first_pool(function), 0);
+            rig.count_queues(function);
+        }
         // No VI runs before a command has named it.
         for vi in 0..VIS as u16 {
-            rig.answer(&rig.random_answer(&mut rng()).with("index", vi));
+            rig.answer(&rig.random_answer(&mut rng()).with("vi", vi));
         }
         rig
+    }
+
+    fn set_window(&mut self, topic: Topic, function: u64, first: u16, used: usize) {
+        let setting = self.bench.value("setting").with("function", function);
+        let setting = setting.with("value", (used as u64) << 32 | u64::from(first));
+        self.bench.set("setting", setting.with("topic", topic));
+        self.tick();
+        self.bench.set("setting", 0);
+    }
+
+    fn count_queues(&mut self, function: u64) {
+        let used = self.expected.queues[function as usize].len();
+        self.set_window(Topic::Cqs, function, function as u16 * (CQS + 1), used);
     }
 
     fn tick(&mut self) {
@@ -192,10 +223,17 @@ impl Rig {
         }
         if self.bench.flag("news.valid") {
             let (page, descriptors, entries) = self.expected.news.pop_front().unwrap();
-            assert_eq!(self.bench.get("news.page"), page);
+            assert_eq!(
+                ["news.function", "news.page"].map(|it| self.bench.get(it)),
+                page
+            );
             assert!(self.descriptors_written >= descriptors && self.entries_written >= entries);
         }
-        self.completed += usize::from(self.bench.flag("completed"));
+        if self.bench.flag("completed") {
+            let function = self.expected.descriptors[self.completed].function;
+            assert_eq!(self.bench.get("completer"), function);
+            self.completed += 1;
+        }
 
         self.bench.tick();
         if let Some(lookup) = self.lookups.pop() {
@@ -262,20 +300,22 @@ impl Rig {
         self.bench.set("answers_answer", answer);
         self.bench.set("answers_answer_valid", true);
         self.run_until(|rig| rig.bench.flag("answers_answered"));
+        if answer.flag("farewell") {
+            assert_eq!(self.descriptors_written, self.expected.descriptors.len());
+            assert!(self.expected.news.is_empty());
+        }
         self.tick();
         self.bench.set("answers_answer_valid", false);
         self.bench.set("answers_answer", 0);
-        self.tick();
-        let used = self.bench.get("answers_used") as usize;
-        assert_eq!(used, self.expected.queues.len());
+        self.count_queues(answer.get("function"));
     }
 
     fn random_answer(&self, rng: &mut Rng) -> Value {
         let answer = self.bench.value("answers_answer").randomized(rng);
-        answer.with("set_cq", false)
+        (answer.with("set_cq", false)).with("function", rng.u64(..FUNCTIONS))
     }
 
-    fn set_cq(&mut self, rng: &mut Rng, index: u16, log_depth: u8) {
+    fn set_cq(&mut self, rng: &mut Rng, function: u64, index: u16, log_depth: u8) {
         // Every ring starts just below a multiple of 4 GiB, so that its slots' addresses carry.
         let setup = CqSetup {
             ring: RINGS + (rng.u64(1..1 << 30) << 32) - 64,
@@ -283,6 +323,8 @@ impl Rig {
             reserved: 0,
         };
         let answer = (self.random_answer(rng).with("index", index))
+            .with("function", function)
+            .with("farewell", false)
             .with("refused", false)
             .with("set_cq", true)
             .with("setup", setup.to_bytes());
@@ -295,6 +337,7 @@ impl Rig {
             .with("has_descriptor", true)
             .with("descriptor.address", rng.u64(..) & !63)
             .with("descriptor.handle", rng.u32(0x1000..))
+            .with("owner.function", 0)
             .with("owner.cq", cq)
             .with("fault", fault::NONE)
             .with("pool_event", PoolEvent::Nothing)
@@ -303,7 +346,10 @@ impl Rig {
     fn any(&self, rng: &mut Rng) -> Value {
         let cq = [NO_CQ, rng.u16(..CQS), rng.u16(..2), CQS + rng.u16(..CQS)][rng.usize(..4)];
         let fault = if rng.u8(..5) == 0 { rng.u8(1..8) } else { 0 };
-        let mut completion = self.good(rng, cq).with("fault", fault);
+        let mut completion = self
+            .good(rng, cq)
+            .with("fault", fault)
+            .with("owner.function", rng.u64(..FUNCTIONS));
         let bare = completion.clone().with("has_descriptor", false);
         if completion.flag("receive") && rng.bool() {
             completion = completion.with("pool_event", PoolEvent::Filled);
@@ -332,16 +378,17 @@ fn completion_writes_descriptor_then_entry_then_news_amid_commands_and_stalls() 
     for (pause, tpt_stall, write_stall) in stalls {
         let (mut rig, mut rng) = (Rig::new(pause, tpt_stall, write_stall), rng());
         // The first rounds come before the agent has a queue.
-        for round in 0..40 {
+        for round in 0..120 {
             for _ in 0..rng.usize(..80) {
                 rig.engines[rng.usize(..ENGINES)].push(rig.any(&mut rng));
             }
             if round < 2 || rng.bool() {
                 rig.answer(&rig.random_answer(&mut rng));
             } else {
-                let unused = (rig.expected.queues.len() as u16).min(CQS - 1);
+                let function = rng.u64(..FUNCTIONS);
+                let unused = (rig.expected.queues[function as usize].len() as u16).min(CQS - 1);
                 let (index, log_depth) = (rng.u16(..=unused * 2).min(unused), rng.u8(..6));
-                rig.set_cq(&mut rng, index, log_depth);
+                rig.set_cq(&mut rng, function, index, log_depth);
             }
         }
         rig.drain();
@@ -352,7 +399,7 @@ fn completion_writes_descriptor_then_entry_then_news_amid_commands_and_stalls() 
 #[test]
 fn completion_faults_of_one_vi_cannot_flood_the_agent_or_hide_those_of_another() {
     let (mut rig, mut rng) = (Rig::new(0.0, 0.0, 0.0), rng());
-    rig.set_cq(&mut rng, AGENT_CQ, 4);
+    rig.set_cq(&mut rng, 0, AGENT_CQ, 4);
     for _ in 0..2 {
         rig.drain();
         let before = rig.entries_written;
@@ -363,7 +410,7 @@ fn completion_faults_of_one_vi_cannot_flood_the_agent_or_hide_those_of_another()
         rig.drain();
         assert_eq!(rig.entries_written, before + 2);
         for vi in [2_u16, 3] {
-            rig.answer(&rig.random_answer(&mut rng).with("index", vi));
+            rig.answer(&rig.random_answer(&mut rng).with("vi", vi));
         }
     }
 }
@@ -371,19 +418,19 @@ fn completion_faults_of_one_vi_cannot_flood_the_agent_or_hide_those_of_another()
 #[test]
 fn completion_queues_wrap_at_their_depth() {
     let (mut rig, mut rng) = (Rig::new(0.0, 0.0, 0.0), rng());
-    rig.set_cq(&mut rng, AGENT_CQ, 0);
+    rig.set_cq(&mut rng, 0, AGENT_CQ, 0);
     for log_depth in (0..=8).chain([20]) {
-        rig.set_cq(&mut rng, 1, log_depth);
+        rig.set_cq(&mut rng, 0, 1, log_depth);
         (0..300).for_each(|_| rig.engines[0].push(rig.good(&mut rng, 1)));
         rig.drain();
-        assert_eq!(rig.expected.queues[1].written, 300);
+        assert_eq!(rig.expected.queues[0][1].written, 300);
     }
 }
 
 #[test]
 fn completion_has_its_stated_latency_and_rate() {
     let (mut rig, mut rng) = (Rig::new(0.0, 0.0, 0.0), rng());
-    rig.set_cq(&mut rng, AGENT_CQ, 4);
+    rig.set_cq(&mut rng, 0, AGENT_CQ, 4);
     rig.engines[0].push(rig.good(&mut rng, AGENT_CQ));
     rig.drain();
     let taken = rig.engines[0].cycles()[0];

@@ -4,4 +4,6 @@ mod buffers;
 mod host;
 mod reads;
 mod rig;
+mod sharing;
+mod stalls;
 mod writes;

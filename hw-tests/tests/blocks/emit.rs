@@ -56,6 +56,51 @@ fn reset_follows_the_clock_to_every_reg_and_acts_at_its_edge() {
 }
 
 #[derive(LogicBlock, Default)]
+struct Registers {
+    clock: Signal<In, Clock>,
+    step: Signal<In, Bit>,
+    undo: Signal<In, Bit>,
+    values: [Signal<Out, Bits<8>>; 2],
+    coming: Signal<Out, Bits<8>>,
+    plain: Reg<Bits<8>>,
+    watched: Reg<Bits<8>>,
+}
+
+impl Logic for Registers {
+    #[hdl_gen]
+    fn update(&mut self) {
+        dff_setup!(self, clock, plain, watched);
+        if self.step.val() {
+            self.plain.d.next = self.plain.q.val() + 1;
+            self.watched.d.next = self.watched.q.val() + 1;
+        }
+        if self.undo.val() {
+            self.plain.d.next = self.plain.q.val();
+            self.watched.d.next = self.watched.q.val();
+        }
+        self.values[0].next = self.plain.q.val();
+        self.values[1].next = self.watched.q.val();
+        self.coming.next = self.watched.d.val();
+    }
+}
+
+#[test]
+fn a_register_acts_alike_within_its_owner_and_as_an_instance() {
+    let verilog = viaduct_hw::emit::elaborate("top", Registers::default).verilog;
+    assert!(verilog.contains("module top_watched") && !verilog.contains("module top_plain"));
+
+    let mut bench = Bench::new(Registers::default);
+    for (step, undo, expected) in [(1, 0, 1), (0, 0, 1), (1, 1, 1), (1, 0, 2)] {
+        bench.set("step", step);
+        bench.set("undo", undo);
+        assert_eq!(bench.get("coming"), expected);
+        bench.tick();
+        let values = ["values_0", "values_1"].map(|port| bench.get(port));
+        assert_eq!(values, [expected; 2]);
+    }
+}
+
+#[derive(LogicBlock, Default)]
 struct Constants {
     port: Signal<In, Bits<16>>,
     is_roce: Signal<Out, Bit>,

@@ -14,6 +14,7 @@ mod pcie_target;
 mod prim;
 mod receive;
 mod send;
+mod shaper;
 mod ten_mac;
 mod tpt;
 mod walker;

@@ -11,6 +11,7 @@ const WRITE: u128 = 1;
 const LOCKED_READ: u128 = 7;
 const UNSUPPORTED: u128 = 1;
 const ABORT: u128 = 4;
+const FUNCTIONS: u128 = 9;
 
 /// A request on CQ. It has byte enables for each dword, whether it has data or not.
 struct Request {
@@ -37,6 +38,8 @@ struct Rig {
     reply: Driver,
     accesses: VecDeque<Access>,
     answers: VecDeque<Vec<u8>>,
+    /// The share of requests that name a function which the card does not have.
+    strangers: f64,
     rng: Rng,
 }
 
@@ -55,6 +58,7 @@ impl Rig {
             bench,
             accesses: VecDeque::new(),
             answers: VecDeque::new(),
+            strangers: stall,
             rng: rng(),
         }
     }
@@ -74,7 +78,13 @@ impl Rig {
 
     fn send(&mut self, request: &Request) {
         let (requester, tag) = (self.rng.u128(..1 << 16), self.rng.u128(..256));
-        let (function, class) = (self.rng.u128(..16), self.rng.u128(..64));
+        let strange = self.rng.f64() < self.strangers;
+        let function = self.rng.u128(if strange {
+            FUNCTIONS..256
+        } else {
+            0..FUNCTIONS
+        });
+        let class = self.rng.u128(..64);
         let dwords = request.enables.len();
         let descriptor = u128::from(request.address)
             | (dwords as u128) << 64
@@ -104,6 +114,7 @@ impl Rig {
         }
         match request.kind {
             _ if request.discontinue => {}
+            WRITE if strange => {}
             WRITE => self.expect_write(request, function as u64),
             12.. => {}
             _ => {
@@ -142,6 +153,10 @@ impl Rig {
         let whole = (0..size).all(|byte| enabled(&byte)) && address as usize % 8 + size <= 8;
         let mut data = Vec::new();
         descriptor |= match request.kind {
+            READ if whole && u128::from(function) >= FUNCTIONS => {
+                data.resize(size, 0);
+                (size as u128 / 4) << 32
+            }
             READ if whole => {
                 self.accesses.push_back(Access {
                     function,

@@ -8,6 +8,7 @@ use viaduct_abi::commands::Region;
 use viaduct_hw::bundles::Access::{
     self, LocalRead, LocalWrite, RemoteAtomic, RemoteRead, RemoteWrite,
 };
+use viaduct_hw::bundles::Topic;
 use viaduct_hw::tpt::{CLIENTS, Tpt};
 use viaduct_hw_tests::{Bench, Driver, Monitor, Value, rng};
 
@@ -69,12 +70,26 @@ struct Rig {
 impl Rig {
     fn new(pause: f64) -> Self {
         let mut bench = Bench::new(|| Tpt::new(SLOTS));
-        Self {
+        let mut rig = Self {
             updates: bench.driver("regions_update", 0.0),
             lookups: std::array::from_fn(|i| bench.driver(&format!("clients_{i}_lookup"), pause)),
             answers: std::array::from_fn(|i| bench.monitor(&format!("clients_{i}_answer"), 0.0)),
             bench,
-        }
+        };
+        // All functions get the whole table, so that only a slot's own function can refuse them.
+        (0..16).for_each(|function| rig.set_window(function, 0, SLOTS as u64));
+        rig
+    }
+
+    fn set_window(&mut self, function: u8, first: u64, used: u64) {
+        let setting = self.bench.value("setting").with("function", function);
+        let setting = setting.with("value", used << 32 | first);
+        self.bench
+            .set("setting", setting.with("topic", Topic::Regions));
+        self.bench.tick();
+        // A window of another table must change nothing.
+        self.bench.set("setting.topic", Topic::Vis);
+        self.bench.set("setting.value", u64::MAX);
     }
 
     /// An empty slot keeps the `region` given, so that only its being empty can refuse a lookup.
@@ -163,6 +178,8 @@ fn near_miss(rng: &mut Rng, index: u16, function: u8, region: &Region) -> Lookup
 fn tpt_answers_every_client_by_the_rules_while_its_slots_change() {
     for pause in [0.0, 0.8] {
         let (mut rig, mut rng) = (Rig::new(pause), rng());
+        (0..SLOTS as u16).for_each(|index| rig.update(index, 0, &Region::default(), false));
+        rig.bench.run(SLOTS as u64 + 2);
         // What was last sent for each slot, and what the table must hold by now.
         let (mut sent, mut slots) = (Vec::<(u8, Region)>::new(), Vec::<Slot>::new());
         let mut updating: Option<(usize, Slot)> = None;
@@ -188,6 +205,7 @@ fn tpt_answers_every_client_by_the_rules_while_its_slots_change() {
                     let answer = rig.bench.value(&format!("clients_{client}_answer"));
                     assert_eq!(granted(&answer), expected, "cycle {cycle}: {lookup:x?}");
                     refused = expected.is_none();
+                    assert!(rig.bench.is("offender", lookup.function));
                     *[&mut grants, &mut refusals][usize::from(refused)] += 1;
                 }
                 if offered[client].is_empty() && !sent.is_empty() {
@@ -198,7 +216,6 @@ fn tpt_answers_every_client_by_the_rules_while_its_slots_change() {
                 }
             }
             assert_eq!(rig.bench.flag("protection_faults"), refused);
-            assert_eq!(rig.bench.get("regions_used") as usize, slots.len());
 
             if let Some((index, slot)) = updating.take() {
                 slots.resize(slots.len().max(index + 1), None);
@@ -258,12 +275,24 @@ fn tpt_refuses_a_range_that_wraps_the_address_space() {
 }
 
 #[test]
-fn tpt_forgets_its_regions_at_reset() {
-    let (mut rig, region) = (Rig::new(0.0), region(0x1000, 16, 0x8000));
-    rig.update(0, 0, &region, true);
-    assert_eq!(rig.ask(Lookup::of(0, 0, &region)), Some(0x8000));
-    rig.bench.reset();
-    assert_eq!(rig.ask(Lookup::of(0, 0, &region)), None);
+fn tpt_counts_handles_from_each_window_and_knows_only_its_used_slots() {
+    let mut rig = Rig::new(0.0);
+    let slot = |index: u16| region(0x1000, 16, u64::from(index) << 20);
+    // Function 3 once had every slot, and the table still says so.
+    (0..SLOTS as u16).for_each(|index| rig.update(index, 3, &slot(index), true));
+    rig.bench.run(SLOTS as u64 + 2);
+    for (first, used) in [(5, 4), (12, 4), (0, 1), (7, 0)] {
+        rig.set_window(3, first.into(), used.into());
+        for client in 0..CLIENTS {
+            for index in (0..20).chain(0xFFF0..=0xFFFF) {
+                rig.push(client, &Lookup::of(index, 3, &slot(0)));
+                rig.bench
+                    .run_until(100, |_| !rig.answers[client].is_empty());
+                let expected = (index < used).then(|| slot(first + index).iova);
+                assert_eq!(granted(&rig.answers[client].pop().unwrap()), expected);
+            }
+        }
+    }
 }
 
 #[test]

@@ -214,6 +214,18 @@ fn a_descriptor_that_is_used_again_is_read_again() {
 }
 
 #[test]
+fn another_function_with_the_same_address_and_handle_does_not_get_the_list_that_is_held() {
+    let mut rig = Rig::new(Pace::Erratic);
+    let segments = rig.host.buffers(Domain::SHARED, &[10, 20]);
+    let mut message = rig.message(&[10, 20], false);
+    message.entry = rig.host.describe(Domain::of(VI), &segments, message.rdma);
+    message.segments = segments;
+    rig.check(&message, 0, 5);
+    Domain::assign(|_| 0);
+    assert_eq!(rig.walk(&message, 5, 5), (vec![], Outcome::Refused));
+}
+
+#[test]
 fn a_refused_segment_ends_the_walk_and_fails_a_full_message_before_its_first_piece() {
     let mut rig = Rig::new(Pace::Erratic);
     for lengths in [&[50][..], &[50, 50, 50]] {

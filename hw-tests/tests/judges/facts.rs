@@ -24,12 +24,16 @@ pub fn of(name: &str, design: &Design) -> String {
         viaduct_abi::completion_entry_layout!(layout),
         viaduct_abi::cq_setup_layout!(layout),
         viaduct_abi::data_segment_layout!(layout),
+        viaduct_abi::function_status_layout!(layout),
+        viaduct_abi::membership_layout!(layout),
         viaduct_abi::pool_setup_layout!(layout),
         viaduct_abi::port_control_layout!(layout),
         viaduct_abi::port_status_layout!(layout),
         viaduct_abi::region_layout!(layout),
         viaduct_abi::ring_layout!(layout),
+        viaduct_abi::share_layout!(layout),
         viaduct_abi::vi_setup_layout!(layout),
+        viaduct_abi::window_layout!(layout),
         viaduct_abi::work_entry_layout!(layout),
     ];
     let outputs = design.top.ports();

@@ -16,6 +16,7 @@ const CARD_BENCHES: &[&str] = &[
     "pcie_bench",
     "port_bench",
     "extension_bench",
+    "adapter_bench",
 ];
 
 /// The command that runs `benches` on a design, in a folder called `name`.

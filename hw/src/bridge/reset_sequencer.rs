@@ -6,9 +6,10 @@ use crate::prelude::*;
 
 /// 67 ms: longer than PCIe's default completion time-out of at most 50, and shorter than the 100
 /// that it allows a function-level reset.
-const PATIENCE_CYCLES: u64 = 1 << 24;
+pub(crate) const COMPLETION_TIMEOUT_CYCLES: u64 = 1 << 24;
 
-const _: () = assert!(PATIENCE_CYCLES * identity::CYCLE_NS < identity::RESET_MS * 1_000_000);
+const _: () =
+    assert!(COMPLETION_TIMEOUT_CYCLES * identity::CYCLE_NS < identity::RESET_MS * 1_000_000);
 
 #[derive(LogicState, Clone, Copy, Debug, PartialEq)]
 enum Phase {
@@ -76,7 +77,7 @@ impl ResetSequencer {
 
 impl Default for ResetSequencer {
     fn default() -> Self {
-        Self::with_patience(PATIENCE_CYCLES)
+        Self::with_patience(COMPLETION_TIMEOUT_CYCLES)
     }
 }
 

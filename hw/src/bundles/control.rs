@@ -51,12 +51,16 @@ pub struct PoolDoorbell {
 /// others zero, so that the parts can be joined with `|`.
 #[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
 pub struct Order {
+    /// Its index, `vi` and the pool of `setup` are numbers on the card. The completion queues of
+    /// `setup` stay the function's own numbers, which only the completion writer resolves.
     pub command: Command,
     pub function: Bits<4>,
-    /// The slot has not been used since reset, so its contents are unknown.
+    /// The slot has not been used since the card's reset, so its contents are unknown.
     pub fresh: Bit,
     /// The tokens' VI: the one named, or 0 for a command that concerns no VI.
     pub vi: Bits<16>,
+    /// It is the VI of the function's raw frame queues.
+    pub raw: Bit,
     /// The VI forgets its connection. Also set with `start`.
     pub stop: Bit,
     /// The VI then takes up `setup`.

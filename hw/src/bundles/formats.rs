@@ -46,13 +46,17 @@ viaduct_abi::command_layout!(bundle);
 viaduct_abi::completion_entry_layout!(bundle);
 viaduct_abi::cq_setup_layout!(bundle);
 viaduct_abi::data_segment_layout!(bundle);
+viaduct_abi::function_status_layout!(bundle);
+viaduct_abi::membership_layout!(bundle);
 viaduct_abi::pool_setup_layout!(bundle);
 viaduct_abi::port_control_layout!(bundle);
 viaduct_abi::port_status_layout!(bundle);
 viaduct_abi::region_layout!(bundle);
 viaduct_abi::ring_layout!(bundle);
+viaduct_abi::share_layout!(bundle);
 viaduct_abi::vi_setup_layout!(bundle);
 viaduct_abi::vi_snapshot_layout!(bundle);
+viaduct_abi::window_layout!(bundle);
 viaduct_abi::work_entry_layout!(bundle);
 
 viaduct_abi::aeth_layout!(bundle);

@@ -7,6 +7,7 @@ mod holdups;
 mod memory;
 mod packets;
 mod ports;
+mod sharing;
 mod tables;
 
 pub use control::*;
@@ -15,6 +16,7 @@ pub use holdups::*;
 pub use memory::*;
 pub use packets::*;
 pub use ports::*;
+pub use sharing::*;
 pub use tables::*;
 
 viaduct_abi::constants! {
@@ -44,8 +46,16 @@ viaduct_abi::constants! {
         /// The transmit buffer takes packets while fewer of its 64-byte rows than this are in use.
         /// These 20 KiB last 1.6 µs on the wire, and so cover the read of a packet's payload.
         GRANTED_ROWS: u32 = 320;
+        /// While the card is shared, a function with this many replies in the responder's lane gets no
+        /// reliable requests. The lane also has room for all that have been sequenced by then.
+        CROWDED_REPLIES: u32 = 192;
         /// Cycles that a frame for this card waits for a pause in the frames from the wire.
         LOOPBACK_PATIENCE_CYCLES: u32 = 1024;
+        /// Incoming requests that can wait, and likewise responses: as many as a card can have in
+        /// flight, however many VIs they are spread over.
+        QUEUED_PACKETS: u32 = 1024;
+        /// Once this many broadcasts wait for the receiver, each sender may add only one.
+        WAITING_BROADCASTS: u32 = 8;
         /// The queue to the MAC takes beats while fewer of its rows than this are in use. That is
         /// enough for the longest frame to go in while the one before it leaves at 100 Gb/s, and
         /// more would only delay ACKs.
@@ -56,6 +66,13 @@ viaduct_abi::constants! {
         INCOMING_BRIM_ROWS: u32 = 124;
         /// Send entries that one ring read fetches.
         BATCH_ENTRIES: u32 = 8;
+        /// A function's lane takes more send entries while fewer rows are in use. A batch and a
+        /// token then still fit among its 63.
+        LANE_ENTRIES: u32 = 54;
+        /// Cycles after which a lane gives way to another that waits, once its packet is through.
+        VISIT_CYCLES: u32 = 32;
+        /// The packets that each function of a shared card may have in flight, whatever the others have.
+        RESERVED_RECORDS: u32 = 48;
         /// Cycles between two looks at a VI that waits for an ACK: 65.5 µs.
         TICK_CYCLES: u32 = 1 << 14;
         /// The shortest wait after an RNR NAK: 16.4 µs. The others are 4, 16 and 64 times as long.

@@ -63,6 +63,8 @@ pub struct Incoming {
     pub source_ip: Bits<32>,
     /// The byte of the receive buffer at which the payload starts.
     pub offset: Bits<17>,
+    /// The one that it is addressed to, in whose window `packet.vi` lies.
+    pub function: Bits<4>,
 }
 
 /// The other end of a connection.
@@ -73,7 +75,7 @@ pub struct Route {
     pub qpn: Bits<24>,
 }
 
-/// This card's addresses.
+/// A function's addresses.
 #[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
 pub struct Station {
     pub mac: Bits<48>,
@@ -125,6 +127,7 @@ pub struct Acknowledgement {
     pub psn: Bits<24>,
     pub syndrome: Bits<8>,
     pub msn: Bits<24>,
+    pub function: Bits<4>,
 }
 
 /// Says, for one cycle, that a packet has left the transmit buffer: sent, cancelled, or dropped
@@ -135,4 +138,5 @@ pub struct Departure {
     pub report: Report,
     pub vi: Bits<16>,
     pub psn: Bits<24>,
+    pub function: Bits<4>,
 }

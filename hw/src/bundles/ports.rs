@@ -51,7 +51,8 @@ pub struct PcieConfig {
     pub msix_mask: Signal<In, Bit>,
 }
 
-/// The PCIe block's status and management ports, under its own names and with its own widths.
+/// The PCIe block's status and management ports, under its own names. Those for virtual functions
+/// are cut to the first five.
 #[derive(LogicInterface, Default)]
 pub struct PcieBlock {
     pub max_payload: Signal<In, Bits<2>>,
@@ -63,6 +64,12 @@ pub struct PcieBlock {
     pub interrupt_msix_mask: Signal<In, Bits<4>>,
     pub flr_in_process: Signal<In, Bits<4>>,
     pub flr_done: Signal<Out, Bits<4>>,
+    pub vf_status: Signal<In, Bits<10>>,
+    pub interrupt_msix_vf_enable: Signal<In, Bits<5>>,
+    pub interrupt_msix_vf_mask: Signal<In, Bits<5>>,
+    pub vf_flr_in_process: Signal<In, Bits<5>>,
+    pub vf_flr_done: Signal<Out, Bit>,
+    pub vf_flr_func_num: Signal<Out, Bits<8>>,
     pub mgmt_addr: Signal<Out, Bits<10>>,
     pub mgmt_function_number: Signal<Out, Bits<8>>,
     pub mgmt_read: Signal<Out, Bit>,

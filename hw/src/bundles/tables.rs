@@ -3,9 +3,10 @@
 use super::formats::{CqSetup, Region};
 use crate::prelude::*;
 
-/// Fills or empties a slot of the TPT: a used one, or the first unused one.
+/// Fills or empties a slot of the TPT: a used one, or the first unused one of its window.
 #[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
 pub struct RegionUpdate {
+    /// As the card knows it.
     pub index: Bits<16>,
     pub function: Bits<4>,
     /// The slot takes `region`, whose end must fit in 64 bits. Otherwise it is left empty.
@@ -19,8 +20,6 @@ pub struct RegionUpdate {
 pub struct RegionClient {
     pub update: Signal<Out, RegionUpdate>,
     pub update_valid: Signal<Out, Bit>,
-    /// The slots that have been used since reset.
-    pub used: Signal<In, Bits<17>>,
 }
 
 /// The TPT's end of a [`RegionClient`].
@@ -29,7 +28,6 @@ pub struct RegionClient {
 pub struct RegionServer {
     pub update: Signal<In, RegionUpdate>,
     pub update_valid: Signal<In, Bit>,
-    pub used: Signal<Out, Bits<17>>,
 }
 
 /// The outcome of a command, for the agent's completion queue.
@@ -38,7 +36,11 @@ pub struct Answer {
     /// The index that the command named.
     pub index: Bits<16>,
     pub function: Bits<4>,
+    /// The VI that the command's tokens passed, as the card knows it, or else 0.
+    pub vi: Bits<16>,
     pub refused: Bit,
+    /// It ends a function's reset. It writes nothing, and is answered once all before it has left.
+    pub farewell: Bit,
     /// Completion queue `index`, a used one or the first unused one, first takes up `setup`.
     pub set_cq: Bit,
     pub setup: CqSetup,
@@ -52,8 +54,6 @@ pub struct AnswerClient {
     pub answer_valid: Signal<Out, Bit>,
     /// High for one cycle, no later than the answer's write is offered.
     pub answered: Signal<In, Bit>,
-    /// The completion queues that have been set up since reset.
-    pub used: Signal<In, Bits<17>>,
 }
 
 /// The completion writer's end of an [`AnswerClient`].
@@ -63,12 +63,12 @@ pub struct AnswerServer {
     pub answer: Signal<In, Answer>,
     pub answer_valid: Signal<In, Bit>,
     pub answered: Signal<Out, Bit>,
-    pub used: Signal<Out, Bits<17>>,
 }
 
 /// Says, for one cycle, that the write engine has taken a completion for a doorbell page.
 #[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
 pub struct News {
     pub valid: Bit,
+    pub function: Bits<4>,
     pub page: Bits<6>,
 }

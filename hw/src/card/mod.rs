@@ -18,6 +18,7 @@ use crate::pcie::Target;
 use crate::prelude::*;
 use crate::receive::ReceivePath;
 use crate::send::SendPath;
+use crate::shaper::Shaper;
 use crate::tpt::Tpt;
 
 /// The sizes of the card's tables. Each but `vis` is a power of two.
@@ -32,7 +33,8 @@ pub struct Sizes {
 
 /// The whole card, between the PCIe block's four streams and the MAC's two.
 ///
-/// A write to `RESET`, or `flr`, resets all but the blocks that keep those streams in order.
+/// A write to `RESET`, or `flr`, resets all but the blocks that keep those streams in order. While
+/// the card is shared, `control` resets only the function that asks.
 #[derive(LogicBlock)]
 pub struct Card {
     /// 250 MHz. Its `reset` is synchronous and active high.
@@ -52,6 +54,9 @@ pub struct Card {
     pub flr: Signal<In, Bit>,
     /// It is over. Stays high until `flr` falls.
     pub flr_done: Signal<Out, Bit>,
+    pub adapters: Signal<In, AdapterConfig>,
+    /// Each stays high until its bit of `adapters.flr` falls.
+    pub adapters_flr_done: Signal<Out, Bits<8>>,
     /// `tuser` with `tlast` ends a frame that was cut short, and that must not arrive.
     pub tx: AxisOut<64, 1>,
     pub rx: MacIn,
@@ -73,6 +78,7 @@ pub struct Card {
     control: Control,
     send: SendPath,
     receive: ReceivePath,
+    shaper: Shaper,
     completion: CompletionWriter,
     tpt: Tpt,
     dma: Dma,
@@ -81,6 +87,8 @@ pub struct Card {
     stalls: Stalls,
     resets: ResetSequencer,
     restart: Restart,
+    /// The latest cycle was one of such a reset.
+    restarted: Reg<Bit>,
     guard: FrameGuard,
 }
 
@@ -89,6 +97,7 @@ impl Card {
         Self {
             control: Control::new(sizes),
             send: SendPath::new(sizes.vis),
+            shaper: Shaper::default(),
             receive: ReceivePath::new(sizes.vis, sizes.pools),
             completion: CompletionWriter::new(sizes.vis, sizes.cqs),
             tpt: Tpt::new(sizes.regions),
@@ -107,6 +116,8 @@ impl Card {
             link_up: Default::default(),
             port: Default::default(),
             port_control: Default::default(),
+            adapters: Default::default(),
+            adapters_flr_done: Default::default(),
             idle: Default::default(),
             sleep: Default::default(),
             skipped: Default::default(),
@@ -117,6 +128,7 @@ impl Card {
             stalls: Default::default(),
             resets: Default::default(),
             restart: Default::default(),
+            restarted: Default::default(),
             guard: Default::default(),
         }
     }
@@ -126,9 +138,11 @@ impl Logic for Card {
     #[hdl_gen]
     fn update(&mut self) {
         clock!(self, clock, target, guard, lull, resets, restart);
+        dff_setup!(self, clock, restarted);
         self.control.clock.next = self.restart.inner_clock.val();
         self.send.clock.next = self.restart.inner_clock.val();
         self.receive.clock.next = self.restart.inner_clock.val();
+        self.shaper.clock.next = self.restart.inner_clock.val();
         self.completion.clock.next = self.restart.inner_clock.val();
         self.tpt.clock.next = self.restart.inner_clock.val();
         self.dma.clock.next = self.restart.inner_clock.val();
@@ -137,11 +151,14 @@ impl Logic for Card {
 
         // Reset while the link stays up.
         self.resets.asked.next = self.control.reset_asked.val();
-        self.resets.flr.next = self.flr.val();
-        self.flr_done.next = self.resets.flr_done.val();
+        self.control.flr.next = self.flr.val();
+        self.resets.flr.next = self.flr.val() && !self.control.takes_flr.val();
+        self.flr_done.next = self.resets.flr_done.val() || self.control.flr_done.val();
         self.resets.awaiting.next = self.dma.awaiting.val();
         self.resets.busy.next = self.dma.mid_tlp.val() || self.control.mid_read.val();
         self.control.keep_vectors.next = self.resets.keep_vectors.val();
+        self.restarted.d.next = self.resets.now.val();
+        self.control.keep_adapter_vectors.next = self.restarted.q.val();
         self.restart.restart.next = self.resets.now.val();
         self.guard.restart.next = self.resets.now.val();
 
@@ -193,8 +210,39 @@ impl Logic for Card {
             &mut self.control.pool_doorbells,
             &mut self.receive.pool_doorbells,
         );
-        self.net.station.next = self.control.station.val();
-        self.net.vi_count.next = self.control.vi_count.val();
+
+        // The functions that share the card.
+        self.control.adapters.next = self.adapters.val();
+        self.adapters_flr_done.next = self.control.adapters_flr_done.val();
+        self.send.sharing.next = self.control.sharing.val();
+        self.receive.sharing.next = self.control.sharing.val();
+        self.net.sharing.next = self.control.sharing.val();
+        self.dma.sharing.next = self.control.sharing.val();
+        self.net.setting.next = self.control.setting.val();
+        self.dma.setting.next = self.control.setting.val();
+        self.tpt.setting.next = self.control.setting.val();
+        self.completion.setting.next = self.control.setting.val();
+        self.control.offender.next = self.tpt.offender.val();
+        self.control.completer.next = self.completion.completer.val();
+        self.dma.patience.next = self.control.patience.val();
+        self.dma.masters.next = self.adapters.val().bus_master;
+        self.control.stalled.next = self.dma.stalled.val();
+        self.control.sent.next = self.net.sent.val();
+        self.control.received.next = self.net.received.val();
+        self.control.forged.next = self.net.forged.val();
+        self.control.resender.next = self.send.resender.val();
+        self.control.failed_reader.next = self.dma.failed_reader.val();
+        self.receive.received.next = self.net.received.val();
+        self.shaper.sharing.next = self.control.sharing.val();
+        self.shaper.setting.next = self.control.setting.val();
+        self.shaper.wants.next = self.send.wants.val() | self.receive.wants.val();
+        self.shaper.granted.next = self.net.granted.val();
+        self.shaper.acknowledged.next = self.net.acknowledged.val();
+        self.shaper.refused.next = (self.send.fragments.valid.val()
+            && !self.net.fragments[0].ready.val())
+            || (self.receive.fragments.valid.val() && !self.net.fragments[1].ready.val());
+        self.send.held.next = self.shaper.held.val();
+        self.receive.held.next = self.shaper.held.val();
 
         // Commands.
         self.send.order.next = self.control.order.val();
@@ -275,6 +323,7 @@ impl Logic for Card {
                 && self.control.idle.val()
                 && self.send.idle.val()
                 && self.receive.idle.val()
+                && self.shaper.idle.val()
                 && self.completion.idle.val()
                 && self.tpt.idle.val()
                 && self.dma.idle.val()
@@ -298,6 +347,7 @@ impl Logic for Card {
             bit_cast::<8, 1>(self.net.rx_not_ours.val().into());
         self.control.events[counter::RX_OVERFLOW].next =
             bit_cast::<8, 1>(self.net.rx_overflow.val().into())
+                + bit_cast::<8, _>(self.receive.rx_shed.val())
                 + bit_cast::<8, 1>(self.rx_lost.val().into());
         self.control.events[counter::RX_NO_CONNECTION].next =
             bit_cast::<8, 1>(self.net.rx_no_connection.val().into())
@@ -333,6 +383,8 @@ impl Logic for Card {
             bit_cast::<8, 1>(self.receive.pool_buffers.val().into());
         self.control.events[counter::ATOMICS].next =
             bit_cast::<8, 1>(self.receive.atomics.val().into());
+        self.control.events[counter::TX_FORGED].next =
+            bit_cast::<8, 1>(self.net.forged.val().valid.into());
 
         // Stalls.
         self.stalls.send.next = self.send.holdups.val();

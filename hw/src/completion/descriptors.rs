@@ -8,6 +8,7 @@ use super::Posting;
 use super::intake::Job;
 use super::queues::Notice;
 use crate::bundles::*;
+use crate::control::WindowCopy;
 use crate::prelude::*;
 
 #[derive(LogicState, Clone, Copy, Debug, PartialEq)]
@@ -29,14 +30,15 @@ struct Received {
 /// Works on one job at a time: a cycle for its descriptor, and a cycle for each notice.
 ///
 /// A job's notices come only after its posting has been taken. The streams pass through without
-/// a register.
+/// a register. A notice has the function's own numbers.
 ///
 /// Of a VI's descriptors that cannot be written, the agent hears only of the first since the last
-/// answer with that VI's number. Thousands may follow before it stops the VI, and an overflow of
-/// its queue would break every connection of the card.
+/// command that passed that VI. Thousands may follow before it stops the VI, and an overflow of
+/// its queue would break every connection of the function.
 #[derive(LogicBlock, Default)]
 pub(super) struct Descriptors {
     pub clock: Signal<In, Clock>,
+    pub setting: Signal<In, Setting>,
     pub jobs: Sink<Job>,
     pub places: Sink<Translation>,
     /// Read when its job comes.
@@ -44,14 +46,20 @@ pub(super) struct Descriptors {
     pub postings: Source<Posting>,
     pub notices: Source<Notice>,
     pub completed: Signal<Out, Bit>,
+    pub completer: Signal<Out, Bits<4>>,
+    vis: WindowCopy,
+    pools: WindowCopy,
     step: Reg<Step>,
     /// The job's descriptor may not be written.
     refused: Reg<Bit>,
     written: Reg<Bit>,
+    writer: DataReg<Bits<4>>,
     /// For each VI: the agent has heard of such a descriptor. It is read a step ahead of its use.
     complained: Ram<Bit>,
-    /// The VI, or the index that a command named.
+    /// The VI, as the card knows it.
     subject: Signal<Local, Bits<16>>,
+    /// The VI or pool that the function knows as 0.
+    first: Signal<Local, Bits<16>>,
     completion: Signal<Local, Completion>,
     pool_event: Signal<Local, PoolEvent>,
     received: Signal<Local, Received>,
@@ -65,7 +73,7 @@ pub(super) struct Descriptors {
 impl Descriptors {
     pub(super) fn new(vis: usize) -> Self {
         Self {
-            // Any command's index may be written, so the addresses have to wrap.
+            // A pool's number may be read in place of a VI's, so the addresses have to wrap.
             complained: Ram::new(vis.next_power_of_two()),
             ..Self::default()
         }
@@ -75,15 +83,26 @@ impl Descriptors {
 impl Logic for Descriptors {
     #[hdl_gen]
     fn update(&mut self) {
-        dff_setup!(self, clock, step, refused, written);
-        clock!(self, clock, complained);
+        dff_setup!(self, clock, step, refused, written, writer);
+        clock!(self, clock, vis, pools, complained);
+        self.completer.next = self.writer.q.val();
         self.completed.next = self.written.q.val();
         self.written.d.next = false;
         self.completion.next = self.jobs.data.val().completion;
         self.pool_event.next = self.completion.val().pool_event;
         self.subject.next = self.completion.val().vi;
         if self.jobs.data.val().is_answer {
-            self.subject.next = self.answer.val().index;
+            self.subject.next = self.answer.val().vi;
+        }
+        self.vis.topic.next = Topic::Vis;
+        self.vis.setting.next = self.setting.val();
+        self.vis.owner.next = self.completion.val().owner.function;
+        self.pools.topic.next = Topic::Pools;
+        self.pools.setting.next = self.setting.val();
+        self.pools.owner.next = self.completion.val().owner.function;
+        self.first.next = self.vis.slots.val().first;
+        if self.pool_event.val() == PoolEvent::Low {
+            self.first.next = bit_cast::<16, _>(self.pools.slots.val().first.get_bits::<6>(0));
         }
 
         self.received.next.immediate = self.completion.val().immediate;
@@ -91,6 +110,7 @@ impl Logic for Descriptors {
         self.received.next.status = bit_cast::<32, 20>(self.completion.val().status);
         self.postings.data.next.has_write = true;
         self.postings.data.next.news = ZERO.val();
+        self.postings.data.next.farewell = false;
         self.postings.data.next.function = self.completion.val().owner.function;
         if self.completion.val().receive {
             self.postings.data.next.iova =
@@ -118,7 +138,13 @@ impl Logic for Descriptors {
         self.postings.valid.next = false;
         self.notices.valid.next = false;
         self.notices.data.next = ZERO.val();
-        self.notices.data.next.vi = self.subject.val();
+        if self.jobs.data.val().is_answer {
+            self.notices.data.next.function = self.answer.val().function;
+            self.notices.data.next.vi = self.answer.val().index;
+        } else {
+            self.notices.data.next.function = self.completion.val().owner.function;
+            self.notices.data.next.vi = self.completion.val().vi - self.first.val();
+        }
         self.finished.next = false;
         match self.step.q.val() {
             Step::WriteStatus => {
@@ -137,6 +163,7 @@ impl Logic for Descriptors {
                         self.step.d.next = Step::TellAgent;
                     } else if self.postings.ready.val() {
                         self.written.d.next = true;
+                        self.writer.d.next = self.completion.val().owner.function;
                         self.step.d.next = Step::TellOwner;
                     }
                 }

@@ -26,6 +26,8 @@ struct Posting {
     length: Bits<4>,
     value: Bits<96>,
     news: News,
+    /// Once it has left, an `Answer::farewell` has been answered.
+    farewell: Bit,
 }
 
 /// Writes descriptors, completion queue entries, faults and the answers to commands.
@@ -34,6 +36,9 @@ struct Posting {
 /// follows its own descriptor and all earlier ones, but later descriptors may pass it. `news` for
 /// a page comes only after `writes` has handed over all that the news is about. An entry for a
 /// queue that has not been set up is dropped.
+///
+/// A completion has the card's number for its VI or pool, and its function's own for its queue. The
+/// windows in `setting` turn each into the other kind.
 ///
 /// It takes a completion every two cycles, and holds 32 while `writes` is stalled. With
 /// a free TPT, the write of `Status` is offered six cycles after the handshake, and the queue
@@ -44,6 +49,7 @@ struct Posting {
 #[derive(LogicBlock)]
 pub struct CompletionWriter {
     pub clock: Signal<In, Clock>,
+    pub setting: Signal<In, Setting>,
     pub completions: [Sink<Completion>; ENGINES],
     pub answers: AnswerServer,
     pub tpt: TptClient,
@@ -51,12 +57,15 @@ pub struct CompletionWriter {
     pub news: Signal<Out, News>,
     /// A descriptor's `Status` is on its way.
     pub completed: Signal<Out, Bit>,
+    /// Its function.
+    pub completer: Signal<Out, Bits<4>>,
     pub idle: Signal<Out, Bit>,
     intake: Intake,
     descriptors: Descriptors,
     queues: Queues,
     outbox: Slice<Posting>,
     told: Reg<News>,
+    parted: Reg<Bit>,
     posting: Signal<Local, Posting>,
 }
 
@@ -65,18 +74,21 @@ impl CompletionWriter {
     pub fn new(vis: usize, cqs: usize) -> Self {
         Self {
             clock: Signal::default(),
+            setting: Signal::default(),
             completions: Default::default(),
             answers: AnswerServer::default(),
             tpt: TptClient::default(),
             writes: Source::default(),
             news: Signal::default(),
             completed: Signal::default(),
+            completer: Signal::default(),
             idle: Signal::default(),
             intake: Intake::default(),
             descriptors: Descriptors::new(vis),
             queues: Queues::new(cqs),
             outbox: Slice::default(),
             told: Reg::default(),
+            parted: Reg::default(),
             posting: Signal::default(),
         }
     }
@@ -86,7 +98,9 @@ impl Logic for CompletionWriter {
     #[hdl_gen]
     fn update(&mut self) {
         clock!(self, clock, intake, descriptors, queues, outbox);
-        dff_setup!(self, clock, told);
+        dff_setup!(self, clock, told, parted);
+        self.descriptors.setting.next = self.setting.val();
+        self.queues.setting.next = self.setting.val();
         for i in 0..ENGINES {
             Sink::<Completion>::link(&mut self.completions[i], &mut self.intake.completions[i]);
         }
@@ -95,12 +109,12 @@ impl Logic for CompletionWriter {
         Source::<Translation>::join(&mut self.intake.places, &mut self.descriptors.places);
         Source::<Notice>::join(&mut self.descriptors.notices, &mut self.queues.notices);
         self.completed.next = self.descriptors.completed.val();
+        self.completer.next = self.descriptors.completer.val();
 
         self.intake.answer_valid.next = self.answers.answer_valid.val();
         self.descriptors.answer.next = self.answers.answer.val();
         self.queues.answer.next = self.answers.answer.val();
-        self.answers.answered.next = self.queues.answered.val();
-        self.answers.used.next = self.queues.used.val();
+        self.answers.answered.next = self.queues.answered.val() || self.parted.q.val();
 
         // Queue entries go first. They cannot starve the descriptors, from which they stem.
         self.queues.postings.ready.next = self.outbox.sink.ready.val();
@@ -125,6 +139,8 @@ impl Logic for CompletionWriter {
         self.outbox.source.ready.next = self.writes.ready.val() || !self.posting.val().has_write;
 
         self.news.next = self.told.q.val();
+        self.parted.d.next = self.outbox.source.valid.val() && self.posting.val().farewell;
+        self.told.d.next.function = self.posting.val().news.function;
         self.told.d.next.page = self.posting.val().news.page;
         self.told.d.next.valid = self.outbox.source.valid.val()
             && self.posting.val().news.valid

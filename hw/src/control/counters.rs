@@ -34,6 +34,8 @@ pub(super) struct Counters {
     pub events: [Signal<In, Bits<8>>; COUNT],
     pub address: Signal<In, Bits<19>>,
     pub read: Signal<In, Bit>,
+    /// The read gives zero.
+    pub hidden: Signal<In, Bit>,
     pub value: Signal<Out, Bits<64>>,
     lows: [Reg<Bits<16>>; COUNT],
     totals: LutRam<Bits<64>, { COUNT.next_power_of_two() }>,
@@ -61,6 +63,7 @@ impl Default for Counters {
             events: std::array::from_fn(|_| Signal::default()),
             address: Signal::default(),
             read: Signal::default(),
+            hidden: Signal::default(),
             value: Signal::default(),
             lows: std::array::from_fn(|_| Reg::default()),
             totals: LutRam::default(),
@@ -90,7 +93,7 @@ impl Logic for Counters {
         self.offset.next = self.address.val() ^ bar::COUNTERS.to_bits::<19>();
         if self.read.val() {
             self.visited.d.next = self.offset.val().get_bits::<6>(3);
-            self.wanted.d.next = !self.offset.val().get_bits::<10>(9).any();
+            self.wanted.d.next = !self.hidden.val() && !self.offset.val().get_bits::<10>(9).any();
         } else {
             self.visited.d.next = self.cursor.q.val();
             self.cursor.d.next = self.cursor.q.val() + 1;

@@ -3,7 +3,7 @@
 use viaduct_abi::doorbells::doorbell;
 use viaduct_abi::registers::bar;
 
-use super::interrupts::Arm;
+use super::WindowCopy;
 use crate::bundles::formats::{Ring, WorkEntry};
 use crate::bundles::*;
 use crate::prelude::*;
@@ -22,7 +22,8 @@ struct Push {
 
 /// Queues the rings of all pages in order, and puts one pushed entry together at a time.
 ///
-/// A ring, and its entry if it has one, is offered in the next cycle. The first word of a push
+/// A ring, and its entry if it has one, is offered in the next cycle, with the VI's number on
+/// the card. One for a VI that its function has not used is ignored. The first word of a push
 /// takes the holding register from any push that is not complete. A push that starts while an
 /// entry is on offer is ignored. So is a receive doorbell while 32 wait, as it is only a hint.
 #[derive(LogicBlock, Default)]
@@ -32,26 +33,27 @@ pub(super) struct Doorbells {
     /// Only while `ready`.
     pub write: Signal<In, Bit>,
     pub ready: Signal<Out, Bit>,
-    pub vi_count: Signal<In, Bits<17>>,
+    pub setting: Signal<In, Setting>,
     pub doorbells: Source<Doorbell>,
     pub pushed: Source<WorkEntry>,
     pub receive_doorbells: Source<ReceiveDoorbell>,
-    pub arm: Signal<Out, Arm>,
     pub rung: Signal<Out, Bit>,
     pub ignored: Signal<Out, Bit>,
     pub idle: Signal<Out, Bit>,
     rings: QuickFifo<Doorbell>,
     hints: QuickFifo<ReceiveDoorbell>,
+    vis: WindowCopy,
     entry: LineReg,
     push: Reg<Push>,
     offering: Reg<Bit>,
-    arming: Reg<Arm>,
     was_rung: Reg<Bit>,
     was_ignored: Reg<Bit>,
     page: Signal<Local, Bits<6>>,
     offset: Signal<Local, Bits<12>>,
     word: Signal<Local, Bits<3>>,
     ring: Signal<Local, Ring>,
+    /// The ring's VI, as the card knows it.
+    vi: Signal<Local, Bits<16>>,
     has_context: Signal<Local, Bit>,
     /// The access comes from the page whose push is under way.
     from_pusher: Signal<Local, Bit>,
@@ -62,8 +64,8 @@ pub(super) struct Doorbells {
 impl Logic for Doorbells {
     #[hdl_gen]
     fn update(&mut self) {
-        clock!(self, clock, rings, hints, entry);
-        dff_setup!(self, clock, push, offering, arming, was_rung, was_ignored);
+        clock!(self, clock, rings, hints, vis, entry);
+        dff_setup!(self, clock, push, offering, was_rung, was_ignored);
         self.ready.next = self.rings.sink.ready.val();
         self.doorbells.valid.next = self.rings.source.valid.val();
         self.doorbells.data.next = self.rings.source.data.val();
@@ -74,7 +76,6 @@ impl Logic for Doorbells {
         if self.pushed.ready.val() {
             self.offering.d.next = false;
         }
-        self.arm.next = self.arming.q.val();
         self.rung.next = self.was_rung.q.val();
         self.ignored.next = self.was_ignored.q.val();
         self.idle.next = !self.rings.source.valid.val()
@@ -85,7 +86,11 @@ impl Logic for Doorbells {
         self.offset.next = self.access.val().address.get_bits::<12>(0);
         self.word.next = self.access.val().address.get_bits::<3>(3);
         self.ring.next = self.access.val().data.into();
-        self.has_context.next = bit_cast::<17, 16>(self.ring.val().vi) < self.vi_count.val();
+        self.vis.topic.next = Topic::Vis;
+        self.vis.setting.next = self.setting.val();
+        self.vis.owner.next = self.access.val().function;
+        self.vi.next = self.vis.slots.val().first + self.ring.val().vi;
+        self.has_context.next = bit_cast::<17, 16>(self.ring.val().vi) < self.vis.slots.val().count;
         self.from_pusher.next = self.push.q.val().words.any()
             && self.push.q.val().page == self.page.val()
             && self.push.q.val().function == self.access.val().function;
@@ -95,24 +100,21 @@ impl Logic for Doorbells {
         self.rings.sink.valid.next = false;
         self.rings.sink.data.next.function = self.access.val().function;
         self.rings.sink.data.next.page = self.page.val();
-        self.rings.sink.data.next.vi = self.ring.val().vi;
+        self.rings.sink.data.next.vi = self.vi.val();
         self.rings.sink.data.next.producer = self.ring.val().producer;
         self.rings.sink.data.next.pushed = self.announced.val();
         self.hints.sink.valid.next = false;
         self.hints.sink.data.next.function = self.access.val().function;
         self.hints.sink.data.next.page = self.page.val();
-        self.hints.sink.data.next.vi = self.ring.val().vi;
+        self.hints.sink.data.next.vi = self.vi.val();
         self.entry.halves.next = 0.into();
         self.entry.truncate.next = false;
         self.entry.word.next = self.word.val();
         self.entry.data.next = self.access.val().data;
-        self.arming.d.next.valid = false;
-        self.arming.d.next.page = self.page.val();
         self.was_rung.d.next = false;
         self.was_ignored.d.next = false;
 
         if self.write.val() && self.access.val().address.get_bit(18) {
-            self.arming.d.next.valid = self.offset.val() == doorbell::ARM.to_bits();
             self.hints.sink.valid.next = self.offset.val() == doorbell::RECEIVE.to_bits()
                 && self.access.val().halves.all()
                 && self.has_context.val();

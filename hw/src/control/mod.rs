@@ -2,16 +2,25 @@
 
 mod counters;
 mod doorbells;
+mod freshness;
+mod gate;
 mod interrupts;
+mod mailboxes;
 mod pools;
+mod profiles;
 mod registers;
+mod roster;
 mod sequencer;
 mod slumber;
+mod tallies;
 mod timebase;
 mod vectors;
 mod vetting;
+mod window_copy;
+mod windows;
 
 use viaduct_abi::counters::{COUNT, counter};
+use viaduct_abi::queues::limit;
 
 use crate::bundles::formats::{BusStatus, PortControl, PortStatus, WorkEntry};
 use crate::bundles::*;
@@ -19,28 +28,29 @@ use crate::card::Sizes;
 use crate::prelude::*;
 use counters::Counters;
 use doorbells::Doorbells;
+use gate::Gate;
 use interrupts::Interrupts;
+use mailboxes::Mailboxes;
 use pools::Pools;
+use profiles::Profiles;
 use registers::Registers;
+use roster::Roster;
 use sequencer::Sequencer;
 use slumber::Slumber;
+use tallies::Tallies;
 use timebase::Timebase;
+pub use window_copy::{UsedSlots, WindowCopy};
+use windows::Windows;
 
-/// How far a read has come.
-#[derive(LogicState, Clone, Copy, Debug, PartialEq)]
-enum Reading {
-    Nothing,
-    Asked,
-    Fetching,
-    Fetched,
-    Replying,
-}
-
-/// Serves the host's accesses to the BAR, in order.
+/// Serves the accesses of all functions to their BARs, in order.
 ///
 /// It takes a write every cycle unless 32 doorbells of a kind wait, and offers a doorbell in the
 /// cycle after its write. A read is answered four cycles after its handshake, and holds up later
 /// accesses until the reply has been taken. No combinational path crosses the block.
+///
+/// For 146 cycles after reset it takes none, and gives every `setting` of every function. Commands
+/// and interrupts need a cycle without an access now and then, which the PCIe target leaves after
+/// each beat.
 ///
 /// Join `regions` to the [`Tpt`](crate::tpt::Tpt), and `answers` and `news` to the
 /// [`CompletionWriter`](crate::completion::CompletionWriter), as they say.
@@ -54,19 +64,22 @@ pub struct Control {
     pub bus: Signal<In, BusStatus>,
     pub port: Signal<In, PortStatus>,
     pub port_control: Signal<Out, PortControl>,
-    /// `RESET` has been written.
+    /// `RESET` has been written, and the whole card is to be reset.
     pub reset_asked: Signal<Out, Bit>,
     /// A read is taken in this cycle, or its reply has yet to be.
     pub mid_read: Signal<Out, Bit>,
     /// If high in the cycle after reset, the MSI-X vectors keep their masks.
     pub keep_vectors: Signal<In, Bit>,
+    /// Likewise, for those of the adapters only.
+    pub keep_adapter_vectors: Signal<In, Bit>,
+    /// Function 0's FLR. It is this block's while `takes_flr`, and otherwise resets the card.
+    pub flr: Signal<In, Bit>,
+    pub takes_flr: Signal<Out, Bit>,
+    pub flr_done: Signal<Out, Bit>,
     /// Cycles that a simulator left out before this one.
     pub skipped: Signal<In, Bits<32>>,
     /// The low bits of the time, in cycles.
     pub now: Signal<Out, Bits<32>>,
-    pub station: Signal<Out, Station>,
-    /// The VIs whose contexts have been initialised.
-    pub vi_count: Signal<Out, Bits<17>>,
     pub doorbells: Source<Doorbell>,
     pub pushed: Source<WorkEntry>,
     pub receive_doorbells: Source<ReceiveDoorbell>,
@@ -92,26 +105,47 @@ pub struct Control {
     /// A doorbell named a VI that has no context, or no running pool of its page.
     pub doorbells_ignored: Signal<Out, Bit>,
     pub interrupts: Signal<Out, Bit>,
+    pub sharing: Signal<Out, Sharing>,
+    pub setting: Signal<Out, Setting>,
+    pub patience: Signal<Out, Bits<24>>,
+    pub adapters: Signal<In, AdapterConfig>,
+    pub adapters_flr_done: Signal<Out, Bits<8>>,
+    pub stalled: Signal<In, Bits<9>>,
+    /// This and the rest say whose the `events` are that each function also counts for itself.
+    pub sent: Signal<In, Passage>,
+    pub received: Signal<In, Passage>,
+    pub forged: Signal<In, Passage>,
+    pub resender: Signal<In, Bits<4>>,
+    pub failed_reader: Signal<In, Bits<4>>,
+    pub offender: Signal<In, Bits<4>>,
+    pub completer: Signal<In, Bits<4>>,
     pub idle: Signal<Out, Bit>,
+    gate: Gate,
+    roster: Roster,
     timebase: Timebase,
     registers: Registers,
+    profiles: Profiles,
+    windows: Windows,
     pages: Doorbells,
     pools: Pools,
+    mailboxes: Mailboxes,
     sequencer: Sequencer,
     counters: Counters,
     slumber: Slumber,
+    tallies: Tallies,
     msix: Interrupts,
-    /// The latest access. It holds still during a read.
-    held: DataReg<RegisterAccess>,
-    /// `held` is a write that was taken in the cycle before.
-    writing: Reg<Bit>,
-    reading: Reg<Reading>,
-    fetched: DataReg<Bits<64>>,
-    take: Signal<Local, Bit>,
+    announced: Reg<Setting>,
+    may_interrupt: Signal<Local, Bits<8>>,
 }
 
 impl Control {
     pub fn new(sizes: Sizes) -> Self {
+        assert!(
+            sizes.pools <= limit::POOLS as usize,
+            "there can be {} pools at most, not {}",
+            limit::POOLS,
+            sizes.pools
+        );
         Self {
             clock: Signal::default(),
             access: Sink::default(),
@@ -124,10 +158,12 @@ impl Control {
             reset_asked: Signal::default(),
             mid_read: Signal::default(),
             keep_vectors: Signal::default(),
+            keep_adapter_vectors: Signal::default(),
+            flr: Signal::default(),
+            takes_flr: Signal::default(),
+            flr_done: Signal::default(),
             skipped: Signal::default(),
             now: Signal::default(),
-            station: Signal::default(),
-            vi_count: Signal::default(),
             doorbells: Source::default(),
             pushed: Source::default(),
             receive_doorbells: Source::default(),
@@ -147,20 +183,36 @@ impl Control {
             doorbells_rung: Signal::default(),
             doorbells_ignored: Signal::default(),
             interrupts: Signal::default(),
+            sharing: Signal::default(),
+            setting: Signal::default(),
+            patience: Signal::default(),
+            adapters: Signal::default(),
+            adapters_flr_done: Signal::default(),
+            stalled: Signal::default(),
+            sent: Signal::default(),
+            received: Signal::default(),
+            forged: Signal::default(),
+            resender: Signal::default(),
+            failed_reader: Signal::default(),
+            offender: Signal::default(),
+            completer: Signal::default(),
             idle: Signal::default(),
+            gate: Gate::default(),
+            roster: Roster::default(),
             timebase: Timebase::default(),
             registers: Registers::new(sizes),
+            profiles: Profiles::default(),
+            windows: Windows::new(sizes),
             pages: Doorbells::default(),
             pools: Pools::default(),
-            sequencer: Sequencer::new(sizes),
+            mailboxes: Mailboxes::default(),
+            sequencer: Sequencer::new(sizes.vis),
             counters: Counters::default(),
             slumber: Slumber::default(),
+            tallies: Tallies::default(),
             msix: Interrupts::default(),
-            held: DataReg::default(),
-            writing: Reg::default(),
-            reading: Reg::default(),
-            fetched: DataReg::default(),
-            take: Signal::default(),
+            announced: Reg::default(),
+            may_interrupt: Signal::default(),
         }
     }
 }
@@ -168,63 +220,70 @@ impl Control {
 impl Logic for Control {
     #[hdl_gen]
     fn update(&mut self) {
-        clock!(self, clock, timebase, registers, pages, pools);
-        clock!(self, clock, sequencer, counters, slumber, msix);
-        dff_setup!(self, clock, held, writing, reading, fetched);
+        clock!(self, clock, gate, roster, timebase, registers, profiles);
+        clock!(self, clock, windows, pages, pools, mailboxes, sequencer);
+        clock!(self, clock, counters, slumber, tallies, msix);
+        dff_setup!(self, clock, announced);
 
-        self.access.ready.next = self.reading.q.val() == Reading::Nothing
-            && self.pages.ready.val()
-            && self.pools.ready.val();
-        self.take.next = self.access.valid.val() && self.access.ready.val();
-        self.writing.d.next = self.take.val() && self.access.data.val().write;
-        if self.take.val() {
-            self.held.d.next = self.access.data.val();
-        }
-        self.mid_read.next = self.reading.q.val() != Reading::Nothing
-            || (self.take.val() && !self.access.data.val().write);
-        self.reply.valid.next = self.reading.q.val() == Reading::Replying;
-        self.reply.data.next = self.fetched.q.val();
-        match self.reading.q.val() {
-            Reading::Nothing => {
-                if self.take.val() && !self.access.data.val().write {
-                    self.reading.d.next = Reading::Asked;
-                }
-            }
-            Reading::Asked => self.reading.d.next = Reading::Fetching,
-            Reading::Fetching => self.reading.d.next = Reading::Fetched,
-            Reading::Fetched => {
-                // Each part gives zero for an address that is not its own.
-                self.fetched.d.next = self.registers.value.val()
-                    | (self.counters.value.val() + self.slumber.value.val())
-                    | self.msix.value.val();
-                self.reading.d.next = Reading::Replying;
-            }
-            _ => {
-                if self.reply.ready.val() {
-                    self.reading.d.next = Reading::Nothing;
-                }
-            }
-        }
+        // Accesses. Each part gives zero for an address that is not its own.
+        self.gate.access.data.next = self.access.data.val();
+        self.gate.access.valid.next = self.access.valid.val();
+        self.access.ready.next = self.gate.access.ready.val();
+        Source::<Bits<64>>::link(&mut self.reply, &mut self.gate.reply);
+        self.mid_read.next = self.gate.mid_read.val();
+        self.gate.room.next = self.pages.ready.val() && self.pools.ready.val();
+        self.gate.open.next = self.roster.open.val();
+        self.gate.news_coming.next = self.news.val().valid;
+        self.gate.keep_vectors.next = self.keep_vectors.val();
+        self.gate.keep_adapter_vectors.next = self.keep_adapter_vectors.val();
+        self.gate.counters_ready.next = self.tallies.ready.val();
+        self.gate.value.next = self.registers.value.val()
+            | self.profiles.value.val()
+            | self.windows.value.val()
+            | self.mailboxes.value.val()
+            | (self.counters.value.val() + self.slumber.value.val())
+            | self.tallies.value.val()
+            | self.msix.value.val();
 
         self.timebase.skipped.next = self.skipped.val();
         self.now.next = self.timebase.now.val().get_bits::<32>(0);
 
-        self.registers.access.next = self.held.q.val();
-        self.registers.write.next = self.writing.q.val();
-        self.registers.read.next = self.reading.q.val() == Reading::Asked;
+        self.registers.action.next = self.gate.action.val();
         self.registers.now.next = self.timebase.now.val();
         self.registers.link_up.next = self.link_up.val();
         self.registers.bus.next = self.bus.val();
         self.registers.port.next = self.port.val();
+        self.registers.resetting.next = self.roster.status.val().resetting;
         self.port_control.next = self.registers.port_control.val();
-        self.reset_asked.next = self.registers.reset_asked.val();
-        self.registers.snapshot.next = self.snapshot.val();
-        self.station.next = self.registers.station.val();
+        self.patience.next = self.registers.patience.val();
 
-        // Doorbells are on the path of every message, so they do not wait for `held`.
+        // The functions and their settings.
+        self.roster.action.next = self.gate.action.val();
+        self.roster.setting.next = self.announced.q.val();
+        self.roster.stalls.next = self.stalled.val();
+        self.roster.flr.next = (bit_cast::<9, _>(self.adapters.val().flr) << 1)
+            | bit_cast::<9, 1>(self.flr.val().into());
+        self.takes_flr.next = self.roster.takes_flr.val();
+        self.flr_done.next = self.roster.flr_done.val().get_bit(0);
+        self.adapters_flr_done.next = self.roster.flr_done.val().get_bits::<8>(1);
+        self.reset_asked.next = self.roster.card_reset_asked.val();
+        self.sharing.next = self.roster.sharing.val();
+        self.profiles.action.next = self.gate.action.val();
+        self.profiles.status.next = self.roster.status.val();
+        self.windows.action.next = self.gate.action.val();
+        self.setting.next = self.announced.q.val();
+        self.sequencer.announcing.next = self.profiles.setting.val().topic != Topic::Nothing;
+        self.announced.d.next.topic = Topic::Nothing;
+        if self.sequencer.announcing.val() {
+            self.announced.d.next = self.profiles.setting.val();
+        } else if self.windows.setting.val().topic != Topic::Nothing {
+            self.announced.d.next = self.windows.setting.val();
+        }
+
+        // Doorbells are on the path of every message, so they do not wait for the action.
         self.pages.access.next = self.access.data.val();
-        self.pages.write.next = self.take.val() && self.access.data.val().write;
-        self.pages.vi_count.next = self.sequencer.vi_count.val();
+        self.pages.write.next = self.gate.taking_write.val();
+        self.pages.setting.next = self.announced.q.val();
         Source::<Doorbell>::link(&mut self.doorbells, &mut self.pages.doorbells);
         Source::<WorkEntry>::link(&mut self.pushed, &mut self.pages.pushed);
         Source::<ReceiveDoorbell>::link(
@@ -232,15 +291,29 @@ impl Logic for Control {
             &mut self.pages.receive_doorbells,
         );
         self.pools.access.next = self.access.data.val();
-        self.pools.write.next = self.take.val() && self.access.data.val().write;
+        self.pools.write.next = self.gate.taking_write.val();
+        self.pools.setting.next = self.announced.q.val();
         self.pools.change.next = self.sequencer.pool_change.val();
         Source::<PoolDoorbell>::link(&mut self.pool_doorbells, &mut self.pools.doorbells);
         self.doorbells_rung.next = self.pages.rung.val() || self.pools.rung.val();
         self.doorbells_ignored.next = self.pages.ignored.val() || self.pools.ignored.val();
 
-        self.sequencer.access.next = self.held.q.val();
-        self.sequencer.write.next = self.writing.q.val();
-        self.vi_count.next = self.sequencer.vi_count.val();
+        // Commands.
+        self.mailboxes.action.next = self.gate.action.val();
+        self.mailboxes.resetting.next = self.roster.resetting.val();
+        self.mailboxes.free.next = self.sequencer.free.val() && self.gate.prepared.val();
+        self.mailboxes.answering.next = self.sequencer.answering.val();
+        self.mailboxes.answered.next = self.sequencer.answered.val();
+        self.mailboxes.snapshot.next = self.snapshot.val();
+        self.mailboxes.has_snapshot.next = self.sequencer.has_snapshot.val();
+        self.sequencer.turn.next = self.mailboxes.turn.val();
+        self.sequencer.argument.next = self.mailboxes.argument.val();
+        self.windows.owner.next = self.mailboxes.turn.val().function;
+        self.windows.topic.next = self.sequencer.topic.val();
+        self.windows.count.next = self.sequencer.count.val();
+        self.windows.used.next = self.sequencer.used.val();
+        self.sequencer.granted.next = self.windows.granted.val();
+        self.sequencer.allotment.next = self.windows.allotment.val();
         self.sequencer.running_pools.next = self.pools.running.val();
         self.sequencer.pools_idle.next = self.pools.idle.val();
         self.order.next = self.sequencer.order.val();
@@ -252,30 +325,75 @@ impl Logic for Control {
         RegionClient::link(&mut self.regions, &mut self.sequencer.regions);
         AnswerClient::link(&mut self.answers, &mut self.sequencer.answers);
 
+        // The end of a function's reset.
+        self.sequencer.interrupting.next = self.msix.offering.val()
+            && self.msix.sender.val() == self.mailboxes.turn.val().function;
+        self.tallies.clear.next = self.sequencer.clear_counters.val();
+        self.tallies.owner.next = self.mailboxes.turn.val().function;
+        self.sequencer.counters_cleared.next = self.tallies.cleared.val();
+        self.gate.wipe_wanted.next = self.sequencer.wipe.val();
+        self.gate.wiped.next = self.mailboxes.turn.val().function;
+        self.sequencer.wiped.next = self.gate.action.val().wipe;
+
+        // The whole card's counters, which only function 0 reads.
         self.counters.address.next = self.access.data.val().address;
-        self.counters.read.next = self.take.val() && !self.access.data.val().write;
+        self.counters.read.next = self.gate.taking_read.val();
+        self.counters.hidden.next = self.access.data.val().function.any();
         for i in 0..COUNT {
             self.counters.events[i].next = self.events[i].val();
         }
-        self.slumber.address.next = self.held.q.val().address;
+        self.slumber.address.next = self.gate.action.val().address;
+        self.slumber.hidden.next = self.gate.action.val().function.any();
         self.slumber.skipped.next = self.skipped.val();
         self.slumber.window_events.next = self.events[counter::STALL_WINDOW].val();
 
-        self.msix.access.next = self.held.q.val();
-        self.msix.write.next = self.writing.q.val();
-        self.msix.read.next = self.reading.q.val() == Reading::Asked;
+        // Each function's own, in the order of `OWN_COUNTERS`.
+        self.tallies.action.next = self.gate.action.val();
+        self.tallies.events[0].next = self.sent.val();
+        self.tallies.events[1].next = self.sent.val();
+        self.tallies.events[2].next = self.received.val();
+        self.tallies.events[3].next = self.received.val();
+        for i in 4..11 {
+            self.tallies.events[i].next = ZERO.val();
+        }
+        self.tallies.events[4].next.valid = self.events[counter::RESENDS].val().any();
+        self.tallies.events[4].next.function = self.resender.val();
+        self.tallies.events[5].next.valid = self.events[counter::TIMEOUTS].val().any();
+        self.tallies.events[5].next.function = self.resender.val();
+        self.tallies.events[6].next.valid = self.doorbells_rung.val();
+        self.tallies.events[6].next.function = self.gate.action.val().function;
+        self.tallies.events[7].next.valid = self.events[counter::PROTECTION_FAULTS].val().any();
+        self.tallies.events[7].next.function = self.offender.val();
+        self.tallies.events[8].next.valid = self.events[counter::DMA_READ_ERRORS].val().any();
+        self.tallies.events[8].next.function = self.failed_reader.val();
+        self.tallies.events[9].next.valid = self.events[counter::COMPLETIONS].val().any();
+        self.tallies.events[9].next.function = self.completer.val();
+        self.tallies.events[10].next.valid = self.msix.sent.val();
+        self.tallies.events[10].next.function = self.msix.sender.val();
+        self.tallies.events[11].next = self.forged.val();
+
+        // Interrupts.
+        self.msix.action.next = self.gate.action.val();
+        self.msix.masks.next = self.gate.action.val().masks || self.roster.in_flr.val();
+        self.may_interrupt.next = self.adapters.val().msix_enable
+            & !self.adapters.val().msix_mask
+            & self.adapters.val().bus_master;
         self.msix.allowed.next =
-            self.cfg.msix_enable.val() && !self.cfg.msix_mask.val() && self.cfg.bus_master.val();
-        self.msix.keep_vectors.next = self.keep_vectors.val();
+            (bit_cast::<9, _>(self.may_interrupt.val()) << 1) & self.roster.open.val();
+        if self.cfg.msix_enable.val() && !self.cfg.msix_mask.val() && self.cfg.bus_master.val() {
+            self.msix.allowed.next =
+                ((bit_cast::<9, _>(self.may_interrupt.val()) << 1) | 1) & self.roster.open.val();
+        }
         self.msix.news.next = self.news.val();
-        self.msix.arm.next = self.pages.arm.val();
         Source::<WriteRequest>::link(&mut self.writes, &mut self.msix.writes);
         self.interrupts.next = self.msix.sent.val();
 
-        self.idle.next = self.reading.q.val() == Reading::Nothing
-            && !self.writing.q.val()
+        self.idle.next = self.gate.idle.val()
+            && self.roster.idle.val()
+            && self.announced.q.val().topic == Topic::Nothing
             && self.pages.idle.val()
             && self.pools.idle.val()
+            && self.mailboxes.idle.val()
             && self.sequencer.idle.val()
             && self.msix.idle.val();
     }

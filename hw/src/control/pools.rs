@@ -3,6 +3,7 @@
 use viaduct_abi::doorbells::doorbell;
 use viaduct_abi::queues::limit;
 
+use super::WindowCopy;
 use crate::bundles::formats::Ring;
 use crate::bundles::*;
 use crate::prelude::*;
@@ -37,6 +38,7 @@ pub(super) struct Pools {
     /// Only while `ready`.
     pub write: Signal<In, Bit>,
     pub ready: Signal<Out, Bit>,
+    pub setting: Signal<In, Setting>,
     pub change: Signal<In, PoolChange>,
     /// One bit for each pool.
     pub running: Signal<Out, Bits<64>>,
@@ -46,6 +48,7 @@ pub(super) struct Pools {
     /// No doorbell waits.
     pub idle: Signal<Out, Bit>,
     rings: QuickFifo<PoolDoorbell>,
+    window: WindowCopy,
     ringers: LutRam<Ringer, 64>,
     started: Reg<Bits<64>>,
     was_rung: Reg<Bit>,
@@ -60,7 +63,7 @@ pub(super) struct Pools {
 impl Logic for Pools {
     #[hdl_gen]
     fn update(&mut self) {
-        clock!(self, clock, rings, ringers);
+        clock!(self, clock, rings, window, ringers);
         dff_setup!(self, clock, started, was_rung, was_ignored);
         self.ready.next = self.rings.sink.ready.val() && !self.change.val().stop;
         self.running.next = self.started.q.val();
@@ -80,13 +83,18 @@ impl Logic for Pools {
         }
 
         self.ring.next = self.access.val().data.into();
-        self.pool.next = self.ring.val().vi.get_bits::<6>(0);
+        self.window.topic.next = Topic::Pools;
+        self.window.setting.next = self.setting.val();
+        self.window.owner.next = self.access.val().function;
+        self.pool.next =
+            self.window.slots.val().first.get_bits::<6>(0) + self.ring.val().vi.get_bits::<6>(0);
         self.ringers.read_address.next = self.pool.val();
         self.ringing.next = self.write.val()
             && self.access.val().halves.all()
             && self.access.val().address.get_bit(18)
             && self.access.val().address.get_bits::<12>(0) == doorbell::POOL.to_bits();
         self.entitled.next = !self.ring.val().vi.get_bits::<10>(6).any()
+            && self.ring.val().vi.get_bits::<7>(0) < self.window.slots.val().count.get_bits::<7>(0)
             && self.started.q.val().get_bit(self.pool.val().index())
             && self.ringers.read_data.val().function == self.access.val().function
             && self.ringers.read_data.val().page == self.access.val().address.get_bits::<6>(12);

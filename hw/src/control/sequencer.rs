@@ -1,31 +1,48 @@
-//! Runs commands.
+//! Runs commands, and the resets of single functions.
 
-use viaduct_abi::commands::command;
-use viaduct_abi::registers::register;
+use viaduct_abi::commands::{command, reserved};
 
+use super::freshness::Freshness;
+use super::mailboxes::Turn;
 use super::pools::PoolChange;
 use super::vetting::Vetting;
+use super::windows::Allotment;
 use crate::bundles::formats::{Command, PoolSetup};
 use crate::bundles::*;
-use crate::card::Sizes;
 use crate::prelude::*;
 
 #[derive(LogicState, Clone, Copy, Debug, PartialEq)]
 enum Phase {
     Idle,
+    Begin,
+    /// This and the next read the windows that a VI's setup names.
+    SurveyCqs,
+    SurveyPools,
+    /// Reads the window that the command's index is in.
+    Survey,
+    /// Finds the next step of a reset.
+    Choose,
+    Locate,
     Check,
     Decide,
     UpdateRegion,
     SilencePool,
     Drain,
+    /// Changes the count of used slots.
+    Count,
     Fence,
     Answer,
+    /// This and the rest end a reset.
+    Hush,
+    ClearCounters,
+    Wipe,
 }
 
 /// What a command's tokens do. See [`Order`].
 #[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
 struct Tokens {
     vi: Bits<16>,
+    raw: Bit,
     fresh: Bit,
     stop: Bit,
     start: Bit,
@@ -36,19 +53,31 @@ struct Tokens {
     arm_pool: Bit,
 }
 
-/// Holds the command and argument registers, and runs one command at a time.
+/// Runs one command at a time, within the windows of the function whose turn it is.
 ///
 /// A command that takes something away first changes the TPT, if it concerns a region. It then
 /// waits for both tokens, so that no engine holds an earlier translation; then for the fence, so
 /// that no earlier read is under way. Its answer follows all earlier writes to the host.
 ///
 /// A pool's doorbells pass only after the tokens of its start, and before those of its stop.
-#[derive(LogicBlock)]
+///
+/// Each turn of a reset takes away the function's last used VI, or else its last pool, or else all
+/// its regions, or else all its completion queues. The counts of used slots so say how far it has
+/// come. The last turn waits until the function's completions, interrupt and DMA have left the card.
+#[derive(LogicBlock, Default)]
 pub(super) struct Sequencer {
     pub clock: Signal<In, Clock>,
-    pub access: Signal<In, RegisterAccess>,
-    pub write: Signal<In, Bit>,
-    pub vi_count: Signal<Out, Bits<17>>,
+    pub turn: Signal<In, Turn>,
+    pub argument: Signal<In, Bits<512>>,
+    pub free: Signal<Out, Bit>,
+    /// This and the next five go to the `Windows`.
+    pub topic: Signal<Out, Topic>,
+    pub granted: Signal<In, Bit>,
+    pub allotment: Signal<In, Allotment>,
+    pub count: Signal<Out, Bit>,
+    pub used: Signal<Out, Bits<17>>,
+    /// Another setting goes out in this cycle, so no count can.
+    pub announcing: Signal<In, Bit>,
     pub order: Signal<Out, Order>,
     pub launch: Signal<Out, Bit>,
     pub send_drained: Signal<In, Bit>,
@@ -57,68 +86,59 @@ pub(super) struct Sequencer {
     pub fenced: Signal<In, Bit>,
     pub regions: RegionClient,
     pub answers: AnswerClient,
+    /// A command, and not a reset, is being answered.
+    pub answering: Signal<Out, Bit>,
+    pub answered: Signal<Out, Bit>,
+    /// The tokens found a VI that was already the function's own.
+    pub has_snapshot: Signal<Out, Bit>,
     pub pool_change: Signal<Out, PoolChange>,
     pub running_pools: Signal<In, Bits<64>>,
     /// No pool doorbell waits.
     pub pools_idle: Signal<In, Bit>,
+    /// An MSI-X message of the function is on offer.
+    pub interrupting: Signal<In, Bit>,
+    /// This and `wipe` stay high until they are done.
+    pub clear_counters: Signal<Out, Bit>,
+    pub counters_cleared: Signal<In, Bit>,
+    pub wipe: Signal<Out, Bit>,
+    pub wiped: Signal<In, Bit>,
     pub idle: Signal<Out, Bit>,
-    argument: LineReg,
     vetting: Vetting,
+    freshness: Freshness,
     phase: Reg<Phase>,
+    /// With the index that the function knows.
     running: Reg<Command>,
-    issuer: Reg<Bits<4>>,
+    resetting: Reg<Bit>,
+    /// The window being read, and from then on the table that the index is in.
+    surveyed: Reg<Topic>,
+    window: DataReg<Allotment>,
+    used_cqs: DataReg<Bits<17>>,
+    pools: DataReg<Allotment>,
+    /// The index, as the card knows it.
+    slot: Reg<Bits<16>>,
+    /// Likewise the pool that the command names, or that a VI's setup does.
+    pool: Reg<Bits<6>>,
+    /// The slot is not among the used ones.
+    grows: Reg<Bit>,
     tokens: Reg<Tokens>,
     refused: Reg<Bit>,
     set_cq: Reg<Bit>,
-    vis_used: Reg<Bits<17>>,
     launching: Reg<Bit>,
     send_out: Reg<Bit>,
     receive_out: Reg<Bit>,
     fencing: Reg<Bit>,
     updating: Reg<Bit>,
     operation: Signal<Local, Bits<8>>,
-    names_region: Signal<Local, Bit>,
-    names_pool: Signal<Local, Bit>,
+    named_table: Signal<Local, Topic>,
     pool_setup: Signal<Local, PoolSetup>,
+    drained: Signal<Local, Bit>,
 }
 
 impl Sequencer {
-    pub(super) fn new(sizes: Sizes) -> Self {
+    pub(super) fn new(vis: usize) -> Self {
         Self {
-            clock: Signal::default(),
-            access: Signal::default(),
-            write: Signal::default(),
-            vi_count: Signal::default(),
-            order: Signal::default(),
-            launch: Signal::default(),
-            send_drained: Signal::default(),
-            receive_drained: Signal::default(),
-            fence: Signal::default(),
-            fenced: Signal::default(),
-            regions: RegionClient::default(),
-            answers: AnswerClient::default(),
-            pool_change: Signal::default(),
-            running_pools: Signal::default(),
-            pools_idle: Signal::default(),
-            idle: Signal::default(),
-            argument: LineReg::default(),
-            vetting: Vetting::new(sizes),
-            phase: Reg::default(),
-            running: Reg::default(),
-            issuer: Reg::default(),
-            tokens: Reg::default(),
-            refused: Reg::default(),
-            set_cq: Reg::default(),
-            vis_used: Reg::default(),
-            launching: Reg::default(),
-            send_out: Reg::default(),
-            receive_out: Reg::default(),
-            fencing: Reg::default(),
-            updating: Reg::default(),
-            operation: Signal::default(),
-            names_region: Signal::default(),
-            names_pool: Signal::default(),
-            pool_setup: Signal::default(),
+            freshness: Freshness::new(vis),
+            ..Self::default()
         }
     }
 }
@@ -126,91 +146,187 @@ impl Sequencer {
 impl Logic for Sequencer {
     #[hdl_gen]
     fn update(&mut self) {
-        clock!(self, clock, argument, vetting);
-        dff_setup!(self, clock, phase, running, issuer, tokens, refused, set_cq);
-        dff_setup!(self, clock, vis_used, launching, send_out, receive_out);
-        dff_setup!(self, clock, fencing, updating);
+        clock!(self, clock, vetting, freshness);
+        dff_setup!(self, clock, phase, running, resetting, window, used_cqs);
+        dff_setup!(self, clock, pools, slot, pool, grows, tokens, refused);
+        dff_setup!(self, clock, set_cq, launching, send_out, receive_out);
+        dff_setup!(self, clock, fencing, updating, surveyed);
         self.operation.next = self.running.q.val().operation;
-        self.names_region.next = self.operation.val() == command::SET_REGION.to_bits()
-            || self.operation.val() == command::CLEAR_REGION.to_bits();
-        self.names_pool.next = self.operation.val() == command::START_POOL.to_bits()
+        if self.operation.val() == command::SET_REGION.to_bits()
+            || self.operation.val() == command::CLEAR_REGION.to_bits()
+        {
+            self.named_table.next = Topic::Regions;
+        } else if self.operation.val() == command::START_POOL.to_bits()
             || self.operation.val() == command::STOP_POOL.to_bits()
-            || self.operation.val() == command::ARM_POOL.to_bits();
-        self.pool_setup.next = self.argument.q.val().get_bits::<96>(0).into();
-        self.idle.next = self.phase.q.val() == Phase::Idle;
-        self.vi_count.next = self.vis_used.q.val();
+            || self.operation.val() == command::ARM_POOL.to_bits()
+        {
+            self.named_table.next = Topic::Pools;
+        } else if self.operation.val() == command::SET_CQ.to_bits() {
+            self.named_table.next = Topic::Cqs;
+        } else {
+            self.named_table.next = Topic::Vis;
+        }
+        self.pool_setup.next = self.argument.val().get_bits::<96>(0).into();
+        self.free.next = self.phase.q.val() == Phase::Idle;
+        self.idle.next = self.phase.q.val() == Phase::Idle && self.freshness.ready.val();
         self.launch.next = self.launching.q.val();
         self.fence.next = self.fencing.q.val();
+        self.clear_counters.next = self.phase.q.val() == Phase::ClearCounters;
+        self.wipe.next = self.phase.q.val() == Phase::Wipe;
+
+        self.topic.next = self.surveyed.q.val();
+        self.count.next = self.phase.q.val() == Phase::Count && !self.announcing.val();
+        self.used.next = bit_cast::<17, _>(self.running.q.val().index)
+            + bit_cast::<17, 1>(self.grows.q.val().into());
 
         self.order.next.command = self.running.q.val();
-        self.order.next.function = self.issuer.q.val();
+        self.order.next.command.index = self.slot.q.val();
+        self.order.next.function = self.turn.val().function;
         self.order.next.vi = self.tokens.q.val().vi;
+        self.order.next.raw = self.tokens.q.val().raw;
         self.order.next.fresh = self.tokens.q.val().fresh;
         self.order.next.stop = self.tokens.q.val().stop;
         self.order.next.start = self.tokens.q.val().start;
         self.order.next.update = self.tokens.q.val().update;
         self.order.next.acknowledge = self.tokens.q.val().acknowledge;
-        self.order.next.setup = self.argument.q.val().into();
+        self.order.next.setup = self.argument.val().into();
+        self.order.next.setup.pool = self.pool.q.val();
         self.order.next.start_pool = self.tokens.q.val().start_pool;
         self.order.next.stop_pool = self.tokens.q.val().stop_pool;
         self.order.next.arm_pool = self.tokens.q.val().arm_pool;
         self.order.next.pool_setup = self.pool_setup.val();
 
-        self.pool_change.next.pool = self.running.q.val().index.get_bits::<6>(0);
+        self.pool_change.next.pool = self.slot.q.val().get_bits::<6>(0);
         self.pool_change.next.start = self.fencing.q.val() && self.tokens.q.val().start_pool;
-        self.pool_change.next.ringer.function = self.issuer.q.val();
+        self.pool_change.next.ringer.function = self.turn.val().function;
         self.pool_change.next.ringer.page = self.pool_setup.val().page;
         self.pool_change.next.stop = self.phase.q.val() == Phase::SilencePool;
 
         self.regions.update_valid.next = self.updating.q.val();
-        self.regions.update.next.index = self.running.q.val().index;
-        self.regions.update.next.function = self.issuer.q.val();
+        self.regions.update.next.index = self.slot.q.val();
+        self.regions.update.next.function = self.turn.val().function;
         self.regions.update.next.fill = self.operation.val() == command::SET_REGION.to_bits();
-        self.regions.update.next.region = self.argument.q.val().get_bits::<256>(0).into();
+        self.regions.update.next.region = self.argument.val().get_bits::<256>(0).into();
 
         self.answers.answer_valid.next = self.phase.q.val() == Phase::Answer;
         self.answers.answer.next.index = self.running.q.val().index;
-        self.answers.answer.next.function = self.issuer.q.val();
+        self.answers.answer.next.function = self.turn.val().function;
+        self.answers.answer.next.vi = self.tokens.q.val().vi;
         self.answers.answer.next.refused = self.refused.q.val();
+        self.answers.answer.next.farewell = self.resetting.q.val();
         self.answers.answer.next.set_cq = self.set_cq.q.val();
-        self.answers.answer.next.setup = self.argument.q.val().get_bits::<128>(0).into();
+        self.answers.answer.next.setup = self.argument.val().get_bits::<128>(0).into();
+        self.answering.next = self.phase.q.val() == Phase::Answer && !self.resetting.q.val();
+        self.answered.next = self.answering.val() && self.answers.answered.val();
+        self.has_snapshot.next =
+            self.surveyed.q.val() == Topic::Vis && !self.refused.q.val() && !self.grows.q.val();
 
         self.vetting.check.next = self.phase.q.val() == Phase::Check;
         self.vetting.command.next = self.running.q.val();
-        self.vetting.vi_setup.next = self.argument.q.val().into();
-        self.vetting.region.next = self.argument.q.val().get_bits::<256>(0).into();
-        self.vetting.cq_setup.next = self.argument.q.val().get_bits::<128>(0).into();
+        self.vetting.vi_setup.next = self.argument.val().into();
+        self.vetting.region.next = self.argument.val().get_bits::<256>(0).into();
+        self.vetting.cq_setup.next = self.argument.val().get_bits::<128>(0).into();
         self.vetting.pool_setup.next = self.pool_setup.val();
-        self.vetting.running_pools.next = self.running_pools.val();
-        self.vetting.used.next.vis = self.vis_used.q.val();
-        self.vetting.used.next.regions = self.regions.used.val();
-        self.vetting.used.next.cqs = self.answers.used.val();
+        self.vetting.window.next = self.window.q.val();
+        self.vetting.used_cqs.next = self.used_cqs.q.val();
+        self.vetting.pool_quota.next = self.pools.q.val().quota.get_bits::<7>(0);
+        self.vetting.pool_running.next =
+            self.running_pools.val().get_bit(self.pool.q.val().index());
 
-        self.argument.halves.next = 0.into();
-        self.argument.truncate.next = false;
-        self.argument.word.next = self.access.val().address.get_bits::<3>(3);
-        self.argument.data.next = self.access.val().data;
+        self.drained.next =
+            self.phase.q.val() == Phase::Drain && self.send_out.q.val() && self.receive_out.q.val();
+        self.freshness.vi.next = self.slot.q.val();
+        self.freshness.look.next = self.phase.q.val() == Phase::Check;
+        self.freshness.mark.next = self.drained.val() && self.tokens.q.val().stop;
+
         self.launching.d.next = false;
         self.fencing.d.next = false;
         self.updating.d.next = false;
         match self.phase.q.val() {
             Phase::Idle => {
-                if self.write.val()
-                    && (self.access.val().address & 0x7_FFC0) == register::ARGUMENT.to_bits()
-                {
-                    self.argument.halves.next = self.access.val().halves;
+                if self.turn.val().begins {
+                    self.running.d.next = self.turn.val().command;
+                    self.resetting.d.next = self.turn.val().resets;
+                    if self.turn.val().resets {
+                        self.running.d.next.operation = command::STOP_VI.to_bits();
+                    }
+                    self.tokens.d.next = ZERO.val();
+                    self.refused.d.next = false;
+                    self.set_cq.d.next = false;
+                    self.grows.d.next = false;
+                    self.send_out.d.next = false;
+                    self.receive_out.d.next = false;
+                    self.phase.d.next = Phase::Begin;
                 }
-                if self.write.val()
-                    && self.access.val().address == register::COMMAND.to_bits()
-                    && self.access.val().halves.get_bit(0)
+            }
+            Phase::Begin => {
+                if self.operation.val() == command::START_VI.to_bits() {
+                    self.surveyed.d.next = Topic::Cqs;
+                    self.phase.d.next = Phase::SurveyCqs;
+                } else {
+                    self.surveyed.d.next = self.named_table.val();
+                    self.phase.d.next = Phase::Survey;
+                }
+            }
+            Phase::SurveyCqs => {
+                if self.granted.val() {
+                    self.used_cqs.d.next = self.allotment.val().used;
+                    self.surveyed.d.next = Topic::Pools;
+                    self.phase.d.next = Phase::SurveyPools;
+                }
+            }
+            Phase::SurveyPools => {
+                if self.granted.val() {
+                    self.pools.d.next = self.allotment.val();
+                    self.surveyed.d.next = Topic::Vis;
+                    self.phase.d.next = Phase::Survey;
+                }
+            }
+            Phase::Survey => {
+                if self.granted.val() {
+                    self.window.d.next = self.allotment.val();
+                    self.phase.d.next = Phase::Locate;
+                    if self.resetting.q.val() {
+                        self.phase.d.next = Phase::Choose;
+                    }
+                }
+            }
+            Phase::Choose => {
+                self.running.d.next.index = 0.into();
+                self.phase.d.next = Phase::Begin;
+                if !self.window.q.val().used.any() {
+                    if self.surveyed.q.val() == Topic::Vis {
+                        self.running.d.next.operation = command::STOP_POOL.to_bits();
+                    } else if self.surveyed.q.val() == Topic::Pools {
+                        self.running.d.next.operation = command::CLEAR_REGION.to_bits();
+                    } else if self.surveyed.q.val() == Topic::Regions {
+                        self.running.d.next.operation = command::SET_CQ.to_bits();
+                    } else {
+                        self.phase.d.next = Phase::Answer;
+                    }
+                } else if self.surveyed.q.val() == Topic::Vis
+                    || self.surveyed.q.val() == Topic::Pools
                 {
-                    self.running.d.next = self.access.val().data.into();
-                    self.issuer.d.next = self.access.val().function;
+                    self.running.d.next.index = self.window.q.val().used.get_bits::<16>(0) - 1;
+                    self.phase.d.next = Phase::Locate;
+                } else {
+                    self.phase.d.next = Phase::Count;
+                }
+            }
+            Phase::Locate => {
+                self.slot.d.next = self.window.q.val().first + self.running.q.val().index;
+                if self.operation.val() == command::START_VI.to_bits() {
+                    self.pool.d.next = self.pools.q.val().first.get_bits::<6>(0)
+                        + self.vetting.vi_setup.val().pool;
+                } else {
+                    self.pool.d.next = self.window.q.val().first.get_bits::<6>(0)
+                        + self.running.q.val().index.get_bits::<6>(0);
+                }
+                if self.freshness.ready.val() || self.surveyed.q.val() != Topic::Vis {
                     self.phase.d.next = Phase::Check;
                 }
             }
             Phase::Check => {
-                self.tokens.d.next = ZERO.val();
                 self.tokens.d.next.start = self.operation.val() == command::START_VI.to_bits();
                 self.tokens.d.next.stop = self.operation.val() == command::START_VI.to_bits()
                     || self.operation.val() == command::STOP_VI.to_bits();
@@ -222,37 +338,39 @@ impl Logic for Sequencer {
                     self.operation.val() == command::START_POOL.to_bits();
                 self.tokens.d.next.stop_pool = self.operation.val() == command::STOP_POOL.to_bits();
                 self.tokens.d.next.arm_pool = self.operation.val() == command::ARM_POOL.to_bits();
-                if !self.names_region.val() && !self.names_pool.val() {
-                    self.tokens.d.next.vi = self.running.q.val().index;
-                }
-                self.send_out.d.next = false;
-                self.receive_out.d.next = false;
-                self.set_cq.d.next = false;
+                self.grows.d.next =
+                    bit_cast::<17, _>(self.running.q.val().index) >= self.window.q.val().used;
                 self.phase.d.next = Phase::Decide;
             }
             Phase::Decide => {
-                self.tokens.d.next.fresh =
-                    bit_cast::<17, 16>(self.tokens.q.val().vi) == self.vis_used.q.val();
-                self.refused.d.next = !self.vetting.acceptable.val();
-                if !self.vetting.acceptable.val() {
+                if !self.vetting.acceptable.val() && !self.resetting.q.val() {
+                    self.refused.d.next = true;
                     self.phase.d.next = Phase::Answer;
-                } else if self.operation.val() == command::SET_CQ.to_bits() {
+                } else if self.surveyed.q.val() == Topic::Cqs {
                     self.set_cq.d.next = true;
                     self.phase.d.next = Phase::Answer;
-                } else if self.tokens.q.val().stop_pool {
-                    self.phase.d.next = Phase::SilencePool;
-                } else if !self.names_region.val() {
-                    self.launching.d.next = true;
-                    self.phase.d.next = Phase::Drain;
-                } else {
+                } else if self.surveyed.q.val() == Topic::Regions {
                     self.updating.d.next = true;
                     self.phase.d.next = Phase::UpdateRegion;
+                } else if self.tokens.q.val().stop_pool {
+                    self.phase.d.next = Phase::SilencePool;
+                } else {
+                    if self.surveyed.q.val() == Topic::Vis {
+                        self.tokens.d.next.vi = self.slot.q.val();
+                        self.tokens.d.next.raw =
+                            self.running.q.val().index == reserved::RAW_VI.to_bits();
+                        self.tokens.d.next.fresh = self.freshness.fresh.val();
+                    }
+                    self.launching.d.next = true;
+                    self.phase.d.next = Phase::Drain;
                 }
             }
             Phase::UpdateRegion => {
                 if self.operation.val() == command::CLEAR_REGION.to_bits() {
                     self.launching.d.next = true;
                     self.phase.d.next = Phase::Drain;
+                } else if self.grows.q.val() {
+                    self.phase.d.next = Phase::Count;
                 } else {
                     self.phase.d.next = Phase::Answer;
                 }
@@ -266,21 +384,57 @@ impl Logic for Sequencer {
             Phase::Drain => {
                 self.send_out.d.next = self.send_out.q.val() || self.send_drained.val();
                 self.receive_out.d.next = self.receive_out.q.val() || self.receive_drained.val();
-                if self.send_out.q.val() && self.receive_out.q.val() {
-                    if self.tokens.q.val().stop && self.tokens.q.val().fresh {
-                        self.vis_used.d.next = self.vis_used.q.val() + 1;
-                    }
+                if self.drained.val() && (self.grows.q.val() || self.resetting.q.val()) {
+                    self.phase.d.next = Phase::Count;
+                } else if self.drained.val() {
                     self.fencing.d.next = true;
                     self.phase.d.next = Phase::Fence;
                 }
             }
+            Phase::Count => {
+                if self.count.val() && self.granted.val() {
+                    if self.resetting.q.val() || self.set_cq.q.val() {
+                        self.phase.d.next = Phase::Idle;
+                    } else if self.send_out.q.val() {
+                        self.fencing.d.next = true;
+                        self.phase.d.next = Phase::Fence;
+                    } else {
+                        self.phase.d.next = Phase::Answer;
+                    }
+                }
+            }
             Phase::Fence => {
-                if self.fenced.val() {
+                if self.fenced.val() && self.resetting.q.val() {
+                    self.phase.d.next = Phase::ClearCounters;
+                } else if self.fenced.val() {
                     self.phase.d.next = Phase::Answer;
                 }
             }
-            _ => {
+            Phase::Answer => {
+                // A new completion queue counts only once it has its ring.
                 if self.answers.answered.val() {
+                    if self.resetting.q.val() {
+                        self.phase.d.next = Phase::Hush;
+                    } else if self.set_cq.q.val() && self.grows.q.val() {
+                        self.phase.d.next = Phase::Count;
+                    } else {
+                        self.phase.d.next = Phase::Idle;
+                    }
+                }
+            }
+            Phase::Hush => {
+                if !self.interrupting.val() {
+                    self.fencing.d.next = true;
+                    self.phase.d.next = Phase::Fence;
+                }
+            }
+            Phase::ClearCounters => {
+                if self.counters_cleared.val() {
+                    self.phase.d.next = Phase::Wipe;
+                }
+            }
+            _ => {
+                if self.wiped.val() {
                     self.phase.d.next = Phase::Idle;
                 }
             }

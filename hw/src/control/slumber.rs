@@ -15,6 +15,8 @@ pub(super) struct Slumber {
     /// What `STALL_WINDOW` gains in this cycle.
     pub window_events: Signal<In, Bits<8>>,
     pub address: Signal<In, Bits<19>>,
+    /// The read gives zero.
+    pub hidden: Signal<In, Bit>,
     /// What the register that `address` named a cycle ago lacks.
     pub value: Signal<Out, Bits<64>>,
     window_address: Constant<Bits<19>>,
@@ -30,6 +32,7 @@ impl Default for Slumber {
             skipped: Signal::default(),
             window_events: Signal::default(),
             address: Signal::default(),
+            hidden: Signal::default(),
             value: Signal::default(),
             window_address: Constant::new(offset(counter::STALL_WINDOW).to_bits()),
             busy_address: Constant::new(offset(counter::BUSY_CYCLES).to_bits()),
@@ -46,8 +49,9 @@ impl Logic for Slumber {
         if self.window_events.val().any() {
             self.cycles.d.next = self.cycles.q.val() + bit_cast::<64, 32>(self.skipped.val());
         }
-        self.wanted.d.next = self.address.val() == self.window_address.val()
-            || self.address.val() == self.busy_address.val();
+        self.wanted.d.next = !self.hidden.val()
+            && (self.address.val() == self.window_address.val()
+                || self.address.val() == self.busy_address.val());
         self.value.next = 0.into();
         if self.wanted.q.val() {
             self.value.next = self.cycles.q.val();

@@ -13,7 +13,7 @@ pub(super) struct Destination {
     pub origin: Bits<16>,
 }
 
-/// Turns each chunk into a deposit, one cycle later. A chunk that has failed makes none.
+/// Turns each chunk into a deposit, one cycle later. One that has failed or is unwanted makes none.
 ///
 /// A request whose address, offset and length are multiples of 64 gets deposits of whole rows,
 /// because a host cuts completions only at such multiples.
@@ -22,6 +22,7 @@ pub(super) struct Depositor {
     pub clock: Signal<In, Clock>,
     pub chunk: Signal<In, Chunk>,
     pub chunk_valid: Signal<In, Bit>,
+    pub wanted: Signal<In, Bit>,
     pub destination: Signal<In, Destination>,
     pub deposit: Signal<Out, Deposit>,
     /// One bit for each client.
@@ -61,7 +62,9 @@ impl Logic for Depositor {
 
         self.made_for.d.next = 0.into();
         if self.chunk_valid.val() && !self.chunk.val().failed {
-            self.made_for.d.next = bits::<READERS>(1) << self.destination.val().client;
+            if self.wanted.val() {
+                self.made_for.d.next = bits::<READERS>(1) << self.destination.val().client;
+            }
             self.made.d.next.data = self.data.val();
             self.made.d.next.lanes = self.enables.val() & self.first_row.val();
             self.made.d.next.spill_lanes = self.enables.val() & !self.first_row.val();

@@ -1,9 +1,13 @@
 //! Reads host memory for six clients.
 
+use super::accounts::{Loan, Standing};
 use super::depositor::{Depositor, Destination};
+use super::metronome::Metronome;
 use super::read_port::ReadPort;
 use super::splitter::{Piece, Span};
+use super::strikes::Strikes;
 use super::tag_ring::{Outcome, Read, TagRing};
+use super::watchdog::Lapse;
 use super::{READERS, SHORT_READERS};
 use crate::bundles::*;
 use crate::pcie::RcPort;
@@ -16,6 +20,14 @@ pub(super) struct TaggedRead {
     pub tag: Bits<8>,
 }
 
+/// What is remembered of a read until it ends.
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+struct Record {
+    destination: Destination,
+    function: Bits<4>,
+    blocks: Bits<4>,
+}
+
 /// The read half of [`Dma`](super::Dma).
 ///
 /// The five short readers take turns by request and share the even tags. The bulk reader has the
@@ -25,13 +37,29 @@ pub(super) struct ReadEngine {
     pub clock: Signal<In, Clock>,
     pub max_read_req: Signal<In, Bits<3>>,
     pub extended_tags: Signal<In, Bit>,
+    pub standing: Signal<In, Standing>,
+    pub patience: Signal<In, Bits<24>>,
+    /// RQ takes nothing, so the cycle does not count against any host.
+    pub link_blocked: Signal<In, Bit>,
+    pub pardon: Signal<In, Bit>,
+    /// No read is waited for, or leaves in this cycle.
+    pub rings_empty: Signal<Out, Bit>,
+    /// These two count only the reads that leave a shared card.
+    pub lent: Signal<Out, Loan>,
+    pub returned: Signal<Out, Loan>,
+    pub lapse: Signal<Out, Lapse>,
+    /// Pulses for a function whose host has been late too often.
+    pub struck_out: Signal<Out, Bits<9>>,
     pub readers: [ReadServer; READERS],
     /// The read on offer may change until one is taken.
     pub reads: Source<TaggedRead>,
     pub rc: AxisIn<16, 161>,
     pub fence: Signal<In, Bit>,
+    /// Holds `fenced` back. It must hold from two cycles after the fence.
+    pub fence_held: Signal<In, Bit>,
     pub fenced: Signal<Out, Bit>,
     pub error: Signal<Out, Bit>,
+    pub failed_reader: Signal<Out, Bits<4>>,
     /// Nothing more will come for one of the reads.
     pub read_ends: Signal<Out, Bit>,
     /// No completion is half way.
@@ -43,10 +71,16 @@ pub(super) struct ReadEngine {
     short_spans: Arbiter<Span, SHORT_READERS>,
     short: TagRing,
     bulk: TagRing,
-    destinations: Ram<Destination, 128>,
+    records: Ram<Record, 128>,
     completions: RcPort,
     depositor: Depositor,
+    metronome: Metronome,
+    strikes: Strikes,
     bulk_turn: Reg<Bit>,
+    /// Which ring may have a lapse. They take turns, so that there is one at a time.
+    watching_bulk: Reg<Bit>,
+    /// The function of the last cycle's chunk.
+    answered: DataReg<Bits<4>>,
     /// The ports hear of a fence a cycle late, so that it covers requests of its own cycle.
     fence_heard: Reg<Bit>,
     fencing: Reg<Bit>,
@@ -54,16 +88,24 @@ pub(super) struct ReadEngine {
     bulk_goes: Signal<Local, Bit>,
     chosen: Signal<Local, Read>,
     tag: Signal<Local, Bits<8>>,
+    leaves: Signal<Local, Bit>,
+    /// The chunk is for another function than the one that has its tag.
+    foreign: Signal<Local, Bit>,
+    heeded: Signal<Local, Bit>,
     outcome: Signal<Local, Outcome>,
+    /// A shared card has reads to see to. Tempo stands still otherwise, so a simulator may skip it.
+    watching: Signal<Local, Bit>,
+    may_lapse: Signal<Local, Bit>,
     all_fenced: Signal<Local, Bit>,
 }
 
 impl Logic for ReadEngine {
     #[hdl_gen]
     fn update(&mut self) {
-        clock!(self, clock, short_spans, short, bulk, destinations);
-        clock!(self, clock, completions, depositor);
+        clock!(self, clock, short_spans, short, bulk, records);
+        clock!(self, clock, completions, depositor, metronome, strikes);
         dff_setup!(self, clock, bulk_turn, fence_heard, fencing, fence_over);
+        dff_setup!(self, clock, watching_bulk, answered);
         AxisIn::<16, 161>::link(&mut self.rc, &mut self.completions.rc);
         for i in 0..READERS {
             self.ports[i].clock.next = self.clock.val();
@@ -104,36 +146,88 @@ impl Logic for ReadEngine {
         self.reads.data.next.tag = self.tag.val();
         self.short.reads.ready.next = self.reads.ready.val() && !self.bulk_goes.val();
         self.bulk.reads.ready.next = self.reads.ready.val() && self.bulk_goes.val();
-        if self.reads.valid.val() && self.reads.ready.val() {
+        self.leaves.next = self.reads.valid.val() && self.reads.ready.val();
+        self.rings_empty.next =
+            self.short.empty.val() && self.bulk.empty.val() && !self.reads.valid.val();
+        self.short.pardon.next = self.pardon.val();
+        self.bulk.pardon.next = self.pardon.val();
+        self.lent.next.valid = self.leaves.val() && self.standing.val().shared;
+        self.lent.next.function = self.chosen.val().piece.function;
+        self.short.lending.next = self.lent.val().valid;
+        self.bulk.lending.next = self.lent.val().valid;
+        if self.leaves.val() {
             self.bulk_turn.d.next = !self.bulk_goes.val();
         }
 
         // The tag on offer is free, so its entry may be written before the read is taken.
-        self.destinations.write.next = self.reads.valid.val();
-        self.destinations.write_address.next = bit_cast::<16, _>(self.tag.val());
-        self.destinations.write_data.next.client = self.chosen.val().client;
-        self.destinations.write_data.next.origin = self.chosen.val().piece.offset.get_bits::<16>(0)
-            - bit_cast::<16, _>(self.chosen.val().piece.iova.get_bits::<12>(0));
-        self.destinations.read.next = self.completions.opening.val();
-        self.destinations.read_address.next = bit_cast::<16, _>(self.completions.opening_tag.val());
-        self.depositor.destination.next = self.destinations.read_data.val();
+        self.records.write.next = self.reads.valid.val();
+        self.records.write_address.next = bit_cast::<16, _>(self.tag.val());
+        self.records.write_data.next.destination.client = self.chosen.val().client;
+        self.records.write_data.next.destination.origin =
+            self.chosen.val().piece.offset.get_bits::<16>(0)
+                - bit_cast::<16, _>(self.chosen.val().piece.iova.get_bits::<12>(0));
+        self.records.write_data.next.function = self.chosen.val().piece.function;
+        self.records.write_data.next.blocks = self.chosen.val().blocks;
+        self.records.read.next = self.completions.opening.val();
+        self.records.read_address.next = bit_cast::<16, _>(self.completions.opening_tag.val());
+        // A foreign completion is ignored. But if the PCIe block has let it end the read, that fails.
+        self.foreign.next = self.completions.chunk.val().function
+            != bit_cast::<8, _>(self.records.read_data.val().function);
+        self.heeded.next = self.completions.chunk_valid.val()
+            && (self.completions.chunk.val().done || !self.foreign.val());
+        self.depositor.destination.next = self.records.read_data.val().destination;
+        self.depositor.wanted.next =
+            (self.short.wanted.val() || self.bulk.wanted.val()) && !self.foreign.val();
         self.depositor.chunk.next = self.completions.chunk.val();
         self.depositor.chunk_valid.next = self.completions.chunk_valid.val();
 
         self.outcome.next.slot = self.completions.chunk.val().tag.get_bits::<6>(1);
-        self.outcome.next.failed = self.completions.chunk.val().failed;
+        self.outcome.next.blocks = self.records.read_data.val().blocks;
+        self.outcome.next.failed = self.completions.chunk.val().failed || self.foreign.val();
         self.outcome.next.done = self.completions.chunk.val().done;
-        self.outcome.next.valid =
-            self.completions.chunk_valid.val() && !self.completions.chunk.val().tag.get_bit(0);
+        self.outcome.next.valid = self.heeded.val() && !self.completions.chunk.val().tag.get_bit(0);
         self.short.outcome.next = self.outcome.val();
-        self.outcome.next.valid =
-            self.completions.chunk_valid.val() && self.completions.chunk.val().tag.get_bit(0);
+        self.outcome.next.valid = self.heeded.val() && self.completions.chunk.val().tag.get_bit(0);
         self.bulk.outcome.next = self.outcome.val();
         self.read_ends.next =
             self.completions.chunk_valid.val() && self.completions.chunk.val().done;
         self.rc_idle.next = self.completions.idle.val();
         self.exhausted.next = self.bulk.exhausted.val();
-        self.error.next = self.short.error.val() || self.bulk.error.val();
+        self.answered.d.next = self.records.read_data.val().function;
+        self.returned.next.valid = self.short.ended.val() || self.bulk.ended.val();
+        self.returned.next.function = self.answered.q.val();
+
+        self.watching.next = self.standing.val().shared
+            && (!self.rings_empty.val() || self.short.exhausted.val() || self.bulk.exhausted.val());
+        // A lapse gives way to a failed chunk, as both are reported as errors in the next cycle.
+        self.may_lapse.next = self.watching.val()
+            && !(self.completions.chunk_valid.val() && self.outcome.val().failed);
+        self.short.lapse_turn.next = self.may_lapse.val() && !self.watching_bulk.q.val();
+        self.bulk.lapse_turn.next = self.may_lapse.val() && self.watching_bulk.q.val();
+        if self.may_lapse.val() {
+            self.watching_bulk.d.next = !self.watching_bulk.q.val();
+        }
+        self.lapse.next = self.bulk.lapse.val();
+        if self.watching_bulk.q.val() {
+            self.lapse.next = self.short.lapse.val();
+        }
+        self.error.next = self.lapse.val().given_up && self.lapse.val().stalled;
+        self.failed_reader.next = self.lapse.val().function;
+        if self.short.error.val() || self.bulk.error.val() {
+            self.error.next = true;
+            self.failed_reader.next = self.answered.q.val();
+        }
+
+        self.metronome.patience.next = self.patience.val();
+        self.metronome.running.next = self.watching.val() && !self.link_blocked.val();
+        self.short.tempo.next = self.metronome.tempo.val();
+        self.bulk.tempo.next = self.metronome.tempo.val();
+        self.strikes.tempo.next = self.metronome.tempo.val();
+        self.strikes.tardy[0].next = self.short.tardy.val();
+        self.strikes.tardy[1].next = self.bulk.tardy.val();
+        self.struck_out.next = self.strikes.out.val();
+        self.short.standing.next = self.standing.val();
+        self.bulk.standing.next = self.standing.val();
 
         self.short.finishes.ready.next = false;
         for i in 0..SHORT_READERS {
@@ -148,7 +242,7 @@ impl Logic for ReadEngine {
         self.ports[5].finishes.valid.next = self.bulk.finishes.valid.val();
         self.bulk.finishes.ready.next = self.ports[5].finishes.ready.val();
 
-        self.all_fenced.next = true;
+        self.all_fenced.next = !self.fence_held.val();
         self.idle.next =
             self.completions.idle.val() && !self.fence_heard.q.val() && !self.fencing.q.val();
         for i in 0..READERS {

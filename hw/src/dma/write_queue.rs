@@ -1,5 +1,6 @@
 //! Puts writes in order.
 
+use super::accounts::Loan;
 use super::splitter::{Piece, Span, Splitter};
 use crate::bundles::*;
 use crate::prelude::*;
@@ -7,7 +8,7 @@ use crate::prelude::*;
 /// What a write needs besides its addresses. The fields are those of [`WriteRequest`].
 #[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct WriteNote {
-    /// The length is 0, so the one piece is not to be sent.
+    /// The piece is not to be sent: the length is 0, or the function is barred.
     pub empty: Bit,
     pub literal: Bit,
     pub value: Bits<96>,
@@ -22,11 +23,18 @@ struct Write {
 
 /// Takes one request a cycle from four writers in turn, and cuts them into TLPs in that order.
 ///
-/// It holds 32 requests. A request's first piece is on offer four cycles after it came.
+/// It holds 32 requests. A request's first piece is on offer four cycles after it came. A piece is
+/// dropped if its function is barred when it is cut.
 #[derive(LogicBlock, Default)]
 pub(super) struct WriteQueue {
     pub clock: Signal<In, Clock>,
     pub max_payload: Signal<In, Bits<2>>,
+    pub barred: Signal<In, Bits<16>>,
+    /// A piece with data was dropped in the last cycle.
+    pub lost: Signal<Out, Loan>,
+    pub fence: Signal<In, Bit>,
+    /// Two cycles after `fence`, and until the last piece of the requests up to it has been taken.
+    pub unfenced: Signal<Out, Bit>,
     pub writers: [Sink<WriteRequest>; 4],
     pub pieces: Source<Piece>,
     pub note: Signal<Out, WriteNote>,
@@ -36,6 +44,14 @@ pub(super) struct WriteQueue {
     arbiter: Arbiter<WriteRequest, 4>,
     queue: Fifo<Write, 32>,
     splitter: Splitter<WriteNote>,
+    losing: Reg<Loan>,
+    fence_heard: Reg<Bit>,
+    /// The requests that the fence waits for.
+    owed: Reg<Bits<6>>,
+    /// The piece on offer is the last of a request, which has therefore left the queue.
+    closing: Signal<Local, Bit>,
+    due: Signal<Local, Bits<6>>,
+    writer: Signal<Local, Bits<4>>,
     request: Signal<Local, WriteRequest>,
     extent: Signal<Local, Bits<13>>,
 }
@@ -44,6 +60,7 @@ impl Logic for WriteQueue {
     #[hdl_gen]
     fn update(&mut self) {
         clock!(self, clock, arbiter, queue, splitter);
+        dff_setup!(self, clock, fence_heard, owed, losing);
         for i in 0..4 {
             Sink::<WriteRequest>::link(&mut self.writers[i], &mut self.arbiter.sinks[i]);
         }
@@ -73,12 +90,37 @@ impl Logic for WriteQueue {
         self.splitter.spans.valid.next = self.queue.source.valid.val();
         self.splitter.spans.data.next = self.queue.source.data.val().span;
         self.splitter.span_note.next = self.queue.source.data.val().note;
+        self.lost.next = self.losing.q.val();
+        self.losing.d.next = ZERO.val();
+        self.writer.next = self.queue.source.data.val().span.function;
+        if self.queue.source.valid.val() && self.barred.val().get_bit(self.writer.val().index()) {
+            self.splitter.span_note.next.empty = true;
+            self.losing.d.next.valid = !self.queue.source.data.val().note.empty
+                && (self.pieces.ready.val() || !self.splitter.pieces.valid.val());
+            self.losing.d.next.function = self.writer.val();
+        }
         self.queue.source.ready.next = self.splitter.spans.ready.val();
 
         self.pieces.valid.next = self.splitter.pieces.valid.val();
         self.pieces.data.next = self.splitter.pieces.data.val();
         self.splitter.pieces.ready.next = self.pieces.ready.val();
         self.note.next = self.splitter.piece_note.val();
+
+        self.fence_heard.d.next = self.fence.val();
+        self.unfenced.next = self.owed.q.val().any();
+        self.closing.next =
+            self.splitter.pieces.valid.val() && self.splitter.pieces.data.val().closing;
+        self.due.next = self.owed.q.val();
+        if self.fence_heard.q.val() {
+            self.due.next = self.queue.count.val().get_bits::<6>(0)
+                + self.arbiter.source.valid.val()
+                + self.closing.val();
+        }
+        self.owed.d.next = self.due.val();
+        if self.closing.val() && self.pieces.ready.val() && self.due.val().any() {
+            self.owed.d.next = self.due.val() - 1;
+        }
+
         self.backlog.next = self.queue.count.val() >= 4;
         self.idle.next = !self.arbiter.source.valid.val()
             && !self.queue.count.val().any()

@@ -8,6 +8,7 @@ use ast::{
 };
 use rust_hdl_core::prelude::*;
 
+use super::registers::{self, Domain, Stored};
 use super::{Module, split};
 use crate::bundles::tuning;
 use crate::mac::ten::xgmii;
@@ -16,7 +17,8 @@ use crate::mac::ten::xgmii;
 pub(super) fn print(top: &Module, block: &dyn Block) -> String {
     let mut printer = Printer {
         defines: ModuleDefines::default(),
-        unvisited: vec![top],
+        unvisited: vec![(top, false)],
+        absorbed: None,
     };
     block.accept(&top.name, &mut printer);
     split::separate(&printer.defines.defines())
@@ -25,17 +27,22 @@ pub(super) fn print(top: &Module, block: &dyn Block) -> String {
 /// Passes a visit on to rust-hdl's printer, with rewritten code and the signals that it needs.
 struct Printer<'a> {
     defines: ModuleDefines,
-    /// The next module to be visited is the last.
-    unvisited: Vec<&'a Module>,
+    /// The next module to be visited is the last. Each comes with whether its owner has absorbed it.
+    unvisited: Vec<(&'a Module, bool)>,
+    /// The register being visited, if only its `q` is left, as a signal of its owner.
+    absorbed: Option<&'a Module>,
 }
 
 impl Probe for Printer<'_> {
     fn visit_start_scope(&mut self, name: &str, _node: &dyn Block) {
-        let module = self
+        let (module, absorbed) = self
             .unvisited
             .pop()
             .expect("the tree was made from this block");
-        self.unvisited.extend(module.children.iter().rev());
+        if absorbed {
+            self.absorbed = Some(module);
+            return;
+        }
 
         let mut rewriter = Rewriter {
             module,
@@ -43,9 +50,17 @@ impl Probe for Printer<'_> {
             clocks: BTreeMap::new(),
         };
         let mut code = module.code.clone();
+        let mut absorbed = Vec::new();
         if let Verilog::Combinatorial(statements) = &mut code {
             rewriter.block(statements);
-            *statements = split::split(module, statements);
+            (*statements, absorbed) = split::split(module, statements, &rewriter.clocks);
+        }
+        rewriter
+            .constants
+            .extend(registers::variants(module, &absorbed));
+        for child in module.children.iter().rev() {
+            let absorbed = absorbed.iter().any(|it| it.name == child.name);
+            self.unvisited.push((child, absorbed));
         }
         self.defines
             .visit_start_scope(name, &Rewritten { _code: code });
@@ -66,6 +81,13 @@ impl Probe for Printer<'_> {
     }
 
     fn visit_atom(&mut self, name: &str, signal: &dyn Atom) {
+        if let Some(register) = self.absorbed {
+            if name == "q" {
+                let name = format!("{}$q", register.name);
+                self.defines.visit_atom(&name, &Stored(signal));
+            }
+            return;
+        }
         self.defines.visit_atom(name, signal);
         if is_clock(&signal.descriptor()) {
             let reset: &dyn Atom = match signal.kind() {
@@ -81,7 +103,9 @@ impl Probe for Printer<'_> {
     }
 
     fn visit_end_scope(&mut self, name: &str, node: &dyn Block) {
-        self.defines.visit_end_scope(name, node);
+        if self.absorbed.take().is_none() {
+            self.defines.visit_end_scope(name, node);
+        }
     }
 }
 
@@ -150,8 +174,8 @@ struct Rewriter<'a> {
     module: &'a Module,
     /// The constants that the module's code names.
     constants: BTreeMap<String, u64>,
-    /// The port of this module that each clock of a child has been connected to.
-    clocks: BTreeMap<String, String>,
+    /// What each clock of a child has been connected to.
+    clocks: BTreeMap<String, Domain>,
 }
 
 impl Rewriter<'_> {
@@ -215,16 +239,21 @@ impl Rewriter<'_> {
                 other_name,
             })
         };
+        let domain = |port: &str| Domain {
+            clock: port.to_owned(),
+            reset: reset_of(clock),
+        };
         let Some(child) = clock.strip_suffix("$inner_clock") else {
-            self.clocks.insert(target.to_owned(), clock.clone());
+            self.clocks.insert(target.to_owned(), domain(clock));
             return Some(Statement::Link(vec![
                 link(clock.clone(), target.to_owned()),
                 link(reset_of(clock), reset_of(target)),
             ]));
         };
-        let port = self.clocks.get(&format!("{child}$clock")).cloned();
+        let port = self.clocks.get(&format!("{child}$clock"));
+        let port = port.map(|outer| outer.clock.clone());
         let port = port.unwrap_or_else(|| panic!("connect {child}.clock before its inner_clock"));
-        self.clocks.insert(target.to_owned(), port.clone());
+        self.clocks.insert(target.to_owned(), domain(&port));
         Some(Statement::Macro(vec![
             Statement::Link(vec![link(port, target.to_owned())]),
             Statement::Assignment(

@@ -9,12 +9,14 @@
 //! - Fields of fields, and bits of fields: `x.val().a.b`, `x.next.a.b`, `x.val().a.get_bit(3)`.
 //! - [`ZERO`], for any type.
 //!
-//! Then `split` parts each module's one process into many, which simulate much faster.
+//! Then `split` parts each module's one process into many, and `registers` moves registers into
+//! their owners. Both make it simulate much faster.
 
 mod constraints;
 pub mod lint;
 mod lower;
 mod module;
+mod registers;
 mod split;
 
 pub use module::{Module, Net};

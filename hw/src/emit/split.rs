@@ -3,7 +3,8 @@
 //! rust-hdl puts all of a module in one `always` block, so each output seems to depend on every
 //! input, and any two neighbours seem to form a loop. A simulator then runs them over and over
 //! until they settle. Here each signal gets a process of its own, made of the statements that
-//! assign it, unless it reads a value that a later statement replaces. The registers share one.
+//! assign it, unless it reads a value that a later statement replaces. Registers get a clocked
+//! one, unless their `d` is read.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,17 +15,51 @@ use ast::{
 use rust_hdl_core::prelude::*;
 
 use super::Module;
+use super::registers::{self, Domain, Register};
 
 /// The comment that stands between two processes until [`separate`] has seen it.
 const BOUNDARY: &str = "next process";
 
+/// What follows [`BOUNDARY`] before a process that is not clocked.
+const ANY_CHANGE: &str = "*";
+
 type Names = BTreeSet<String>;
 
-/// Reorders `statements` into processes, with a mark between each two.
-pub(super) fn split(module: &Module, statements: &[Statement]) -> Vec<Statement> {
+/// Reorders `statements` into processes, with a mark between each two. Also returns the children
+/// whose place a clocked process takes. `domains` has the clocks of all children.
+pub(super) fn split<'a>(
+    module: &'a Module,
+    statements: &[Statement],
+    domains: &BTreeMap<String, Domain>,
+) -> (Vec<Statement>, Vec<&'a Module>) {
     let mut analysis = Analysis::default();
     analysis.block(statements, &Names::new(), &mut Names::new());
     let mut processes = analysis.processes;
+
+    let read = Names::from_iter(analysis.reads.values().flatten().cloned());
+    let alone = processes.iter().filter(|process| process.len() == 1);
+    let unread = alone.flatten().filter(|name| !read.contains(*name));
+    let mut clocked = Vec::from_iter(unread.filter_map(|it| Register::fed_by(it, module, domains)));
+    clocked.reverse();
+
+    let reads_signal = |name: &String| {
+        analysis.reads[name].iter().any(|it| {
+            let net = module.net(it);
+            it.ends_with("$inner_reset") || net.is_some_and(|net| net.kind != AtomKind::Constant)
+        })
+    };
+    // A process that reads no signal would never run, so it joins that of the registers which stay
+    // instances. One that reset clears is sure to wake it.
+    if processes.iter().any(|it| !it.iter().any(reads_signal)) {
+        let wakes = |it: &Register| it.cleared && it.elements.len() == 1;
+        match clocked.iter().position(wakes) {
+            Some(place) => drop(clocked.remove(place)),
+            None => clocked.clear(),
+        }
+    }
+    let ports = |it: &Register| ["d", "reset"].map(|port| format!("{}${port}", it.name));
+    let gone = Names::from_iter(clocked.iter().flat_map(ports));
+    processes.retain(|process| !process.is_subset(&gone));
 
     let is_register = |name: &String| {
         let child = name.strip_suffix("$d");
@@ -39,13 +74,6 @@ pub(super) fn split(module: &Module, statements: &[Statement]) -> Vec<Statement>
     processes.reverse();
     processes.extend(Some(registers).filter(|names| !names.is_empty()));
 
-    // A process that reads no signal would never run, so it joins one that does.
-    let reads_signal = |name: &String| {
-        analysis.reads[name].iter().any(|it| {
-            let net = module.net(it);
-            it.ends_with("$inner_reset") || net.is_some_and(|net| net.kind != AtomKind::Constant)
-        })
-    };
     let fixed = processes.extract_if(.., |process| !process.iter().any(reads_signal));
     let fixed: Names = fixed.flatten().collect();
     match processes.last_mut() {
@@ -56,22 +84,47 @@ pub(super) fn split(module: &Module, statements: &[Statement]) -> Vec<Statement>
     let mut result = keep(statements, &|statement| {
         matches!(statement, Statement::Link(_))
     });
+    let mark = |event: &str| Statement::Comment(format!("{BOUNDARY} {event}"));
+    let assigning = |names: &Names| {
+        keep(statements, &|it| {
+            target(it).is_some_and(|name| names.contains(&name))
+        })
+    };
     for (place, names) in processes.iter().enumerate() {
         if place > 0 {
-            result.push(Statement::Comment(BOUNDARY.to_owned()));
+            result.push(mark(ANY_CHANGE));
         }
-        let assigns = |it: &Statement| target(it).is_some_and(|name| names.contains(&name));
-        result.extend(keep(statements, &assigns));
+        result.extend(assigning(names));
     }
-    result
+    for clock in BTreeSet::from_iter(clocked.iter().map(|it| &it.domain.clock)) {
+        let on_clock = || clocked.iter().filter(|it| it.domain.clock == *clock);
+        let inputs = on_clock().map(|it| format!("{}$d", it.name));
+        result.push(mark(&format!("posedge {clock}")));
+        result.extend(assigning(&inputs.collect()));
+        result.extend(on_clock().filter_map(Register::clearing));
+    }
+    (
+        result,
+        clocked.into_iter().flat_map(|it| it.elements).collect(),
+    )
 }
 
 /// Turns the marks that [`split`] left in the printed text into separate `always` blocks.
 pub(super) fn separate(verilog: &str) -> String {
-    verilog.replace(
-        &format!("    // {BOUNDARY}\n"),
-        "end\n    always @(*) begin\n",
-    )
+    let mark = format!("    // {BOUNDARY} ");
+    let mut parts = verilog.split(&mark);
+    let mut text = String::from_iter(parts.next());
+    for part in parts {
+        let (event, rest) = part.split_once('\n').expect("a mark is a whole line");
+        text += &format!("end\n    always @({event}) begin\n");
+        let mut lines = rest.split_inclusive('\n').peekable();
+        if event != ANY_CHANGE {
+            let body = std::iter::from_fn(|| lines.next_if(|line| *line != "    end\n"));
+            text += &registers::clocked(body);
+        }
+        text.extend(lines);
+    }
+    text
 }
 
 /// Walks a module's statements from last to first.
@@ -154,7 +207,7 @@ fn branches(statement: &Statement) -> Vec<&[Statement]> {
 }
 
 /// One name for a signal however it is written, and for all elements of an array.
-fn signal(name: &str) -> String {
+pub(super) fn signal(name: &str) -> String {
     let name = name.trim_end_matches("$next");
     match (name.split_once('['), name.rsplit_once(']')) {
         (Some((array, _)), Some((_, rest))) => format!("{array}[0]{rest}"),

@@ -1,20 +1,24 @@
 //! Keeps good frames in the receive buffer, and queues their packets.
 
+use super::allowance::{Allowance, Claim};
+use super::distributor::Distributor;
 use super::inspector::Fault;
 use super::parser::Parsed;
+use super::queue::PacketQueue;
 use crate::bundles::*;
 use crate::prelude::*;
 
 /// The rows of the receive buffer. Row numbers here have one more bit, to tell full from empty.
 const ROWS: usize = 2048;
-/// As many as a card can have in flight, however many VIs they are spread over.
-const QUEUED_PACKETS: usize = 1024;
 
 /// The rows that one packet holds, which follow those of the packet before it.
 #[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
 struct Holding {
     end_row: Bits<12>,
     response: Bit,
+    /// The releases that it needs beyond the first: one for each further recipient.
+    repeats: Bits<4>,
+    payer: Bits<4>,
 }
 
 /// Writes each frame to free rows as it comes, and at its end either keeps them or uses them again.
@@ -22,25 +26,33 @@ struct Holding {
 /// It takes a beat every cycle. A packet is on offer two cycles after its last beat, and its rows
 /// have been written by then. One without payload keeps no rows, so it is admitted even when none
 /// is free. Rows become free in the order of arrival, however the two queues' releases interleave.
+/// On a shared card each function has an [`Allowance`] of the rows, and one of each queue.
 #[derive(LogicBlock, Default)]
 pub struct Admission {
     pub clock: Signal<In, Clock>,
+    pub setting: Signal<In, Setting>,
     pub data: Signal<In, Bits<512>>,
     pub parsed: Signal<In, Parsed>,
+    pub claim: Signal<In, Claim>,
     pub fill: Signal<Out, RowWrite>,
     pub released: Signal<In, Release>,
     pub requests: Source<Incoming>,
     pub responses: Source<Incoming>,
     /// Says for one cycle why a frame was dropped.
     pub dropped: Signal<Out, Fault>,
+    /// Once for each recipient of a frame that was kept.
+    pub received: Signal<Out, Passage>,
     pub idle: Signal<Out, Bit>,
-    request_queue: Fifo<Incoming, QUEUED_PACKETS>,
-    response_queue: Fifo<Incoming, QUEUED_PACKETS>,
+    request_queue: Distributor,
+    response_queue: PacketQueue,
+    rows: Allowance,
     /// Each holds a row at least, so this never fills.
     holdings: Fifo<Holding, ROWS>,
     /// Releases that wait for their packet to become the oldest.
     requests_released: Reg<Bits<12>>,
     responses_released: Reg<Bits<12>>,
+    /// Those that the oldest has had.
+    repeated: Reg<Bits<4>>,
     oldest_row: Reg<Bits<12>>,
     frame_row: Reg<Bits<12>>,
     next_row: Reg<Bits<12>>,
@@ -50,6 +62,7 @@ pub struct Admission {
     written_row: DataReg<Bits<11>>,
     written_data: DataReg<Bits<512>>,
     outcome: Reg<Fault>,
+    receipt: Reg<Passage>,
     incoming: Signal<Local, Incoming>,
     full: Signal<Local, Bit>,
     response: Signal<Local, Bit>,
@@ -63,16 +76,25 @@ pub struct Admission {
 impl Logic for Admission {
     #[hdl_gen]
     fn update(&mut self) {
-        clock!(self, clock, request_queue, response_queue, holdings);
+        clock!(self, clock, request_queue, response_queue, rows, holdings);
         dff_setup!(self, clock, requests_released, responses_released);
+        dff_setup!(self, clock, repeated, receipt);
         dff_setup!(self, clock, oldest_row, frame_row, next_row, overran);
         dff_setup!(self, clock, writing, written_row, written_data, outcome);
         Source::<Incoming>::link(&mut self.requests, &mut self.request_queue.source);
-        Source::<Incoming>::link(&mut self.responses, &mut self.response_queue.source);
+        self.responses.valid.next = self.response_queue.source.valid.val();
+        self.responses.data.next = self.response_queue.source.data.val().arrival.incoming;
+        self.response_queue.source.ready.next = self.responses.ready.val();
         self.fill.next.valid = self.writing.q.val();
         self.fill.next.row = self.written_row.q.val();
         self.fill.next.data = self.written_data.q.val();
         self.dropped.next = self.outcome.q.val();
+        self.received.next = self.receipt.q.val();
+        self.request_queue.setting.next = self.setting.val();
+        self.request_queue.claim.next = self.claim.val();
+        self.response_queue.claim.next = self.claim.val();
+        self.rows.claim.next = self.claim.val();
+        self.rows.free.next = (self.oldest_row.q.val() ^ 2048) - self.next_row.q.val();
 
         self.full.next = (self.next_row.q.val() ^ self.oldest_row.q.val()) == 2048;
         self.writing.d.next = self.parsed.val().valid && !self.full.val();
@@ -86,19 +108,22 @@ impl Logic for Admission {
             }
         }
 
-        self.incoming.next = self.parsed.val().incoming;
-        self.incoming.next.offset =
-            self.parsed.val().incoming.offset + (bit_cast::<17, _>(self.frame_row.q.val()) << 6);
+        self.incoming.next = self.parsed.val().arrival.incoming;
+        self.incoming.next.offset = self.parsed.val().arrival.incoming.offset
+            + (bit_cast::<17, _>(self.frame_row.q.val()) << 6);
         self.response.next = self.incoming.val().packet.operation == Operation::ReadResponse
             || self.incoming.val().packet.operation == Operation::Acknowledge
             || self.incoming.val().packet.operation == Operation::AtomicAcknowledge;
         self.has_payload.next = self.incoming.val().packet.length.any();
         self.storable.next = self.parsed.val().last
             && self.parsed.val().fault == Fault::Nothing
-            && !(self.has_payload.val() && (self.full.val() || self.overran.q.val()));
-        self.request_queue.sink.data.next = self.incoming.val();
+            && !(self.has_payload.val()
+                && (self.full.val() || self.overran.q.val() || !self.rows.granted.val()));
+        self.request_queue.sink.data.next = self.parsed.val().arrival;
+        self.request_queue.sink.data.next.incoming = self.incoming.val();
         self.request_queue.sink.valid.next = self.storable.val() && !self.response.val();
-        self.response_queue.sink.data.next = self.incoming.val();
+        self.response_queue.sink.data.next.arrival = self.request_queue.sink.data.val();
+        self.response_queue.sink.data.next.reserved = false;
         self.response_queue.sink.valid.next = self.storable.val() && self.response.val();
         if self.response.val() {
             self.admit.next = self.storable.val() && self.response_queue.sink.ready.val();
@@ -106,9 +131,22 @@ impl Logic for Admission {
             self.admit.next = self.storable.val() && self.request_queue.sink.ready.val();
         }
 
+        self.request_queue.copy_waits.next = self.storable.val();
+        self.receipt.d.next = self.request_queue.copy.val();
+        if self.storable.val() {
+            self.receipt.d.next.valid = self.admit.val();
+            self.receipt.d.next.function = self.incoming.val().function;
+            self.receipt.d.next.bytes = self.parsed.val().arrival.bytes;
+        }
+
         self.holdings.sink.data.next.end_row = self.next_row.q.val() + 1;
         self.holdings.sink.data.next.response = self.response.val();
+        self.holdings.sink.data.next.repeats = self.parsed.val().arrival.audience.other_count;
         self.holdings.sink.valid.next = self.admit.val() && self.has_payload.val();
+        self.holdings.sink.data.next.payer = self.parsed.val().arrival.audience.payer;
+        self.rows.taken.next.valid = self.holdings.sink.valid.val();
+        self.rows.taken.next.payer = self.parsed.val().arrival.audience.payer;
+        self.rows.taken.next.size = self.holdings.sink.data.val().end_row - self.frame_row.q.val();
         self.outcome.d.next = Fault::Nothing;
         if self.parsed.val().last {
             self.overran.d.next = false;
@@ -130,10 +168,19 @@ impl Logic for Admission {
         self.free_response.next = self.holdings.source.valid.val()
             && self.holdings.source.data.val().response
             && self.responses_released.q.val().any();
-        self.holdings.source.ready.next = self.free_request.val() || self.free_response.val();
+        self.holdings.source.ready.next = false;
         if self.free_request.val() || self.free_response.val() {
-            self.oldest_row.d.next = self.holdings.source.data.val().end_row;
+            self.repeated.d.next = self.repeated.q.val() + 1;
+            if self.repeated.q.val() == self.holdings.source.data.val().repeats {
+                self.repeated.d.next = 0.into();
+                self.holdings.source.ready.next = true;
+                self.oldest_row.d.next = self.holdings.source.data.val().end_row;
+            }
         }
+        self.rows.returned.next.valid = self.holdings.source.ready.val();
+        self.rows.returned.next.payer = self.holdings.source.data.val().payer;
+        self.rows.returned.next.size =
+            self.holdings.source.data.val().end_row - self.oldest_row.q.val();
         self.requests_released.d.next = self.requests_released.q.val()
             + (self.released.val() == Release::Request)
             - bit_cast::<12, 1>(self.free_request.val().into());
@@ -141,9 +188,10 @@ impl Logic for Admission {
             + (self.released.val() == Release::Response)
             - bit_cast::<12, 1>(self.free_response.val().into());
 
-        self.idle.next = !self.request_queue.count.val().any()
-            && !self.response_queue.count.val().any()
-            && !self.holdings.source.ready.val()
+        self.idle.next = self.request_queue.idle.val()
+            && self.response_queue.idle.val()
+            && !self.free_request.val()
+            && !self.free_response.val()
             && self.outcome.q.val() == Fault::Nothing;
     }
 }

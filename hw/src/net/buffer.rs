@@ -36,6 +36,8 @@ pub struct TransmitBuffer {
     pub oldest_row: Signal<In, Bits<10>>,
     /// It is full, and its oldest packet still waits for its payload.
     pub starved: Signal<Out, Bit>,
+    /// A packet has been given its rows. Its bytes are those of its bare frame.
+    pub granted: Signal<Out, Passage>,
     pub idle: Signal<Out, Bit>,
     intake: Intake,
     payloads: ReadBuffer,
@@ -57,6 +59,7 @@ impl Default for TransmitBuffer {
             data: Signal::default(),
             oldest_row: Signal::default(),
             starved: Signal::default(),
+            granted: Signal::default(),
             idle: Signal::default(),
             intake: Intake::default(),
             payloads: ReadBuffer::new(ROWS),
@@ -78,6 +81,11 @@ impl Logic for TransmitBuffer {
             Sink::<Fragment>::link(&mut self.fragments[i], &mut self.intake.fragments[i]);
         }
         Source::<Frame>::join(&mut self.intake.frames, &mut self.queue.sink);
+        self.granted.next.valid = self.intake.frames.valid.val()
+            && self.queue.sink.ready.val()
+            && !self.intake.frames.data.val().dropped;
+        self.granted.next.function = self.intake.frames.data.val().function;
+        self.granted.next.bytes = self.intake.frames.data.val().frame_bytes;
         self.intake.oldest_row.next = self.oldest_row.val();
         self.dma.request.next = self.intake.reads.data.val();
         self.dma.request_valid.next = self.intake.reads.valid.val();

@@ -30,7 +30,7 @@ pub struct Decoder {
     pub extension: Signal<In, Bits<224>>,
     pub frame_bytes: Signal<In, Bits<14>>,
     pub reading: Signal<Out, Reading>,
-    /// Its `offset` counts from the start of the frame.
+    /// Its `offset` counts from the start of the frame, and its `vi` from that of a window.
     pub incoming: Signal<Out, Incoming>,
     shapes: Rom<ByOpcode>,
     claims: DataReg<Reading>,
@@ -69,6 +69,7 @@ impl Logic for Decoder {
             self.claims.d.next.shape = self.shape.val();
             self.claims.d.next.payload_bytes = self.payload_bytes.val();
 
+            self.result.d.next.function = 0.into();
             self.result.d.next.source_ip = self.base.val().ipv4.source;
             self.result.d.next.packet.psn = self.base.val().bth.psn;
             self.result.d.next.packet.remote_address = self.reth.val().address;

@@ -2,8 +2,10 @@
 
 use viaduct_abi::wire::ethernet;
 
+use super::directory::Directory;
 use super::headers::Headers;
 use super::intake::Frame;
+use super::router::Sender;
 use crate::bundles::*;
 use crate::prelude::*;
 
@@ -40,7 +42,7 @@ struct Plan {
 #[derive(LogicBlock, Default)]
 pub struct Framer {
     pub clock: Signal<In, Clock>,
-    pub station: Signal<In, Station>,
+    pub setting: Signal<In, Setting>,
     pub sink: Sink<Frame>,
     /// Asks the buffer for `row`, which is in `payload` a cycle later.
     pub read: Signal<Out, Bit>,
@@ -51,10 +53,20 @@ pub struct Framer {
     pub room: Signal<In, Bit>,
     pub data: Signal<Out, Bits<512>>,
     pub mark: Signal<Out, Mark>,
+    /// It changes with a frame's first beat.
+    pub sender: Signal<Out, Sender>,
+    /// An `unpaid` frame begins. Its bytes are those of the bare frame.
+    pub unpaid: Signal<Out, Passage>,
     pub idle: Signal<Out, Bit>,
+    directory: Directory,
     headers: Headers,
     busy: Reg<Bit>,
     frame: DataReg<Frame>,
+    /// Beside `frame` and `beat`.
+    frame_sender: DataReg<Sender>,
+    beat_sender: DataReg<Sender>,
+    /// The latest raw frame was a broadcast or a multicast.
+    to_group: Reg<Bit>,
     at_first: DataReg<Bit>,
     at_second: DataReg<Bit>,
     /// Bytes from the start of the next beat to the first that is fetched, to the end of the
@@ -68,6 +80,7 @@ pub struct Framer {
     plan: Reg<Plan>,
     beat: DataReg<Bits<512>>,
     beat_mark: Reg<Mark>,
+    skip: Signal<Local, Bit>,
     step: Signal<Local, Bit>,
     at_last: Signal<Local, Bit>,
     ones: Signal<Local, Bits<512>>,
@@ -77,7 +90,8 @@ pub struct Framer {
 impl Logic for Framer {
     #[hdl_gen]
     fn update(&mut self) {
-        clock!(self, clock, headers);
+        clock!(self, clock, directory, headers);
+        dff_setup!(self, clock, frame_sender, beat_sender, to_group);
         dff_setup!(self, clock, busy, frame, at_first, at_second);
         dff_setup!(self, clock, to_fetched, to_pad, to_end, next_row, frame_row);
         dff_setup!(self, clock, departed, plan, beat, beat_mark);
@@ -87,17 +101,25 @@ impl Logic for Framer {
         self.departure.next = self.departed.q.val();
         self.data.next = self.beat.q.val();
         self.mark.next = self.beat_mark.q.val();
+        self.sender.next = self.beat_sender.q.val();
         self.idle.next = !self.busy.q.val()
             && !self.plan.q.val().mark.valid
             && !self.beat_mark.q.val().valid
             && self.departed.q.val().report == Report::Nobody;
 
-        self.headers.station.next = self.station.val();
+        self.directory.setting.next = self.setting.val();
+        self.directory.number.next = self.sink.data.val().function;
+        self.headers.identity.next = self.directory.identity.val();
         self.headers.frame.next = self.sink.data.val();
         self.headers.load.next = self.sink.valid.val() && !self.busy.q.val();
         if self.sink.valid.val() && !self.busy.q.val() {
             self.busy.d.next = true;
             self.frame.d.next = self.sink.data.val();
+            self.frame_sender.d.next.function = self.sink.data.val().function;
+            self.frame_sender.d.next.vlan = self.directory.identity.val().vlan;
+            self.frame_sender.d.next.station = self.directory.identity.val().station;
+            self.frame_sender.d.next.raw = !self.sink.data.val().shape.known;
+            self.frame_sender.d.next.echo = self.sink.data.val().echo;
             self.at_first.d.next = true;
             self.at_second.d.next = false;
             self.to_fetched.d.next = self.sink.data.val().data_bytes.get_bits::<7>(0);
@@ -109,7 +131,13 @@ impl Logic for Framer {
             self.next_row.d.next = self.frame_row.q.val();
         }
 
-        self.step.next = self.busy.q.val() && self.room.val() && !self.frame.q.val().dropped;
+        self.skip.next =
+            self.frame.q.val().dropped || (self.frame.q.val().echo && !self.to_group.q.val());
+        self.step.next = self.busy.q.val() && self.room.val() && !self.skip.val();
+        self.unpaid.next.valid =
+            self.step.val() && self.at_first.q.val() && self.frame.q.val().unpaid;
+        self.unpaid.next.function = self.frame.q.val().function;
+        self.unpaid.next.bytes = self.frame.q.val().frame_bytes;
         self.at_last.next = self.to_end.q.val() <= 64;
         self.read.next = self.step.val() && self.frame.q.val().fetched;
         self.plan.d.next.mark.valid = self.step.val();
@@ -152,13 +180,12 @@ impl Logic for Framer {
         }
 
         self.departed.d.next.report = Report::Nobody;
-        if (self.step.val() && self.at_last.val())
-            || (self.busy.q.val() && self.frame.q.val().dropped)
-        {
+        if (self.step.val() && self.at_last.val()) || (self.busy.q.val() && self.skip.val()) {
             self.busy.d.next = false;
             self.frame_row.d.next =
                 self.frame_row.q.val() + bit_cast::<10, _>(self.frame.q.val().rows);
             self.departed.d.next.report = self.frame.q.val().outgoing.report;
+            self.departed.d.next.function = self.frame.q.val().function;
             self.departed.d.next.vi = self.frame.q.val().outgoing.packet.vi;
             self.departed.d.next.psn = self.frame.q.val().outgoing.packet.psn;
         }
@@ -175,7 +202,14 @@ impl Logic for Framer {
             if self.plan.q.val().second_headers {
                 self.lanes.next = self.lanes.val() | self.headers.second_beat.val();
             }
-            self.beat.d.next = self.lanes.val() & !(self.ones.val() << self.plan.q.val().zero_from);
+            self.lanes.next = self.lanes.val() & !(self.ones.val() << self.plan.q.val().zero_from);
+            self.beat.d.next = self.lanes.val();
+            if self.plan.q.val().mark.first {
+                self.beat_sender.d.next = self.frame_sender.q.val();
+                if self.frame_sender.q.val().raw {
+                    self.to_group.d.next = self.lanes.val().get_bit(0);
+                }
+            }
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use viaduct_abi::wire::{ethernet, header, ipv4, roce};
 
+use super::directory::Identity;
 use super::intake::Frame;
 use super::layout::{BASE_BITS, BaseHeaders, HeaderSum};
 use crate::bundles::formats::{Aeth, AtomicEth, Reth};
@@ -15,9 +16,10 @@ use crate::prelude::*;
 #[derive(LogicBlock, Default)]
 pub struct Headers {
     pub clock: Signal<In, Clock>,
-    pub station: Signal<In, Station>,
     pub load: Signal<In, Bit>,
     pub frame: Signal<In, Frame>,
+    /// That of the frame's function.
+    pub identity: Signal<In, Identity>,
     pub first_beat: Signal<Out, Bits<512>>,
     pub second_beat: Signal<Out, Bits<512>>,
     loaded: Reg<Bit>,
@@ -59,7 +61,7 @@ impl Logic for Headers {
         self.inline_data.next = ZERO.val();
 
         self.base.next.ethernet.destination = self.frame.val().outgoing.route.mac;
-        self.base.next.ethernet.source = self.station.val().mac;
+        self.base.next.ethernet.source = self.identity.val().station.mac;
         self.base.next.ethernet.ether_type = ethernet::TYPE_IPV4.to_bits();
 
         self.base.next.ipv4.version = ipv4::VERSION.to_bits();
@@ -69,10 +71,11 @@ impl Logic for Headers {
         self.base.next.ipv4.dont_fragment = true;
         self.base.next.ipv4.time_to_live = ipv4::TIME_TO_LIVE.to_bits();
         self.base.next.ipv4.protocol = ipv4::PROTOCOL_UDP.to_bits();
-        self.base.next.ipv4.source = self.station.val().ip;
+        self.base.next.ipv4.source = self.identity.val().station.ip;
         self.base.next.ipv4.destination = self.frame.val().outgoing.route.ip;
 
-        self.base.next.udp.source_port = self.packet.val().vi | roce::SOURCE_PORT_BASE.to_bits();
+        self.base.next.udp.source_port = (self.packet.val().vi - self.identity.val().first_vi)
+            | roce::SOURCE_PORT_BASE.to_bits();
         self.base.next.udp.destination_port = roce::UDP_PORT.to_bits();
         self.base.next.udp.length =
             bit_cast::<16, _>(self.frame.val().frame_bytes) - header::UDP.to_bits();

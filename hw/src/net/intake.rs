@@ -10,6 +10,7 @@ use crate::prelude::*;
 #[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
 pub struct Frame {
     pub outgoing: Outgoing,
+    pub function: Bits<4>,
     pub shape: Shape,
     /// The bytes up to the end of the payload.
     pub data_bytes: Bits<13>,
@@ -21,6 +22,10 @@ pub struct Frame {
     pub fetched: Bit,
     /// It was cancelled or could not be read.
     pub dropped: Bit,
+    /// It is the second offer of a raw frame, and is dropped unless that is a broadcast.
+    pub echo: Bit,
+    /// Its function has not been charged for it.
+    pub unpaid: Bit,
 }
 
 /// Gives each packet its rows, and turns its fragments into reads.
@@ -84,7 +89,10 @@ impl Logic for Intake {
         self.shapes.key.next.has_immediate = self.packet.val().has_immediate;
 
         self.frame.next.outgoing = self.fragment.val().outgoing;
+        self.frame.next.function = self.fragment.val().function;
         self.frame.next.shape = self.shapes.value.val();
+        self.frame.next.echo = false;
+        self.frame.next.unpaid = false;
         self.frame.next.dropped = self.fragment.val().cancelled;
         // A cancelled packet's earlier reads still write to its rows, so it waits for them too.
         self.frame.next.fetched =

@@ -14,6 +14,16 @@ pub struct Beat {
     pub bad: Bit,
 }
 
+/// Where an incoming frame is from.
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+pub struct Origin {
+    /// A function, or the number of functions for the wire.
+    pub sender: Bits<4>,
+    pub vlan: Bits<12>,
+    /// It was four bytes longer on the wire.
+    pub had_tag: Bit,
+}
+
 /// The headers that start every packet, as one big-endian number: the last field comes first.
 #[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
 pub struct BaseHeaders {

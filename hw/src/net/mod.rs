@@ -2,7 +2,8 @@
 //!
 //! ```text
 //! fragments ─> buffer ─> turns ─> framer ─> sealer ─> port ─> tx
-//!       acknowledgements ──┘                           │ frames for this card
+//!       acknowledgements ──┘                           │ frames for this card's functions
+//!                                                   hairpin
 //!                                                      v
 //! requests, responses, fill <─ admission <─ parser <─ merger <─ rx
 //! ```
@@ -10,19 +11,32 @@
 //! A beat is 64 bytes of a frame, with the earliest byte in the lowest lane.
 
 mod admission;
+mod allowance;
+mod backlog;
 mod buffer;
 pub(crate) mod crc;
 mod decoder;
+mod directory;
+mod distributor;
+mod filter;
+mod finisher;
 mod framer;
+mod hairpin;
 mod headers;
 mod icrc_check;
 mod inspector;
 mod intake;
 pub mod layout;
+mod matcher;
 mod merger;
+mod meter;
 mod opcodes;
 mod parser;
 mod port;
+mod queue;
+mod recipients;
+mod reserves;
+mod router;
 mod sealer;
 mod turns;
 
@@ -30,14 +44,16 @@ use crate::bundles::*;
 use crate::prelude::*;
 use admission::Admission;
 use buffer::TransmitBuffer;
+use finisher::Sealed;
 use framer::Framer;
+use hairpin::{Hairpin, Looped};
 use inspector::Fault;
 use intake::Frame;
-use layout::Beat;
 use merger::Merger;
+use meter::Meter;
 use parser::Parser;
 use port::Port;
-use sealer::{Sealed, Sealer};
+use sealer::Sealer;
 use turns::Turns;
 
 /// Everything between the engines and the MAC.
@@ -46,19 +62,17 @@ use turns::Turns;
 /// read was answered if it has any, and a frame of n beats takes n + 1 cycles. Frames have no
 /// gaps, and the MAC may stall at any beat.
 ///
-/// `rx` takes a beat in every cycle. A packet is on offer 6 cycles after its last beat, and its
-/// payload is in the receive buffer by then. Any other frame is counted under exactly one reason.
+/// `rx` takes a beat in every cycle. A packet is on offer 6 cycles after its last beat, or up
+/// to 9 if it has a VLAN tag, and its payload is in the receive buffer by then. Any other frame is
+/// counted under exactly one reason.
 #[derive(LogicBlock, Default)]
 pub struct Network {
     pub clock: Signal<In, Clock>,
     pub tx: AxisOut<64, 1>,
     pub rx: MacIn,
     pub link_up: Signal<In, Bit>,
-    pub station: Signal<In, Station>,
-    /// Frames for this card leave on `tx` like any other.
+    /// Function 0's frames to itself leave on `tx` like any other.
     pub no_shortcut: Signal<In, Bit>,
-    /// Packets for this VI and all above it are dropped.
-    pub vi_count: Signal<In, Bits<17>>,
     /// These take turns, a whole packet at a time.
     pub fragments: [Sink<Fragment>; 2],
     pub acknowledgements: Sink<Acknowledgement>,
@@ -70,6 +84,16 @@ pub struct Network {
     /// Read responses, ACKs and NAKs.
     pub responses: Source<Incoming>,
     pub holdups: Signal<Out, NetHoldups>,
+    pub sharing: Signal<In, Sharing>,
+    pub setting: Signal<In, Setting>,
+    /// A packet has been given room in the transmit buffer, and will take these bytes of the wire.
+    pub granted: Signal<Out, Passage>,
+    /// Likewise, for an ACK that passes that buffer, and for a broadcast's copy that stays inside.
+    pub acknowledged: Signal<Out, Passage>,
+    /// These three are for the functions' own counters. Their bytes are without the FCS.
+    pub sent: Signal<Out, Passage>,
+    pub received: Signal<Out, Passage>,
+    pub forged: Signal<Out, Passage>,
     pub idle: Signal<Out, Bit>,
     pub tx_frames: Signal<Out, Bit>,
     pub tx_bytes: Signal<Out, Bits<8>>,
@@ -86,16 +110,21 @@ pub struct Network {
     framer: Framer,
     sealer: Sealer,
     port: Port,
+    hairpin: Hairpin,
     merger: Merger,
     parser: Parser,
     admission: Admission,
+    grants: Meter,
+    extras: Meter,
 }
 
 impl Logic for Network {
     #[hdl_gen]
     fn update(&mut self) {
         clock!(self, clock, buffer, turns, framer, sealer, port);
-        clock!(self, clock, merger, parser, admission);
+        clock!(
+            self, clock, hairpin, merger, parser, admission, grants, extras
+        );
 
         for i in 0..2 {
             Sink::<Fragment>::link(&mut self.fragments[i], &mut self.buffer.fragments[i]);
@@ -108,32 +137,42 @@ impl Logic for Network {
         self.buffer.row.next = self.framer.row.val();
         self.buffer.oldest_row.next = self.framer.oldest_row.val();
         self.framer.payload.next = self.buffer.data.val();
-        self.framer.station.next = self.station.val();
+        self.turns.shared.next = self.sharing.val().shared;
+        self.framer.setting.next = self.setting.val();
         self.framer.room.next = self.sealer.room.val();
         self.departure.next = self.framer.departure.val();
         self.sealer.data.next = self.framer.data.val();
         self.sealer.mark.next = self.framer.mark.val();
-        self.sealer.station.next = self.station.val();
+        self.sealer.sender.next = self.framer.sender.val();
+        self.sealer.sharing.next = self.sharing.val();
+        self.sealer.setting.next = self.setting.val();
         self.sealer.no_shortcut.next = self.no_shortcut.val();
         Source::<Sealed>::join(&mut self.sealer.source, &mut self.port.sink);
         self.port.link_up.next = self.link_up.val();
         AxisOut::<64, 1>::link(&mut self.tx, &mut self.port.tx);
 
         MacIn::link(&mut self.rx, &mut self.merger.rx);
-        Source::<Beat>::join(&mut self.port.looped, &mut self.merger.looped);
+        Source::<Looped>::join(&mut self.port.looped, &mut self.hairpin.sink);
+        Source::<Looped>::join(&mut self.hairpin.source, &mut self.merger.looped);
+        self.hairpin.shared.next = self.sharing.val().shared;
+        self.hairpin.counting.next = self.merger.overflow.val();
+        self.merger.shared.next = self.sharing.val().shared;
         self.merger.refused.next = self.admission.dropped.val() == Fault::Overflow;
         self.parser.beat.next = self.merger.beat.val();
         self.parser.beat_valid.next = self.merger.beat_valid.val();
-        self.parser.station.next = self.station.val();
-        self.parser.vi_count.next = self.vi_count.val();
+        self.parser.origin.next = self.merger.origin.val();
+        self.parser.sharing.next = self.sharing.val();
+        self.parser.setting.next = self.setting.val();
+        self.admission.setting.next = self.setting.val();
         self.admission.parsed.next = self.parser.parsed.val();
+        self.admission.claim.next = self.parser.claim.val();
         self.admission.data.next = self.parser.data.val();
         self.admission.released.next = self.released.val();
         self.fill.next = self.admission.fill.val();
         Source::<Incoming>::link(&mut self.requests, &mut self.admission.requests);
         Source::<Incoming>::link(&mut self.responses, &mut self.admission.responses);
 
-        self.tx_frames.next = self.port.frames.val();
+        self.tx_frames.next = self.port.sent.val().valid;
         self.tx_bytes.next = bit_cast::<8, _>(self.port.bytes.val());
         self.rx_frames.next = self.parser.frames.val();
         self.rx_bytes.next = bit_cast::<8, _>(self.parser.bytes.val());
@@ -142,7 +181,7 @@ impl Logic for Network {
         self.rx_bad_header.next = self.admission.dropped.val() == Fault::BadHeader;
         self.rx_not_ours.next = self.admission.dropped.val() == Fault::NotOurs;
         self.rx_no_connection.next = self.admission.dropped.val() == Fault::NoConnection;
-        self.rx_overflow.next = self.merger.overflow.val();
+        self.rx_overflow.next = self.merger.overflow.val() || self.hairpin.lost.val();
 
         self.holdups.next.ethernet = (self.buffer.source.valid.val()
             && !self.turns.packets.ready.val())
@@ -150,11 +189,22 @@ impl Logic for Network {
         self.holdups.next.payload = self.buffer.starved.val();
         self.holdups.next.answers = self.responses.valid.val() && !self.responses.ready.val();
 
+        self.grants.setting.next = self.setting.val();
+        self.grants.frame.next = self.buffer.granted.val();
+        self.granted.next = self.grants.charge.val();
+        self.extras.setting.next = self.setting.val();
+        self.extras.frame.next = self.framer.unpaid.val();
+        self.acknowledged.next = self.extras.charge.val();
+        self.sent.next = self.port.sent.val();
+        self.received.next = self.admission.received.val();
+        self.forged.next = self.port.forged.val();
         self.idle.next = self.buffer.idle.val()
             && self.turns.idle.val()
             && self.framer.idle.val()
             && self.sealer.idle.val()
-            && !self.port.frames.val()
+            && !self.port.sent.val().valid
+            && !self.port.forged.val().valid
+            && self.hairpin.idle.val()
             && self.merger.idle.val()
             && self.parser.idle.val()
             && self.admission.idle.val();

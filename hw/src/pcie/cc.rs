@@ -6,8 +6,10 @@ use crate::prelude::*;
 /// A request from the host that must be answered.
 #[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Question {
-    /// A register is being read for it. If not, it is refused.
+    /// It gets data. If not, it is refused.
     pub granted: Bit,
+    /// It names one of the card's functions, so a register is being read if it is granted.
+    pub known: Bit,
     pub memory_read: Bit,
     pub locked: Bit,
     /// The low bits of the address, in dwords.
@@ -56,6 +58,8 @@ pub(super) struct CcPort {
     full: Reg<Bit>,
     answer: DataReg<Answer>,
     question: Signal<Local, Question>,
+    /// Its answer waits for a register's value.
+    served: Signal<Local, Bit>,
     end_enables: Signal<Local, Bits<4>>,
     /// The bytes left out of the first dword, and of the last.
     leading: Signal<Local, Bits<2>>,
@@ -96,10 +100,11 @@ impl Logic for CcPort {
             }
         }
 
+        self.served.next = self.question.val().granted && self.question.val().known;
         self.reply.ready.next =
-            self.waiting.source.valid.val() && self.question.val().granted && !self.full.q.val();
+            self.waiting.source.valid.val() && self.served.val() && !self.full.q.val();
         self.waiting.source.ready.next =
-            !self.full.q.val() && (self.reply.valid.val() || !self.question.val().granted);
+            !self.full.q.val() && (self.reply.valid.val() || !self.served.val());
         if self.full.q.val() {
             self.full.d.next = !self.cc.tready.val();
         } else if self.waiting.source.valid.val() && self.waiting.source.ready.val() {
@@ -121,12 +126,14 @@ impl Logic for CcPort {
                     - bit_cast::<13, _>(self.leading.val())
                     - bit_cast::<13, _>(self.trailing.val());
             }
-            if self.question.val().granted {
-                self.answer.d.next.dwords = self.question.val().dwords & 3;
+            if self.served.val() {
                 self.answer.d.next.data = self.reply.data.val();
                 if self.question.val().address.get_bit(0) {
                     self.answer.d.next.data = self.reply.data.val() >> 32;
                 }
+            }
+            if self.question.val().granted {
+                self.answer.d.next.dwords = self.question.val().dwords & 3;
             } else if self.question.val().memory_read && !self.question.val().locked {
                 self.answer.d.next.status = 4.into();
             } else {

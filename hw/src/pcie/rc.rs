@@ -15,7 +15,9 @@ pub(crate) struct Chunk {
     /// `address` less the first dword's lane, modulo 16.
     pub skew: Bits<4>,
     pub tag: Bits<8>,
-    /// The read has failed, and nothing but `tag` and `done` can be trusted.
+    /// The requester ID, without its bus number.
+    pub function: Bits<8>,
+    /// The read has failed, and nothing but `tag`, `function` and `done` can be trusted.
     pub failed: Bit,
     /// Nothing more will come for this tag.
     pub done: Bit,
@@ -151,6 +153,7 @@ impl Logic for RcPort {
                 self.given.d.next.skew =
                     self.descriptor.val().get_bits::<4>(2) - self.first_lane.val();
                 self.given.d.next.tag = self.opening_tag.val();
+                self.given.d.next.function = self.descriptor.val().get_bits::<8>(48);
                 // The error code, then the status and the poisoned bit. Code 6 is an unknown tag.
                 self.given.d.next.failed = self.descriptor.val().get_bits::<4>(12).any()
                     || self.descriptor.val().get_bits::<4>(43).any();

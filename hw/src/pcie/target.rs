@@ -1,5 +1,7 @@
 //! CQ: the host's accesses to the BAR.
 
+use viaduct_abi::adapters::functions;
+
 use super::cc::{CcPort, Question};
 use crate::bundles::*;
 use crate::prelude::*;
@@ -10,7 +12,8 @@ use crate::prelude::*;
 /// cycle for each register that it touches, and each beat then takes one cycle more. A dword is
 /// written only if all its bytes are enabled. Reads of 4 or 8 aligned bytes are served, one at a
 /// time, while later writes pass. Other requests that need an answer are refused, and the rest
-/// dropped, as is a beat that the PCIe block marks as corrupt.
+/// dropped, as is a beat that the PCIe block marks as corrupt. A function that the card does not
+/// have reads as zero, and takes no writes.
 ///
 /// A beat is read while it waits on the stream and is taken afterwards, so it is never copied and
 /// `cq.tready` comes from a register.
@@ -81,6 +84,7 @@ impl Logic for Target {
         self.question.next.requester = self.cq.tdata.val().get_bits::<16>(80);
         self.question.next.tag = self.cq.tdata.val().get_bits::<8>(96);
         self.question.next.function = self.cq.tdata.val().get_bits::<8>(104);
+        self.question.next.known = self.question.val().function < functions::COUNT.to_bits();
         self.question.next.class = self.cq.tdata.val().get_bits::<6>(121);
         self.question.next.first_enables = self.cq.tuser.val().get_bits::<4>(0);
         self.question.next.last_enables = self.cq.tuser.val().get_bits::<4>(8);
@@ -99,7 +103,8 @@ impl Logic for Target {
         } else {
             self.asks.next =
                 self.request_type.val() != 1 && self.request_type.val() < 12 && !self.corrupt.val();
-            self.writes.next = self.request_type.val() == 1 && !self.corrupt.val();
+            self.writes.next =
+                self.request_type.val() == 1 && self.question.val().known && !self.corrupt.val();
             self.shifts.next = self.question.val().address.get_bit(0);
             // The descriptor fills the first two pairs.
             self.pair.next = 2.into();
@@ -153,8 +158,8 @@ impl Logic for Target {
             }
         }
         if self.step.val() {
-            self.offering.d.next =
-                self.halves.val().any() || (self.asks.val() && self.question.val().granted);
+            self.offering.d.next = self.halves.val().any()
+                || (self.asks.val() && self.question.val().granted && self.question.val().known);
             if !self.begun.q.val() {
                 self.offered.d.next.function = self.question.val().function.get_bits::<4>(0);
                 self.offered.d.next.write = self.writes.val();

@@ -2,6 +2,12 @@
 
 use rust_hdl_core::prelude::*;
 
+/// The code of a [`Reg`]. [`crate::emit`] knows one by it, and prints most within their owners.
+pub(crate) const CLEARED_REGISTER: &str = "always @(posedge clock) if (reset) q <= 0; else q <= d;";
+
+/// The same for a [`DataReg`].
+pub(crate) const DATA_REGISTER: &str = "always @(posedge clock) q <= d;";
+
 /// Clocks the registers named, and makes each hold its value unless a later statement sets it.
 #[macro_export]
 macro_rules! dff_setup {
@@ -27,7 +33,7 @@ impl<T: Synth> Logic for Reg<T> {
     }
 
     fn hdl(&self) -> Verilog {
-        Verilog::Custom("always @(posedge clock) if (reset) q <= 0; else q <= d;".into())
+        Verilog::Custom(CLEARED_REGISTER.into())
     }
 }
 
@@ -47,7 +53,7 @@ impl<T: Synth> Logic for DataReg<T> {
     }
 
     fn hdl(&self) -> Verilog {
-        Verilog::Custom("always @(posedge clock) q <= d;".into())
+        Verilog::Custom(DATA_REGISTER.into())
     }
 }
 

@@ -29,6 +29,12 @@ pub enum Verdict {
 pub struct Arrival {
     pub verdict: Verdict,
     pub packet: Packet,
+    pub function: Bits<4>,
+    /// Where its reply queues, if it does. That is 0 while the card is not shared.
+    pub lane: Bits<4>,
+    /// It is accepted and may have to wait for its host, and its function was a debtor when the
+    /// receiver took it.
+    pub unwelcome: Bit,
     /// The byte of the receive buffer at which the payload starts.
     pub offset: Bits<17>,
     pub epoch: Bit,
@@ -110,6 +116,8 @@ pub enum Cause {
     Missed,
     /// Likewise, and the packet has been refused, so the peer will send it again.
     Refused,
+    /// The packet has been shed, so the peer will send it again.
+    Shed,
     /// A VI that has a pool has used up an entry of its own queue.
     Used,
 }
@@ -122,6 +130,7 @@ pub struct Feedback {
     pub index: Bits<16>,
     pub psn: Bits<24>,
     pub first: Bit,
+    pub writes: Bit,
 }
 
 /// What a [`Reply`] is.
@@ -143,7 +152,6 @@ pub struct Reply {
     pub flush: Bit,
     /// For a Read, it gives the first response's PSN.
     pub header: Acknowledgement,
-    pub function: Bits<4>,
     pub tag: Bits<16>,
     pub log_mtu: Bits<4>,
     pub address: Bits<64>,
@@ -184,7 +192,7 @@ pub struct Inbound {
     pub buffers: Buffers,
     /// Bytes of it that have been placed.
     pub offset: Bits<32>,
-    /// What became of its latest packet. Unless that is good, the rest ends likewise.
+    /// Unreliable VIs: what became of the latest packet. Unless that is good, the rest ends likewise.
     pub ending: Ending,
     /// The number of its latest reply that queued for the responder.
     pub ticket: Bits<16>,
@@ -200,6 +208,8 @@ pub enum Ending {
     Dropped,
     NoReceive,
     Postponed,
+    /// It would have kept other functions waiting, and counts as lost on the wire.
+    Shed,
     RingUnreadable,
     ReceiveMalformed,
     ReceiveRefused,

@@ -6,15 +6,20 @@
 //! doorbells ---' +> lookahead +
 //!                '--> pools --' <--- pool doorbells
 //! ```
+//!
+//! On a shared card the outbox has a lane for each function, and the warden names the functions
+//! whose packets are shed, so that those of the others go on.
 
 mod decoder;
 mod items;
+mod lanes;
 mod lookahead;
 mod outbox;
 mod pools;
 mod receiver;
 mod responder;
 mod sequencer;
+mod warden;
 
 use self::items::{Arrival, Errand, Feedback, Hint, Offer, Receive, Reply};
 use self::lookahead::Lookahead;
@@ -23,10 +28,11 @@ use self::pools::Pools;
 use self::receiver::Receiver;
 use self::responder::Responder;
 use self::sequencer::Sequencer;
+use self::warden::Warden;
 use crate::bundles::*;
 use crate::prelude::*;
 
-/// Serves the peers of all VIs, and the raw receive queue.
+/// Serves the peers of all VIs, and the raw receive queues.
 #[derive(LogicBlock, Default)]
 pub struct ReceivePath {
     pub clock: Signal<In, Clock>,
@@ -57,9 +63,18 @@ pub struct ReceivePath {
     pub rx_duplicate: Signal<Out, Bit>,
     pub rx_out_of_order: Signal<Out, Bit>,
     pub rx_no_receive: Signal<Out, Bit>,
+    /// The packets that are dropped in this cycle for the sake of other functions.
+    pub rx_shed: Signal<Out, Bits<2>>,
     pub pool_buffers: Signal<Out, Bit>,
     pub atomics: Signal<Out, Bit>,
     pub holdups: Signal<Out, ReceiveHoldups>,
+    pub sharing: Signal<In, Sharing>,
+    /// A frame has entered the receive buffer.
+    pub received: Signal<In, Passage>,
+    /// The functions that could start a packet now.
+    pub wants: Signal<Out, Bits<9>>,
+    /// The functions that may not.
+    pub held: Signal<In, Bits<9>>,
     pub idle: Signal<Out, Bit>,
     sequencer: Sequencer,
     lookahead: Lookahead,
@@ -67,6 +82,7 @@ pub struct ReceivePath {
     receiver: Receiver,
     outbox: Outbox,
     responder: Responder,
+    warden: Warden,
     /// `faults` is for the pools, and not for the responder.
     pools_turn: Reg<Bit>,
 }
@@ -87,7 +103,7 @@ impl Logic for ReceivePath {
     #[hdl_gen]
     fn update(&mut self) {
         clock!(self, clock, sequencer, lookahead, pools);
-        clock!(self, clock, receiver, outbox, responder);
+        clock!(self, clock, receiver, outbox, responder, warden);
         dff_setup!(self, clock, pools_turn);
 
         self.sequencer.order.next = self.order.val();
@@ -125,6 +141,28 @@ impl Logic for ReceivePath {
         TptClient::link(&mut self.scatter_tpt, &mut self.receiver.tpt);
         ReadClient::link(&mut self.segment_dma, &mut self.receiver.dma);
 
+        self.warden.shared.next = self.sharing.val().shared;
+        self.warden.awaits.next = self.receiver.awaits.val();
+        self.warden.served.next = self.receiver.served.val();
+        self.warden.entry_reader.next = self.lookahead.reader.val();
+        self.warden.offer_reader.next = self.pools.reader.val();
+        self.warden.backlog.next = self.sequencer.backlog.val();
+        self.warden.received.next = self.received.val();
+        self.warden.caught_up.next = self.sequencer.idle.val() && self.receiver.idle.val();
+        self.warden.launch.next = self.launch.val();
+        self.drained.next =
+            self.departure.val().report == Report::Responder && self.departure.val().vi == 0;
+        self.warden.drained.next = self.drained.val();
+        self.sequencer.shared.next = self.sharing.val().shared;
+        self.sequencer.crowded.next = self.outbox.crowded.val();
+        self.sequencer.debtors.next = self.warden.debtors.val();
+        self.pools.debtors.next = self.warden.debtors.val();
+        self.receiver.debtors.next = self.warden.debtors.val();
+
+        self.outbox.sharing.next = self.sharing.val();
+        self.outbox.held.next = self.held.val();
+        self.wants.next = self.outbox.wants.val();
+        self.outbox.lane.next = self.receiver.lane.val();
         self.outbox.ticket.next = self.receiver.ticket.val();
         self.outbox.departure.next = self.departure.val();
         Source::<Reply>::join(&mut self.receiver.replies, &mut self.outbox.replies);
@@ -133,6 +171,9 @@ impl Logic for ReceivePath {
             &mut self.outbox.acknowledgements,
         );
 
+        self.responder.turn.next = self.outbox.turn.val();
+        self.outbox.finished.next = self.responder.finished.val();
+        self.outbox.paused.next = self.responder.paused.val();
         self.responder.hurried.next = self.outbox.hurried.val();
         Source::<Reply>::join(&mut self.outbox.queued, &mut self.responder.replies);
         Source::<Fragment>::link(&mut self.fragments, &mut self.responder.fragments);
@@ -142,8 +183,8 @@ impl Logic for ReceivePath {
         self.faults.data.next = self.responder.completions.data.val();
         if self.pools_turn.q.val() {
             self.faults.valid.next = self.pools.lows.valid.val();
-            self.faults.data.next.vi = bit_cast::<16, _>(self.pools.lows.data.val());
-            self.faults.data.next.owner.function = 0.into();
+            self.faults.data.next.vi = bit_cast::<16, _>(self.pools.lows.data.val().pool);
+            self.faults.data.next.owner.function = self.pools.lows.data.val().function;
             self.faults.data.next.fault = 0.into();
             self.faults.data.next.pool_event = PoolEvent::Low;
         }
@@ -154,23 +195,24 @@ impl Logic for ReceivePath {
         }
 
         self.snapshot.next = self.sequencer.snapshot.val() | self.receiver.snapshot.val();
-        self.drained.next =
-            self.departure.val().report == Report::Responder && self.departure.val().vi == 0;
         self.rx_no_connection.next = self.sequencer.rx_no_connection.val();
         self.rx_duplicate.next = self.sequencer.rx_duplicate.val();
         self.rx_out_of_order.next = self.sequencer.rx_out_of_order.val();
         self.rx_no_receive.next = self.receiver.rx_no_receive.val();
+        self.rx_shed.next =
+            bit_cast::<2, 1>(self.sequencer.rx_shed.val().into()) + self.receiver.rx_shed.val();
         self.pool_buffers.next = self.receiver.keep.val();
         self.atomics.next = self.receiver.atomic_done.val();
         self.holdups.next.entries = self.receiver.lacks_entry.val();
         self.holdups.next.receiver =
             self.sequencer.arrivals.valid.val() && !self.receiver.arrivals.ready.val();
         self.holdups.next.responder =
-            self.outbox.queued.valid.val() && !self.responder.replies.ready.val();
+            self.outbox.backed_up.val() && !self.responder.replies.ready.val();
         self.idle.next = self.sequencer.idle.val()
             && self.lookahead.idle.val()
             && self.pools.idle.val()
             && self.receiver.idle.val()
-            && self.outbox.idle.val();
+            && self.outbox.idle.val()
+            && !self.warden.debtors.val().any();
     }
 }

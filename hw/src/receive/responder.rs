@@ -4,6 +4,7 @@ use viaduct_abi::queues::fault;
 use viaduct_abi::wire::syndrome;
 
 use super::items::{Answer, Reply};
+use super::lanes::Turn;
 use crate::bundles::*;
 use crate::prelude::*;
 
@@ -18,7 +19,15 @@ enum State {
     Emit,
 }
 
-/// Sends the replies that queue, in order, at six cycles a packet.
+/// What is left of a Read that has been put aside.
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+struct Bookmark {
+    psn: Bits<24>,
+    address: Bits<64>,
+    length: Bits<32>,
+}
+
+/// Sends the replies that queue, at six cycles a packet, and puts one aside when its turn ends.
 ///
 /// Each response passes the TPT, so a Read whose region goes away ends in a NAK. The last packet
 /// of every reply reports its departure. For a token, that is a cancelled packet of VI 0.
@@ -26,6 +35,10 @@ enum State {
 pub struct Responder {
     pub clock: Signal<In, Clock>,
     pub replies: Sink<Reply>,
+    pub turn: Signal<In, Turn>,
+    /// It is done with its reply, or puts it aside.
+    pub finished: Signal<Out, Bit>,
+    pub paused: Signal<Out, Bit>,
     /// No ACK is waiting to hurry. A token waits for that, so that it passes none.
     pub hurried: Signal<In, Bit>,
     pub fragments: Source<Fragment>,
@@ -34,6 +47,11 @@ pub struct Responder {
     state: Reg<State>,
     /// What is left of the reply.
     reply: DataReg<Reply>,
+    bookmarks: LutRam<Bookmark, 16>,
+    /// The reply was put aside in the cycle before, and its lane.
+    marking: Reg<Bit>,
+    lane: DataReg<Bits<4>>,
+    cancelled: DataReg<Bit>,
     first: DataReg<Bit>,
     last: DataReg<Bit>,
     length: DataReg<Bits<13>>,
@@ -47,13 +65,22 @@ impl Logic for Responder {
     #[hdl_gen]
     fn update(&mut self) {
         dff_setup!(self, clock, state, reply, first, last, length, iova);
+        dff_setup!(self, clock, marking, lane, cancelled);
+        clock!(self, clock, bookmarks);
         self.replies.ready.next = self.state.q.val() == State::Idle;
         self.reads.next = self.reply.q.val().answer == Answer::Read
             || self.reply.q.val().answer == Answer::ReadAgain;
         self.mtu.next = bits::<13>(1) << self.reply.q.val().log_mtu;
 
+        self.bookmarks.write.next = self.marking.q.val();
+        self.bookmarks.write_address.next = bit_cast::<6, _>(self.lane.q.val());
+        self.bookmarks.write_data.next.psn = self.reply.q.val().header.psn;
+        self.bookmarks.write_data.next.address = self.reply.q.val().address;
+        self.bookmarks.write_data.next.length = self.reply.q.val().length;
+        self.bookmarks.read_address.next = bit_cast::<6, _>(self.turn.val().lane);
+
         self.tpt.lookup_valid.next = self.state.q.val() == State::LookUp;
-        self.tpt.lookup.next.function = self.reply.q.val().function;
+        self.tpt.lookup.next.function = self.reply.q.val().header.function;
         self.tpt.lookup.next.tag = self.reply.q.val().tag;
         self.tpt.lookup.next.access = Access::RemoteRead;
         self.tpt.lookup.next.handle = self.reply.q.val().handle;
@@ -64,7 +91,7 @@ impl Logic for Responder {
             self.state.q.val() == State::Fail && self.reply.q.val().answer == Answer::Read;
         self.completions.data.next = ZERO.val();
         self.completions.data.next.vi = self.reply.q.val().header.vi;
-        self.completions.data.next.owner.function = self.reply.q.val().function;
+        self.completions.data.next.owner.function = self.reply.q.val().header.function;
         self.completions.data.next.fault = fault::RDMA_READ_PROTECTION.to_bits();
 
         self.packet.next = ZERO.val();
@@ -90,20 +117,33 @@ impl Logic for Responder {
         if self.last.q.val() {
             self.fragments.data.next.outgoing.report = Report::Responder;
         }
-        self.fragments.data.next.function = self.reply.q.val().function;
+        self.fragments.data.next.function = self.reply.q.val().header.function;
         self.fragments.data.next.iova = self.iova.q.val();
         self.fragments.data.next.length = self.length.q.val();
-        if self.reply.q.val().flush {
+        if self.reply.q.val().flush && !self.cancelled.q.val() {
             self.fragments.data.next.length = 1.into();
         }
         self.fragments.data.next.last = true;
-        self.fragments.data.next.cancelled = self.reply.q.val().answer == Answer::Token;
+        self.fragments.data.next.cancelled = self.cancelled.q.val();
+        self.finished.next =
+            self.fragments.valid.val() && self.fragments.ready.val() && self.last.q.val();
+        self.paused.next = self.fragments.valid.val()
+            && self.fragments.ready.val()
+            && !self.last.q.val()
+            && self.turn.val().ends;
+        self.marking.d.next = self.paused.val();
 
         match self.state.q.val() {
             State::Idle => {
-                self.first.d.next = true;
                 if self.replies.valid.val() {
+                    self.first.d.next = !self.turn.val().resumes;
+                    self.lane.d.next = self.turn.val().lane;
                     self.reply.d.next = self.replies.data.val();
+                    if self.turn.val().resumes {
+                        self.reply.d.next.header.psn = self.bookmarks.read_data.val().psn;
+                        self.reply.d.next.address = self.bookmarks.read_data.val().address;
+                        self.reply.d.next.length = self.bookmarks.read_data.val().length;
+                    }
                     self.state.d.next = State::Size;
                 }
             }
@@ -112,12 +152,17 @@ impl Logic for Responder {
                 self.length.d.next = 0.into();
                 self.iova.d.next = self.reply.q.val().address;
                 self.state.d.next = State::Emit;
+                self.cancelled.d.next = self.turn.val().cancels;
                 if self.reply.q.val().answer == Answer::Token {
+                    self.cancelled.d.next = true;
                     self.reply.d.next.header.vi = 0.into();
                     if !self.hurried.val() {
                         self.state.d.next = State::Size;
                     }
-                } else if self.reads.val() && self.reply.q.val().length.any() {
+                } else if self.reads.val()
+                    && self.reply.q.val().length.any()
+                    && !self.turn.val().cancels
+                {
                     self.length.d.next = self.reply.q.val().length.get_bits::<13>(0);
                     if self.reply.q.val().length > bit_cast::<32, _>(self.mtu.val()) {
                         self.last.d.next = false;
@@ -157,7 +202,7 @@ impl Logic for Responder {
                     self.reply.d.next.length =
                         self.reply.q.val().length - bit_cast::<32, _>(self.length.q.val());
                     self.state.d.next = State::Size;
-                    if self.last.q.val() {
+                    if self.last.q.val() || self.turn.val().ends {
                         self.state.d.next = State::Idle;
                     }
                 }

@@ -56,6 +56,8 @@ pub(super) struct SegmentList {
     state: Reg<State>,
     holds: Reg<Bit>,
     held: DataReg<Descriptor>,
+    /// Each function has its own addresses and handles.
+    holder: DataReg<Bits<4>>,
     iova: DataReg<Bits<64>>,
     /// The current segment, in units of 16 bytes from the start of the descriptor.
     slot: DataReg<Bits<8>>,
@@ -74,7 +76,7 @@ impl Logic for SegmentList {
     fn update(&mut self) {
         clock!(self, clock, buffer);
         dff_setup!(self, clock, state, holds, held, iova, slot, end_slot, start);
-        dff_setup!(self, clock, current, distance, result);
+        dff_setup!(self, clock, current, distance, result, holder);
         self.answered.next = self.state.q.val() == State::Answer;
         self.finding.next = self.result.q.val();
         self.segment.next = self.current.q.val();
@@ -104,6 +106,7 @@ impl Logic for SegmentList {
         }
         self.same.next = self.holds.q.val()
             && !self.reload.val()
+            && self.holder.q.val() == self.transfer.val().function
             && self.held.q.val() == self.transfer.val().buffers.descriptor;
 
         match self.state.q.val() {
@@ -121,6 +124,7 @@ impl Logic for SegmentList {
                         self.start.d.next = 0.into();
                     }
                     self.held.d.next = self.transfer.val().buffers.descriptor;
+                    self.holder.d.next = self.transfer.val().function;
                 }
             }
             State::LookUp => {

@@ -19,6 +19,10 @@ pub enum Supply {
 #[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
 pub struct Batch {
     pub supply: Supply,
+    /// Whose lane it goes to.
+    pub function: Bits<4>,
+    /// It is a token, or belongs to another VI than that lane's batch before it.
+    pub changes: Bit,
     pub vi: Bits<16>,
     pub index: Bits<16>,
     pub count: Bits<4>,
@@ -35,6 +39,33 @@ pub struct Work {
     /// The ring could not be read, or did not hold this entry.
     pub missing: Bit,
     pub entry: WorkEntry,
+}
+
+/// What the requester must know of the lane whose entry is on offer. It all comes from registers.
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+pub struct Visit {
+    pub lane: Bits<4>,
+    /// It may start no packet: it is held, or has no record left.
+    pub barred: Bit,
+    /// A token waits in it, for which no entry may wait.
+    pub flushing: Bit,
+    /// Some other lane has entries.
+    pub crowded: Bit,
+    /// The entry must go back into the lane after this packet.
+    pub over: Bit,
+}
+
+/// What the requester tells the dispatcher in one cycle, apart from taking the entry.
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+pub struct Conduct {
+    /// Unless it is taken, the entry goes back to the head of its lane.
+    pub yields: Bit,
+    /// It starts a packet.
+    pub starts: Bit,
+    /// It is blocked, or has failed.
+    pub stalls: Bit,
+    /// The requester's time goes into reading or checking its list of segments.
+    pub walks: Bit,
 }
 
 /// Tells the scheduler which entry of a VI the requester wants next.

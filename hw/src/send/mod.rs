@@ -6,13 +6,17 @@
 //!                                     records v  | feedback
 //!                   responses, timers ---> completer -> completions
 //! ```
+//!
+//! Each function has its own line in the scheduler, and its own lane in the dispatcher.
 
 mod completer;
 mod dispatcher;
 mod inspector;
 mod intake;
 mod items;
+mod lanes;
 mod packetizer;
+mod quantum;
 mod requester;
 mod scheduler;
 mod timers;
@@ -30,7 +34,6 @@ use self::timers::Timers;
 use self::window_watch::WindowWatch;
 use crate::bundles::formats::WorkEntry;
 use crate::bundles::*;
-use crate::dma::RowFetcher;
 use crate::prelude::*;
 
 /// Carries out the send queues of all VIs.
@@ -64,9 +67,15 @@ pub struct SendPath {
     pub rnr_naks: Signal<Out, Bit>,
     pub rx_no_connection: Signal<Out, Bit>,
     pub holdups: Signal<Out, SendHoldups>,
+    pub sharing: Signal<In, Sharing>,
+    /// The functions that could start a packet now.
+    pub wants: Signal<Out, Bits<9>>,
+    /// The functions that may not.
+    pub held: Signal<In, Bits<9>>,
+    /// The function that `resends` and `timeouts` concern.
+    pub resender: Signal<Out, Bits<4>>,
     pub idle: Signal<Out, Bit>,
     scheduler: Scheduler,
-    fetcher: RowFetcher,
     dispatcher: Dispatcher,
     requester: Requester,
     intake: Intake,
@@ -93,7 +102,7 @@ impl Logic for SendPath {
     #[hdl_gen]
     fn update(&mut self) {
         clock!(
-            self, clock, scheduler, fetcher, dispatcher, requester, intake, completer, timers
+            self, clock, scheduler, dispatcher, requester, intake, completer, timers
         );
         clock!(self, clock, watch);
         dff_setup!(self, clock, token_completed, token_departed);
@@ -101,22 +110,30 @@ impl Logic for SendPath {
         self.scheduler.order.next = self.order.val();
         self.scheduler.launch.next = self.launch.val();
         self.scheduler.room.next = self.dispatcher.room.val();
+        self.scheduler.push_room.next = self.dispatcher.push_room.val();
+        self.scheduler.can_fetch.next = self.dispatcher.can_fetch.val();
+        self.scheduler.can_push.next = self.dispatcher.can_push.val();
         Sink::<Doorbell>::link(&mut self.doorbells, &mut self.scheduler.doorbells);
         Sink::<WorkEntry>::link(&mut self.pushed, &mut self.scheduler.pushed);
-        Source::<RowRequest>::join(&mut self.scheduler.fetches, &mut self.fetcher.requests);
-        ReadClient::link(&mut self.ring_dma, &mut self.fetcher.dma);
 
         self.dispatcher.batch.next = self.scheduler.batch.val();
         self.dispatcher.batch_valid.next = self.scheduler.batch_valid.val();
         self.dispatcher.others_wait.next = self.scheduler.others_wait.val();
-        Source::<Row>::join(&mut self.fetcher.rows, &mut self.dispatcher.rows);
-        Source::<WorkEntry>::join(&mut self.scheduler.pushes, &mut self.dispatcher.pushes);
+        self.dispatcher.iova.next = self.scheduler.iova.val();
+        self.dispatcher.pushed.next = self.scheduler.entry.val();
+        self.dispatcher.held.next = self.held.val();
+        self.dispatcher.cut.next = self.sharing.val().cut;
+        self.dispatcher.has_records.next = self.completer.room.val();
+        self.dispatcher.conduct.next = self.requester.conduct.val();
+        ReadClient::link(&mut self.ring_dma, &mut self.dispatcher.dma);
 
         self.requester.order.next = self.order.val();
         self.requester.coming.next = self.dispatcher.coming.val();
         self.requester.coming_vi.next = self.dispatcher.coming_vi.val();
         self.requester.contended.next = self.dispatcher.contended.val();
-        self.requester.room.next = self.completer.room.val();
+        self.requester.visit.next = self.dispatcher.visit.val();
+        self.requester.resting.next = self.dispatcher.resting.val();
+        self.requester.shared.next = self.sharing.val().shared;
         self.requester.allowance.next = self.completer.allowance.val();
         self.requester.placing.next = self.completer.placing.val();
         Source::<Work>::join(&mut self.dispatcher.work, &mut self.requester.work);
@@ -137,6 +154,8 @@ impl Logic for SendPath {
         Sink::<Incoming>::link(&mut self.responses, &mut self.intake.responses);
 
         self.completer.order.next = self.order.val();
+        self.completer.shared.next = self.sharing.val().shared;
+        self.completer.sender.next = self.dispatcher.visit.val().lane;
         self.completer.released.next = self.released.val();
         Source::<Notice>::join(&mut self.intake.notices, &mut self.completer.notices);
         Source::<Completion>::link(&mut self.completions, &mut self.completer.completions);
@@ -167,14 +186,15 @@ impl Logic for SendPath {
         self.rx_no_connection.next = self.completer.rx_no_connection.val();
         self.watch.step.next = self.requester.step.val();
         self.watch.has_work.next = self.dispatcher.coming.val() || self.dispatcher.work.valid.val();
-        self.holdups.next.window =
-            self.watch.closed.val() || !(self.completer.room.val() || self.dispatcher.idle.val());
+        self.holdups.next.window = self.watch.closed.val()
+            || !(self.completer.room.val().any() || self.dispatcher.idle.val());
         self.holdups.next.parked = self.watch.parked.val();
         self.holdups.next.requester = (self.dispatcher.work.valid.val()
             && !self.dispatcher.work.data.val().token)
-            || (self.fetcher.rows.valid.val() && self.dispatcher.rows.ready.val());
-        self.holdups.next.entries =
-            self.dispatcher.rows.ready.val() && !self.fetcher.rows.valid.val();
+            || self.dispatcher.unloads.val();
+        self.holdups.next.entries = self.dispatcher.starved.val();
+        self.wants.next = self.dispatcher.wants.val();
+        self.resender.next = self.completer.resender.val();
         self.idle.next = self.scheduler.idle.val()
             && self.dispatcher.idle.val()
             && self.requester.idle.val()

@@ -1,6 +1,5 @@
 //! Makes the next packet of a send entry.
 
-use viaduct_abi::commands::reserved;
 use viaduct_abi::queues::{atomic, limit};
 use viaduct_abi::via::{control, status};
 
@@ -17,6 +16,8 @@ pub struct Connection {
     pub tag: Bits<16>,
     pub route: Route,
     pub unreliable: Bit,
+    /// Its Sends are whole frames.
+    pub raw: Bit,
     pub log_mtu: Bits<4>,
     pub max_transfer: Bits<25>,
 }
@@ -58,13 +59,14 @@ pub struct Packetizer {
     pub psns: Signal<Out, Bits<7>>,
     /// The record will retire with no further packet sent.
     pub asks: Signal<Out, Bit>,
+    /// It waits for the walker to find a piece among listed segments.
+    pub walks: Signal<Out, Bit>,
     pub fragments: Source<Fragment>,
     pub tpt: TptClient,
     pub dma: ReadClient,
     inspector: Inspector,
     walker: Walker,
     state: Reg<State>,
-    raw: DataReg<Bit>,
     remaining: DataReg<Bits<25>>,
     /// The most that this packet may carry or ask for.
     most: DataReg<Bits<15>>,
@@ -100,7 +102,6 @@ impl Logic for Packetizer {
             self,
             clock,
             state,
-            raw,
             remaining,
             most,
             remote_address,
@@ -116,9 +117,8 @@ impl Logic for Packetizer {
         }
         self.reads.next = self.operation.val() == control::OP_RDMA_READ.to_bits();
         self.immediate_flag.next = self.work.val().entry.control & control::IMMEDIATE.to_bits();
-        self.raw.d.next = self.work.val().vi == reserved::RAW_VI.to_bits();
         self.inspector.entry.next = self.work.val().entry;
-        self.inspector.raw.next = self.raw.q.val();
+        self.inspector.raw.next = self.connection.val().raw;
         self.inspector.unreliable.next = self.connection.val().unreliable;
         self.inspector.max_transfer.next = self.connection.val().max_transfer;
 
@@ -181,7 +181,7 @@ impl Logic for Packetizer {
             self.packet.next.ack_request = true;
             self.packet.next.remote_length = bit_cast::<32, _>(self.length.q.val());
         } else {
-            if self.raw.q.val() {
+            if self.connection.val().raw {
                 self.packet.next.operation = Operation::Raw;
             } else if self.operation.val() == control::OP_RDMA_WRITE.to_bits() {
                 self.packet.next.operation = Operation::Write;
@@ -189,7 +189,7 @@ impl Logic for Packetizer {
             self.packet.next.first = self.cursor.val().offset == 0;
             self.packet.next.last = self.last.q.val();
             self.packet.next.has_immediate =
-                self.last.q.val() && self.immediate_flag.val().any() && !self.raw.q.val();
+                self.last.q.val() && self.immediate_flag.val().any() && !self.connection.val().raw;
             self.packet.next.ack_request =
                 !self.connection.val().unreliable && (self.last.q.val() || self.wants_ack.q.val());
             self.packet.next.remote_length = self.work.val().entry.length;
@@ -234,6 +234,10 @@ impl Logic for Packetizer {
         if self.state.q.val() == State::Gather {
             self.final_errors.next = self.piece_errors.val();
         }
+        self.walks.next = (self.state.q.val() == State::Gather
+            || self.state.q.val() == State::Target)
+            && self.work.val().entry.segments > 1
+            && !self.walker.pieces.valid.val();
         self.psns.next = self.psn_count.q.val();
         self.asks.next = self.packet.val().ack_request || self.connection.val().unreliable;
         self.record.next.operation = self.operation.val();
@@ -278,7 +282,7 @@ impl Logic for Packetizer {
                 if self.reads.val() {
                     self.most.d.next =
                         tuning::READ_CHUNK_BYTES.to_bits::<15>() - self.within_chunk.val();
-                } else if self.raw.q.val() {
+                } else if self.connection.val().raw {
                     self.most.d.next = limit::RAW_SEND_BYTES.to_bits();
                 } else {
                     self.most.d.next = bits::<15>(1) << self.connection.val().log_mtu;

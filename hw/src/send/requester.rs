@@ -3,8 +3,9 @@
 use viaduct_abi::commands::level;
 use viaduct_abi::via::control;
 
-use super::items::{Cursor, Feedback, Issued, Record, Reposition, Step, Work};
+use super::items::{Conduct, Cursor, Feedback, Issued, Record, Reposition, Step, Visit, Work};
 use super::packetizer::{Connection, Packetizer};
+use super::quantum::Quantum;
 use super::window::{Throttle, Window};
 use crate::bundles::formats::ViSnapshot;
 use crate::bundles::*;
@@ -34,9 +35,11 @@ struct Context {
 
 /// Sends one packet of the entry on offer at a time, and takes feedback between packets.
 ///
-/// It keeps the entry for as long as nobody else waits. Otherwise, once the VI has had its quantum
+/// It keeps the entry for as long as no other VI of its lane waits. Otherwise, once the VI has had its quantum
 /// or cannot send, it drops the entry and has the scheduler fetch it again later, so one VI's
 /// stall holds up no other. Entries that are not the VI's next are dropped.
+///
+/// For the sake of another lane it drops nothing, and only gives the entry back between packets.
 ///
 /// An atomic waits for the one before it, as the peer keeps only one result to repeat.
 ///
@@ -52,11 +55,14 @@ pub struct Requester {
     pub coming: Signal<In, Bit>,
     pub coming_vi: Signal<In, Bits<16>>,
     pub contended: Signal<In, Bit>,
+    pub visit: Signal<In, Visit>,
+    pub conduct: Signal<Out, Conduct>,
+    /// Some lane has stalled, and is passed over for now.
+    pub resting: Signal<In, Bit>,
+    pub shared: Signal<In, Bit>,
     pub feedback: Sink<Feedback>,
     pub repositions: Source<Reposition>,
     pub issued: Source<Issued>,
-    /// The completer can keep more records.
-    pub room: Signal<In, Bit>,
     /// See [`Throttle`].
     pub allowance: Signal<In, Bits<10>>,
     /// The data of a finished Read or atomic may not have reached the host yet.
@@ -69,6 +75,7 @@ pub struct Requester {
     contexts: Table<Job, Context>,
     packetizer: Packetizer,
     throttle: Throttle,
+    quantum: Quantum,
     reposition: Stage<Reposition>,
     issue: Stage<Issued>,
     /// The entry on offer has a job in the table.
@@ -76,10 +83,7 @@ pub struct Requester {
     sending: Reg<Bit>,
     /// The job has started no packet. That is known too late to give its row back in the same cycle.
     returning: Reg<Bit>,
-    latest_vi: Reg<Bits<16>>,
-    /// The weight that the latest VI has sent in this turn, until that reaches the quantum.
-    spent: Reg<Bits<16>>,
-    /// Cycles for which the entry on offer has sent nothing. When they are all ones, the VI gives
+    /// Cycles for which entries have waited and none has moved. When they are all ones, a VI gives
     /// way even to nobody, so that the card can fall idle.
     waited: Reg<Bits<10>>,
     found: DataReg<ViSnapshot>,
@@ -90,7 +94,6 @@ pub struct Requester {
     fence: Signal<Local, Bits<16>>,
     blocked: Signal<Local, Bit>,
     rests: Signal<Local, Bit>,
-    had_quantum: Signal<Local, Bit>,
     within_interval: Signal<Local, Bits<25>>,
     turn_over: Signal<Local, Bit>,
 }
@@ -107,8 +110,10 @@ impl Requester {
 impl Logic for Requester {
     #[hdl_gen]
     fn update(&mut self) {
-        clock!(self, clock, packetizer, throttle, reposition, issue);
-        dff_setup!(self, clock, contexts, admitted, sending, latest_vi, spent);
+        clock!(
+            self, clock, packetizer, throttle, quantum, reposition, issue
+        );
+        dff_setup!(self, clock, contexts, admitted, sending);
         dff_setup!(self, clock, returning, waited, found);
         self.snapshot.next = self.found.q.val().into();
         Source::<Reposition>::link(&mut self.repositions, &mut self.reposition.source);
@@ -152,18 +157,24 @@ impl Logic for Requester {
             || (self.fence.val().any()
                 && self.vi.val().cursor.offset == 0
                 && (self.vi.val().window.in_flight.any() || self.placing.val()));
-        self.had_quantum.next = self.spent.q.val() >= tuning::QUANTUM_BYTES.to_bits();
+        self.quantum.lane.next = self.visit.val().lane;
+        self.quantum.offered.next = self.work.valid.val();
+        self.quantum.vi.next = self.work.data.val().vi;
+        self.quantum.sends.next = self.packetizer.finished.val() && !self.work.data.val().token;
+        self.quantum.weight.next = self.record.val().weight;
+        self.quantum.gives_way.next = false;
         // A turn ends with a packet that asks for an ACK, or its time-out would run in the line.
         self.within_interval.next =
             self.vi.val().cursor.offset & (tuning::ACK_INTERVAL_BYTES.to_bits::<25>() - 1);
-        self.turn_over.next = self.had_quantum.val() && self.within_interval.val() == 0;
+        self.turn_over.next = self.quantum.used_up.val() && self.within_interval.val() == 0;
         self.rests.next = self.job.val().feedback.rest && self.vi.val().running;
 
         self.packetizer.start.next = false;
         self.packetizer.work.next = self.work.data.val();
         self.packetizer.connection.next = self.vi.val().connection;
         self.packetizer.cursor.next = self.vi.val().cursor;
-        self.packetizer.pressed.next = self.throttle.pressed.val();
+        // The shaper may hold a function after any packet, for longer than a time-out.
+        self.packetizer.pressed.next = self.throttle.pressed.val() || self.shared.val();
         self.reposition.sink.valid.next = false;
         self.reposition.sink.data.next.vi = self.job.val().feedback.vi;
         self.reposition.sink.data.next.index = self.vi.val().cursor.index;
@@ -177,11 +188,8 @@ impl Logic for Requester {
         self.work.ready.next = false;
         self.contexts.done.next = false;
         self.step.next = ZERO.val();
-
-        if self.work.valid.val() && self.work.data.val().vi != self.latest_vi.q.val() {
-            self.latest_vi.d.next = self.work.data.val().vi;
-            self.spent.d.next = 0.into();
-        }
+        self.conduct.next = ZERO.val();
+        self.conduct.next.walks = self.packetizer.walks.val();
 
         if self.contexts.active.val() && !self.job.val().work {
             if self.reposition.sink.ready.val() {
@@ -215,12 +223,16 @@ impl Logic for Requester {
                 || self.work.data.val().index != self.vi.val().cursor.index
             {
                 self.work.ready.next = true;
-            } else if (self.contended.val() || self.waited.q.val().all())
-                && (self.blocked.val() || self.turn_over.val() || !self.room.val())
+                // A wild doorbell may have announced thousands more, which need not be fetched.
+                self.reposition.sink.valid.next = self.vi.val().halted;
+                self.reposition.sink.data.next.paused = true;
+            } else if ((self.contended.val() || self.waited.q.val().all())
+                && (self.blocked.val() || self.turn_over.val()))
+                || (self.visit.val().barred && self.visit.val().flushing)
             {
                 if self.reposition.sink.ready.val() {
                     self.work.ready.next = true;
-                    self.spent.d.next = 0.into();
+                    self.quantum.gives_way.next = true;
                     self.reposition.sink.valid.next = true;
                     if self.blocked.val() && self.vi.val().window.in_flight.any() {
                         self.contexts.d.next.parked = true;
@@ -231,22 +243,24 @@ impl Logic for Requester {
             } else {
                 self.step.next.blocked = self.blocked.val();
                 self.packetizer.start.next =
-                    !self.blocked.val() && self.room.val() && self.issue.sink.ready.val();
+                    !self.blocked.val() && !self.visit.val().barred && self.issue.sink.ready.val();
+                self.conduct.next.stalls = self.blocked.val();
+                self.conduct.next.yields =
+                    self.visit.val().barred || (self.blocked.val() && self.visit.val().crowded);
             }
             // Unless a packet starts, the row goes back, so that feedback can get in.
             self.sending.d.next = self.packetizer.start.val();
             self.returning.d.next = !self.packetizer.start.val();
             self.admitted.d.next = self.packetizer.start.val();
+            self.conduct.next.starts = self.packetizer.start.val();
             self.step.next.starts = self.packetizer.start.val();
         } else if self.packetizer.finished.val() {
             self.contexts.done.next = true;
             self.admitted.d.next = false;
             self.sending.d.next = false;
             if !self.work.data.val().token {
-                if !self.had_quantum.val() {
-                    self.spent.d.next =
-                        self.spent.q.val() + bit_cast::<16, _>(self.record.val().weight);
-                }
+                self.conduct.next.yields = self.visit.val().over;
+                self.conduct.next.stalls = self.record.val().errors.any();
                 self.contexts.d.next.window = self.throttle.after_packet.val();
                 // The scheduler has paused it already.
                 self.contexts.d.next.parked = self.vi.val().on_trial;
@@ -287,6 +301,7 @@ impl Logic for Requester {
                     self.contexts.d.next.cursor.index = self.order.val().setup.send_index;
                     self.contexts.d.next.cursor.psn = self.order.val().setup.send_psn;
                     self.contexts.d.next.connection.function = self.order.val().function;
+                    self.contexts.d.next.connection.raw = self.order.val().raw;
                     self.contexts.d.next.connection.unreliable =
                         self.order.val().setup.level == level::UNRELIABLE.to_bits();
                     self.contexts.d.next.connection.route.mac = self.order.val().setup.peer_mac;
@@ -301,9 +316,9 @@ impl Logic for Requester {
                 }
             }
         }
-        if !self.work.valid.val() || self.sending.q.val() {
+        if self.work.ready.val() || self.sending.q.val() {
             self.waited.d.next = 0.into();
-        } else if !self.waited.q.val().all() {
+        } else if (self.work.valid.val() || self.resting.val()) && !self.waited.q.val().all() {
             self.waited.d.next = self.waited.q.val() + 1;
         }
     }

@@ -1,6 +1,6 @@
 //! The core with conventional names, for a design that brings its own MAC.
 
-use crate::bridge::Configuration;
+use crate::bridge::{AdapterConfiguration, Configuration};
 use crate::bundles::*;
 use crate::card::{Card, Sizes};
 use crate::prelude::*;
@@ -22,6 +22,7 @@ pub struct Core {
     pub sleep: Signal<Out, Bits<32>>,
     pub skipped: Signal<In, Bits<32>>,
     configuration: Configuration,
+    functions: AdapterConfiguration,
     card: Card,
 }
 
@@ -30,6 +31,7 @@ impl Core {
     pub fn new(sizes: Sizes, lanes: u8) -> Self {
         Self {
             configuration: Configuration::new(lanes),
+            functions: Default::default(),
             card: Card::new(sizes),
             clock: Default::default(),
             s_axis_cq: Default::default(),
@@ -50,7 +52,7 @@ impl Core {
 impl Logic for Core {
     #[hdl_gen]
     fn update(&mut self) {
-        clock!(self, clock, configuration, card);
+        clock!(self, clock, configuration, functions, card);
         AxisIn::<16, 183>::link(&mut self.s_axis_cq, &mut self.card.cq);
         AxisOut::<16, 81>::link(&mut self.m_axis_cc, &mut self.card.cc);
         AxisOut::<16, 137>::link(&mut self.m_axis_rq, &mut self.card.rq);
@@ -68,7 +70,6 @@ impl Logic for Core {
         self.configuration.cfg_flr_in_process.next = self.cfg.flr_in_process.val();
         self.configuration.cfg_mgmt_read_data.next = self.cfg.mgmt_read_data.val();
         self.configuration.cfg_mgmt_read_write_done.next = self.cfg.mgmt_read_write_done.val();
-        self.cfg.flr_done.next = self.configuration.cfg_flr_done.val();
         self.cfg.mgmt_addr.next = self.configuration.cfg_mgmt_addr.val();
         self.cfg.mgmt_function_number.next = self.configuration.cfg_mgmt_function_number.val();
         self.cfg.mgmt_read.next = self.configuration.cfg_mgmt_read.val();
@@ -81,6 +82,21 @@ impl Logic for Core {
         self.card.bus.next = self.configuration.bus.val();
         self.card.flr.next = self.configuration.flr.val();
         self.configuration.flr_done.next = self.card.flr_done.val();
+
+        self.functions.cfg_function_status.next = self.cfg.function_status.val();
+        self.functions.cfg_interrupt_msix_enable.next = self.cfg.interrupt_msix_enable.val();
+        self.functions.cfg_interrupt_msix_mask.next = self.cfg.interrupt_msix_mask.val();
+        self.functions.cfg_flr_in_process.next = self.cfg.flr_in_process.val();
+        self.functions.cfg_vf_status.next = self.cfg.vf_status.val();
+        self.functions.cfg_interrupt_msix_vf_enable.next = self.cfg.interrupt_msix_vf_enable.val();
+        self.functions.cfg_interrupt_msix_vf_mask.next = self.cfg.interrupt_msix_vf_mask.val();
+        self.functions.cfg_vf_flr_in_process.next = self.cfg.vf_flr_in_process.val();
+        self.cfg.flr_done.next =
+            self.configuration.cfg_flr_done.val() | self.functions.cfg_flr_done.val();
+        self.cfg.vf_flr_done.next = self.functions.cfg_vf_flr_done.val();
+        self.cfg.vf_flr_func_num.next = self.functions.cfg_vf_flr_func_num.val();
+        self.card.adapters.next = self.functions.adapters.val();
+        self.functions.flr_done.next = self.card.adapters_flr_done.val();
 
         self.card.link_up.next = self.port.link_up.val();
         self.card.rx_lost.next = self.port.rx_lost.val();

@@ -28,9 +28,12 @@ pub(super) struct Check {
     pub start: Signal<In, Bit>,
     pub lookup: Signal<In, Lookup>,
     pub entry: Signal<In, Entry>,
-    /// The slots that have been written. For any other, `entry` means nothing.
+    /// The slots that the lookup's function has written. For any other, `entry` means nothing.
     pub used: Signal<In, Bits<17>>,
     pub answer: Signal<Out, Translation>,
+    /// The function that `answer` is for.
+    pub asker: Signal<Out, Bits<4>>,
+    answered: DataReg<Bits<4>>,
     started: Reg<Bit>,
     asked: DataReg<Lookup>,
     found: DataReg<Entry>,
@@ -48,7 +51,8 @@ impl Logic for Check {
     #[hdl_gen]
     fn update(&mut self) {
         dff_setup!(self, clock, started, asked, found);
-        dff_setup!(self, clock, slot_used, range_limit, verdict);
+        dff_setup!(self, clock, slot_used, range_limit, verdict, answered);
+        self.asker.next = self.answered.q.val();
         self.answer.next = self.verdict.q.val();
 
         self.started.d.next = self.start.val();
@@ -85,6 +89,7 @@ impl Logic for Check {
             self.asked.q.val().address.get_bit(63) && !self.range_limit.q.val().get_bit(63);
 
         if self.started.q.val() {
+            self.answered.d.next = self.asked.q.val().function;
             self.verdict.d.next.granted = self.named.val()
                 && self.allowed.val()
                 && !self.wraps.val()

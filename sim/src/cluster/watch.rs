@@ -6,7 +6,7 @@ use crate::probes::{Exchange, Probes, Span, Untraced};
 impl Cluster {
     /// Starts to note when messages pass each stage of the cards, and forgets earlier notes.
     pub fn watch(&mut self) {
-        self.probes = Some(Probes::new(&self.model, self.nodes.len(), self.now));
+        self.probes = Some(Probes::new(&self.model, self.cards.len(), self.now));
     }
 
     /// Stops watching, and gives the stages of each message of an exchange that has ended just now.
@@ -22,6 +22,7 @@ impl Cluster {
         server: usize,
     ) -> Result<Vec<Vec<Span>>, Untraced> {
         let probes = self.probes.take().expect("the cards are being watched");
-        probes.trace(exchange, (client, server), self.now)
+        let cards = (self.seats[client].card, self.seats[server].card);
+        probes.trace(exchange, cards, self.now)
     }
 }

@@ -86,6 +86,8 @@ impl Decoder {
             Event::WriteLost { address, bytes } => {
                 line("write-lost", format_args!("{address:#x} bytes={bytes}"));
             }
+            Event::IommuFault { cause } => line("iommu-fault", format_args!("{cause}")),
+            Event::Host { state } => line("host", format_args!("{state}")),
             Event::Interrupt { vector } => line("interrupt", format_args!("vector={vector}")),
             Event::FrameSent { frame } => line("frame-out", format_args!("{}", Summary(frame))),
             Event::FrameReceived { frame } => line("frame-in", format_args!("{}", Summary(frame))),

@@ -7,7 +7,7 @@ mod paths;
 mod tests;
 
 use crate::config::Config;
-use crate::error::Error;
+use crate::error::{Error, Violation};
 use crate::time::{NANOSECOND, Picoseconds};
 use log::Decoder;
 use pcap_file::pcap::{PcapHeader, PcapPacket, PcapWriter};
@@ -41,6 +41,10 @@ pub(crate) enum Event<'a> {
     MemoryWritten { address: u64, data: &'a [u8] },
     /// Soon after it was written, if its process no longer has that memory.
     WriteLost { address: u64, bytes: usize },
+    /// As the IOMMU blocks a request.
+    IommuFault { cause: &'a Violation },
+    /// As a host's link goes or comes, or as it stops or starts answering reads.
+    Host { state: &'static str },
     /// As it reaches the CPU.
     Interrupt { vector: u32 },
     /// As its last beat leaves the card.
@@ -125,7 +129,7 @@ impl Recorder {
         });
         Ok(Self {
             capture: capture.transpose()?,
-            log: log.map(|log| (log, vec![Decoder::default(); config.nodes])),
+            log: log.map(|log| (log, vec![Decoder::default(); config.all_nodes()])),
             waves: waves.transpose()?,
         })
     }

@@ -32,6 +32,8 @@ struct Outlet {
 }
 
 pub(crate) struct Network {
+    /// The node by which each card is known outside.
+    owners: Vec<usize>,
     outlets: Vec<Outlet>,
     pub(super) inlets: Vec<Inlet>,
     /// Without one, each cage holds a plug, or else two cards are joined back to back.
@@ -44,18 +46,20 @@ pub(crate) struct Network {
 
 impl Network {
     pub fn new(config: &Config, random: &mut fastrand::Rng) -> Self {
-        let (nodes, byte_time) = (config.nodes, byte_time(config.board.line_rate()));
+        let owners = Vec::from_iter(config.cards().iter().map(|nodes| nodes[0]));
+        let (cards, byte_time) = (owners.len(), byte_time(config.board.line_rate()));
         let buffer = config.switch_buffer_bytes();
         let mut network = Self {
-            outlets: vec![Outlet::default(); nodes],
-            inlets: (0..nodes).map(|_| Inlet::default()).collect(),
-            switch: buffer.map(|bytes| Switch::new(nodes, bytes, byte_time)),
+            owners,
+            outlets: vec![Outlet::default(); cards],
+            inlets: (0..cards).map(|_| Inlet::default()).collect(),
+            switch: buffer.map(|bytes| Switch::new(cards, bytes, byte_time)),
             plugs: config.plug,
             injector: Injector::new(config.faults, random.fork()),
             interceptor: None,
             counters: NetworkCounters::default(),
         };
-        (0..nodes).for_each(|node| network.refresh(node, 0));
+        (0..cards).for_each(|card| network.refresh(card, 0));
         network
     }
 
@@ -63,87 +67,87 @@ impl Network {
         self.injector.faults = faults;
     }
 
-    /// Puts the cable into the cage of `node`, or pulls it out.
-    pub fn set_cable(&mut self, node: usize, now: Picoseconds, plugged: bool) {
-        self.outlets[node].unplugged = !plugged;
-        self.outlets[node].severed |= !plugged;
-        self.refresh(node, now);
-        self.refresh(self.far_end(node).unwrap_or(node), now);
+    /// Puts the cable into the cage of `card`, or pulls it out.
+    pub fn set_cable(&mut self, card: usize, now: Picoseconds, plugged: bool) {
+        self.outlets[card].unplugged = !plugged;
+        self.outlets[card].severed |= !plugged;
+        self.refresh(card, now);
+        self.refresh(self.far_end(card).unwrap_or(card), now);
     }
 
-    /// When the link into `node` next has something to do.
-    pub fn next_event(&self, node: usize) -> Picoseconds {
-        self.inlets[node].next_event()
+    /// When the link into `card` next has something to do.
+    pub fn next_event(&self, card: usize) -> Picoseconds {
+        self.inlets[card].next_event()
     }
 
-    /// Queues a frame for `node`, whose preamble begins at `start` if the wire is free.
-    pub fn inject(&mut self, node: usize, start: Picoseconds, frame: &Frame) {
+    /// Queues a frame for `card`, whose preamble begins at `start` if the wire is free.
+    pub fn inject(&mut self, card: usize, start: Picoseconds, frame: &Frame) {
         if !frame.bytes.is_empty() {
-            self.inlets[node].push(start, &frame.bytes, true, frame.bad_fcs);
+            self.inlets[card].push(start, &frame.bytes, true, frame.bad_fcs);
         }
     }
 
-    /// The node at the other end of a node's cable, unless that is the switch.
-    fn far_end(&self, node: usize) -> Option<usize> {
+    /// The card at the other end of a card's cable, unless that is the switch.
+    pub fn far_end(&self, card: usize) -> Option<usize> {
         match self.switch {
             Some(_) => None,
-            None if self.plugs => Some(node),
-            None => Some(1 - node),
+            None if self.plugs => Some(card),
+            None => Some(1 - card),
         }
     }
 
-    /// Sets the signal that `node` sends.
-    pub(super) fn signal(&mut self, node: usize, now: Picoseconds, signal: Signal) {
-        if std::mem::replace(&mut self.outlets[node].signal, signal) != signal
-            && let Some(far) = self.far_end(node)
+    /// Sets the signal that `card` sends.
+    pub(super) fn signal(&mut self, card: usize, now: Picoseconds, signal: Signal) {
+        if std::mem::replace(&mut self.outlets[card].signal, signal) != signal
+            && let Some(far) = self.far_end(card)
         {
             self.refresh(far, now);
         }
     }
 
-    /// Works out the signal that sets out for `node` now.
-    fn refresh(&mut self, node: usize, now: Picoseconds) {
-        let far = self.far_end(node).map(|far| &self.outlets[far]);
-        let signal = match self.outlets[node].unplugged || far.is_some_and(|far| far.unplugged) {
+    /// Works out the signal that sets out for `card` now.
+    fn refresh(&mut self, card: usize, now: Picoseconds) {
+        let far = self.far_end(card).map(|far| &self.outlets[far]);
+        let signal = match self.outlets[card].unplugged || far.is_some_and(|far| far.unplugged) {
             true => Signal::default(),
             false => far.map_or(SWITCH_SIGNAL, |far| far.signal),
         };
-        self.inlets[node].change(now + LINK_LATENCY, signal);
+        self.inlets[card].change(now + LINK_LATENCY, signal);
     }
 
-    /// The inlet that gets the frame which `node` is sending as it comes. That is so for a frame
+    /// The inlet that gets the frame which `card` is sending as it comes. That is so for a frame
     /// that goes straight to a card and meets no fault.
-    fn follower(&mut self, node: usize) -> Option<&mut Inlet> {
-        self.outlets[node].fate.filter(Fate::is_clean)?;
-        self.far_end(node).map(|far| &mut self.inlets[far])
+    fn follower(&mut self, card: usize) -> Option<&mut Inlet> {
+        self.outlets[card].fate.filter(Fate::is_clean)?;
+        self.far_end(card).map(|far| &mut self.inlets[far])
     }
 
-    /// Begins a frame from `node`, with its preamble at `start`.
-    pub(super) fn begin(&mut self, node: usize, start: Picoseconds) {
+    /// Begins a frame from `card`, with its preamble at `start`.
+    pub(super) fn begin(&mut self, card: usize, start: Picoseconds) {
         let direct = self.switch.is_none() && self.interceptor.is_none();
-        let outlet = &mut self.outlets[node];
+        let outlet = &mut self.outlets[card];
         outlet.frame.clear();
         (outlet.sending, outlet.start, outlet.severed) = (true, start, outlet.unplugged);
         outlet.fate = direct.then(|| self.injector.draw());
-        if let Some(inlet) = self.follower(node) {
+        if let Some(inlet) = self.follower(card) {
             inlet.push(start + LINK_LATENCY, &[], false, false);
             Fate::default().count(&mut self.counters);
         }
     }
 
     /// Adds to that frame, and returns all that it has so far.
-    pub(super) fn extend(&mut self, node: usize, bytes: &[u8]) -> &[u8] {
-        if let Some(inlet) = self.follower(node) {
+    pub(super) fn extend(&mut self, card: usize, bytes: &[u8]) -> &[u8] {
+        if let Some(inlet) = self.follower(card) {
             inlet.open().bytes.extend_from_slice(bytes);
         }
-        self.outlets[node].frame.extend_from_slice(bytes);
-        &self.outlets[node].frame
+        self.outlets[card].frame.extend_from_slice(bytes);
+        &self.outlets[card].frame
     }
 
-    /// Ends the frame that `node` is sending, if there is one, with a bad FCS.
-    pub(super) fn abort(&mut self, node: usize) {
-        if std::mem::take(&mut self.outlets[node].sending)
-            && let Some(inlet) = self.follower(node)
+    /// Ends the frame that `card` is sending, if there is one, with a bad FCS.
+    pub(super) fn abort(&mut self, card: usize) {
+        if std::mem::take(&mut self.outlets[card].sending)
+            && let Some(inlet) = self.follower(card)
         {
             let arrival = inlet.open();
             // The card may have had all the rest, and still needs a last beat.
@@ -155,35 +159,35 @@ impl Network {
     /// Ends that frame well. Its FCS will have left at `end`.
     pub(super) fn finish(
         &mut self,
-        node: usize,
+        card: usize,
         now: Picoseconds,
         end: Picoseconds,
         record: &mut impl FnMut(Event),
     ) {
-        self.outlets[node].sending = false;
-        let frame = &self.outlets[node].frame;
+        self.outlets[card].sending = false;
+        let frame = &self.outlets[card].frame;
         record(Event::FrameSent { frame });
-        if let Some(inlet) = self.follower(node) {
+        if let Some(inlet) = self.follower(card) {
             inlet.open().whole = true;
             return;
         }
-        if self.outlets[node].severed {
+        if self.outlets[card].severed {
             return;
         }
-        let frame = Frame::from(self.outlets[node].frame.clone());
+        let frame = Frame::from(self.outlets[card].frame.clone());
         let frames = match &mut self.interceptor {
-            Some(interceptor) => interceptor(node, frame),
+            Some(interceptor) => interceptor(self.owners[card], frame),
             None => vec![frame],
         };
         for frame in frames.iter().filter(|frame| !frame.bytes.is_empty()) {
-            let Outlet { start, fate, .. } = self.outlets[node];
-            if let Some(far) = self.far_end(node) {
+            let Outlet { start, fate, .. } = self.outlets[card];
+            if let Some(far) = self.far_end(card) {
                 let fate = fate.unwrap_or_else(|| self.injector.draw());
                 // It is too late to wake a card for this cycle.
                 let start = (now + CYCLE).max(start + LINK_LATENCY);
                 self.carry(far, start, frame, fate, record);
             } else {
-                self.switch_frame(node, end + LINK_LATENCY, frame, record);
+                self.switch_frame(card, end + LINK_LATENCY, frame, record);
             }
         }
     }
@@ -208,7 +212,7 @@ impl Network {
                 self.carry(to, start + LINK_LATENCY, frame, fate, record);
             } else {
                 self.counters.switch_dropped += 1;
-                let what = "dropped by the switch";
+                let (to, what) = (self.owners[to], "dropped by the switch");
                 record(Event::LinkFault { to, what });
             }
         }
@@ -224,7 +228,8 @@ impl Network {
         record: &mut impl FnMut(Event),
     ) {
         fate.count(&mut self.counters);
-        let mut note = |what| record(Event::LinkFault { to, what });
+        let owner = self.owners[to];
+        let mut note = |what| record(Event::LinkFault { to: owner, what });
         if fate.lost {
             return note("lost");
         }

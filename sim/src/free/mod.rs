@@ -1,6 +1,7 @@
 //! Free-running mode: a cluster and its agents, with a socket for each node that real processes
 //! or a virtual machine attach to. One thread does it all, and sleeps while the cluster is idle.
 
+mod cables;
 mod process;
 mod rest;
 mod write_buffer;
@@ -10,6 +11,7 @@ pub(crate) use write_buffer::WriteBuffer;
 use crate::vfio_user::Slot;
 use crate::world::{NEVER_NS, World};
 use crate::{Cluster, Config, Error, Frame, NetworkCounters, NodeAddress};
+use cables::Cables;
 use process::Process;
 use rest::Rest;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -34,6 +36,7 @@ pub struct FreeRunning {
     processes: Vec<Process>,
     /// The other nodes.
     slots: Vec<Slot>,
+    cables: Cables,
     /// The time up to which interrupts have been handed on. Reading a register takes it further.
     delivered_ns: u64,
     /// Set while the cluster is idle.
@@ -49,22 +52,22 @@ impl FreeRunning {
     }
 
     /// As [`new`](Self::new), but the nodes in `guests` have no agent, and their sockets offer the
-    /// card itself by vfio-user. A guest is slow to answer, so `time_scale` then slows idle time too.
+    /// function itself by vfio-user. A guest is slow to answer, so `time_scale` then slows idle time too.
     pub fn with_guests(
         config: Config,
         directory: &Path,
         time_scale: f64,
         guests: &[usize],
     ) -> Result<Self, Error> {
-        let nodes = 0..config.nodes;
+        config.check()?;
+        let paths = Self::sockets(&config, directory);
         let world = World::with_agents(Cluster::new(config)?, |node| !guests.contains(&node))?;
         let (mut listeners, mut slots) = (Vec::new(), Vec::new());
-        for node in nodes {
-            let path = Self::socket(directory, node);
+        for (node, path) in paths.iter().enumerate() {
             if guests.contains(&node) {
-                slots.push(Slot::new(&mut world.cluster(), node, &path)?);
+                slots.push(Slot::new(&mut world.cluster(), node, path)?);
             } else {
-                let listener = Listener::bind(&path).map_err(|error| unserved(directory, &error));
+                let listener = Listener::bind(path).map_err(|error| unserved(directory, &error));
                 listeners.push((node, listener?));
             }
         }
@@ -75,14 +78,24 @@ impl FreeRunning {
             listeners,
             processes: Vec::new(),
             slots,
+            cables: Cables::new(directory, paths).map_err(|error| unserved(directory, &error))?,
             delivered_ns: 0,
             rest: None,
         })
     }
 
-    /// The value of `VIADUCT_NIC` that opens the card of `node`, or the socket for its guest.
+    /// The value of `VIADUCT_NIC` that opens the card of a rank, or the socket for its guest.
     pub fn socket(directory: &Path, node: usize) -> PathBuf {
         directory.join(NodeAddress::of(node).name)
+    }
+
+    /// Those of [all nodes](Config::all_nodes). One that has no rank is named as its node is.
+    pub fn sockets(config: &Config, directory: &Path) -> Vec<PathBuf> {
+        let socket = |node| match node < config.nodes {
+            true => Self::socket(directory, node),
+            false => directory.join(config.address(node).name),
+        };
+        (0..config.all_nodes()).map(socket).collect()
     }
 
     /// Runs until one of `watched` can be read or has closed, or until a card breaks a rule.
@@ -105,7 +118,11 @@ impl FreeRunning {
             for (slot, ready) in self.slots.iter_mut().zip(guests) {
                 slot.serve(&mut self.world.cluster(), *ready)?;
             }
-            let (callers, speakers) = ready.split_at(self.listeners.len());
+            let (callers, ready) = ready.split_at(self.listeners.len());
+            let (speakers, orders) = ready.split_at(self.processes.len());
+            if orders.contains(&true) {
+                self.change_cables()?;
+            }
             self.serve(speakers);
             for ((node, listener), _) in self.listeners.iter().zip(callers).filter(|it| *it.1) {
                 let peer = listener.accept();
@@ -141,9 +158,10 @@ impl FreeRunning {
 
     /// Notes whether the cluster is idle, and returns when it next has something to do.
     fn plan(&mut self) -> u64 {
+        let agents_ns = self.world.deadline_ns();
         let cluster = self.world.cluster();
         let card_ns = cluster.next_event_ns().unwrap_or(NEVER_NS);
-        let due_ns = card_ns.min(self.world.agent_deadline_ns());
+        let due_ns = card_ns.min(agents_ns);
         let now_ns = cluster.now_ns();
         if !cluster.is_idle() || due_ns <= now_ns || self.delivered_ns < now_ns {
             self.rest = None;
@@ -157,13 +175,15 @@ impl FreeRunning {
         due_ns
     }
 
-    /// Says which are ready of `watched`, the slots, the listeners and the processes, in that order.
+    /// Says which are ready of `watched`, the slots, the listeners, the processes and the sockets
+    /// for cables, in that order.
     fn look(&self, watched: &[BorrowedFd], sleep: Option<Duration>) -> Result<Vec<bool>, Error> {
         let watched = watched.iter().map(|one| PollFd::new(one, PollFlags::IN));
         let slots = self.slots.iter().map(Slot::interest);
         let listeners = self.listeners.iter().map(|(_, one)| one.interest());
         let processes = self.processes.iter().map(Process::interest);
-        let mut all = Vec::from_iter(watched.chain(slots).chain(listeners).chain(processes));
+        let all = watched.chain(slots).chain(listeners).chain(processes);
+        let mut all = Vec::from_iter(all.chain(self.cables.interests()));
         let sleep = sleep.and_then(|sleep| Timespec::try_from(sleep).ok());
         match poll(&mut all, sleep.as_ref()) {
             Ok(_) | Err(Errno::INTR) => {
@@ -180,8 +200,19 @@ impl FreeRunning {
         };
         self.world.cluster().run_until(end_ns)?;
         self.delivered_ns = self.world.cluster().now_ns();
-        self.world.deliver();
-        Ok(())
+        self.world.deliver()
+    }
+
+    fn change_cables(&mut self) -> Result<(), Error> {
+        (self.cables.accept()).map_err(|error| unserved(&self.directory, &error))?;
+        self.cables.serve(|node, change| {
+            cables::apply(&mut self.world.cluster(), node, change)?;
+            if let Some(slot) = self.slots.iter().find(|slot| slot.node() == node) {
+                slot.restore(&mut self.world.cluster())?;
+            }
+            // Whoever has asked finds the node's agent gone or back.
+            self.world.deliver()
+        })
     }
 
     /// Hears the processes that have spoken, tells all their news, and reclaims those that have gone.
@@ -189,7 +220,8 @@ impl FreeRunning {
         let (world, mut speakers) = (&mut self.world, speakers.iter());
         self.processes.retain_mut(|process| {
             let spoke = speakers.next() == Some(&true);
-            let lives = !spoke || process.hear(world, self.time_scale).is_ok();
+            let lives = !process.is_orphaned(world)
+                && (!spoke || process.hear(world, self.time_scale).is_ok());
             if !lives {
                 process.leave(world);
             }

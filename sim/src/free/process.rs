@@ -11,6 +11,7 @@ use viaduct_abi::doorbells::page_offset;
 use viaduct_abi::registers::bar;
 use viaduct_driver::channel::greeting::Welcome;
 use viaduct_driver::channel::{Notice, Peer};
+use viaduct_driver::runtime::OpenError;
 use viaduct_driver::simulator::wire::Action;
 
 /// The most that one process is heard for, before the others and the cards get their turn.
@@ -43,6 +44,11 @@ impl Process {
 
     pub fn interest(&self) -> PollFd<'_> {
         self.peer.interest()
+    }
+
+    /// Whether the agent that admitted it has stopped.
+    pub fn is_orphaned(&self, world: &World) -> bool {
+        (self.handle.as_ref()).is_some_and(|handle| !world.serves(handle.client))
     }
 
     /// Does what the process asks. Fails if it has gone, is turned away or breaks the protocol.
@@ -90,8 +96,12 @@ impl Process {
         if !self.peer.greeted()? {
             return Ok(());
         }
-        let Some(client) = world.connect(self.node) else {
-            return Err(self.peer.refuse(&Welcome::NoPage));
+        let client = match world.connect(self.node) {
+            Ok(client) => client,
+            Err(OpenError::Absent(reason)) => {
+                return Err(self.peer.refuse(&Welcome::Absent(reason)));
+            }
+            Err(_) => return Err(self.peer.refuse(&Welcome::NoPage)),
         };
         self.handle = Some(Handle {
             client,

@@ -2,7 +2,7 @@
 
 mod ports;
 
-pub(crate) use ports::{ConfigPorts, MacPorts, Ports, Word, clocks};
+pub(crate) use ports::{MacPorts, Ports, Word, clocks};
 
 use crate::time::Picoseconds;
 use crate::world::lock;
@@ -12,7 +12,12 @@ use viaduct_boards::Board;
 
 #[repr(C)]
 struct Functions {
-    create: extern "C" fn(cards: usize, seed: i32, traced: bool) -> *mut c_void,
+    create: unsafe extern "C" fn(
+        cards: usize,
+        seed: i32,
+        traced: bool,
+        nodes: *const usize,
+    ) -> *mut c_void,
     destroy: unsafe extern "C" fn(model: *mut c_void),
     settle: unsafe extern "C" fn(model: *mut c_void, card: usize, high: u8, ports: *mut Ports),
     set_clocks: unsafe extern "C" fn(model: *mut c_void, card: usize, high: u8),
@@ -81,9 +86,10 @@ unsafe impl Send for Model {}
 
 impl Model {
     /// `board` is one of [`boards`]. Every register and RAM starts with a value drawn from `random`.
+    /// There is a card for each of `nodes`, which names it in the waves.
     pub fn new(
         board: &Board,
-        cards: usize,
+        nodes: &[usize],
         random: &mut fastrand::Rng,
         waves: Option<&CStr>,
     ) -> Self {
@@ -93,7 +99,9 @@ impl Model {
         let mut made = lock(&CONSTRUCTION);
         *made += 1;
         // Verilator takes a seed of 0 as a request for an unrepeatable one.
-        let model = (functions.create)(cards, random.i32(1..), waves.is_some());
+        let (cards, seed) = (nodes.len(), random.i32(1..));
+        // SAFETY: there is a node for each card, and all are read before the call returns.
+        let model = unsafe { (functions.create)(cards, seed, waves.is_some(), nodes.as_ptr()) };
         if let Some(path) = waves {
             // SAFETY: the model is live, and the path is copied before the call returns.
             unsafe { (functions.open_waves)(model, path.as_ptr()) };

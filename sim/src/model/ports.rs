@@ -24,6 +24,19 @@ pub(crate) struct Ports {
     pub idle: bool,
     /// The card asks for a reset of the CMAC.
     pub mac_reset: bool,
+    pub adapters: AdapterPorts,
+}
+
+/// The `cfg_` pins of functions 1 to 8, from bit 0 up. The shim deals them out to the PCIe block's
+/// ports for physical and for virtual functions.
+#[derive(Clone, Default)]
+#[repr(C)]
+pub(crate) struct AdapterPorts {
+    pub bus_master: u8,
+    pub msix_enable: u8,
+    pub msix_mask: u8,
+    pub flr_in_process: u8,
+    pub flr_done: u8,
 }
 
 /// The `cfg_` pins of the PCIe block. Where it has a bit for each function, these are function 0's.

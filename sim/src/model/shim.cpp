@@ -37,11 +37,16 @@ struct ConfigPorts {
     bool msix_enable, msix_mask, flr_in_process, flr_done;
 };
 
+struct AdapterPorts {
+    uint8_t bus_master, msix_enable, msix_mask, flr_in_process, flr_done;
+};
+
 struct Ports {
     Stream cq, cc, rq, rc;
     ConfigPorts cfg;
     uint32_t skipped, sleep;
     bool reset, idle, mac_reset;
+    AdapterPorts adapters;
 };
 
 struct Word {
@@ -89,7 +94,39 @@ template <typename Port> void get_user(const Port& port, Beat& beat) {
                 sizeof card.m_axis_##name##_tdata);                                                \
     get_user(card.m_axis_##name##_tuser, ports->name.beat)
 
-Model* create(size_t cards, int32_t seed, bool traced) {
+// Functions 0 to 3 are physical, and the others virtual.
+constexpr unsigned PHYSICAL = 4, FUNCTION_COUNT = 9;
+
+// Deals a bit of function 0 and those of the adapters out to the pins of each kind of function.
+void deal(bool first, uint8_t adapters, CData& physical, CData& others) {
+    physical = (adapters << 1 | first) & ((1 << PHYSICAL) - 1);
+    others = adapters >> (PHYSICAL - 1);
+}
+
+void drive_functions(Card& card, const ConfigPorts& cfg, const AdapterPorts& adapters) {
+    deal(cfg.msix_enable, adapters.msix_enable, card.cfg_interrupt_msix_enable,
+         card.cfg_interrupt_msix_vf_enable);
+    deal(cfg.msix_mask, adapters.msix_mask, card.cfg_interrupt_msix_mask,
+         card.cfg_interrupt_msix_vf_mask);
+    deal(cfg.flr_in_process, adapters.flr_in_process, card.cfg_flr_in_process,
+         card.cfg_vf_flr_in_process);
+    // A physical function has four bits of status, and a virtual one has two.
+    card.cfg_function_status = cfg.function_status;
+    card.cfg_vf_status = 0;
+    for (unsigned function = 1, rest = adapters.bus_master; rest; function++, rest >>= 1) {
+        if (function < PHYSICAL) card.cfg_function_status |= (rest & 1) << (4 * function + 2);
+        else card.cfg_vf_status |= (rest & 1) << (2 * (function - PHYSICAL) + 1);
+    }
+}
+
+// A bit for each function whose reset the card says is done.
+unsigned finished_resets(const Card& card) {
+    const unsigned named = card.cfg_vf_flr_func_num;
+    const bool counts = card.cfg_vf_flr_done && named >= PHYSICAL && named < FUNCTION_COUNT;
+    return card.cfg_flr_done | (counts ? 1 << named : 0);
+}
+
+Model* create(size_t cards, int32_t seed, bool traced, const size_t* nodes) {
     auto* model = new Model;
     Verilated::threadContextp(&model->context);
     model->context.threads(1);
@@ -97,7 +134,7 @@ Model* create(size_t cards, int32_t seed, bool traced) {
     model->context.randReset(2); // Random, where 0 and 1 would be all zeros and all ones.
     model->context.randSeed(seed);
     for (size_t index = 0; index < cards; index++) {
-        const std::string name = "node" + std::to_string(index);
+        const std::string name = "node" + std::to_string(nodes[index]);
         model->cards.push_back(std::make_unique<Card>(&model->context, name.c_str()));
     }
     return model;
@@ -125,14 +162,11 @@ void settle(Model* model, size_t index, uint8_t high, Ports* ports) {
     card.m_axis_rq_tready = ports->rq.ready;
     card.cfg_mgmt_read_data = cfg.mgmt_read_data;
     card.cfg_mgmt_read_write_done = cfg.mgmt_read_write_done;
-    card.cfg_function_status = cfg.function_status;
     card.cfg_max_payload = cfg.max_payload;
     card.cfg_max_read_req = cfg.max_read_req;
     card.cfg_negotiated_width = cfg.negotiated_width;
     card.cfg_current_speed = cfg.current_speed;
-    card.cfg_interrupt_msix_enable = cfg.msix_enable;
-    card.cfg_interrupt_msix_mask = cfg.msix_mask;
-    card.cfg_flr_in_process = cfg.flr_in_process;
+    drive_functions(card, cfg, ports->adapters);
     card.skipped = ports->skipped;
     card.reset = ports->reset;
     set_clocks(model, index, high);
@@ -143,7 +177,9 @@ void settle(Model* model, size_t index, uint8_t high, Ports* ports) {
     cfg.mgmt_addr = card.cfg_mgmt_addr;
     cfg.mgmt_function_number = card.cfg_mgmt_function_number;
     cfg.mgmt_read = card.cfg_mgmt_read;
-    cfg.flr_done = card.cfg_flr_done & 1;
+    const unsigned finished = finished_resets(card);
+    cfg.flr_done = finished & 1;
+    ports->adapters.flr_done = finished >> 1;
     ports->idle = card.idle;
     ports->sleep = card.sleep;
 #if !XGMII

@@ -1,10 +1,13 @@
-//! A host, as a card sees it through the four streams of the UltraScale+ PCIe block.
+//! A card's link and its hosts, as it sees them through the four streams of the UltraScale+ PCIe block.
 //!
-//! In each cycle, [`Host::advance`] does what is due, [`Host::drive`] sets the card's inputs and
-//! [`Host::sample`] takes its outputs.
+//! In each cycle, [`Bus::advance`] does what is due, [`Bus::drive`] sets the card's inputs and
+//! [`Bus::sample`] takes its outputs. Each event is recorded with its function.
 
+mod configuration;
 mod function;
+mod host;
 mod iommu;
+mod outages;
 mod packets;
 mod reads;
 mod registers;
@@ -12,6 +15,7 @@ mod registers;
 mod tests;
 mod width;
 
+pub(crate) use host::Host;
 pub use iommu::Mapping;
 pub(crate) use width::Width;
 
@@ -21,8 +25,7 @@ use crate::error::Violation;
 use crate::model::Ports;
 use crate::stream::Stalls;
 use crate::time::{NANOSECOND, NEVER, Picoseconds};
-use function::Function;
-use iommu::Iommu;
+use configuration::Configuration;
 use packets::{Intake, Request, RequestKind};
 use reads::{Fault, Reads};
 use registers::Registers;
@@ -66,24 +69,23 @@ impl Link {
     }
 }
 
-/// A request on its way to the host.
+/// A request on its way to its host.
+#[derive(Clone, Copy)]
 struct Upstream {
     arrival: Picoseconds,
+    function: u8,
     address: u64,
     bytes: usize,
     /// Only a read has one.
     tag: Option<u8>,
 }
 
-pub(crate) struct Host {
+pub(crate) struct Bus {
     model: HostModel,
     width: Width,
-    pub iommu: Iommu,
-    pub function: Function,
-    /// A bit for each vector that has arrived.
-    pub interrupts: u64,
-    /// Counts the writes and interrupts that have arrived.
-    pub arrivals: u64,
+    /// By function.
+    pub hosts: Vec<Host>,
+    configuration: Configuration,
     registers: Registers,
     reads: Reads,
     rq: Intake,
@@ -93,22 +95,28 @@ pub(crate) struct Host {
     up: Link,
     down: Link,
     upstream: VecDeque<Upstream>,
+    /// The reads that have reached a host which does not answer, the oldest first.
+    withheld: VecDeque<Upstream>,
     /// The bytes of the writes in `upstream`.
     upstream_data: VecDeque<u8>,
     scratch: Vec<u8>,
 }
 
-impl Host {
-    pub fn new(model: HostModel, width: Width, random: &mut fastrand::Rng) -> Self {
+impl Bus {
+    /// One that serves the card's first `functions`.
+    pub fn new(
+        model: HostModel,
+        width: Width,
+        functions: usize,
+        random: &mut fastrand::Rng,
+    ) -> Self {
         let mbps = width.link_mbps();
         let link = Link { mbps, free: 0 };
         Self {
             model,
             width,
-            iommu: Iommu::default(),
-            function: Function::new(model, width),
-            interrupts: 0,
-            arrivals: 0,
+            hosts: Vec::from_iter((0..functions).map(|_| Host::new(functions > 1))),
+            configuration: Configuration::new(model, width),
             registers: Registers::default(),
             reads: Reads::new(&model, width, random.fork()),
             rq: Intake::requests(width),
@@ -117,28 +125,46 @@ impl Host {
             up: link,
             down: link,
             upstream: VecDeque::new(),
+            withheld: VecDeque::new(),
             upstream_data: VecDeque::new(),
             scratch: Vec::new(),
         }
     }
 
-    /// Fills and unmasks the card's MSI-X table a dword at a time, as a kernel does.
-    pub fn program_interrupts(&mut self, now: Picoseconds) {
+    pub fn host(&self, function: u8) -> &Host {
+        &self.hosts[usize::from(function)]
+    }
+
+    pub fn host_mut(&mut self, function: u8) -> &mut Host {
+        &mut self.hosts[usize::from(function)]
+    }
+
+    /// Fills and unmasks a function's MSI-X table a dword at a time, as a kernel does.
+    pub fn program_interrupts(&mut self, now: Picoseconds, function: u8) {
         for vector in 0..bar::PAGES {
             let entry = [INTERRUPT_WINDOW.start as u32, 0, FIRST_MESSAGE + vector, 0];
             for (index, dword) in (0..).zip(entry) {
                 let offset = bar::MSIX_TABLE + 16 * vector + 4 * index;
-                self.registers.write(now, offset, dword.into(), 4);
+                self.write_register(now, function, offset, dword.into(), 4);
             }
         }
     }
 
-    pub fn write_register(&mut self, now: Picoseconds, offset: u32, value: u64, bytes: usize) {
-        self.registers.write(now, offset, value, bytes);
+    pub fn write_register(
+        &mut self,
+        now: Picoseconds,
+        function: u8,
+        offset: u32,
+        value: u64,
+        bytes: usize,
+    ) {
+        if self.host(function).connected {
+            self.registers.write(now, function, offset, value, bytes);
+        }
     }
 
-    pub fn start_register_read(&mut self, now: Picoseconds, offset: u32) {
-        self.registers.start_read(now, offset);
+    pub fn start_register_read(&mut self, now: Picoseconds, function: u8, offset: u32) {
+        self.registers.start_read(now, function, offset);
     }
 
     /// The value read and the time at which the CPU has it, once the card has answered.
@@ -146,27 +172,17 @@ impl Host {
         self.registers.take_answer()
     }
 
-    /// Whether some access to a register has yet to be offered to the card.
-    pub fn has_accesses(&self) -> bool {
-        self.registers.has_beat() || self.registers.next_due() != NEVER
+    /// Whether some access to a function's registers has yet to be offered to the card.
+    pub fn has_accesses(&self, function: u8) -> bool {
+        self.registers.has_accesses(function)
     }
 
-    /// Begins a function-level reset, which clears the function's configuration and ends its reads.
-    pub fn start_function_reset(&mut self, now: Picoseconds) {
-        let function = &mut self.function;
-        function.set_bus_master(now, false);
-        (function.msix_enabled, function.msix_masked) = (false, false);
-        function.resetting = Some(now);
-        self.upstream.retain(|request| request.tag.is_none());
-        self.reads.fail_all(now, Fault::FunctionReset);
-    }
-
-    /// Whether the host has something to give the card now.
+    /// Whether the block has something to give the card now.
     pub fn has_beat(&self) -> bool {
         self.registers.has_beat() || self.reads.has_beat()
     }
 
-    /// When the host next has something to do, if the card stays silent.
+    /// When the bus next has something to do, if the card stays silent.
     pub fn next_event(&self) -> Picoseconds {
         if self.has_beat() {
             return 0;
@@ -174,14 +190,15 @@ impl Host {
         let up = self.upstream.front().map_or(NEVER, |next| next.arrival);
         let down = self.registers.next_due().min(self.reads.next_due());
         let down = down.max(self.down.free);
-        up.min(down).min(self.registers.deadline())
+        let deadline = self.registers.deadline().min(self.next_timeout());
+        up.min(down).min(deadline)
     }
 
     /// Lets all that is due arrive, at either end of the link.
     pub fn advance(
         &mut self,
         now: Picoseconds,
-        record: &mut impl FnMut(Event),
+        record: &mut impl FnMut(u8, Event),
     ) -> Result<(), Violation> {
         while self
             .upstream
@@ -190,6 +207,7 @@ impl Host {
         {
             self.serve_next(record)?;
         }
+        self.time_out(now);
         loop {
             let access = self.registers.next_due().max(self.down.free);
             let completion = self.reads.next_due().max(self.down.free);
@@ -207,37 +225,34 @@ impl Host {
         }
     }
 
-    fn serve_next(&mut self, record: &mut impl FnMut(Event)) -> Result<(), Violation> {
+    fn serve_next(&mut self, record: &mut impl FnMut(u8, Event)) -> Result<(), Violation> {
         let request = self.upstream.pop_front().expect("a request is due");
-        let (address, bytes) = (request.address, request.bytes);
-        if let Some(tag) = request.tag {
-            let read = (tag, address, bytes);
-            if let Some(data) = self.reads.serve(request.arrival, &mut self.iommu, read)? {
-                record(Event::MemoryRead { address, data });
+        let (function, address, bytes) = (request.function, request.address, request.bytes);
+        let host = &mut self.hosts[usize::from(function)];
+        let record = &mut |event: Event| record(function, event);
+        match request.tag {
+            Some(tag) if host.answering => {
+                let fetch = |data: &mut [u8]| host.read(address, data, record);
+                (self.reads).serve(request.arrival, (tag, address, bytes), fetch)?;
             }
-            return Ok(());
+            Some(_) => {
+                host.withheld += 1;
+                self.withheld.push_back(request);
+            }
+            None => {
+                self.scratch.resize(bytes, 0);
+                std::io::Read::read_exact(&mut self.upstream_data, &mut self.scratch)
+                    .expect("a write's bytes are queued with it");
+                if host.connected {
+                    host.write(address, &self.scratch, record)?;
+                }
+            }
         }
-        self.scratch.resize(bytes, 0);
-        std::io::Read::read_exact(&mut self.upstream_data, &mut self.scratch)
-            .expect("a write's bytes are queued with it");
-        let data = &self.scratch[..];
-        self.arrivals += 1;
-        if !INTERRUPT_WINDOW.contains(&address) {
-            record(Event::MemoryWritten { address, data });
-            return self.iommu.write(address, data);
-        }
-        let message = data.try_into().ok().map(u32::from_le_bytes);
-        let vector = message
-            .and_then(|message| message.checked_sub(FIRST_MESSAGE))
-            .filter(|vector| *vector < bar::PAGES && address == INTERRUPT_WINDOW.start)
-            .ok_or(Violation::Interrupt { address })?;
-        record(Event::Interrupt { vector });
-        self.interrupts |= 1 << vector;
         Ok(())
     }
 
     pub fn drive(&mut self, now: Picoseconds, ports: &mut Ports) {
-        self.function.drive(&mut ports.cfg);
+        self.configuration.drive(&self.hosts, ports);
         let [cq, cc, rq, rc] = &self.stalls;
         let room = self.up.free <= now + BACKLOG_LIMIT;
         ports.cc.ready = room && !cc.at(now);
@@ -256,10 +271,10 @@ impl Host {
         &mut self,
         now: Picoseconds,
         ports: &mut Ports,
-        record: &mut impl FnMut(Event),
+        record: &mut impl FnMut(u8, Event),
     ) -> Result<(), Violation> {
         const LATENCY: Picoseconds = DMA_WRITE_NS * NANOSECOND;
-        self.function.sample(now, &ports.cfg)?;
+        self.configuration.sample(now, &mut self.hosts, ports)?;
         ports.cq.retire();
         if ports.rc.retire() {
             self.reads.beat_taken();
@@ -271,12 +286,13 @@ impl Host {
         let Some(packet) = self.rq.sample(&ports.rq)? else {
             return Ok(());
         };
-        let admitted = self.function.admits(now)?;
-        let request = Request::parse(&packet, self.width, &self.model)?;
+        let request = Request::parse(&packet, self.width, &self.model, self.hosts.len())?;
+        let (function, host) = (request.function, &self.hosts[usize::from(request.function)]);
+        let admitted = host.function.admits(now)?;
         let (tag, bytes) = match request.kind {
             RequestKind::Read { tag, .. } if !admitted => {
-                self.reads.claim(tag)?;
-                match self.function.is_resetting() {
+                self.reads.claim(function, tag)?;
+                match host.function.is_resetting() || !host.connected {
                     true => self.reads.fail(tag, now, Fault::FunctionReset),
                     false => self
                         .reads
@@ -286,7 +302,7 @@ impl Host {
             }
             RequestKind::Write(_) if !admitted => return Ok(()),
             RequestKind::Read { tag, bytes } => {
-                self.reads.claim(tag)?;
+                self.reads.claim(function, tag)?;
                 (Some(tag), bytes)
             }
             RequestKind::Write(data) => {
@@ -295,13 +311,15 @@ impl Host {
             }
         };
         let (address, on_link) = (request.address, request.payload_bytes);
-        record(Event::Request {
+        let event = Event::Request {
             address,
             bytes,
             tag,
-        });
+        };
+        record(function, event);
         self.upstream.push_back(Upstream {
             arrival: self.up.send(now, REQUEST_OVERHEAD_BYTES + on_link) + LATENCY,
+            function,
             address,
             bytes,
             tag,

@@ -153,6 +153,7 @@ impl Intake {
 
 /// A request from the card that keeps the rules, with its byte enables applied.
 pub(super) struct Request<'a> {
+    pub function: u8,
     pub address: u64,
     /// Dwords of payload on the link, in bytes.
     pub payload_bytes: usize,
@@ -165,12 +166,18 @@ pub(super) enum RequestKind<'a> {
 }
 
 impl<'a> Request<'a> {
-    pub fn parse(packet: &Packet<'a>, width: Width, host: &HostModel) -> Result<Self, Violation> {
+    /// Only the card's first `functions` have a host.
+    pub fn parse(
+        packet: &Packet<'a>,
+        width: Width,
+        host: &HostModel,
+        functions: usize,
+    ) -> Result<Self, Violation> {
         let write = packet.checked("type", (78, 75), |kind| kind <= 1)? == 1;
         let dwords = packet.checked("length", (74, 64), |dwords| dwords > 0)? as usize;
         packet.checked("address type", (1, 0), |kind| kind == 0)?;
         packet.checked("poison bit", (79, 79), |poisoned| poisoned == 0)?;
-        packet.checked("function", (95, 80), |function| function == 0)?;
+        let function = packet.checked("function", (95, 80), |it| it < functions as u64)? as u8;
         // Another class, or relaxed ordering, would void the order that the driver relies on.
         packet.checked("class or attribute", (126, 120), |flags| flags == 0)?;
 
@@ -201,6 +208,7 @@ impl<'a> Request<'a> {
             RequestKind::Read { tag, bytes }
         };
         Ok(Self {
+            function,
             address,
             payload_bytes: payload.len(),
             kind,

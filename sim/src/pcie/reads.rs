@@ -1,6 +1,5 @@
 //! The card's reads of host memory: their tags, their completions, and the RC stream.
 
-use super::iommu::Iommu;
 use super::packets::{COMPLETION_BYTES, PAGE_BYTES};
 use super::{DMA_READ_NS, DMA_WRITE_NS, Width};
 use crate::config::HostModel;
@@ -33,6 +32,7 @@ pub(super) enum Fault {
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Completion {
+    function: u8,
     tag: u8,
     /// Of its first byte, within the page.
     offset: usize,
@@ -69,6 +69,7 @@ impl Completion {
             | u128::from(self.ends_read()) << 30
             | (self.payload_bytes() as u128 / 4) << 32
             | status << 43
+            | u128::from(self.function) << 48
             | u128::from(self.tag) << 64;
         descriptor.to_le_bytes()
     }
@@ -79,7 +80,8 @@ pub(super) struct Reads {
     max_completion: usize,
     reorder: Picoseconds,
     random: fastrand::Rng,
-    busy: [bool; TAGS],
+    /// For each tag that is in use, the function whose read has it.
+    owners: [Option<u8>; TAGS],
     /// For each tag, the bytes that were read, at their place in the page.
     pages: Vec<[u8; PAGE_BYTES]>,
     /// Completions that wait for the link, by time and then in the order of their making.
@@ -101,7 +103,7 @@ impl Reads {
             max_completion: host.max_completion.min(host.max_payload),
             reorder: u64::from(host.reorder_ns) * NANOSECOND,
             random,
-            busy: [false; TAGS],
+            owners: [None; TAGS],
             pages: vec![[0; PAGE_BYTES]; TAGS],
             waiting: BinaryHeap::new(),
             made: 0,
@@ -113,24 +115,27 @@ impl Reads {
     }
 
     /// Notes a read as it leaves the card.
-    pub fn claim(&mut self, tag: u8) -> Result<(), Violation> {
-        match std::mem::replace(&mut self.busy[usize::from(tag)], true) {
-            true => Err(Violation::TagReused { tag }),
-            false => Ok(()),
+    pub fn claim(&mut self, function: u8, tag: u8) -> Result<(), Violation> {
+        match self.owners[usize::from(tag)].replace(function) {
+            Some(_) => Err(Violation::TagReused { tag }),
+            None => Ok(()),
         }
     }
 
-    /// Serves a read that reaches the host at `time`. Returns what it found, unless it failed.
+    fn owner(&self, tag: u8) -> u8 {
+        self.owners[usize::from(tag)].expect("the tag has been claimed")
+    }
+
+    /// Serves a read that reaches its host at `time`. `fetch` says whether it has found the data.
     pub fn serve(
         &mut self,
         time: Picoseconds,
-        iommu: &mut Iommu,
         (tag, address, bytes): (u8, u64, usize),
-    ) -> Result<Option<&[u8]>, Violation> {
+        fetch: impl FnOnce(&mut [u8]) -> Result<bool, Violation>,
+    ) -> Result<(), Violation> {
         let start = address as usize % PAGE_BYTES;
         let end = start + bytes;
-        let data = &mut self.pages[usize::from(tag)][start..end];
-        let readable = iommu.read(address, data)?;
+        let readable = fetch(&mut self.pages[usize::from(tag)][start..end])?;
 
         let mut due = time + (DMA_READ_NS - DMA_WRITE_NS) * NANOSECOND;
         due += self.random.u64(..=self.reorder);
@@ -141,6 +146,7 @@ impl Reads {
                 limit => limit / BOUNDARY_BYTES * BOUNDARY_BYTES,
             };
             let completion = Completion {
+                function: self.owner(tag),
                 tag,
                 offset,
                 bytes: if readable { cut - offset } else { 0 },
@@ -151,12 +157,13 @@ impl Reads {
             due += self.random.u64(..=self.reorder / 16);
             offset = if readable { cut } else { end };
         }
-        Ok(readable.then(|| &self.pages[usize::from(tag)][start..end]))
+        Ok(())
     }
 
     /// Has the PCIe block itself end the read of `tag` at `time`.
     pub fn fail(&mut self, tag: u8, time: Picoseconds, fault: Fault) {
         let completion = Completion {
+            function: self.owner(tag),
             tag,
             offset: 0,
             bytes: 0,
@@ -166,12 +173,13 @@ impl Reads {
         self.schedule(time, completion);
     }
 
-    /// Likewise for every read whose last completion has not reached the block.
-    pub fn fail_all(&mut self, time: Picoseconds, fault: Fault) {
-        self.waiting.clear();
+    /// Likewise for each read of `function` whose last completion has not reached the block.
+    pub fn fail_all(&mut self, function: u8, time: Picoseconds, fault: Fault) {
+        self.waiting
+            .retain(|Reverse((.., it))| it.function != function);
         for tag in 0..=u8::MAX {
             let ended = |it: &Completion| it.tag == tag && it.ends_read();
-            if self.busy[usize::from(tag)] && !self.buffered.iter().any(ended) {
+            if self.owners[usize::from(tag)] == Some(function) && !self.buffered.iter().any(ended) {
                 self.fail(tag, time, fault);
             }
         }
@@ -188,13 +196,14 @@ impl Reads {
     }
 
     /// Moves that completion into the PCIe block, and returns the size of its payload.
-    pub fn arrive(&mut self, record: &mut impl FnMut(Event)) -> Result<usize, Violation> {
+    pub fn arrive(&mut self, record: &mut impl FnMut(u8, Event)) -> Result<usize, Violation> {
         let Reverse((_, _, completion)) = self.waiting.pop().expect("a completion is due");
-        record(Event::Completion {
+        let event = Event::Completion {
             tag: completion.tag,
             bytes: completion.bytes,
             last: completion.ends_read(),
-        });
+        };
+        record(completion.function, event);
         self.buffered.push_back(completion);
         self.buffered_units += completion.units();
         if self.buffered.len() > BUFFER_HEADERS || self.buffered_units > BUFFER_UNITS {
@@ -250,7 +259,7 @@ impl Reads {
     pub fn beat_taken(&mut self) {
         for completion in self.buffered.drain(..std::mem::take(&mut self.ending)) {
             self.buffered_units -= completion.units();
-            self.busy[usize::from(completion.tag)] &= !completion.ends_read();
+            self.owners[usize::from(completion.tag)].take_if(|_| completion.ends_read());
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The CPU's accesses to the card's BAR: the CQ and CC streams.
+//! The hosts' accesses to their functions' BARs: the CQ and CC streams.
 
 use super::packets::{Packet, REQUEST_BYTES};
 use super::{COMPLETION_TIMEOUT, REGISTER_READ_NS, REGISTER_SPACING_NS, REGISTER_WRITE_NS, Width};
@@ -6,20 +6,30 @@ use crate::error::Violation;
 use crate::stream::{Beat, keep_of};
 use crate::time::{NANOSECOND, NEVER, Picoseconds};
 use std::collections::VecDeque;
+use viaduct_abi::adapters::functions;
 use viaduct_abi::registers::bar;
 
-/// Where the BAR lies. High bits are set, so that a card which fails to ignore them shows it.
+/// Where function 0's BAR lies, with the others above it. High bits are set, so that a card which
+/// fails to ignore them shows it.
 const BAR_ADDRESS: u64 = 0x38_7FF8_0000;
 /// The root port's requester ID, which an answer must echo.
 const REQUESTER: u64 = 0x0018;
 
 #[derive(Clone, Copy)]
-enum Access {
+struct Access {
+    function: u8,
+    offset: u32,
+    kind: Kind,
+}
+
+#[derive(Clone, Copy)]
+enum Kind {
     Write { value: u64, bytes: usize },
     Read { tag: u8 },
 }
 
 struct Read {
+    function: u8,
     tag: u8,
     offset: u32,
     /// When it could reach the card.
@@ -30,29 +40,30 @@ struct Read {
 
 #[derive(Default)]
 pub(super) struct Registers {
-    /// Accesses on their way, each with the time at which it could reach the card.
-    waiting: VecDeque<(Picoseconds, u32, Access)>,
-    /// The earliest such time for the next access.
-    next_slot: Picoseconds,
+    /// Accesses on their way, by the time at which each could reach the card.
+    waiting: VecDeque<(Picoseconds, Access)>,
+    /// For each host, the earliest such time for its next access.
+    next_slots: [Picoseconds; functions::COUNT as usize],
     /// Accesses in the PCIe block.
-    buffered: VecDeque<(u32, Access)>,
-    /// The CPU waits for each read, so there is at most one.
+    buffered: VecDeque<Access>,
+    /// All software waits for each read, so there is at most one.
     read: Option<Read>,
     next_tag: u8,
 }
 
 impl Registers {
     /// Posts a write of 4 or 8 bytes.
-    pub fn write(&mut self, now: Picoseconds, offset: u32, value: u64, bytes: usize) {
-        self.post(now, offset, Access::Write { value, bytes });
+    pub fn write(&mut self, now: Picoseconds, function: u8, offset: u32, value: u64, bytes: usize) {
+        self.post(now, function, offset, Kind::Write { value, bytes });
     }
 
-    /// Starts a read of 8 bytes, behind all earlier writes.
-    pub fn start_read(&mut self, now: Picoseconds, offset: u32) {
+    /// Starts a read of 8 bytes, behind the host's earlier writes.
+    pub fn start_read(&mut self, now: Picoseconds, function: u8, offset: u32) {
         let tag = self.next_tag;
         self.next_tag = tag.wrapping_add(1);
-        let due = self.post(now, offset, Access::Read { tag });
+        let due = self.post(now, function, offset, Kind::Read { tag });
         self.read = Some(Read {
+            function,
             tag,
             offset,
             due,
@@ -60,11 +71,32 @@ impl Registers {
         });
     }
 
-    fn post(&mut self, now: Picoseconds, offset: u32, access: Access) -> Picoseconds {
-        let due = self.next_slot.max(now + REGISTER_WRITE_NS * NANOSECOND);
-        self.next_slot = due + REGISTER_SPACING_NS * NANOSECOND;
-        self.waiting.push_back((due, offset, access));
+    fn post(&mut self, now: Picoseconds, function: u8, offset: u32, kind: Kind) -> Picoseconds {
+        let next_slot = &mut self.next_slots[usize::from(function)];
+        let due = (*next_slot).max(now + REGISTER_WRITE_NS * NANOSECOND);
+        *next_slot = due + REGISTER_SPACING_NS * NANOSECOND;
+        let place = match self.waiting.back() {
+            Some((last, _)) if *last > due => self.waiting.partition_point(|it| it.0 <= due),
+            _ => self.waiting.len(),
+        };
+        let access = Access {
+            function,
+            offset,
+            kind,
+        };
+        self.waiting.insert(place, (due, access));
         due
+    }
+
+    /// Drops the accesses of one host that have not reached the PCIe block.
+    pub fn forget(&mut self, function: u8) {
+        self.waiting.retain(|(_, it)| it.function != function);
+        self.next_slots[usize::from(function)] = 0;
+    }
+
+    pub fn has_accesses(&self, function: u8) -> bool {
+        let waiting = self.waiting.iter().map(|(_, access)| access);
+        (self.buffered.iter().chain(waiting)).any(|access| access.function == function)
     }
 
     /// The value read and the time at which the CPU has it, once the card has answered.
@@ -79,11 +111,11 @@ impl Registers {
 
     /// Moves that access into the PCIe block, and returns the size of its payload.
     pub fn arrive(&mut self) -> usize {
-        let (_, offset, access) = self.waiting.pop_front().expect("an access is due");
-        self.buffered.push_back((offset, access));
-        match access {
-            Access::Write { bytes, .. } => bytes,
-            Access::Read { .. } => 0,
+        let (_, access) = self.waiting.pop_front().expect("an access is due");
+        self.buffered.push_back(access);
+        match access.kind {
+            Kind::Write { bytes, .. } => bytes,
+            Kind::Read { .. } => 0,
         }
     }
 
@@ -108,16 +140,18 @@ impl Registers {
 
     /// Fills a beat of CQ with the next access.
     pub fn fill(&mut self, width: Width, beat: &mut Beat) {
-        let (offset, access) = self.buffered.pop_front().expect("there is a beat");
-        let (write, dwords, tag, value) = match access {
-            Access::Write { value, bytes } => (true, bytes / 4, 0, value),
-            Access::Read { tag } => (false, 2, tag, 0),
+        let access = self.buffered.pop_front().expect("there is a beat");
+        let (write, dwords, tag, value) = match access.kind {
+            Kind::Write { value, bytes } => (true, bytes / 4, 0, value),
+            Kind::Read { tag } => (false, 2, tag, 0),
         };
-        let descriptor = u128::from(BAR_ADDRESS + u64::from(offset))
+        let base = BAR_ADDRESS + u64::from(access.function) * u64::from(bar::BYTES);
+        let descriptor = u128::from(base + u64::from(access.offset))
             | (dwords as u128) << 64
             | u128::from(write) << 75
             | u128::from(REQUESTER) << 80
             | u128::from(tag) << 96
+            | u128::from(access.function) << 104
             | u128::from(bar::BYTES.ilog2()) << 115;
         let payload = if write { 4 * dwords } else { 0 };
         beat.data[..REQUEST_BYTES].copy_from_slice(&descriptor.to_le_bytes());
@@ -139,6 +173,7 @@ impl Registers {
         let read = read.expect("the tag matched");
         let low_address = u64::from(read.offset & 0x7F);
         packet.checked("requester", (63, 48), |id| id == REQUESTER)?;
+        packet.checked("completer", (79, 72), |id| id == u64::from(read.function))?;
         packet.checked("status", (46, 43), |status| status == 0)?;
         packet.checked("low address", (6, 0), |low| low == low_address)?;
         packet.checked("byte count", (28, 16), |bytes| bytes == 8)?;

@@ -101,9 +101,18 @@ impl Context {
     }
 
     /// Starts the agent of `node` anew, once its card has been [reset](Cluster::reset) in any way.
-    /// The NIC handles that were open there must be neither used nor dropped.
+    /// The NIC handles that were open there find that their agent has gone.
     pub fn replace_agent(&self, node: usize) {
         let outcome = self.scheduler.state().world.replace_agent(node);
+        if let Err(error) = outcome {
+            self.scheduler.stop(error);
+        }
+    }
+
+    /// Resets the function of `node` and ends its agent, so that a task can drive the function
+    /// itself. It has no agent until [`replace_agent`](Self::replace_agent).
+    pub fn stop_agent(&self, node: usize) {
+        let outcome = self.scheduler.state().world.stop_agent(node);
         if let Err(error) = outcome {
             self.scheduler.stop(error);
         }

@@ -79,7 +79,7 @@ impl<'a> Stepped<'a> {
         })
     }
 
-    /// Runs `program` once on each node, and returns the results in the order of the nodes.
+    /// Runs `program` once on each node that has a rank, and returns the results in the order of the nodes.
     pub fn run_on_each<T: Send>(
         config: Config,
         program: impl Fn(&Context) -> T + Sync,
@@ -96,7 +96,7 @@ impl<'a> Stepped<'a> {
         action(&mut self.world.cluster())
     }
 
-    /// Adds a task. Each NIC handle that its thread opens is on the card of `node`.
+    /// Adds a task. Each NIC handle that its thread opens is on the function of `node`.
     ///
     /// A task must wait only through the library and its [`Context`]: any other wait stops them all.
     ///
@@ -108,7 +108,7 @@ impl<'a> Stepped<'a> {
         node: usize,
         body: impl FnOnce(&Context) -> T + Send + 'a,
     ) -> Task<T> {
-        let nodes = self.world.cluster().config().nodes;
+        let nodes = self.world.cluster().config().all_nodes();
         assert!(node < nodes, "there is no node{node} among {nodes} nodes");
         let result = Arc::new(Mutex::new(None));
         let task = Task(result.clone());

@@ -19,17 +19,17 @@ pub(super) struct SteppedRuntime {
 
 impl SteppedRuntime {
     pub fn open(scheduler: &Arc<Scheduler>, node: usize) -> Result<Box<dyn Runtime>, OpenError> {
-        let client = scheduler.state().world.connect(node);
+        let client = scheduler.state().world.connect(node)?;
         Ok(Box::new(Self {
             scheduler: scheduler.clone(),
-            client: client.ok_or(OpenError::NoPage)?,
+            client,
         }))
     }
 
-    /// The state of a run that goes on.
+    /// The state of a run that goes on, and in which this handle's agent does.
     fn live(&self) -> Result<MutexGuard<'_, State>, Gone> {
         let state = self.scheduler.state();
-        if state.has_ended() {
+        if state.has_ended() || !state.world.serves(self.client) {
             return Err(Gone);
         }
         Ok(state)
@@ -76,6 +76,10 @@ impl Runtime for SteppedRuntime {
 
     fn write_doorbell(&self, offset: u32, words: &[u64]) {
         let state = self.scheduler.state();
+        // The page may be another client's by now.
+        if !state.world.serves(self.client) {
+            return;
+        }
         let mut cluster = state.world.cluster();
         let offsets = (page_offset(self.client.page.0) + offset..).step_by(8);
         for (offset, word) in offsets.zip(words) {
@@ -85,6 +89,9 @@ impl Runtime for SteppedRuntime {
 
     unsafe fn map(&self, mapping: Mapping) -> io::Result<()> {
         let state = self.scheduler.state();
+        if !state.world.serves(self.client) {
+            return Err(io::Error::other(Gone));
+        }
         // SAFETY: the caller promises the same.
         unsafe { map_local(&mut state.world.cluster(), self.client.node, mapping) }
     }

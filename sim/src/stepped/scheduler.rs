@@ -141,7 +141,7 @@ impl State {
     /// have returned.
     fn next_task(&mut self) -> Result<Option<usize>, Error> {
         loop {
-            self.world.deliver();
+            self.world.deliver()?;
             if self.tasks[..self.programs].iter().all(|task| task.returned) {
                 return Ok(None);
             }
@@ -150,9 +150,12 @@ impl State {
                 let choice = self.random.usize(..count);
                 return Ok(self.ready_tasks(now).nth(choice));
             }
+            if self.world.has_undelivered() {
+                continue;
+            }
             let deadlines = self.tasks.iter().filter_map(|task| Some(task.wait?.1));
             match deadlines.min() {
-                Some(deadline) => self.advance(deadline.min(self.world.agent_deadline_ns()))?,
+                Some(deadline) => self.advance(deadline.min(self.world.deadline_ns()))?,
                 None => return Ok(None),
             }
         }

@@ -1,4 +1,4 @@
-//! The card as one PCI function: what each of the guest's accesses does to it.
+//! One PCI function of a card: what each of the guest's accesses does to it.
 
 use super::config_space::ConfigSpace;
 use super::connection::Place;
@@ -12,7 +12,7 @@ use std::ops::Range;
 use viaduct_abi::registers::bar;
 
 pub(super) struct Function {
-    node: usize,
+    pub node: usize,
     config: ConfigSpace,
     windows: Windows,
     /// By vector, the eventfd that raises it in the guest.
@@ -86,7 +86,9 @@ impl Function {
     }
 
     pub fn map(&mut self, cluster: &mut Cluster, window: Window) -> io::Result<()> {
-        self.windows.open(cluster, self.node, window)
+        let opened = self.windows.open(cluster, self.node, window);
+        // Memory that cannot be mapped stays out of reach, and must not cost other guests their card.
+        opened.or_else(|error| cluster.is_shared(self.node).then_some(()).ok_or(error))
     }
 
     pub fn unmap(&mut self, cluster: &mut Cluster, iovas: &Range<u64>) -> Result<(), Error> {
@@ -110,9 +112,14 @@ impl Function {
         Ok(())
     }
 
-    /// The guest has gone, as if its power had failed.
+    /// The guest has gone, as if its power had failed. The card's other functions carry on.
     pub fn unplug(&mut self, cluster: &mut Cluster) -> Result<(), Error> {
-        cluster.reset(self.node);
+        if cluster.is_shared(self.node) {
+            self.reset(cluster)?;
+            cluster.unmap_all(self.node);
+        } else {
+            cluster.reset(self.node);
+        }
         *self = Self::new(cluster, self.node)?;
         Ok(())
     }
@@ -158,7 +165,7 @@ impl Function {
         }
     }
 
-    fn apply_controls(&self, cluster: &mut Cluster) -> Result<(), Error> {
+    pub fn apply_controls(&self, cluster: &mut Cluster) -> Result<(), Error> {
         let controls = self.config.controls();
         cluster.set_bus_master(self.node, controls.bus_master);
         cluster.set_msix(self.node, controls.msix_enabled, controls.msix_masked);

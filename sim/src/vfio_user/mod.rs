@@ -1,4 +1,4 @@
-//! A simulated card as a PCI device of a virtual machine, over the vfio-user protocol.
+//! A simulated card, or one function of it, as a PCI device of a virtual machine, over the vfio-user protocol.
 //!
 //! The guest takes the place of the node's agent and programs. The PCIe host model stays between
 //! it and the card, so all the rules are still checked.
@@ -18,7 +18,7 @@ use std::io;
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 
-/// The socket at which one card is offered. A guest that connects while another has it waits.
+/// The socket at which one function is offered. A guest that connects while another has it waits.
 pub(crate) struct Slot {
     path: PathBuf,
     listener: UnixListener,
@@ -34,6 +34,15 @@ impl Slot {
             connection: None,
             function: Function::new(cluster, node)?,
         })
+    }
+
+    pub fn node(&self) -> usize {
+        self.function.node
+    }
+
+    /// Gives a function whose link has come back the configuration that its guest has set.
+    pub fn restore(&self, cluster: &mut Cluster) -> Result<(), Error> {
+        self.function.apply_controls(cluster)
     }
 
     /// What to poll for before [`serve`](Self::serve).

@@ -46,13 +46,13 @@ pub(crate) unsafe fn map_local(
     cluster.map(node, mapping)
 }
 
-/// One card of a cluster, for a driver in this process.
-pub struct Card {
+/// One node's function, for a driver in this process.
+pub struct SimulatedDevice {
     pub cluster: Arc<Mutex<Cluster>>,
     pub node: usize,
 }
 
-impl Device for Card {
+impl Device for SimulatedDevice {
     fn read(&mut self, offset: u32) -> u64 {
         // A read that fails gives all ones, as on PCIe. The cluster keeps the error.
         let value = lock(&self.cluster).read_register(self.node, offset);

@@ -1,21 +1,28 @@
 //! All that is not a program, in either mode: the cluster, each node's agent, and the agents' clients.
 
+mod agents;
 mod device;
 
-pub use device::Card;
+pub use device::SimulatedDevice;
 pub(crate) use device::map_local;
 
-use crate::{Cluster, Error, Failure};
+use crate::profiles::Profiles;
+use crate::{Cluster, Error};
+use agents::Node;
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use viaduct_abi::commands::reserved::AGENT_PAGE;
 use viaduct_abi::registers::bar;
 use viaduct_driver::protocol::{Message, Request};
+use viaduct_driver::runtime::OpenError;
 use viaduct_driver::{Agent, Page};
 
 /// The time of something that never happens.
 pub(crate) const NEVER_NS: u64 = u64::MAX;
+
+/// The counts of a client whose agent has stopped. None gets so high before.
+const ORPHANED: u64 = u64::MAX / 2;
 
 /// A time on the clock of the agent and the library, in nanoseconds.
 pub(crate) fn nanoseconds(time: Option<Duration>) -> u64 {
@@ -34,6 +41,8 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 pub(crate) struct ClientId {
     pub node: usize,
     pub page: Page,
+    /// That of its node when it was opened.
+    generation: u64,
 }
 
 #[derive(Default)]
@@ -46,24 +55,31 @@ struct Client {
 }
 
 struct Software {
-    agent: Agent<Card>,
+    agent: Agent<SimulatedDevice>,
     agent_deadline_ns: u64,
     /// By page.
     clients: Vec<Client>,
     /// Counts the events of all clients.
     events: u64,
-    /// The cluster's count of arrivals, as of the last [`World::deliver`].
-    arrivals: u64,
 }
 
 impl Software {
+    fn new(agent: Agent<SimulatedDevice>) -> Self {
+        Self {
+            agent_deadline_ns: nanoseconds(agent.deadline()),
+            agent,
+            clients: (0..bar::PAGES).map(|_| Client::default()).collect(),
+            events: 0,
+        }
+    }
+
     fn count_event(&mut self, page: usize) {
         self.clients[page].events += 1;
         self.events += 1;
     }
 
     /// Calls the agent, and then does what must follow any call.
-    fn call<T>(&mut self, call: impl FnOnce(&mut Agent<Card>) -> T) -> T {
+    fn call<T>(&mut self, call: impl FnOnce(&mut Agent<SimulatedDevice>) -> T) -> T {
         let result = call(&mut self.agent);
         while let Some((page, message)) = self.agent.take_message() {
             let client = &mut self.clients[usize::from(page.0)];
@@ -77,10 +93,13 @@ impl Software {
 }
 
 pub(crate) struct World {
-    /// Each agent's [`Card`] has a share, so no call of an agent is made with this locked.
+    /// Each agent's device has a share, so no call of an agent is made with this locked.
     cluster: Arc<Mutex<Cluster>>,
-    /// A node whose card a guest drives has none.
-    nodes: Vec<Option<Software>>,
+    nodes: Vec<Node>,
+    /// By shared card.
+    profiles: Vec<Profiles>,
+    /// By node, the cluster's count of arrivals as of the last [`deliver`](Self::deliver).
+    arrivals: Vec<u64>,
 }
 
 impl World {
@@ -88,48 +107,20 @@ impl World {
         Self::with_agents(cluster, |_| true)
     }
 
-    /// A world in which only some nodes have an agent. The others can have no clients.
+    /// A world in which only some nodes get an agent. The others can have no clients.
     pub fn with_agents(cluster: Cluster, has_agent: impl Fn(usize) -> bool) -> Result<Self, Error> {
-        let count = cluster.config().nodes;
+        let count = cluster.config().all_nodes();
+        let nodes = (0..count).map(|node| Node::new(has_agent(node), cluster.health(node)));
+        let cards = 0..cluster.config().shared.len();
+        let profiles = cards.map(|card| Profiles::new(cluster.config(), card));
         let mut world = Self {
+            profiles: profiles.collect::<Result<_, _>>()?,
+            nodes: nodes.collect(),
+            arrivals: vec![0; count],
             cluster: Arc::new(Mutex::new(cluster)),
-            nodes: Vec::new(),
         };
-        for node in 0..count {
-            let software = has_agent(node).then(|| world.start_agent(node, 0));
-            world.nodes.push(software.transpose()?);
-        }
+        world.boot()?;
         Ok(world)
-    }
-
-    /// Gives a node whose card has been reset a new agent, which knows none of the old one's
-    /// clients or mappings.
-    pub fn replace_agent(&mut self, node: usize) -> Result<(), Error> {
-        self.cluster().unmap_all(node);
-        // Peers still remember the identifiers that the old agent drew.
-        let salt = self.cluster().now_ns();
-        self.nodes[node] = Some(self.start_agent(node, salt)?);
-        Ok(())
-    }
-
-    fn start_agent(&self, node: usize, salt: u64) -> Result<Software, Error> {
-        let cluster = self.cluster.clone();
-        let mut config = self.cluster().agent_config(node);
-        config.seed ^= salt;
-        let agent = Agent::new(Card { cluster, node }, config);
-        // A broken rule is the cause of whatever the agent made of it.
-        self.cluster().run_until(0)?;
-        let agent = agent.map_err(|error| {
-            let reason = error.to_string();
-            self.cluster().error(Failure::Agent { node, reason })
-        })?;
-        Ok(Software {
-            agent_deadline_ns: nanoseconds(agent.deadline()),
-            agent,
-            clients: (0..bar::PAGES).map(|_| Client::default()).collect(),
-            events: 0,
-            arrivals: 0,
-        })
     }
 
     pub fn cluster(&self) -> MutexGuard<'_, Cluster> {
@@ -137,12 +128,15 @@ impl World {
     }
 
     /// Hands on the interrupts that have arrived, and runs the agents that are due.
-    pub fn deliver(&mut self) {
-        for (node, software) in self.nodes.iter_mut().enumerate() {
-            let Some(software) = software else { continue };
+    pub fn deliver(&mut self) -> Result<(), Error> {
+        self.supervise()?;
+        for (node, own) in self.nodes.iter_mut().enumerate() {
             let mut cluster = lock(&self.cluster);
+            self.arrivals[node] = cluster.arrivals(node);
+            let Some(software) = &mut own.software else {
+                continue;
+            };
             let (now, mut vectors) = (cluster.now_ns(), cluster.take_interrupts(node));
-            software.arrivals = cluster.arrivals(node);
             drop(cluster);
             if vectors & 1 << AGENT_PAGE != 0 || software.agent_deadline_ns <= now {
                 lock(&self.cluster).meter.start();
@@ -155,63 +149,91 @@ impl World {
                 vectors &= vectors - 1;
             }
         }
+        Ok(())
     }
 
-    /// When the first agent's timer is due.
-    pub fn agent_deadline_ns(&self) -> u64 {
-        let deadlines = self
-            .nodes
-            .iter()
-            .flatten()
-            .map(|node| node.agent_deadline_ns);
-        deadlines.min().unwrap_or(NEVER_NS)
+    /// When an agent next has something to do, or one is to be looked after.
+    pub fn deadline_ns(&self) -> u64 {
+        let agents = self.nodes.iter().filter_map(|node| node.software.as_ref());
+        let deadlines = agents.map(|software| software.agent_deadline_ns);
+        deadlines.fold(self.supervision_ns(), u64::min)
     }
 
-    /// Grows whenever something changes that a task on `node` could poll for.
+    /// Whether something has reached a host since the last delivery, as can happen while an agent
+    /// reads a register.
+    pub fn has_undelivered(&self) -> bool {
+        let (cluster, mut counts) = (self.cluster(), self.arrivals.iter().enumerate());
+        counts.any(|(node, count)| cluster.arrivals(node) != *count)
+    }
+
+    /// Changes whenever something does that a task on `node` could poll for.
     pub fn activity(&self, node: usize) -> u64 {
-        self.software(node).events + self.software(node).arrivals
+        let own = &self.nodes[node];
+        let events = own.software.as_ref().map_or(0, |software| software.events);
+        (own.generation << 40) + events + self.arrivals[node]
     }
 
-    pub fn connect(&mut self, node: usize) -> Option<ClientId> {
-        let page = self.software_mut(node).call(Agent::connect)?;
-        Some(ClientId { node, page })
+    pub fn connect(&mut self, node: usize) -> Result<ClientId, OpenError> {
+        // The function may have come back just now. If that breaks a rule, the cluster keeps the error.
+        let _ = self.supervise();
+        let health = self.cluster().health(node);
+        let own = &mut self.nodes[node];
+        let Some(software) = &mut own.software else {
+            return Err(OpenError::Absent(own.absence(health).into()));
+        };
+        Ok(ClientId {
+            node,
+            page: software.call(Agent::connect).ok_or(OpenError::NoPage)?,
+            generation: own.generation,
+        })
+    }
+
+    /// Whether a client's agent still runs. If not, the calls below do nothing for it.
+    pub fn serves(&self, client: ClientId) -> bool {
+        self.client(client).is_some()
     }
 
     pub fn disconnect(&mut self, client: ClientId) {
-        let software = self.software_mut(client.node);
-        software.call(|agent| agent.disconnect(client.page));
-        software.clients[usize::from(client.page.0)].inbox.clear();
+        if let Some(software) = self.software_mut(client) {
+            software.call(|agent| agent.disconnect(client.page));
+            software.clients[usize::from(client.page.0)].inbox.clear();
+        }
     }
 
     pub fn request(&mut self, client: ClientId, request: Request) {
-        self.software_mut(client.node)
-            .call(|agent| agent.request(client.page, request));
+        if let Some(software) = self.software_mut(client) {
+            software.call(|agent| agent.request(client.page, request));
+        }
     }
 
     pub fn take_message(&mut self, client: ClientId) -> Option<Message> {
-        let clients = &mut self.software_mut(client.node).clients;
+        let clients = &mut self.software_mut(client)?.clients;
         clients[usize::from(client.page.0)].inbox.pop_front()
     }
 
     pub fn events(&self, client: ClientId) -> u64 {
-        self.software(client.node).clients[usize::from(client.page.0)].events
+        self.client(client).map_or(ORPHANED, |it| it.events)
     }
 
     pub fn alerts(&self, client: ClientId) -> u64 {
-        self.software(client.node).clients[usize::from(client.page.0)].alerts
+        self.client(client).map_or(ORPHANED, |it| it.alerts)
     }
 
     pub fn wake(&mut self, client: ClientId) {
-        let software = self.software_mut(client.node);
-        software.clients[usize::from(client.page.0)].alerts += 1;
-        software.count_event(client.page.0.into());
+        if let Some(software) = self.software_mut(client) {
+            software.clients[usize::from(client.page.0)].alerts += 1;
+            software.count_event(client.page.0.into());
+        }
     }
 
-    fn software(&self, node: usize) -> &Software {
-        self.nodes[node].as_ref().expect("the node has an agent")
+    fn client(&self, client: ClientId) -> Option<&Client> {
+        let own = &self.nodes[client.node];
+        let software = (own.software.as_ref()).filter(|_| own.generation == client.generation)?;
+        Some(&software.clients[usize::from(client.page.0)])
     }
 
-    fn software_mut(&mut self, node: usize) -> &mut Software {
-        self.nodes[node].as_mut().expect("the node has an agent")
+    fn software_mut(&mut self, client: ClientId) -> Option<&mut Software> {
+        let own = &mut self.nodes[client.node];
+        (own.software.as_mut()).filter(|_| own.generation == client.generation)
     }
 }

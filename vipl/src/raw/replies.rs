@@ -4,10 +4,10 @@
 //! some other. Of the threads that sleep here one, the reader, wakes for each message and acts on
 //! it. The rest doze until something has come that a thread waits for, or the reader leaves.
 
-use std::collections::{HashMap, HashSet};
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use rustc_hash::{FxHashMap, FxHashSet};
 use viaduct_driver::protocol::{Answer, Message, Refusal, RequestId};
 
 use super::lock;
@@ -18,20 +18,24 @@ pub(super) type Reply = std::result::Result<Answer, Refusal>;
 
 /// A thread that waits for more replies than this takes them in batches, with a nap before each.
 const CROWD: usize = 64;
-const NAP: Duration = Duration::from_micros(50);
+const SHORTEST_NAP: Duration = Duration::from_micros(50);
+const LONGEST_NAP: Duration = Duration::from_millis(1);
+/// Between those, a nap is this long for each reply to come: less than the card takes over a command.
+const NAP_PER_REPLY: Duration = Duration::from_nanos(500);
 
 /// Both are keyed by the number of the request.
 #[derive(Default)]
 pub(super) struct Replies {
     /// Those that their callers have not collected yet.
-    arrived: HashMap<u64, Reply>,
+    arrived: FxHashMap<u64, Reply>,
     /// Those that a thread has looked for in vain.
-    awaited: HashSet<u64>,
+    awaited: FxHashSet<u64>,
 }
 
 #[derive(Default)]
 pub(super) struct Sleepers {
     has_reader: bool,
+    has_napper: bool,
     dozing: usize,
     /// The provider thread dozes only because there is a reader.
     relieved: bool,
@@ -73,8 +77,8 @@ impl Session {
                 outcomes.push(outcome);
             }
             if std::mem::replace(&mut has_slept, true) && ids.len() > CROWD {
-                let end = self.runtime.now() + NAP;
-                self.runtime.doze(self.runtime.events(), Some(end));
+                let to_come = ids.len().saturating_sub(lock(&self.replies).arrived.len());
+                self.nap((NAP_PER_REPLY * to_come as u32).clamp(SHORTEST_NAP, LONGEST_NAP));
             }
             Ok(ids.is_empty().then_some(()))
         });
@@ -84,6 +88,18 @@ impl Session {
         }
         outcomes.reverse();
         outcomes
+    }
+
+    /// Lets messages gather, unless another thread waits for one, or until it does.
+    fn nap(&self, length: Duration) {
+        let seen = self.runtime.events();
+        let mut sleepers = lock(&self.sleepers);
+        if sleepers.dozing == 0 {
+            sleepers.has_napper = true;
+            drop(sleepers);
+            self.runtime.doze(seen, Some(self.runtime.now() + length));
+            lock(&self.sleepers).has_napper = false;
+        }
     }
 
     fn collect(&self, RequestId(id): RequestId) -> Option<Result<Answer>> {
@@ -135,6 +151,9 @@ impl Session {
         let mut sleepers = lock(&self.sleepers);
         let is_second = std::mem::replace(&mut sleepers.has_reader, true);
         sleepers.dozing += usize::from(is_second);
+        if is_second && std::mem::take(&mut sleepers.has_napper) {
+            self.runtime.wake();
+        }
         (!is_second).then(|| Reader(self))
     }
 

@@ -4,10 +4,10 @@ use anyhow::Result;
 
 use super::clock::{Clock, Cost};
 use super::fleet::{Fleet, Stock};
-use super::report::{Figure, Report, Unit};
 use super::side::{MOST_BYTES, Side};
 use super::{Plan, Rules, pair};
 use crate::bench::Options;
+use crate::bench::figures::{Figure, Report, Unit};
 use crate::bench::load::MIB;
 use crate::bench::plot::Axis;
 

@@ -3,9 +3,9 @@
 use anyhow::{Context, Result, ensure};
 use vipl::{Buffer, Bundle, Cq, Partner, Pool, Queue, ViAddress, Work};
 
-use super::side::{MOST_BYTES, Side, buffer_of};
+use super::side::{MOST_BYTES, Side};
 use crate::bench::load::MIB;
-use crate::bench::queues::PATIENCE;
+use crate::bench::queues::{PATIENCE, buffer_of};
 use crate::meeting::MEETING;
 
 const SEND_DEPTH: usize = 16;

@@ -7,9 +7,7 @@ pub mod connect;
 mod fleet;
 pub mod overlap;
 mod pair;
-mod pattern;
 pub mod register;
-mod report;
 pub mod scale;
 mod side;
 #[cfg(test)]

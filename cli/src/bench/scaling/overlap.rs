@@ -8,13 +8,13 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use vipl::{Buffer, Vi, Work};
 
-use super::report::{Figure, Report, Unit};
-use super::side::{Side, buffer_of};
+use super::side::Side;
 use super::{Plan, Rules, pair};
 use crate::bench::Options;
+use crate::bench::figures::{Figure, Report, Unit};
 use crate::bench::load::{KIB, MIB, nanoseconds};
 use crate::bench::plot::Axis;
-use crate::bench::queues::PATIENCE;
+use crate::bench::queues::{PATIENCE, buffer_of};
 
 const SWEEP: &[usize] = &[64 * KIB, 8, 256, 4 * KIB, MIB];
 /// Unless the user says, there are so many messages of each size, or as many as make the bytes.

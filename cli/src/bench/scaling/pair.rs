@@ -7,10 +7,10 @@ use anyhow::Result;
 use viaduct_sim::Config;
 
 use super::clock::Clock;
-use super::report::Report;
 use super::side::{Side, TooMany};
 use super::{Plan, Rules};
 use crate::bench::endpoint::{Role, Terms};
+use crate::bench::figures::Report;
 use crate::bench::output::Model;
 use crate::bench::sides::FirstFailure;
 use crate::bench::{Options, running, simulated};

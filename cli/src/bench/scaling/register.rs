@@ -9,8 +9,8 @@ use viaduct_sim::Faults;
 use vipl::raw::{MemoryAttributes, MemoryHandle, Nic};
 
 use super::clock::{Clock, Cost};
-use super::report::{Figure, Report, Unit};
 use super::{Plan, Rules};
+use crate::bench::figures::{Figure, Report, Unit};
 use crate::bench::load::{KIB, MIB, format_size, nanoseconds};
 use crate::bench::output::Model;
 use crate::bench::plot::Axis;

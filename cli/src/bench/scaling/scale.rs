@@ -5,10 +5,10 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::fleet::{Fleet, Stock};
-use super::report::{Figure, Report, Unit};
 use super::side::{MOST_BYTES, Side};
 use super::{Plan, Rules, pair};
 use crate::bench::Options;
+use crate::bench::figures::{Figure, Report, Unit};
 use crate::bench::load::{Amount, nanoseconds};
 use crate::bench::plot::Axis;
 

@@ -4,13 +4,13 @@ use std::cell::RefCell;
 use std::net::Ipv4Addr;
 
 use anyhow::{Context, Result, bail, ensure};
-use vipl::{Buffer, Completion, Nic, Vi, Work, raw};
+use vipl::{Buffer, Nic, Vi, Work, raw};
 
 use super::clock::{Clock, Cost};
-use super::pattern::Pattern;
 use crate::bench::endpoint::{DISCRIMINATOR, MISMATCH, Role, Terms, seek};
 use crate::bench::load::KIB;
-use crate::bench::queues::PATIENCE;
+use crate::bench::pattern::Pattern;
+use crate::bench::queues::{PATIENCE, buffer_of};
 use crate::bench::rounds::DURATION;
 use crate::meeting::MEETING;
 
@@ -158,11 +158,6 @@ impl<'a> Side<'a> {
             number,
         })
     }
-}
-
-/// The one buffer that a piece of work was given.
-pub fn buffer_of(mut completion: Completion) -> Result<Buffer> {
-    (completion.buffers.pop()).context("work came back without its buffer")
 }
 
 /// Gives the address of the other side.

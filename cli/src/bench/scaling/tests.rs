@@ -8,10 +8,10 @@ use viaduct_sim::{Config, Stepped};
 
 use super::clock::Clock;
 use super::fleet::{Fleet, Stock};
-use super::pattern::Pattern;
-use super::report::Report;
 use super::side::Side;
 use super::{Plan, pair};
+use crate::bench::figures::Report;
+use crate::bench::pattern::Pattern;
 
 fn thread_time() -> Duration {
     clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap()

@@ -204,6 +204,44 @@ fn every_card_is_checked_unless_one_is_named_and_only_one_is_tried() {
     (patient.visit().fails(&["device"])).says(&["no PCI device 0000:03:00.0"]);
 }
 
+/// Gives the card three more functions, in these IOMMU groups.
+fn with_functions(groups: [u32; 3]) -> Patient {
+    let patient = with_agent();
+    for (function, group) in (1..).zip(groups) {
+        let address = format!("0000:01:00.{function}");
+        (patient.tree).add_device(&address, [identity::PCI_VENDOR, identity::PCI_DEVICE]);
+        patient.tree.join_group(&address, group);
+        patient.tree.bind(&address, Some("vfio-pci"));
+    }
+    patient
+}
+
+#[test]
+fn four_functions_are_one_card_and_each_needs_a_real_group_of_its_own() {
+    let mut patient = with_functions([18, 19, 20]);
+    let visit = patient.visit();
+    visit
+        .passes()
+        .says(&["each of its 4 functions has its own"]);
+    assert_eq!(visit.printed.matches("0000:01:00.").count(), 1);
+    patient.options.pci = "01:00.2".parse().ok();
+    patient.visit().passes().says(&["group 19"]);
+
+    let options = "ro quiet pcie_acs_override=downstream,multifunction\n";
+    patient.tree.write("proc/cmdline", options);
+    (patient.visit().fails(&["separation"])).says(&["boot without pcie_acs_override"]);
+}
+
+#[test]
+fn functions_in_one_group_fail_an_adapter_and_are_a_note_for_function_0() {
+    let mut patient = with_functions([18, 17, 20]);
+    let phrases = ["not separate 0000:01:00.0, 0000:01:00.2:", "ACS"];
+    let visit = patient.visit();
+    assert_eq!(visit.passes().says(&phrases).checks("note"), ["separation"]);
+    patient.options.pci = "01:00.2".parse().ok();
+    patient.visit().fails(&["separation"]).says(&phrases);
+}
+
 #[test]
 fn a_machine_with_no_card_is_told_to_load_one() {
     let patient = Patient::new();

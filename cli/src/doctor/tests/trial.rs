@@ -1,8 +1,9 @@
 //! `--card`, on the RTL.
 
 use viaduct_abi::registers::register;
-use viaduct_driver::Device;
-use viaduct_sim::Config;
+use viaduct_driver::adapters::{Draft, MemoryStore, Store};
+use viaduct_driver::{Agent, Device};
+use viaduct_sim::{Config, SharedCard, SimulatedDevice};
 
 use super::card::{FaultyCard, Flaw};
 use super::{Patient, Visit};
@@ -61,6 +62,40 @@ fn a_sound_card_of_each_board_passes_every_step_and_is_left_reset() {
         let frames = viaduct_abi::counters::counter::RX_FRAMES;
         assert_eq!(twin.cluster.lock().unwrap().counter(1, frames), Ok(0));
     }
+}
+
+#[test]
+fn an_adapter_is_tried_once_it_has_been_made_and_the_port_is_left_alone() {
+    let config = Config {
+        shared: vec![SharedCard::of([0])],
+        ..Config::default()
+    };
+    let unmade = patient(FaultyCard::new(config.clone(), Flaw::None)).visit();
+    (unmade.fails(&["function"])).says(&["create NAME --function 1"]);
+
+    let (node, card) = (
+        config.node_at(0, 0),
+        FaultyCard::new(config.clone(), Flaw::None),
+    );
+    let device = SimulatedDevice {
+        node,
+        ..card.twin()
+    };
+    let mut store = MemoryStore::default();
+    let draft = Draft {
+        name: "web".parse().ok(),
+        mac: Some(0x02AB_CD00_0001),
+        ..Draft::default()
+    };
+    store.save(1, &draft).unwrap();
+    let settings = card.cluster().agent_config(node);
+    let mut manager = Agent::new(device, settings).unwrap();
+    manager.manage(Box::new(store)).unwrap();
+    // As when VFIO opens it, which also sets up its interrupts.
+    card.cluster().function_reset(0).unwrap();
+    let visit = patient(card).visit();
+    let phrases = ["virtual adapter 1", "written back intact", "not tried"];
+    assert_eq!(steps(visit.passes().says(&phrases)), STEPS);
 }
 
 #[test]

@@ -10,18 +10,24 @@ set pcie [list \
     axisten_if_enable_client_tag $boolean extended_tag_field $boolean \
     pf0_dev_cap_max_payload (128|256|512|1024)_bytes \
     PF0_DEV_CAP_FUNCTION_LEVEL_RESET_CAPABLE $boolean \
-    vendor_id {[0-9A-F]{4}} PF0_DEVICE_ID {[0-9A-F]{4}} \
-    PF0_SUBSYSTEM_VENDOR_ID {[0-9A-F]{4}} PF0_SUBSYSTEM_ID {[0-9A-F]{4}} \
-    PF0_Use_Class_Code_Lookup_Assistant $boolean PF0_CLASS_CODE {[0-9A-F]{6}} \
-    pf0_class_code_base {[0-9A-F]{2}} pf0_class_code_sub {[0-9A-F]{2}} \
-    pf0_class_code_interface {[0-9A-F]{2}} \
-    pf0_bar0_64bit $boolean pf0_bar0_prefetchable $boolean pf0_bar0_scale Kilobytes|Megabytes \
-    pf0_bar0_size 1|2|4|8|16|32|64|128|256|512 \
-    PF0_INTERRUPT_PIN NONE|INTA pf0_msi_enabled false pf0_msix_enabled true \
-    MSI_X_OPTIONS MSI-X_External PF0_MSIX_CAP_TABLE_SIZE {[0-7][0-9A-F]{2}} \
-    PF0_MSIX_CAP_TABLE_BIR BAR_1:0 PF0_MSIX_CAP_TABLE_OFFSET {[0-9A-F]{7}[08]} \
-    PF0_MSIX_CAP_PBA_BIR BAR_1:0 PF0_MSIX_CAP_PBA_OFFSET {[0-9A-F]{7}[08]} \
+    TL_PF_ENABLE_REG 1|2|3|4 copy_pf0 $boolean acs_ext_cap_enable $boolean \
+    vendor_id {[0-9A-F]{4}} pf1_vendor_id {[0-9A-F]{4}} pf2_vendor_id {[0-9A-F]{4}} \
+    pf3_vendor_id {[0-9A-F]{4}} MSI_X_OPTIONS MSI-X_External \
     pcie_blk_locn {X\dY\d} en_gt_selection $boolean select_quad {GTY_Quad_\d{3}}]
+foreach function {0 1 2 3} {
+    lappend pcie {*}[string map [list PFn PF$function pfn pf$function] [list \
+        PFn_DEVICE_ID {[0-9A-F]{4}} \
+        PFn_SUBSYSTEM_VENDOR_ID {[0-9A-F]{4}} PFn_SUBSYSTEM_ID {[0-9A-F]{4}} \
+        PFn_Use_Class_Code_Lookup_Assistant $boolean PFn_CLASS_CODE {[0-9A-F]{6}} \
+        pfn_class_code_base {[0-9A-F]{2}} pfn_class_code_sub {[0-9A-F]{2}} \
+        pfn_class_code_interface {[0-9A-F]{2}} \
+        pfn_bar0_64bit $boolean pfn_bar0_prefetchable $boolean pfn_bar0_scale Kilobytes|Megabytes \
+        pfn_bar0_size 1|2|4|8|16|32|64|128|256|512 \
+        PFn_INTERRUPT_PIN NONE|INTA pfn_msi_enabled false pfn_msix_enabled true \
+        PFn_MSIX_CAP_TABLE_SIZE {[0-7][0-9A-F]{2}} \
+        PFn_MSIX_CAP_TABLE_BIR BAR_1:0 PFn_MSIX_CAP_TABLE_OFFSET {[0-9A-F]{7}[08]} \
+        PFn_MSIX_CAP_PBA_BIR BAR_1:0 PFn_MSIX_CAP_PBA_OFFSET {[0-9A-F]{7}[08]}]]
+}
 set pcie_shape {
     PL_LINK_CAP_MAX_LINK_SPEED PL_LINK_CAP_MAX_LINK_WIDTH axisten_freq axisten_if_width
     pf0_msi_enabled pf0_msix_enabled MSI_X_OPTIONS

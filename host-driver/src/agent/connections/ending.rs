@@ -33,7 +33,7 @@ impl<D: Device> Agent<D> {
             _ => Refused::Request,
         };
         let farewell = connection.message(id, Body::Reject(refused, reason, NO_DATA));
-        self.fail(id, Some(refusal), Farewell::Reject(farewell));
+        self.fail(id, Some(refusal), Farewell::Reject(Box::new(farewell)));
     }
 
     /// Refuses a request that was offered to a client.
@@ -105,10 +105,8 @@ impl<D: Device> Agent<D> {
                 connections.by_origin.remove(&origin);
             }
             let receipt = connection.receipt;
-            let data = match connection.state {
-                State::Offered => connection.data,
-                _ => NO_DATA,
-            };
+            let was_offered = matches!(connection.state, State::Offered);
+            let data = was_offered.then(|| Box::new(connection.data));
             let epitaph = Epitaph {
                 reason,
                 data,

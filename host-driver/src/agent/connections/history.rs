@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::net::Ipv4Addr;
 
+use rustc_hash::FxHashMap;
 use viaduct_abi::commands::ViSnapshot;
 use viaduct_abi::{Psn, ViNumber};
 
 use super::Origin;
-use crate::agent::wire::cm::{Data, NO_DATA};
+use crate::agent::wire::cm::Data;
 use crate::agent::wire::via::Receipt;
 
 /// How many finished connections are remembered.
@@ -23,12 +24,12 @@ const PSN_STEP: u32 = 1 << 18;
 pub(super) const AHEAD: u32 = 1 << 23;
 
 /// How a connection, or an attempt at one, ended.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Epitaph {
     /// Why a repeat of its REQ is refused.
     pub reason: u16,
-    /// What that refusal carries.
-    pub data: Data,
+    /// What that refusal carries, if anything.
+    pub data: Option<Box<Data>>,
     /// What a repeat of its DREQ is told.
     pub receipt: Option<Receipt>,
 }
@@ -47,7 +48,7 @@ pub(super) struct History {
     seed: u64,
     epitaphs: BTreeMap<Origin, Epitaph>,
     oldest_first: VecDeque<Origin>,
-    last_runs: BTreeMap<ViNumber, LastRun>,
+    last_runs: FxHashMap<ViNumber, LastRun>,
 }
 
 impl History {
@@ -59,7 +60,7 @@ impl History {
     }
 
     pub fn recall(&self, origin: Origin) -> Option<Epitaph> {
-        self.epitaphs.get(&origin).copied()
+        self.epitaphs.get(&origin).cloned()
     }
 
     pub fn remember(&mut self, origin: Origin, epitaph: Epitaph) {
@@ -81,7 +82,7 @@ impl History {
                 origin,
                 Epitaph {
                     reason,
-                    data: NO_DATA,
+                    data: None,
                     receipt,
                 },
             );

@@ -101,17 +101,14 @@ impl<D: Device> Agent<D> {
                     message,
                     request,
                 };
-                let outcome = match epitaph {
+                let outcome = match &epitaph {
                     Some(epitaph) => Err(epitaph.reason),
                     None => self.request_arrived(&knock),
                 };
                 let Err(reason) = outcome else { return };
                 self.connections.history.refuse(origin, reason);
-                Body::Reject(
-                    Refused::Request,
-                    reason,
-                    epitaph.map_or(NO_DATA, |epitaph| epitaph.data),
-                )
+                let data = epitaph.and_then(|epitaph| epitaph.data);
+                Body::Reject(Refused::Request, reason, data.map_or(NO_DATA, |data| *data))
             }
             // A requester has given up, and its REQ may be yet to come.
             Body::Reject(..) if message.receiver == 0 => {

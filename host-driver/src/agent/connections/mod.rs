@@ -18,6 +18,7 @@ mod history;
 mod incoming;
 mod listeners;
 mod neighbours;
+mod outage;
 mod pacer;
 mod peers;
 mod ports;
@@ -31,6 +32,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
+use rustc_hash::FxHashMap;
 use viaduct_abi::ViNumber;
 
 use super::wire::Station;
@@ -40,6 +42,7 @@ use crate::protocol::{ConnectionId, Phase, ViReport, ViSpec};
 use history::History;
 use listeners::Listeners;
 use neighbours::Neighbours;
+use outage::RollCall;
 use pacer::Pacer;
 use peers::Seekers;
 use ports::Ports;
@@ -63,8 +66,8 @@ pub(super) struct Connections {
     own: Station,
     random: fastrand::Rng,
     last_id: u32,
-    /// In boxes, as the map moves its neighbours when one comes or goes.
-    all: BTreeMap<ConnectionId, Box<Connection>>,
+    /// In boxes, which keep the table small. The agent picks the keys, so a weak hash is safe.
+    all: FxHashMap<ConnectionId, Box<Connection>>,
     by_vi: BTreeMap<ViNumber, ConnectionId>,
     by_page: BTreeSet<(Page, ConnectionId)>,
     /// Those that have a VI, by the call that gave it.
@@ -76,6 +79,7 @@ pub(super) struct Connections {
     ports: Ports,
     seekers: Seekers,
     neighbours: Neighbours,
+    roll_call: RollCall,
     pacers: [Pacer; repeats::LANES],
     rejections: Rejections,
     /// Those whose VIs wait for their turn to be stopped, and some that have had it early.
@@ -94,7 +98,7 @@ impl Connections {
             history: History::new(random.get_seed()),
             last_id: random.u32(..),
             random,
-            all: BTreeMap::new(),
+            all: FxHashMap::default(),
             by_vi: BTreeMap::new(),
             by_origin: BTreeMap::new(),
             by_page: BTreeSet::new(),
@@ -103,6 +107,7 @@ impl Connections {
             ports: Ports::default(),
             seekers: Seekers::new(),
             neighbours: Neighbours::new(own, route),
+            roll_call: RollCall::default(),
             pacers: Default::default(),
             rejections: Rejections::default(),
             leaving: VecDeque::new(),
@@ -119,10 +124,15 @@ impl Connections {
     pub fn deadline(&self) -> Option<Duration> {
         let repeat = self.timers.first().map(|(due, _)| *due);
         let unmute = self.muted.first().map(|(due, _)| *due);
-        [repeat, unmute, self.rejections.deadline()]
-            .into_iter()
-            .flatten()
-            .min()
+        [
+            repeat,
+            unmute,
+            self.rejections.deadline(),
+            self.roll_call.deadline(),
+        ]
+        .into_iter()
+        .flatten()
+        .min()
     }
 
     /// Notes a VI's new attributes, in case it has a connection that has yet to start it.

@@ -48,7 +48,7 @@ impl Neighbours {
 
     /// Whom ARP seeks for a host. One to which there is no way has connected to this card itself,
     /// and is answered at the MAC address that it came from.
-    fn sought(&self, host: Ipv4Addr) -> Ipv4Addr {
+    pub fn sought(&self, host: Ipv4Addr) -> Ipv4Addr {
         self.next_hop(host).unwrap_or(host)
     }
 
@@ -107,6 +107,7 @@ impl<D: Device> Agent<D> {
 
     pub(super) fn arp_arrived(&mut self, arp: Arp) {
         let Station { mac, ip } = arp.sender;
+        self.connections.roll_call.hear(ip);
         let neighbours = &mut self.connections.neighbours;
         if arp.is_request {
             self.port

@@ -5,7 +5,7 @@
 //! prompts the requester to repeat its own.
 
 use std::cmp::Ordering;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap};
 use std::net::Ipv4Addr;
 
 use super::incoming::Knock;
@@ -14,13 +14,15 @@ use crate::Device;
 use crate::agent::Agent;
 use crate::agent::wire::cm::{Body, reason};
 use crate::agent::wire::via::Greeting;
-use crate::protocol::{ConnectionId, Refusal};
+use crate::protocol::{ConnectionId, MAX_DISCRIMINATOR_BYTES, Refusal};
 
 /// A request's host, its own discriminator and the one that it seeks.
-type Wish = (Ipv4Addr, Vec<u8>, Vec<u8>);
+type Wish = (Ipv4Addr, [Name; 2]);
+/// A discriminator's length, and then its bytes.
+type Name = [u8; 1 + MAX_DISCRIMINATOR_BYTES];
 
 /// The peer-to-peer requests that are not paired yet.
-pub(super) type Seekers = BTreeMap<Wish, Alike>;
+pub(super) type Seekers = HashMap<Wish, Alike>;
 
 #[derive(Debug, Default)]
 pub(super) struct Alike {
@@ -29,13 +31,24 @@ pub(super) struct Alike {
     unprompted: BTreeSet<ConnectionId>,
 }
 
+/// Both lengths have been checked.
+fn wish(host: Ipv4Addr, own: &[u8], sought: &[u8]) -> Wish {
+    let name = |discriminator: &[u8]| {
+        let mut name = Name::default();
+        name[0] = discriminator.len() as u8;
+        name[1..][..discriminator.len()].copy_from_slice(discriminator);
+        name
+    };
+    (host, [own, sought].map(name))
+}
+
 impl<D: Device> Agent<D> {
     /// Takes a REQ that is neither a repeat nor for a listener.
     pub(super) fn peer_knocked(&mut self, knock: &Knock, greeting: Greeting) -> Result<(), u16> {
         let rank = (self.card.address, &greeting.sought).cmp(&(knock.from.ip, &greeting.own));
         let theirs = ConnectionId(knock.message.sender);
         let rank_of = |id: &ConnectionId| rank.then(id.cmp(&theirs));
-        let wish = (knock.from.ip, greeting.sought, greeting.own);
+        let wish = wish(knock.from.ip, &greeting.sought, &greeting.own);
         let mut prompted = None;
         if let Some(alike) = self.connections.seekers.get_mut(&wish) {
             let mut ends = alike.all.first().into_iter().chain(alike.all.last());
@@ -118,9 +131,7 @@ impl Connection {
 
     fn wish(&self) -> Option<Wish> {
         match (&self.state, &self.errand.as_ref()?.aim) {
-            (State::Requesting(_), Aim::Peer { own, sought }) => {
-                Some((self.host, own.clone(), sought.clone()))
-            }
+            (State::Requesting(_), Aim::Peer { own, sought }) => Some(wish(self.host, own, sought)),
             _ => None,
         }
     }

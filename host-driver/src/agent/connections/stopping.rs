@@ -24,20 +24,20 @@ use crate::agent::commands::{self, Command};
 use crate::agent::wire::cm::{self, Body, reason};
 use crate::agent::wire::via::Receipt;
 use crate::agent::{Agent, Caller, Then};
-use crate::protocol::{Cause, ConnectionId, Message, Refusal};
+use crate::protocol::{Cause, ConnectionId, Message, Refusal, Snapshot};
 
 /// A VI that is resending has a record of only some of its packets, and an ACK covers no others.
 /// So the peer's word is given again, up to this often, while packets before it are left.
 const ACKNOWLEDGEMENTS: u8 = 16;
 /// A VI has its turn to stop once fewer such commands than this are unanswered.
-const STOP_COMMANDS: usize = 4;
+const STOP_COMMANDS: usize = 16;
 
 /// What is to happen once the VI has stopped.
 #[derive(Debug, Default)]
 pub(super) struct Ending {
     pub step: Step,
     pub farewell: Farewell,
-    /// Why the VI enters the Error state, if it does.
+    /// Why the VI enters the Error state, if it does. Whether it does is fixed from the start.
     pub cause: Option<Cause>,
     /// Replies to the client.
     pub news: Vec<Message>,
@@ -67,7 +67,7 @@ pub(super) enum Farewell {
     #[default]
     Nothing,
     /// A REJ, once.
-    Reject(cm::Message),
+    Reject(Box<cm::Message>),
     /// A DREQ, until it is answered.
     Request,
     /// The DREP to a DREQ with this transaction ID.
@@ -177,8 +177,9 @@ impl<D: Device> Agent<D> {
         self.connections.stop_repeating(id);
         let connection = self.connections.get(id);
         let vi = connection.vi().expect("the connection has a VI").0;
+        let mut is_broken = false;
         if let State::Ending(ending) = &mut connection.state {
-            ending.step = step;
+            (ending.step, is_broken) = (step, ending.cause.is_some());
         }
         let (command, then) = match step {
             Step::Waiting(_) => return self.connections.leaving.push_back(id),
@@ -187,7 +188,7 @@ impl<D: Device> Agent<D> {
             Step::Acknowledging(Receipt { psn, .. }, _) => {
                 (Command::AcknowledgeVi(vi, psn), Then::ViAcknowledged(id))
             }
-            Step::Stopping => (Command::StopVi(vi), Then::ViStopped(id)),
+            Step::Stopping => (Command::StopVi(vi), Then::ViStopped(id, is_broken)),
         };
         self.connections.stop_commands += 1;
         self.submit(command, then);
@@ -226,9 +227,8 @@ impl<D: Device> Agent<D> {
         self.take_step(id, Step::Stopping);
     }
 
-    pub(in crate::agent) fn vi_stopped(&mut self, id: ConnectionId) {
+    pub(in crate::agent) fn vi_stopped(&mut self, id: ConnectionId, snapshot: Snapshot) {
         self.connections.stop_commands -= 1;
-        let snapshot = commands::snapshot(&mut self.device);
         let found = snapshot.decode();
         let connection = self.connections.get(id);
         let State::Ending(ending) = std::mem::replace(&mut connection.state, State::Closing) else {
@@ -245,12 +245,12 @@ impl<D: Device> Agent<D> {
             if ending.news.is_empty()
                 && let Some(record) = self.client(page).vis.get_mut(&vi)
             {
-                record.wreck = Some(Wreck {
+                record.wreck = Some(Box::new(Wreck {
                     cause,
                     host,
                     peer_vi,
                     snapshot,
-                });
+                }));
             }
             self.tell(page, Message::Broken(vi, cause));
         }
@@ -268,7 +268,7 @@ impl<D: Device> Agent<D> {
         match farewell {
             _ if self.connections.get(id).manner == Manner::Direct => {}
             Farewell::Nothing => {}
-            Farewell::Reject(message) => self.send_rejection(id, message),
+            Farewell::Reject(message) => self.send_rejection(id, *message),
             Farewell::Request => return self.request_disconnect(id),
             Farewell::Answer(transaction) => {
                 let connection = self.connections.get(id);

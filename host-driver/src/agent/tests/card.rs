@@ -11,19 +11,22 @@ use viaduct_abi::commands::{
 };
 use viaduct_abi::doorbells::{Ring, page_offset};
 use viaduct_abi::queues::{CompletionEntry, WorkEntry, kind};
-use viaduct_abi::registers::{identity, register};
+use viaduct_abi::registers::{bar, identity, register};
 use viaduct_abi::via::{DataSegment, descriptor, status};
 use viaduct_abi::wire::{Ethernet, ethernet};
 
+use super::shared::Functions;
 use crate::{Device, Mapping};
 
 /// 16 VIs, 16 regions, 4 completion queues and 2 pools.
-const CAPACITY: u64 = 0x10_0102_0400;
-const LARGE_CAPACITY: u64 = 0x5000_0102_0400;
+const CAPACITY: u64 = 0x8008_0010_0020_0010;
+const LARGE_CAPACITY: u64 = 0x8008_0010_0020_5000;
 
 #[derive(Debug)]
 pub struct MockCard {
     pub registers: BTreeMap<u32, u64>,
+    /// The registers with which function 0 shares the card, if it has them.
+    pub functions: Option<Functions>,
     pub now: Duration,
     /// While this is set, the card answers no command.
     pub stalled: bool,
@@ -34,6 +37,8 @@ pub struct MockCard {
     pub pools: BTreeMap<u16, PoolSetup>,
     /// How often an argument register has been written.
     pub argument_writes: usize,
+    /// How often any register has been read.
+    pub reads: usize,
     /// The operation and index of each command carried out.
     pub log: Vec<(u8, u16)>,
     /// The most PSNs that one `ACKNOWLEDGE_VI` covers.
@@ -61,7 +66,9 @@ impl MockCard {
                 (register::VERSION, identity::VERSION),
                 (register::CAPACITY, CAPACITY),
                 (register::PORT_CONTROL, 0),
+                (register::FUNCTION, 0),
             ]),
+            functions: None,
             now: Duration::ZERO,
             stalled: false,
             running: BTreeMap::new(),
@@ -69,6 +76,7 @@ impl MockCard {
             regions: BTreeMap::new(),
             pools: BTreeMap::new(),
             argument_writes: 0,
+            reads: 0,
             log: Vec::new(),
             records: u32::MAX,
             dropped: 0,
@@ -113,6 +121,9 @@ impl MockCard {
             command::SET_CQ => Some(2),
             _ => Some(0),
         };
+        if let Some(functions) = &self.functions {
+            assert!(index < functions.own_ends()[table.unwrap_or(3)]);
+        }
         if let Some(used) = table.map(|table| &mut self.used[table]) {
             assert!(index <= *used, "command {operation} skips to slot {index}");
             *used = (*used).max(index + 1);
@@ -300,10 +311,28 @@ impl MockCard {
 impl Device for MockCard {
     fn read(&mut self, offset: u32) -> u64 {
         assert_eq!(self.command, None, "the snapshot is about to change");
-        self.registers[&offset]
+        self.reads += 1;
+        let shared = self
+            .functions
+            .as_ref()
+            .and_then(|it| it.read(offset, self.now));
+        shared.unwrap_or_else(|| self.registers[&offset])
     }
 
     fn write(&mut self, offset: u32, value: u64) {
+        if let Some(functions) = &mut self.functions
+            && (bar::ADAPTERS..bar::DOORBELLS).contains(&offset)
+        {
+            functions.write(offset, value, self.now);
+            let ends = functions.own_ends();
+            for (used, end) in self.used.iter_mut().zip(ends) {
+                *used = end.min(*used);
+            }
+            assert!(self.running.keys().all(|vi| *vi < ends[0]));
+            assert!(self.regions.keys().all(|slot| *slot < ends[1]));
+            assert!(self.pools.keys().all(|pool| *pool < ends[3]));
+            return;
+        }
         if offset == register::COMMAND && value as u8 == 0 && self.command.is_some() {
             // A busy card ignores a probe.
             return;

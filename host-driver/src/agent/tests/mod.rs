@@ -1,5 +1,8 @@
 //! The agent's state machine, between two mock cards and a wire that a test can disturb.
 
+mod adapters;
+mod adoption;
+mod batches;
 mod bundles;
 mod card;
 mod changes;
@@ -9,6 +12,7 @@ mod direct;
 mod disorder;
 mod endings;
 mod loopback;
+mod outage;
 mod pair;
 mod peers;
 mod pools;
@@ -17,6 +21,7 @@ mod resources;
 mod rights;
 mod routes;
 mod scale;
+mod shared;
 
 use std::net::Ipv4Addr;
 

@@ -33,6 +33,17 @@ fn requests_that_cross_make_one_connection() {
     pair.assert_connected();
 }
 
+#[test]
+fn discriminators_that_differ_only_in_a_last_zero_do_not_pair() {
+    let mut pair = Pair::new();
+    let requests = [(0, &b"a"[..]), (1, b"a\0")].map(|(end, name)| {
+        let call = peer(pair.vis[end], name, 1 - end, name);
+        pair.rig.begin(pair.users[end], call)
+    });
+    (0..10).for_each(|_| _ = pair.rig.advance());
+    assert_eq!(requests.map(|id| pair.rig.reply(id)), [None, None]);
+}
+
 /// Within one client too, where the two ends have the same address.
 #[test]
 fn requests_that_are_all_alike_pair_off_and_none_pairs_with_itself() {

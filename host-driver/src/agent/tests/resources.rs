@@ -10,7 +10,12 @@ fn a_foreign_card_another_version_or_a_bad_mtu_is_named() {
     for (offset, value, mtu, words) in [
         (register::MAGIC, u64::MAX, 4096, "no Viaduct card"),
         (register::VERSION, 99, 4096, "version 99"),
-        (register::CAPACITY, 0x2_0000_0004_0400, 4096, "table sizes"),
+        (
+            register::CAPACITY,
+            0x8008_0010_0020_0001,
+            4096,
+            "table sizes",
+        ),
         (register::SCRATCH, 0, 1500, "1500 is not a path MTU"),
     ] {
         let mut card = MockCard::new();

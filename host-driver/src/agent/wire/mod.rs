@@ -101,16 +101,25 @@ pub(super) fn cm_frame(from: Station, to: Station, message: &cm::Message) -> Vec
         reserved: 0,
         source_qpn: roce::CM_QPN,
     };
-    let mut packet = [
-        &ip.with_checksum().to_bytes()[..],
+    let header = Ethernet {
+        destination: to.mac,
+        source: from.mac,
+        ether_type: ethernet::TYPE_IPV4,
+    };
+    let mut frame = [
+        &header.to_bytes()[..],
+        &ip.with_checksum().to_bytes(),
         &udp.to_bytes(),
         &bth.to_bytes(),
         &deth.to_bytes(),
         &datagram,
+        &[0; roce::ICRC_BYTES as usize],
     ]
     .concat();
-    packet.extend(wire::icrc(&packet));
-    ethernet_frame(from.mac, to.mac, ethernet::TYPE_IPV4, &packet)
+    let (covered, icrc) =
+        frame[Ethernet::BYTES..].split_at_mut(Ipv4::BYTES + udp_length - roce::ICRC_BYTES as usize);
+    icrc.copy_from_slice(&wire::icrc(covered));
+    frame
 }
 
 fn ethernet_frame(source: u64, destination: u64, ether_type: u16, payload: &[u8]) -> Vec<u8> {

@@ -7,6 +7,7 @@ use viaduct_abi::registers::{PortControl, PortStatus, identity, register};
 
 use super::fake::{Act, Fake};
 use super::*;
+use crate::vfio::card::MARK;
 use crate::{Device, Page};
 
 fn open(fake: &Fake) -> Result<Card<Fake>, Problem> {
@@ -19,10 +20,9 @@ fn a_card_is_reset_before_it_may_master_the_bus_and_again_before_it_may_not() {
     let reset = [Act::Write(register::RESET, 1), Act::ResetSeen];
     let card = open(&fake).unwrap();
     let acts = std::mem::take(&mut fake.state().acts);
-    assert_eq!(
-        acts,
-        [reset, [Act::Connect(64), Act::BusMaster(true)]].concat()
-    );
+    let mark = Act::Write(register::SCRATCH, MARK);
+    let start = [mark, Act::Connect(64), Act::BusMaster(true)];
+    assert_eq!(acts, [&reset[..], &start].concat());
     drop(card);
     assert_eq!(
         fake.state().acts,

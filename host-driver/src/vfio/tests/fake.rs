@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::process::{Resource, getrlimit, setrlimit};
 use viaduct_abi::Iova;
+use viaduct_abi::adapters::FunctionStatus;
 use viaduct_abi::registers::{bar, identity, register};
 use vmm_sys_util::eventfd::EventFd;
 
@@ -66,7 +67,7 @@ impl Fake {
             registers: BTreeMap::from([
                 (register::MAGIC, identity::MAGIC),
                 (register::VERSION, identity::VERSION),
-                (register::CAPACITY, 0x10_0002_0400),
+                (register::CAPACITY, 0x8004_0010_0020_0010),
             ]),
             resetting: 3,
             ..State::default()
@@ -111,8 +112,17 @@ impl Function for Fake {
     }
 
     fn write(&self, offset: u32, value: u64) {
-        self.set(offset, value);
-        self.state().acts.push(Act::Write(offset, value));
+        let mut state = self.state();
+        state.registers.insert(offset, value);
+        state.acts.push(Act::Write(offset, value));
+        if let (register::RESET, Some(status)) =
+            (offset, state.registers.get_mut(&register::FUNCTION))
+        {
+            *status = u64::from(FunctionStatus {
+                stalled: false,
+                ..(*status).into()
+            });
+        }
     }
 
     fn set_bus_master(&self, on: bool) -> io::Result<()> {

@@ -3,6 +3,7 @@
 mod card;
 mod fake;
 mod host;
+mod recovery;
 mod serving;
 mod socket;
 

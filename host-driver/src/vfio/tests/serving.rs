@@ -23,8 +23,19 @@ use crate::runtime::{self, Gone, OpenError};
 use crate::{Agent, Runtime};
 
 /// It only keeps a hang from going unnoticed.
-const HUNG: Duration = Duration::from_secs(120);
+pub const HUNG: Duration = Duration::from_secs(120);
 const ADDRESS: Ipv4Addr = Ipv4Addr::new(192, 168, 7, 1);
+
+pub fn config() -> Config {
+    Config {
+        mac: 0x0200_0000_0001,
+        address: ADDRESS,
+        route: Route::default(),
+        mtu: 1024,
+        hosts: Vec::new(),
+        seed: 1,
+    }
+}
 
 struct Running {
     fake: Fake,
@@ -43,16 +54,8 @@ impl Running {
     fn with(access: Access) -> Self {
         let (fake, folder) = (Fake::new(), scratch());
         let socket = folder.path().join("card");
-        let config = Config {
-            mac: 0x0200_0000_0001,
-            address: ADDRESS,
-            route: Route::default(),
-            mtu: 1024,
-            hosts: Vec::new(),
-            seed: 1,
-        };
         let card = Card::new(fake.clone(), address(), 1.0).unwrap();
-        let agent = Agent::new(card, config).unwrap();
+        let agent = Agent::new(card, config()).unwrap();
         let server = Server::new(agent, Socket::bind(&socket).unwrap(), access);
         let ((stop, stopped), (sender, links)) = (UnixStream::pair().unwrap(), mpsc::channel());
         let run = move || server.run(stopped.as_fd(), |links| _ = sender.send(links));
@@ -111,7 +114,7 @@ impl Drop for Running {
 }
 
 #[track_caller]
-fn eventually(mut holds: impl FnMut() -> bool) {
+pub fn eventually(mut holds: impl FnMut() -> bool) {
     let start = Instant::now();
     while !holds() {
         assert!(start.elapsed() < HUNG);
@@ -119,7 +122,7 @@ fn eventually(mut holds: impl FnMut() -> bool) {
     }
 }
 
-fn ask(client: &dyn Runtime, call: Call) -> Result<Answer, Gone> {
+pub fn ask(client: &dyn Runtime, call: Call) -> Result<Answer, Gone> {
     let id = RequestId(5);
     client.send(Request { id, call })?;
     loop {
@@ -245,7 +248,7 @@ fn a_card_that_vanishes_ends_its_agent_and_fails_its_clients() {
 fn a_card_that_another_resets_ends_its_agent_and_fails_its_clients() {
     let mut agent = Running::new();
     let client = agent.client();
-    agent.fake.set(register::MAC_ADDRESS, 0);
+    agent.fake.set(register::SCRATCH, 0);
     assert_says(agent.outcome().unwrap_err(), &["was reset", "dmesg"]);
     assert_eq!(ask(&*client, Call::Describe), Err(Gone));
 }

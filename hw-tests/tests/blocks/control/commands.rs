@@ -8,7 +8,7 @@ use viaduct_abi::queues::limit;
 use viaduct_abi::registers::register;
 use viaduct_hw_tests::{Value, rng};
 
-use super::{BOTH, Bar, HIGH, LOW, SIZES};
+use super::{BOTH, Bar, HIGH, LOW, Layout};
 
 type Argument = [u8; 64];
 
@@ -17,6 +17,8 @@ type Argument = [u8; 64];
 pub(super) enum Effect {
     Update(Value),
     Launch(Value),
+    /// A window with its count of used slots.
+    Count(u64),
     Fence,
     Answer(Value),
 }
@@ -24,25 +26,27 @@ pub(super) enum Effect {
 impl Bar {
     /// Queues the writes of a command. Half of the argument goes 4 bytes at a time.
     pub(super) fn post_command(&self, command: Command, function: u8, argument: &Argument) {
+        let post = |address, halves, data| {
+            let access = self.write_access(address, halves, data);
+            self.accesses.push(access.with("function", function));
+        };
         for (word, bytes) in (0..).zip(argument.as_chunks().0) {
             let (address, data) = (register::ARGUMENT + 8 * word, u64::from_le_bytes(*bytes));
             if word % 2 == 0 {
-                self.post(address, BOTH, data);
+                post(address, BOTH, data);
             } else {
-                self.post(address, HIGH, data ^ 1);
-                self.post(address, LOW, data ^ 1 << 32);
+                post(address, HIGH, data ^ 1);
+                post(address, LOW, data ^ 1 << 32);
             }
         }
         let data = u64::from_le_bytes(command.to_bytes());
-        let access = self.write_access(register::COMMAND, BOTH, data);
-        self.accesses.push(access.with("function", function));
+        post(register::COMMAND, BOTH, data);
     }
 
     /// Plays the block's neighbours, with random delays, until a command has been answered.
     pub(super) fn serve_command(&mut self, rng: &mut Rng) -> Vec<Effect> {
         self.flush();
-        let (mut effects, vis) = (Vec::new(), self.bench.get("vi_count"));
-        let mut order = None;
+        let (mut effects, mut order) = (Vec::new(), None);
         // The cycle in which each pulse is due.
         let mut pulses: Vec<(&str, u64)> = Vec::new();
         let deadline = self.bench.cycle() + 1000;
@@ -61,12 +65,17 @@ impl Bar {
                 pulses.push(("send_drained", cycle + rng.u64(1..8)));
                 pulses.push(("receive_drained", cycle + rng.u64(1..8)));
             }
+            if self.bench.flag("setting.topic") {
+                assert!(
+                    !waiting,
+                    "a slot counted as used before its tokens were out"
+                );
+                effects.push(Effect::Count(self.bench.get("setting.value")));
+            }
             if self.bench.flag("fence") {
                 assert!(!waiting, "the fence came before a token");
                 effects.push(Effect::Fence);
                 pulses.push(("fenced", cycle + rng.u64(..8)));
-            } else if !effects.contains(&Effect::Fence) {
-                assert_eq!(self.bench.get("vi_count"), vis);
             }
             if let Some(order) = &order {
                 assert_eq!(self.bench.value("order"), *order);
@@ -74,6 +83,12 @@ impl Bar {
             if self.bench.flag("answers_answer_valid") {
                 assert!(!waiting, "the answer came too soon");
                 effects.push(Effect::Answer(self.take_answer(rng)));
+                self.bench.run_until(3, |bench| {
+                    if bench.flag("setting.topic") {
+                        effects.push(Effect::Count(bench.get("setting.value")));
+                    }
+                    bench.flag("idle")
+                });
                 return effects;
             }
             for port in ["send_drained", "receive_drained", "fenced"] {
@@ -90,8 +105,12 @@ impl Bar {
             self.bench.value("answers_answer"),
             self.bench.value("order"),
         );
-        self.post(register::ARGUMENT + 8 * rng.u32(..8), BOTH, rng.u64(..));
-        self.post(register::COMMAND, BOTH, STOP_VI.into());
+        let argument = (register::ARGUMENT + 8 * rng.u32(..8), rng.u64(..));
+        for (address, data) in [argument, (register::COMMAND, STOP_VI.into())] {
+            let access = self.write_access(address, BOTH, data);
+            self.accesses
+                .push(access.with("function", answer.get("function")));
+        }
         self.flush();
         self.bench.run(rng.u64(1..4));
         assert!(self.bench.flag("answers_answer_valid"));
@@ -100,19 +119,19 @@ impl Bar {
         self.bench.set("answers_answered", true);
         self.bench.tick();
         self.bench.set("answers_answered", false);
-        assert!(self.bench.flag("idle") && !self.bench.flag("answers_answer_valid"));
+        assert!(!self.bench.flag("answers_answer_valid"));
         answer
     }
 
-    /// Gives the first `count` VIs a context.
-    pub(super) fn use_vis(&mut self, count: u16) {
+    /// Gives a function's first `count` VIs a context.
+    pub(super) fn use_vis(&mut self, function: u8, count: u16) {
         for index in 0..count {
             let command = Command {
                 operation: STOP_VI,
                 index,
                 ..Command::default()
             };
-            self.post_command(command, 0, &[0; 64]);
+            self.post_command(command, function, &[0; 64]);
             self.serve_command(&mut rng());
         }
     }
@@ -125,7 +144,9 @@ struct Used {
     regions: u16,
     cqs: u16,
     /// Which pools run.
-    pools: [bool; SIZES.pools],
+    pools: [bool; 8],
+    /// No pool from this one up has been named.
+    named_pools: u16,
 }
 
 /// A value that is in range, or now and then one that is not, which clears `valid`.
@@ -161,7 +182,7 @@ fn random_argument(rng: &mut Rng, operation: u8, used: &Used) -> (Argument, bool
                 level: pick(rng, ok, &[0, 1, 2], &[3]),
                 flow_control: rng.u8(..4) == 0,
                 has_pool: rng.u8(..3) == 0,
-                pool: [0, 1, 7, 7, 8, 63][rng.usize(..6)],
+                pool: [0, 1, 7, 7, 8, 56][rng.usize(..6)],
                 ..ViSetup::from_bytes(&argument)
             };
             *ok &= !(setup.flow_control && setup.level == level::UNRELIABLE);
@@ -204,7 +225,12 @@ fn random_argument(rng: &mut Rng, operation: u8, used: &Used) -> (Argument, bool
 }
 
 /// Runs a random command, checks all that it does, and says whether it was accepted.
-fn run_random_command(card: &mut Bar, rng: &mut Rng, used: &mut Used) -> bool {
+fn run_random_command(
+    card: &mut Bar,
+    rng: &mut Rng,
+    (function, layout): (u8, Layout),
+    used: &mut Used,
+) -> bool {
     let of_used_vi = [UPDATE_VI, INSPECT_VI, ACKNOWLEDGE_VI];
     let of_pool = [START_POOL, STOP_POOL, ARM_POOL];
     let known = [
@@ -221,14 +247,14 @@ fn run_random_command(card: &mut Bar, rng: &mut Rng, used: &mut Used) -> bool {
     let operation = pick(rng, &mut accepted, &known, &[0, 12, 0x81, 0xFF]);
     let (argument, in_range) = random_argument(rng, operation, used);
     let (vis, names_pool) = (used.vis, of_pool.contains(&operation));
-    let mut pools = SIZES.pools as u16;
-    let (count, size) = match operation {
-        SET_REGION | CLEAR_REGION => (&mut used.regions, SIZES.regions),
-        SET_CQ => (&mut used.cqs, SIZES.cqs),
-        _ if names_pool => (&mut pools, SIZES.pools),
-        _ => (&mut used.vis, SIZES.vis),
+    let (count, table) = match operation {
+        SET_REGION | CLEAR_REGION => (&mut used.regions, 1),
+        SET_CQ => (&mut used.cqs, 2),
+        _ if names_pool => (&mut used.named_pools, 3),
+        _ => (&mut used.vis, 0),
     };
-    let last = (*count).min(size as u16 - 1);
+    let (first, quota) = (layout.first[table], layout.count[table]);
+    let last = if names_pool { quota } else { *count }.min(quota - 1);
     let (slots, beyond) = ([last, rng.u16(..=last)], [last + 1, 0x8000, 0xFFFF]);
     let index = pick(rng, &mut accepted, &slots, &beyond);
     accepted &= in_range && (operation, index) != (START_VI, 0);
@@ -248,7 +274,6 @@ fn run_random_command(card: &mut Bar, rng: &mut Rng, used: &mut Used) -> bool {
         index,
         ..Command::default()
     };
-    let function = rng.u8(..16);
     card.post_command(command, function, &argument);
     let effects = card.serve_command(rng);
 
@@ -258,22 +283,33 @@ fn run_random_command(card: &mut Bar, rng: &mut Rng, used: &mut Used) -> bool {
             .with("", 0)
             .with("function", function)
     };
+    let (slot, grows) = (first.wrapping_add(index), accepted && index >= *count);
+    let counted = || {
+        grows.then_some(Effect::Count(
+            (u64::from(index) + 1) << 32 | u64::from(first),
+        ))
+    };
+    let vi = if accepted && table == 0 { slot } else { 0 };
     let mut expected = Vec::new();
-    if accepted && matches!(operation, SET_REGION | CLEAR_REGION) {
-        let update = (blank("regions_update").with("index", index))
+    if accepted && table == 1 {
+        let update = (blank("regions_update").with("index", slot))
             .with("fill", operation == SET_REGION)
             .with("region", &argument[..Region::BYTES]);
         expected.push(Effect::Update(update));
     }
-    if accepted && !matches!(operation, SET_REGION | SET_CQ) {
-        let vi = if operation == CLEAR_REGION || names_pool {
-            0
-        } else {
-            index
+    if accepted && operation == SET_REGION {
+        expected.extend(counted());
+    } else if accepted && operation != SET_CQ {
+        // Only a VI that starts looks at its pool.
+        let pool = match operation {
+            START_VI => layout.first[3] + u16::from(ViSetup::from_bytes(&argument).pool),
+            _ => slot,
         };
         let order = (blank("order").with("command", command.to_bytes()))
+            .with("command.index", slot)
             .with("vi", vi)
-            .with("fresh", vi == vis)
+            .with("raw", table == 0 && index == RAW_VI)
+            .with("fresh", table == 0 && index == vis)
             .with("stop", matches!(operation, START_VI | STOP_VI))
             .with("update", matches!(operation, START_VI | UPDATE_VI))
             .with("acknowledge", operation == ACKNOWLEDGE_VI)
@@ -282,31 +318,41 @@ fn run_random_command(card: &mut Bar, rng: &mut Rng, used: &mut Used) -> bool {
             .with("stop_pool", operation == STOP_POOL)
             .with("arm_pool", operation == ARM_POOL)
             .with("pool_setup", &argument[..PoolSetup::BYTES])
-            .with("setup", argument);
-        expected.extend([Effect::Launch(order), Effect::Fence]);
+            .with("setup", argument)
+            .with("setup.pool", pool % 64);
+        expected.push(Effect::Launch(order));
+        expected.extend(counted());
+        expected.push(Effect::Fence);
     }
     let answer = (blank("answers_answer").with("index", index))
+        .with("vi", vi)
         .with("refused", !accepted)
         .with("set_cq", accepted && operation == SET_CQ)
         .with("setup", &argument[..CqSetup::BYTES]);
     expected.push(Effect::Answer(answer));
+    if operation == SET_CQ {
+        expected.extend(counted());
+    }
     assert_eq!(effects, expected, "{command:?}");
 
-    *count += u16::from(accepted && index == *count);
-    assert_eq!(card.bench.get("vi_count"), u64::from(used.vis));
-    card.bench.set("regions_used", used.regions);
-    card.bench.set("answers_used", used.cqs);
+    if grows {
+        *count = index + 1;
+    }
     accepted
 }
 
 #[test]
 fn commands_in_any_order_take_their_steps_or_are_refused_without_effect() {
-    for stall in [0.0, 0.0, 0.0, 0.5] {
+    for (stall, function) in [(0.0, 0), (0.0, 1), (0.0, 8), (0.5, 5)] {
         let (mut card, mut rng, mut used) = (Bar::new(stall), rng(), Used::default());
-        let outcomes = (0..600).map(|_| run_random_command(&mut card, &mut rng, &mut used));
-        let accepted = outcomes.filter(|accepted| *accepted).count();
+        let layout = Layout {
+            first: [9, 7, 3, 3].map(|step| step * u16::from(function)),
+            ..Layout::LOWEST
+        };
+        card.set_up(function, layout);
+        let mut run = || run_random_command(&mut card, &mut rng, (function, layout), &mut used);
+        let accepted = (0..600).filter(|_| run()).count();
         assert!((200..500).contains(&accepted), "{accepted}");
-        let full = [SIZES.vis, SIZES.regions, SIZES.cqs];
-        assert_eq!([used.vis, used.regions, used.cqs].map(usize::from), full);
+        assert_eq!([used.vis, used.regions, used.cqs], layout.count[..3]);
     }
 }

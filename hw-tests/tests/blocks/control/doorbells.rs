@@ -6,7 +6,7 @@ use fastrand::Rng;
 use viaduct_abi::doorbells::{Ring, doorbell, page_offset};
 use viaduct_hw_tests::{Monitor, Value, rng};
 
-use super::{BOTH, Bar, LOW};
+use super::{BOTH, Bar, LOW, Layout};
 
 const VIS: u16 = 5;
 
@@ -61,7 +61,10 @@ struct Rig {
 impl Rig {
     fn new(pause: f64, stall: f64) -> Self {
         let mut card = Bar::new(pause);
-        card.use_vis(VIS);
+        for function in [0, 1, 5] {
+            card.set_up(function, Layout::LOWEST);
+            card.use_vis(function, VIS);
+        }
         Self {
             doorbells: card.bench.monitor("doorbells", stall).steady(),
             pushed: card.bench.monitor("pushed", stall).steady(),

@@ -219,6 +219,7 @@ fn a_reset_masks_the_vectors_unless_they_are_to_be_kept() {
         rig.card.bench.reset();
         rig.card.bench.tick();
         rig.card.bench.set("keep_vectors", false);
+        rig.card.bench.run_until(150, |bench| bench.flag("idle"));
         rig.arm(9);
         rig.give_news(9);
         assert_eq!(rig.settle(), woken);

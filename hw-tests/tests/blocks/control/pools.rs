@@ -5,14 +5,24 @@ use viaduct_abi::commands::{Command, PoolSetup};
 use viaduct_abi::doorbells::{Ring, doorbell, page_offset};
 use viaduct_hw_tests::{Monitor, rng};
 
-use super::{BOTH, Bar, LOW, SIZES};
+use super::{BOTH, Bar, LOW, Layout};
 
 /// A function and one of its pages.
 type Ringer = (u8, u8);
 
 const OWNER: Ringer = (3, 41);
 
+const POOLS: usize = Layout::LOWEST.count[3] as usize;
+
 impl Bar {
+    /// One in which two adapters have the same pools, so that only the ringer tells them apart.
+    fn with_pools() -> Self {
+        let mut card = Bar::new(0.0);
+        card.set_up(2, Layout::LOWEST);
+        card.set_up(3, Layout::LOWEST);
+        card
+    }
+
     fn post_pool_command(&self, operation: u8, index: u16, (function, page): Ringer) {
         let setup = PoolSetup {
             page,
@@ -60,12 +70,12 @@ impl Bar {
 #[test]
 fn a_running_pool_gets_every_ring_of_its_own_page_and_no_other() {
     for stall in [0.0, 0.9] {
-        let (mut card, mut rng) = (Bar::new(0.0), rng());
+        let (mut card, mut rng) = (Bar::with_pools(), rng());
         let doorbells = card.bench.monitor("pool_doorbells", stall).steady();
         let ringers = [OWNER, (2, 41), (3, 9)];
-        let mut owners = [None; SIZES.pools];
+        let mut owners = [None; POOLS];
         for _ in 0..40 {
-            let (pool, ringer) = (rng.usize(..SIZES.pools), ringers[rng.usize(..3)]);
+            let (pool, ringer) = (rng.usize(..POOLS), ringers[rng.usize(..3)]);
             let (operation, owner) = match owners[pool] {
                 None => (START_POOL, Some(ringer)),
                 Some(_) => (STOP_POOL, None),
@@ -75,7 +85,7 @@ fn a_running_pool_gets_every_ring_of_its_own_page_and_no_other() {
 
             let mut expected = Vec::new();
             for _ in 0..300 {
-                let pool = rng.u16(..SIZES.pools as u16) | [0, 0, 0, 8, 64, 0x8000][rng.usize(..6)];
+                let pool = rng.u16(..POOLS as u16) | [0, 0, 0, 8, 64, 0x8000][rng.usize(..6)];
                 let (ringer, producer) = (ringers[rng.usize(..3)], rng.u16(..));
                 card.ring_pool(ringer, BOTH, pool, producer);
                 if owners.get(usize::from(pool)) == Some(&Some(ringer)) {
@@ -90,7 +100,7 @@ fn a_running_pool_gets_every_ring_of_its_own_page_and_no_other() {
 
 #[test]
 fn a_full_queue_of_pool_doorbells_holds_up_the_bar_and_half_a_ring_is_none() {
-    let mut card = Bar::new(0.0);
+    let mut card = Bar::with_pools();
     let doorbells = card.bench.monitor("pool_doorbells", 1.0).steady();
     card.run_pool_command(START_POOL, 5, OWNER);
     card.ring_pool(OWNER, LOW, 5, 999);
@@ -104,7 +114,7 @@ fn a_full_queue_of_pool_doorbells_holds_up_the_bar_and_half_a_ring_is_none() {
 
 #[test]
 fn no_pool_doorbell_passes_after_the_tokens_of_the_stop_have_left() {
-    let mut card = Bar::new(0.0);
+    let mut card = Bar::with_pools();
     let doorbells = card.bench.monitor("pool_doorbells", 1.0).steady();
     card.run_pool_command(START_POOL, 5, OWNER);
     card.run_pool_command(START_POOL, 6, OWNER);

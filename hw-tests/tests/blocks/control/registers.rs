@@ -17,11 +17,11 @@ const WRITABLE: [(u32, u64); 3] = [
 fn the_card_says_what_it_is_whatever_is_written_there() {
     let mut card = Bar::new(0.3);
     let capacity = Capacity {
-        vis: 20,
-        log_pools: 3,
-        log_regions: 3,
-        log_cqs: 2,
-        reserved: 0,
+        vis: 100,
+        pools: 32,
+        regions: 64,
+        cqs: 32,
+        pages: 64,
     };
     for link_up in [true, false] {
         card.bench.set("link_up", link_up);
@@ -29,6 +29,7 @@ fn the_card_says_what_it_is_whatever_is_written_there() {
             (register::MAGIC, u64::from_le_bytes(*b"VIADUCT\0")),
             (register::VERSION, identity::VERSION),
             (register::CAPACITY, u64::from_le_bytes(capacity.to_bytes())),
+            (register::TABLES, capacity.into()),
             (register::LINK, link_up.into()),
         ] {
             card.post(address, BOTH, !expected);
@@ -60,8 +61,36 @@ fn registers_keep_the_halves_written_and_reads_are_answered_in_order() {
         card.bench.run(50);
         let replies: Vec<_> = card.replies.take().iter().map(|it| it.get("")).collect();
         assert_eq!(replies, expected);
-        assert_eq!(card.bench.get("station.mac"), values[1]);
-        assert_eq!(card.bench.get("station.ip"), values[2]);
+    }
+}
+
+#[test]
+fn each_write_of_function_0s_addresses_is_given_to_the_blocks_whole() {
+    let mut card = Bar::new(0.0);
+    for (address, halves, data, topic, value) in [
+        (
+            register::MAC_ADDRESS,
+            LOW,
+            !1,
+            "Membership",
+            0x1000_0000_FFFF_FFFE,
+        ),
+        (
+            register::MAC_ADDRESS,
+            HIGH,
+            !0,
+            "Membership",
+            0x1000_FFFF_FFFF_FFFE,
+        ),
+        (register::IP_ADDRESS, BOTH, !2, "Address", 0xFFFF_FFFD),
+    ] {
+        card.post(address, halves, data);
+        card.bench
+            .run_until(10, |bench| bench.flag("setting.topic"));
+        let setting = card.bench.value("setting");
+        assert!(setting.variant("topic") == topic && setting.is("function", 0));
+        assert_eq!(setting.get("value"), value);
+        card.bench.tick();
     }
 }
 
@@ -77,11 +106,11 @@ fn unused_and_write_only_offsets_read_as_zero() {
     }
     let unused = [
         register::COMMAND..register::BUS,
-        register::RESET + 8..bar::COUNTERS,
+        register::ARGUMENT..bar::COUNTERS,
         viaduct_abi::counters::offset(viaduct_abi::counters::COUNT)..bar::MSIX_TABLE,
         bar::MSIX_TABLE + 16 * bar::PAGES..bar::MSIX_PENDING + 0x100,
     ];
-    let pages = (4..bar::BYTES / bar::PAGE_BYTES).map(|page| page * bar::PAGE_BYTES);
+    let pages = (7..bar::BYTES / bar::PAGE_BYTES).map(|page| page * bar::PAGE_BYTES);
     for address in unused.into_iter().flatten().step_by(8).chain(pages) {
         assert_eq!(card.read(address), 0, "at {address:#x}");
     }
@@ -90,6 +119,7 @@ fn unused_and_write_only_offsets_read_as_zero() {
 #[test]
 fn time_counts_every_cycle_and_those_skipped() {
     let (mut card, mut rng) = (Bar::new(0.0), rng());
+    card.bench.reset();
     let mut time = 0;
     for _ in 0..100 {
         assert_eq!(card.bench.get("now"), time & 0xFFFF_FFFF);
@@ -110,6 +140,7 @@ fn the_snapshot_reads_as_three_words() {
     let (mut card, mut snapshot) = (Bar::new(0.3), [0; ViSnapshot::BYTES]);
     rng().fill(&mut snapshot);
     card.bench.set("snapshot", snapshot);
+    (0..2).for_each(|_| card.use_vis(0, 1));
     let words = [0, 8, 16, 24].map(|offset| card.read(register::SNAPSHOT + offset).to_le_bytes());
     assert_eq!(words.concat(), [&snapshot[..], &[0; 8]].concat());
 }

@@ -5,6 +5,9 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use fastrand::Rng;
 use viaduct_hw_tests::{Bench, Driver, Monitor, Value};
 
+/// The card's bus number, which the PCIe block adds to each requester ID.
+const BUS: u128 = 0xA7;
+
 /// The bytes of host memory, which differ by function.
 pub fn memory(function: u8, address: u64) -> u8 {
     ((address ^ u64::from(function) << 40).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 56) as u8
@@ -53,6 +56,8 @@ pub struct Host {
     pub tags: usize,
     /// Cycles from a read to its first completion.
     pub latency: u64,
+    /// What each function's host adds to that.
+    pub delays: [u64; 16],
     /// The most 64-byte blocks in a completion.
     pub blocks: usize,
     /// Mixes tags, cuts completions at random, leaves gaps and adds completions nobody asked for.
@@ -64,8 +69,8 @@ pub struct Host {
     pub log: Vec<Tlp>,
     pub rq: Monitor,
     pub rc: Driver,
-    /// The blocks that each tag in use may bring.
-    pub in_flight: BTreeMap<u8, usize>,
+    /// The read that has each tag in use.
+    pub in_flight: BTreeMap<u8, Tlp>,
     /// What is left of each read, and when it is due.
     unanswered: Vec<(u64, Tlp)>,
     partial: Vec<Value>,
@@ -82,6 +87,7 @@ impl Host {
             max_read: 512,
             tags: 256,
             latency: 125,
+            delays: [0; 16],
             blocks: 4,
             unruly: false,
             answers: |_| true,
@@ -118,6 +124,31 @@ impl Host {
         if self.rc.len() < 2 {
             while self.segments.len() < 4 && self.complete(bench.cycle()) {}
             self.send_beat();
+        }
+    }
+
+    /// The tags that a function has.
+    pub fn tags_of(&self, function: u8) -> usize {
+        let reads = self.in_flight.values();
+        reads.filter(|read| read.function == function).count()
+    }
+
+    /// Loses a function's reads without a word, as the PCIe block does without bus mastering.
+    pub fn forget(&mut self, function: u8) {
+        self.in_flight.retain(|_, read| read.function != function);
+        self.unanswered
+            .retain(|(_, read)| read.function != function);
+    }
+
+    /// Answers the oldest read with the memory of another function, and under that one's ID.
+    pub fn impersonate(&mut self, function: u8, done: bool) {
+        let read = Tlp {
+            function,
+            ..self.unanswered[0].1.clone()
+        };
+        self.push(&read, read.length, u128::from(done) << 30);
+        if done {
+            self.unanswered.remove(0);
         }
     }
 
@@ -167,11 +198,12 @@ impl Host {
         };
         if !write {
             assert!(usize::from(tlp.tag) < self.tags, "tag {}", tlp.tag);
-            let reused = self.in_flight.insert(tlp.tag, tlp.blocks());
-            assert_eq!(reused, None, "tag {} is in use", tlp.tag);
-            let headers: usize = self.in_flight.values().sum();
+            let reused = self.in_flight.insert(tlp.tag, tlp.clone());
+            assert!(reused.is_none(), "tag {} is in use", tlp.tag);
+            let headers: usize = self.in_flight.values().map(Tlp::blocks).sum();
             assert!(headers <= 256 && headers * (1 + 64 / 16) <= 1792, "overrun");
-            self.unanswered.push((now + self.latency, tlp.clone()));
+            let due = now + self.latency + self.delays[usize::from(tlp.function)];
+            self.unanswered.push((due, tlp.clone()));
         }
         self.log.push(tlp);
     }
@@ -243,6 +275,8 @@ impl Host {
         let descriptor = u128::from(read.address % 4096)
             | (read.length as u128) << 16
             | (dwords as u128) << 32
+            | u128::from(read.function) << 48
+            | BUS << 56
             | u128::from(read.tag) << 64
             | flags;
         let mut bytes = descriptor.to_le_bytes()[..12].to_vec();

@@ -3,14 +3,6 @@
 use super::host::Fault;
 use super::rig::{BULK, Rig, duration};
 
-fn random_read(rig: &mut Rig) {
-    let client = rig.rng.usize(..=BULK);
-    let longest = [0, 8, 200, 700, 4096][rig.rng.usize(..5)];
-    let (length, lane) = (rig.rng.usize(..=longest), rig.rng.usize(..64));
-    let iova = rig.page() + rig.rng.u64(..4096);
-    rig.read(client, iova, length, lane);
-}
-
 #[test]
 fn every_pair_of_alignments_delivers_its_bytes_and_no_others() {
     let mut rig = Rig::new();
@@ -47,7 +39,7 @@ fn reads_and_writes_keep_to_every_configuration() {
             rig.stall([0.0, 0.2, 0.6][max_read_req % 3]);
             rig.host.blocks = 2 << max_payload;
             for index in 0..150 {
-                random_read(&mut rig);
+                rig.random_read();
                 let (iova, length) = (rig.page() + rig.rng.u64(..4096), rig.rng.usize(..600));
                 let request = rig.write_request(iova, length);
                 rig.offer(index % 4, request);
@@ -68,7 +60,7 @@ fn a_fault_fails_its_own_request_and_is_counted_once() {
         let fault = [Unsupported, Timeout, Poisoned, Discontinued][index % 4];
         rig.host.faults.insert(iova + rig.rng.u64(..length), fault);
         rig.read(index % (BULK + 1), iova, length as usize, index % 64);
-        random_read(&mut rig);
+        rig.random_read();
     }
     rig.finish();
     assert_eq!(rig.errors, 400);
@@ -188,14 +180,14 @@ fn a_fence_waits_for_earlier_reads_and_not_for_later_ones() {
     let mut rig = Rig::new();
     rig.stall(0.2);
     for round in 0..40 {
-        (0..rig.rng.usize(..60)).for_each(|_| random_read(&mut rig));
+        (0..rig.rng.usize(..60)).for_each(|_| rig.random_read());
         let pause = rig.rng.u64(..40);
         rig.run(pause);
         let fence = rig.bench.cycle();
         rig.bench.set("fence", true);
         rig.run(1);
         rig.bench.set("fence", false);
-        (0..60).for_each(|_| random_read(&mut rig));
+        (0..60).for_each(|_| rig.random_read());
         rig.finish();
 
         let mut latest = fence;

@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 use std::sync::LazyLock;
 
 use fastrand::Rng;
-use viaduct_hw::bundles::Release;
+use viaduct_abi::adapters::Share;
+use viaduct_hw::bundles::{Release, Topic};
 use viaduct_hw::dma::Dma;
 use viaduct_hw_tests::{Bench, Driver, Model, Monitor, Value};
 
@@ -13,14 +14,17 @@ use super::host::{Host, memory};
 pub const BULK: usize = viaduct_hw::dma::SHORT_READERS;
 pub const RECEIVE_BYTES: usize = 128 * 1024;
 const CLIENT_BYTES: usize = 64 * 1024;
+pub const PATIENCE: u64 = 4096;
+pub const QUARANTINE: u64 = 60_000;
 
-static MODEL: LazyLock<Model> = LazyLock::new(|| Model::new(Dma::default));
+static MODEL: LazyLock<Model> = LazyLock::new(|| Model::new(|| Dma::with_quarantine(QUARANTINE)));
 
 struct Read {
     offset: usize,
     length: usize,
     last: bool,
-    fails: bool,
+    /// `None` if it may go either way.
+    fails: Option<bool>,
 }
 
 /// A client of the read engine.
@@ -41,10 +45,11 @@ impl Reader {
         if let Some(answer) = self.answers.pop() {
             let read = self.unanswered.pop_front().expect("nothing was asked");
             assert_eq!(answer.flag("last"), read.last);
-            assert_eq!(answer.flag("failed"), read.fails);
+            let failed = answer.flag("failed");
+            assert_eq!(failed, read.fails.unwrap_or(failed));
             for byte in read.offset..read.offset + read.length {
                 let missing = self.wanted[byte % CLIENT_BYTES].take();
-                assert!(read.fails || missing.is_none(), "byte {byte} never came");
+                assert!(failed || missing.is_none(), "byte {byte} never came");
             }
         }
         if let Some(deposit) = self.deposits.pop() {
@@ -64,7 +69,17 @@ pub struct Rig {
     pub readers: Vec<Reader>,
     pub writers: Vec<Driver>,
     pub rng: Rng,
+    /// The functions among which new requests choose.
+    pub functions: Vec<u8>,
+    /// Those whose new reads must fail, and whose new writes must be dropped.
+    pub doomed: Vec<u8>,
+    /// Those whose new reads may fail.
+    pub doubtful: Vec<u8>,
     pub errors: usize,
+    /// The function of each error.
+    pub failed_readers: Vec<u8>,
+    /// The cycle and the function of each stall. As on a card, that function is then cut.
+    pub stalls: Vec<(u64, u8)>,
     /// The cycles in which `fenced` was high.
     pub fences: Vec<u64>,
     /// The cycles in which something was released.
@@ -110,7 +125,12 @@ impl Rig {
             host: Host::new(&mut bench),
             bench,
             rng,
+            functions: (0..16).collect(),
+            doomed: Vec::new(),
+            doubtful: Vec::new(),
             errors: 0,
+            failed_readers: Vec::new(),
+            stalls: Vec::new(),
             fences: Vec::new(),
             releases: Vec::new(),
             receive_buffer,
@@ -121,6 +141,42 @@ impl Rig {
         };
         rig.configure(1, 2, true);
         rig
+    }
+
+    /// A shared card, whose nine functions all work.
+    pub fn shared() -> Self {
+        let mut rig = Self::new();
+        rig.functions = (0..9).collect();
+        rig.bench.set("sharing.shared", true);
+        rig.bench.set("masters", 0xFF);
+        rig.bench.set("patience", PATIENCE);
+        rig.run(2);
+        rig
+    }
+
+    pub fn set_quota(&mut self, function: u8, read_tags: u8) {
+        let share = Share {
+            read_tags,
+            minimum: self.rng.u16(..),
+            cap: self.rng.u16(..),
+            ..Share::default()
+        };
+        self.bench.set("setting.topic", Topic::Share);
+        self.bench.set("setting.function", function);
+        self.bench.set("setting.value", u64::from(share));
+        self.run(1);
+        self.bench.set("setting.topic", Topic::Address);
+        self.bench.set("setting.value", 1_u64 << 32);
+    }
+
+    pub fn set_cut(&mut self, function: u8, cut: bool) {
+        let others = self.bench.get("sharing.cut") & !(1 << function);
+        self.bench
+            .set("sharing.cut", others | u64::from(cut) << function);
+    }
+
+    fn function(&mut self) -> u8 {
+        self.functions[self.rng.usize(..self.functions.len())]
     }
 
     /// Takes the sizes as the Device Control register codes them.
@@ -158,8 +214,10 @@ impl Rig {
             let oldest = rig.readers[client].unanswered.front();
             oldest.is_none_or(|oldest| offset + length - oldest.offset <= CLIENT_BYTES)
         });
-        let (function, last) = (self.rng.u8(..16), self.rng.bool());
+        let (function, last) = (self.function(), self.rng.bool());
         let fails = (self.host.faults.range(iova..iova + length as u64).next()).is_some();
+        let fails = fails || (length > 0 && self.doomed.contains(&function));
+        let fails = (!self.doubtful.contains(&function)).then_some(fails);
         let reader = &mut self.readers[client];
         for (byte, address) in (offset..offset + length).zip(iova..) {
             reader.wanted[byte % CLIENT_BYTES] = Some(memory(function, address));
@@ -179,6 +237,28 @@ impl Rig {
         reader.requests.push(request);
     }
 
+    pub fn random_read(&mut self) {
+        let client = self.rng.usize(..=BULK);
+        let longest = [0, 8, 200, 700, 4096][self.rng.usize(..5)];
+        let (length, lane) = (self.rng.usize(..=longest), self.rng.usize(..64));
+        let iova = self.page() + self.rng.u64(..4096);
+        self.read(client, iova, length, lane);
+    }
+
+    pub fn random_write(&mut self) {
+        let (iova, length) = (self.page() + self.rng.u64(..4096), self.rng.usize(..600));
+        let (writer, request) = (self.rng.usize(..4), self.write_request(iova, length));
+        self.offer(writer, request);
+    }
+
+    /// An aligned read for one function.
+    pub fn read_for(&mut self, function: u8, client: usize, length: usize) {
+        let functions = std::mem::replace(&mut self.functions, vec![function]);
+        let iova = self.page();
+        self.read(client, iova, length, 0);
+        self.functions = functions;
+    }
+
     pub fn write(&mut self, writer: usize, iova: u64, length: usize, offset: usize) {
         let request = self.write_request(iova, length).with("offset", offset);
         self.offer(writer, request);
@@ -195,6 +275,7 @@ impl Rig {
             .with("iova", iova)
             .with("length", length)
             .with("literal", false)
+            .with("function", self.function())
     }
 
     pub fn offer(&mut self, writer: usize, request: Value) {
@@ -215,22 +296,36 @@ impl Rig {
         }
     }
 
-    /// Runs until all that was asked is done, and checks that nothing more happens.
+    /// Runs until the clients have all that they asked for.
     #[track_caller]
-    pub fn finish(&mut self) {
+    pub fn drain(&mut self) {
         self.run_until(|rig| {
             (rig.readers.iter()).all(|reader| reader.unanswered.is_empty())
                 && rig.writers.iter().all(Driver::is_empty)
                 && rig.expected.is_empty()
                 && rig.expected_releases.is_empty()
         });
+    }
+
+    /// Runs until all that was asked is done, and checks that nothing more happens.
+    #[track_caller]
+    pub fn finish(&mut self) {
+        self.drain();
+        if self.bench.flag("sharing.shared") {
+            self.run_until(|rig| rig.host.in_flight.is_empty());
+        }
         self.run(50);
         assert!(self.bench.flag("idle"));
         assert!(!self.bench.flag("awaiting") && !self.bench.flag("mid_tlp"));
     }
 
     fn tick(&mut self) {
-        self.errors += usize::from(self.bench.flag("dma_read_errors"));
+        if self.bench.flag("dma_read_errors") {
+            self.errors += 1;
+            self.failed_readers
+                .push(self.bench.get("failed_reader") as u8);
+        }
+        let stalled = self.bench.get("stalled");
         if self.bench.flag("fenced") {
             self.fences.push(self.bench.cycle());
         }
@@ -239,7 +334,10 @@ impl Rig {
             assert_eq!(Some(&release), self.expected_releases.pop_front().as_ref());
             self.releases.push(self.bench.cycle());
         }
-        let busy = !self.expected.is_empty() || !self.host.in_flight.is_empty();
+        // Nothing waits for a read that has been given up.
+        let lost = |function| self.doomed.contains(function) || self.doubtful.contains(function);
+        let awaited = (self.host.in_flight.values()).any(|read| !lost(&read.function));
+        let busy = !self.expected.is_empty() || awaited;
         assert!(!(busy && self.bench.flag("idle")), "idle with work in hand");
         let unguarded = |port, work: bool| work && !self.bench.flag(port);
         let offered = self.bench.flag("rq_tvalid") || self.bench.flag("rc_tvalid");
@@ -248,6 +346,10 @@ impl Rig {
         assert!(!unsafe_to_reset, "a reset would be let through");
 
         self.bench.tick();
+        for function in (0..9).filter(|function| stalled >> function & 1 == 1) {
+            self.stalls.push((self.bench.cycle(), function));
+            self.set_cut(function, true);
+        }
         self.host.step(&self.bench);
         self.readers.iter_mut().for_each(Reader::check);
         for writer in 0..4 {
@@ -272,7 +374,8 @@ impl Rig {
             true => (&value, 0),
             false => (&self.receive_buffer, request.get("offset") as usize),
         };
-        for index in 0..request.get("length") {
+        let kept = !self.doomed.contains(&function);
+        for index in 0..request.get("length") * u64::from(kept) {
             let byte = source[(offset + index as usize) % RECEIVE_BYTES];
             self.expected.push_back((function, iova + index, byte));
         }

@@ -1,7 +1,10 @@
 //! Host memory, its regions, and the rules for touching them.
 
+use std::cell::Cell;
+
 use fastrand::Rng;
 use viaduct_abi::MemoryHandle;
+use viaduct_abi::adapters::functions;
 use viaduct_abi::queues::WorkEntry;
 use viaduct_abi::via::{DataSegment, descriptor};
 use viaduct_hw::bundles::Access;
@@ -13,7 +16,12 @@ use super::noise;
 const FIRST_IOVA: u64 = 0x12_FFFF_F000;
 const KEY: u16 = 0xA5C3;
 
-/// Whose memory is. Neighbouring VIs differ in both fields, so a mix-up shows.
+thread_local! {
+    static FUNCTION_OF: Cell<fn(u16) -> u8> = const { Cell::new(Domain::in_turn) };
+}
+
+/// Whose memory is. Unless a test assigns the functions, neighbouring VIs differ in both fields, so
+/// a mix-up shows.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Domain {
     pub function: u8,
@@ -29,9 +37,19 @@ impl Domain {
 
     pub fn of(vi: u16) -> Self {
         Self {
-            function: (vi % 16) as u8,
+            function: FUNCTION_OF.get()(vi),
             tag: 0x8100 + vi,
         }
+    }
+
+    /// Says which function each VI belongs to, until the test makes another [`Host`].
+    pub fn assign(function_of: fn(u16) -> u8) {
+        FUNCTION_OF.set(function_of);
+    }
+
+    /// Deals the VIs out to all functions.
+    pub fn in_turn(vi: u16) -> u8 {
+        (vi % u16::from(functions::COUNT)) as u8
     }
 }
 
@@ -56,6 +74,7 @@ pub struct Host {
 
 impl Host {
     pub fn new() -> Self {
+        Domain::assign(Domain::in_turn);
         Self {
             areas: Vec::new(),
             rng: rng(),

@@ -9,7 +9,7 @@ mod queue;
 use std::collections::VecDeque;
 
 use fastrand::Rng;
-use viaduct_abi::commands::{ViSetup, ViSnapshot};
+use viaduct_abi::commands::{ViSetup, ViSnapshot, reserved};
 use viaduct_hw::bundles::Order;
 use viaduct_hw_tests::{Bench, Value, rng};
 
@@ -119,6 +119,7 @@ impl Token {
             Self::Drain => (0, &[]),
         };
         let mut order = (order.with("vi", vi)).with("function", Domain::of(vi).function);
+        order.set("raw", vi == reserved::RAW_VI);
         let of_vis = ["fresh", "stop", "start", "update", "acknowledge"];
         for flag in of_vis
             .into_iter()

@@ -23,8 +23,8 @@ pub struct TransmitBuffer {
     pub fragments: Monitor,
     /// The `Outgoing` of the packet that is incomplete, and its payload so far.
     partial: Option<(Value, Vec<u8>)>,
-    /// A cancelled packet has no payload.
-    waiting: Delay<(Value, Option<Vec<u8>>)>,
+    /// Each with its function. A cancelled packet has no payload.
+    waiting: Delay<(Value, u64, Option<Vec<u8>>)>,
     /// No packet leaves while this is set.
     pub held: bool,
     /// The IOVAs that ACKs have read before they left.
@@ -49,13 +49,14 @@ impl TransmitBuffer {
         }
         let departure = Value::of(Departure::default());
         let leaving = (!self.held).then(|| self.waiting.pop(bench.cycle()));
-        let Some((outgoing, payload)) = leaving.flatten() else {
+        let Some((outgoing, function, payload)) = leaving.flatten() else {
             bench.set("departure", departure);
             return None;
         };
         let departure = (departure.with("report", outgoing.field("report")))
             .with("vi", outgoing.get("packet.vi"))
-            .with("psn", outgoing.get("packet.psn"));
+            .with("psn", outgoing.get("packet.psn"))
+            .with("function", function);
         bench.set("departure", departure);
         let frame = Frame::from_outgoing(&outgoing, payload?);
         Some((frame, outgoing.field("route")))
@@ -89,9 +90,14 @@ impl TransmitBuffer {
             payload = outgoing.bytes("data")[..outgoing.get("packet.length") as usize].to_vec();
         }
         match last {
-            true => self
-                .waiting
-                .push(cycle, (outgoing, (!cancelled).then_some(payload))),
+            true => self.waiting.push(
+                cycle,
+                (
+                    outgoing,
+                    fragment.get("function"),
+                    (!cancelled).then_some(payload),
+                ),
+            ),
             false => self.partial = Some((outgoing, payload)),
         }
     }
@@ -189,6 +195,7 @@ impl WriteEngine {
         let item = self.incoming.item().randomized(&mut self.rng);
         let packet = frame.fill(item.field("packet"));
         let item = item.with("packet", packet).with("source_ip", source_ip);
+        let item = item.with("function", Domain::of(frame.vi).function);
         self.incoming.push(item.with("offset", self.free));
         let payload = frame.buffered();
         if !payload.is_empty() {

@@ -1,7 +1,11 @@
 //! The network block, against frames that the tests build for themselves.
 
+mod floods;
+mod forgery;
 mod loopback;
 mod receive;
 mod rig;
+mod switching;
+mod tags;
 mod transmit;
 mod wire;

@@ -155,7 +155,7 @@ fn other_frames_and_connection_management_go_whole_to_the_raw_vi() {
     assert_eq!(rig.count("rx_bytes"), frames.concat().len() as u64);
     rig.engines.expect(frames.into_iter().map(Delivery::Raw));
 
-    rig.bench.set("vi_count", 1);
+    rig.set_vis(0, 0, 1);
     let raw = wire::raw_frame(&mut rig.rng, CARD.mac, 60);
     rig.receive(&raw);
     rig.receive(&packet.inbound());
@@ -211,7 +211,7 @@ fn packets_for_no_vi_are_dropped() {
         assert_dropped(&mut rig, &packet.inbound(), "rx_no_connection");
     }
     for (vi_count, qpn) in [(1024, 1023), (3, 2), (0x1_0000, 0xFFFF)] {
-        rig.bench.set("vi_count", vi_count);
+        rig.set_vis(0, 0, vi_count);
         packet.qpn = qpn;
         rig.receive(&packet.inbound());
         rig.settle();

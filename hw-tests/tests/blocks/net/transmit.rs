@@ -136,6 +136,7 @@ fn random_packets_leave_in_order_or_are_dropped_and_all_are_reported() {
             let frame = rig.send(
                 &packet,
                 Sending {
+                    function: 0,
                     stream,
                     vi,
                     to,

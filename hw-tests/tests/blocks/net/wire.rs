@@ -20,6 +20,8 @@ pub const PEER: Host = Host {
     ip: 0xC000_0202,
 };
 
+pub const BROADCAST: u64 = 0xFFFF_FFFF_FFFF;
+
 pub const SEND_ONLY: u8 = 0x04;
 pub const WRITE_ONLY_IMMEDIATE: u8 = 0x0B;
 pub const READ_REQUEST: u8 = 0x0C;
@@ -247,6 +249,32 @@ pub fn raw_frame(rng: &mut Rng, to: u64, length: usize) -> Vec<u8> {
     let mut frame = [&to.to_be_bytes()[2..], &source, &[0x88, 0xB5], &body].concat();
     frame.truncate(length);
     frame
+}
+
+/// A [`raw_frame`] that has its sender's true address.
+pub fn own_frame(rng: &mut Rng, from: Host, to: u64, length: usize) -> Vec<u8> {
+    let mut frame = raw_frame(rng, to, length);
+    frame[6..12].copy_from_slice(&from.mac.to_be_bytes()[2..]);
+    frame
+}
+
+/// A frame with an 802.1Q tag whose control field is this.
+pub fn with_tag(frame: &[u8], control: u16) -> Vec<u8> {
+    [
+        &frame[..12],
+        &[0x81, 0x00],
+        &control.to_be_bytes(),
+        &frame[12..],
+    ]
+    .concat()
+}
+
+/// A frame as a member of this VLAN has it on the wire, where 0 stands for none.
+pub fn in_vlan(frame: &[u8], vlan: u16) -> Vec<u8> {
+    match vlan {
+        0 => frame.to_vec(),
+        _ => with_tag(frame, vlan),
+    }
 }
 
 /// Packets with ICRCs from outside this project, from the IPv4 header on, and what they say.

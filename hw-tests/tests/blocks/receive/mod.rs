@@ -12,6 +12,7 @@ mod reception;
 mod rig;
 mod scale;
 mod sequence;
+mod sharing;
 mod stock;
 mod storm;
 mod unreliable;

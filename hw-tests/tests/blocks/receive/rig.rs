@@ -54,6 +54,10 @@ pub struct Rig {
     pub tolerates_loss: bool,
     /// If this is set, replies go here and are not scored.
     pub overheard: Option<Vec<Frame>>,
+    /// The packets that the path has shed.
+    pub shed: u64,
+    /// The functions of the frames that have been delivered, and of which the path has not heard.
+    unannounced: VecDeque<u8>,
     vis: BTreeMap<u16, Vi>,
     faults: Monitor,
     tpts: [TptPort; 2],
@@ -86,6 +90,8 @@ impl Rig {
             ignores_warnings: false,
             tolerates_loss: false,
             overheard: None,
+            shed: 0,
+            unannounced: VecDeque::new(),
             vis: BTreeMap::new(),
             faults: bench.monitor("faults", pace.stall()).steady(),
             segment_reader: ReadPort::new(&mut bench, "segment_dma", pace),
@@ -181,6 +187,7 @@ impl Rig {
                 _ => self.vis[&frame.vi].setup.peer_ip,
             };
             self.engine.deliver(frame, source_ip);
+            self.unannounced.push_back(Domain::of(frame.vi).function);
         }
     }
 
@@ -191,6 +198,10 @@ impl Rig {
 
     pub fn tick(&mut self) {
         self.events.sample(&self.bench);
+        self.shed += self.bench.get("rx_shed");
+        let function = self.unannounced.pop_front();
+        self.bench.set("received.valid", function.is_some());
+        self.bench.set("received.function", function.unwrap_or(0));
         self.bench.tick();
         let cycle = self.bench.cycle();
         self.tpts
@@ -207,6 +218,7 @@ impl Rig {
                 word("syndrome") as u8,
                 word("msn"),
             );
+            assert!(ack.is("function", Domain::of(frame.vi).function));
             self.score_reply(&frame, &ack.field("route"), false);
         }
         if let Some((frame, route)) = self.transmit.step(&mut self.bench, &mut self.host) {

@@ -56,7 +56,9 @@ impl Stock {
 
     pub fn note_low(&mut self, completion: &Value) {
         assert!(!completion.flag("has_descriptor") && !completion.flag("fault"));
-        self.lows.push(completion.get("vi") as u8);
+        let pool = completion.get("vi") as u8;
+        assert!(completion.is("owner.function", Domain::of(keeper_of(pool)).function));
+        self.lows.push(pool);
     }
 
     pub fn take_back(&mut self, completion: &Value, setup: &ViSetup) {

@@ -160,6 +160,27 @@ impl Storm {
         self.listen();
     }
 
+    /// Holds some functions, and now and then has the host answer late while packets queue.
+    fn hinder(&mut self, turn: usize) {
+        let rig = &mut self.rig;
+        rig.bench.set("held", rig.rng.u16(..512) & rig.rng.u16(..));
+        if turn % 100 == 50 {
+            let reader = rig.rng.u8(..4);
+            rig.ring_reader.held = reader == 0;
+            rig.pool_reader.held = reader == 1;
+            rig.segment_reader.held = reader > 1;
+            for _ in 0..6 {
+                for peer in &mut self.peers {
+                    peer.transmit(rig);
+                }
+            }
+            rig.run(7500);
+            rig.ring_reader.held = false;
+            rig.pool_reader.held = false;
+            rig.segment_reader.held = false;
+        }
+    }
+
     fn listen(&mut self) {
         let now = self.rig.bench.cycle();
         for reply in self.rig.overheard.replace(Vec::new()).unwrap() {
@@ -185,42 +206,57 @@ impl Storm {
     }
 }
 
+fn weather(pace: Pace, shared: bool) {
+    let mut rig = Rig::new(pace);
+    rig.bench.set("sharing.shared", shared);
+    (rig.ignores_warnings, rig.tolerates_loss) = (true, true);
+    rig.overheard = Some(Vec::new());
+    rig.start_pool(POOL, LOG_POOL_DEPTH);
+    let mut storm = Storm {
+        peers: (2..11).map(|vi| Peer::connect(&mut rig, vi)).collect(),
+        counter: rig.word(0),
+        results: Vec::new(),
+        refusals: 0,
+        rig,
+    };
+    for turn in 0..3000 {
+        storm.step(true, [0.05, 0.6][turn / 300 % 2]);
+        if shared {
+            storm.hinder(turn);
+        }
+        if turn % 40 == 0 {
+            let place = storm.rig.rng.usize(..storm.peers.len());
+            storm.reconnect(place);
+        }
+    }
+    storm.rig.bench.set("held", 0_u16);
+    let limit = storm.rig.bench.cycle() + 200_000;
+    while storm.peers.iter().any(|it| !it.unanswered.is_empty()) {
+        assert!(storm.rig.bench.cycle() < limit, "a peer is stuck");
+        storm.step(false, 0.6);
+    }
+    storm.rig.conclude();
+    (0..storm.peers.len()).for_each(|place| storm.reconnect(place));
+
+    let (rig, results) = (&mut storm.rig, &mut storm.results);
+    results.sort_unstable();
+    assert!(results.iter().copied().eq(0..rig.value(storm.counter)));
+    assert!(results.len() > 20 && storm.refusals > 20 && !rig.stock.returned.is_empty());
+    // What has not come back must still be in the ring.
+    let (left, producer) = (rig.stock.out(POOL), rig.stock.rings[&POOL].producer);
+    let taken = rig.events.count("pool_buffers") as u16;
+    assert!(left.into_iter().eq(taken..producer) && taken > 100);
+    assert_eq!(rig.shed > 0, shared);
+}
+
 #[test]
 fn every_buffer_comes_back_once_and_every_atomic_runs_once_whatever_happens() {
-    for pace in [Pace::Brisk, Pace::Erratic] {
-        let mut rig = Rig::new(pace);
-        (rig.ignores_warnings, rig.tolerates_loss) = (true, true);
-        rig.overheard = Some(Vec::new());
-        rig.start_pool(POOL, LOG_POOL_DEPTH);
-        let mut storm = Storm {
-            peers: (2..11).map(|vi| Peer::connect(&mut rig, vi)).collect(),
-            counter: rig.word(0),
-            results: Vec::new(),
-            refusals: 0,
-            rig,
-        };
-        for turn in 0..3000 {
-            storm.step(true, [0.05, 0.6][turn / 300 % 2]);
-            if turn % 40 == 0 {
-                let place = storm.rig.rng.usize(..storm.peers.len());
-                storm.reconnect(place);
-            }
-        }
-        let limit = storm.rig.bench.cycle() + 200_000;
-        while storm.peers.iter().any(|it| !it.unanswered.is_empty()) {
-            assert!(storm.rig.bench.cycle() < limit, "a peer is stuck");
-            storm.step(false, 0.6);
-        }
-        storm.rig.conclude();
-        (0..storm.peers.len()).for_each(|place| storm.reconnect(place));
+    weather(Pace::Brisk, false);
+    weather(Pace::Erratic, false);
+}
 
-        let (rig, results) = (&mut storm.rig, &mut storm.results);
-        results.sort_unstable();
-        assert!(results.iter().copied().eq(0..rig.value(storm.counter)));
-        assert!(results.len() > 20 && storm.refusals > 20 && !rig.stock.returned.is_empty());
-        // What has not come back must still be in the ring.
-        let (left, producer) = (rig.stock.out(POOL), rig.stock.rings[&POOL].producer);
-        let taken = rig.events.count("pool_buffers") as u16;
-        assert!(left.into_iter().eq(taken..producer) && taken > 100);
-    }
+#[test]
+fn the_same_holds_on_a_shared_card_whose_hosts_are_slow_and_whose_functions_are_held() {
+    weather(Pace::Brisk, true);
+    weather(Pace::Erratic, true);
 }

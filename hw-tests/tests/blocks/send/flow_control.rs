@@ -28,7 +28,7 @@ fn start(rig: &mut Rig, vi: u16, adjust: impl FnOnce(&mut ViSetup)) {
 }
 
 fn unready(pace: Pace, adjust: impl FnOnce(&mut ViSetup)) -> Rig {
-    let mut rig = Rig::new(pace);
+    let mut rig = Rig::unshared(pace);
     start(&mut rig, VI, adjust);
     rig
 }
@@ -117,7 +117,7 @@ fn sleeping_moves_no_retry_by_a_cycle() {
 
 #[test]
 fn vis_whose_waits_overlap_each_keep_their_own_time() {
-    let (mut rig, mut rng, vis) = (Rig::new(Pace::Brisk), rng(), 2..14);
+    let (mut rig, mut rng, vis) = (Rig::unshared(Pace::Brisk), rng(), 2..14);
     vis.clone().for_each(|vi| start(&mut rig, vi, |_| ()));
     for vi in vis.clone() {
         rig.post(vi, SEND, &[8]);
@@ -279,7 +279,7 @@ fn a_waiting_vi_holds_no_record_and_neither_doorbells_nor_commands_wake_it() {
 
 #[test]
 fn a_vi_that_stops_at_any_moment_of_a_wait_leaves_nothing_behind() {
-    let mut rig = Rig::new(Pace::Brisk);
+    let mut rig = Rig::unshared(Pace::Brisk);
     for cycles in 0..70 {
         start(&mut rig, VI, |setup| setup.send_psn = cycles << 12);
         rig.post(VI, SEND, &[8]);
@@ -310,7 +310,7 @@ fn the_alarm_of_an_earlier_connection_does_not_cut_a_wait_short() {
 
 #[test]
 fn random_work_for_slow_peers_survives_loss_and_naks_that_come_again() {
-    let (mut rig, mut rng, mut network) = (Rig::new(Pace::Erratic), rng(), rng());
+    let (mut rig, mut rng, mut network) = (Rig::unshared(Pace::Erratic), rng(), rng());
     for vi in 2..6 {
         start(&mut rig, vi, |setup| {
             (setup.log_send_depth, setup.retry_limit) = (7, 15)

@@ -4,12 +4,16 @@ mod atomics;
 mod commands;
 mod faults;
 mod flow_control;
+mod lanes;
+mod link;
 mod messages;
 mod peer;
 mod recovery;
 mod rig;
 mod scale;
+mod shares;
 mod sharing;
+mod timing;
 mod unreliable;
 mod window;
 mod work;
@@ -24,7 +28,7 @@ const OTHER_VI: u16 = 3;
 
 /// A path with `VI` started.
 fn one_vi(pace: Pace, adjust: impl FnOnce(&mut ViSetup)) -> Rig {
-    let mut rig = Rig::new(pace);
+    let mut rig = Rig::unshared(pace);
     rig.start(VI, adjust);
     rig
 }

@@ -61,7 +61,7 @@ fn an_exchange_survives_further_losses_while_it_recovers() {
 
 #[test]
 fn random_work_on_several_vis_survives_random_loss() {
-    let (mut rig, mut rng, mut network) = (Rig::new(Pace::Erratic), rng(), rng());
+    let (mut rig, mut rng, mut network) = (Rig::unshared(Pace::Erratic), rng(), rng());
     for vi in 2..6 {
         rig.start(vi, |setup| {
             (setup.log_mtu, setup.retry_limit) = (rng.u8(8..=10), 15)

@@ -39,6 +39,7 @@ pub struct Rig {
     pub vis: BTreeMap<u16, Vi>,
     pub doorbells: Driver,
     pub ring_dma: ReadPort,
+    pub segment_dma: ReadPort,
     pub transmit: TransmitBuffer,
     pub engine: WriteEngine,
     pub events: Events,
@@ -52,12 +53,12 @@ pub struct Rig {
     pub now: u32,
     pub answers: Delay<Frame>,
     pushed: Driver,
-    segment_dma: ReadPort,
     tpts: [TptPort; 2],
     last_activity: u64,
 }
 
 impl Rig {
+    /// A path whose VIs are dealt out to all functions.
     pub fn new(pace: Pace) -> Self {
         let mut bench = Bench::of(&MODEL);
         Self {
@@ -88,6 +89,13 @@ impl Rig {
             last_activity: 0,
             bench,
         }
+    }
+
+    /// A path whose VIs all belong to function 0, and so share one lane.
+    pub fn unshared(pace: Pace) -> Self {
+        let rig = Self::new(pace);
+        Domain::assign(|_| 0);
+        rig
     }
 
     /// Starts a VI, with a setup that `adjust` may change.

@@ -14,7 +14,7 @@ const RECORDS: usize = 1024;
 
 /// A path with these VIs, a host read of 125 cycles and a round trip of over 400.
 fn crowd(vis: Range<u16>, adjust: impl Fn(&mut ViSetup)) -> Rig {
-    let mut rig = Rig::new(Pace::Brisk);
+    let mut rig = Rig::unshared(Pace::Brisk);
     vis.for_each(|vi| rig.start(vi, &adjust));
     rig.ring_dma.pending = Pace::Brisk.delay(125, 125);
     rig.answers = Pace::Brisk.delay(400, 400);
@@ -102,7 +102,7 @@ fn more_waiting_vis_than_there_are_records_leave_another_its_latency() {
 
 #[test]
 fn vis_that_keep_waiting_retry_in_turn_and_8_us_apart() {
-    let (mut rig, vis) = (Rig::new(Pace::Brisk), 2..162);
+    let (mut rig, vis) = (Rig::unshared(Pace::Brisk), 2..162);
     vis.clone()
         .for_each(|vi| rig.start(vi, |setup| setup.flow_control = true));
     for vi in vis.clone() {

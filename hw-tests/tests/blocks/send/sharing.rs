@@ -74,7 +74,7 @@ fn a_closed_window_or_a_fence_holds_up_no_other_vi() {
 
 #[test]
 fn long_messages_take_turns_of_one_quantum() {
-    let mut rig = Rig::new(Pace::Brisk);
+    let mut rig = Rig::unshared(Pace::Brisk);
     (2..5).for_each(|vi| rig.start(vi, |setup| setup.log_mtu = 10));
     for vi in 2..5 {
         rig.post(vi, WRITE, &[6 * tuning::QUANTUM_BYTES]);
@@ -88,7 +88,7 @@ fn long_messages_take_turns_of_one_quantum() {
 
 #[test]
 fn random_work_on_all_vis_arrives_with_no_resend() {
-    let (mut rig, mut rng) = (Rig::new(Pace::Erratic), rng());
+    let (mut rig, mut rng) = (Rig::unshared(Pace::Erratic), rng());
     rig.start(reserved::RAW_VI, |_| ());
     for vi in reserved::FIRST_USER_VI..VIS {
         rig.start(vi, |setup| {
@@ -114,7 +114,7 @@ fn random_work_on_all_vis_arrives_with_no_resend() {
 /// Otherwise its time-out would run while it waits for its next turn.
 #[test]
 fn a_vi_that_gives_way_has_asked_for_an_ack() {
-    let mut rig = Rig::new(Pace::Brisk);
+    let mut rig = Rig::unshared(Pace::Brisk);
     (2..5).for_each(|vi| rig.start(vi, |setup| setup.log_mtu = 10));
     for vi in 2..5 {
         for length in [1024, 3 * tuning::QUANTUM_BYTES] {
@@ -146,7 +146,7 @@ fn the_path_falls_idle_while_a_closed_window_or_a_fence_waits_for_a_silent_peer(
 
 #[test]
 fn vis_that_differ_in_one_bit_of_their_number_keep_apart() {
-    let (mut rig, mut rng) = (Rig::new(Pace::Erratic), rng());
+    let (mut rig, mut rng) = (Rig::unshared(Pace::Erratic), rng());
     let vis: Vec<u16> = (0..=14).map(|bit| 0x3FFF & !(1 << bit)).collect();
     vis.iter().for_each(|vi| rig.start(*vi, |_| ()));
     for vi in vis.repeat(3) {

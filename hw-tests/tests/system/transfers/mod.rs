@@ -2,6 +2,7 @@
 
 mod extended;
 mod faults;
+mod hosts;
 mod levels;
 mod mixed;
 mod outages;

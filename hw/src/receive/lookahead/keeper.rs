@@ -170,6 +170,7 @@ impl Logic for Keeper {
         }
         self.rest.next = !self.wanted.val() & self.mask.val();
         self.fetch.next = ZERO.val();
+        self.fetch.next.purpose.function = self.errand.val().function;
         self.fetch.next.purpose.vi = self.errand.val().vi;
         self.fetch.next.purpose.index = self.wanted.val();
         self.fetch.next.purpose.phase = !self

@@ -38,6 +38,7 @@ struct Purpose {
     ahead: Bit,
     /// Nor is it for the shelf: it only shows whether the queue is empty.
     probe: Bit,
+    function: Bits<4>,
     vi: Bits<16>,
     /// The number of its first entry, and the phase that each has if it is posted.
     index: Bits<16>,
@@ -85,6 +86,8 @@ pub struct Lookahead {
     /// The read engine has taken the reads of all errands so far.
     pub settled: Signal<Out, Bit>,
     pub dma: ReadClient,
+    /// The function of the oldest read, for which all others wait.
+    pub reader: Signal<Out, Bits<4>>,
     pub idle: Signal<Out, Bit>,
     keeper: Keeper,
     sorter: Sorter,
@@ -117,6 +120,7 @@ impl Logic for Lookahead {
         self.keeper.eager.next = self.sorter.eager.val();
         self.keeper.may_probe.next = self.sorter.may_probe.val();
         self.eager.next = self.sorter.eager.val();
+        self.reader.next = self.sorter.reader.val();
         self.settled.next = self.keeper.settled.val();
         self.idle.next = self.keeper.idle.val() && self.sorter.idle.val();
 

@@ -25,6 +25,8 @@ pub(super) struct Sorter {
     /// One more probe would leave messages as many.
     pub may_probe: Signal<Out, Bit>,
     pub dma: ReadClient,
+    /// The function of the oldest read.
+    pub reader: Signal<Out, Bits<4>>,
     pub idle: Signal<Out, Bit>,
     fetcher: RowFetcher,
     decoder: Decoder,
@@ -66,6 +68,10 @@ impl Logic for Sorter {
         self.purposes.sink.data.next = self.fetches.data.val().purpose;
 
         self.purpose.next = self.purposes.source.data.val();
+        self.reader.next = self.fetches.data.val().purpose.function;
+        if self.purposes.source.valid.val() {
+            self.reader.next = self.purpose.val().function;
+        }
         self.decoder.row.next = self.fetcher.rows.data.val();
         self.decoder.phase.next = self.purpose.val().phase;
         self.showing.next = self.fetcher.rows.valid.val() && self.purposes.source.valid.val();

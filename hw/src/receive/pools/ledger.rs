@@ -1,7 +1,7 @@
 //! Keeps account of each pool's buffers, and decides what to read.
 
 use super::lobby::{Job, Lobby, Reason};
-use super::{Booking, Fetch, Fill, Stock, Wish};
+use super::{Booking, Fetch, Fill, Low, Stock, Wish};
 use crate::bundles::*;
 use crate::prelude::*;
 
@@ -62,7 +62,8 @@ pub(super) struct Ledger {
     pub fills: Sink<Fill>,
     pub booking: Signal<Out, Booking>,
     pub reads: Signal<Out, Bits<6>>,
-    pub lows: Source<Bits<6>>,
+    pub lows: Source<Low>,
+    pub debtors: Signal<In, Bits<9>>,
     pub idle: Signal<Out, Bit>,
     lobby: Lobby,
     pools: Table<Job, Pool>,
@@ -71,6 +72,7 @@ pub(super) struct Ledger {
     unbooked: Reg<Bits<6>>,
     /// A VI wants the pool's next entry, announced or not.
     wanted: DataReg<Bit>,
+    in_debt: DataReg<Bit>,
     /// The read to start: where, and its entries less one.
     iova: DataReg<Bits<64>>,
     extra: DataReg<Bits<3>>,
@@ -102,7 +104,7 @@ impl Logic for Ledger {
     fn update(&mut self) {
         clock!(self, clock, lobby);
         dff_setup!(self, clock, pools, step, commanded, unbooked);
-        dff_setup!(self, clock, wanted, iova, extra);
+        dff_setup!(self, clock, wanted, in_debt, iova, extra);
         Sink::<Fill>::link(&mut self.fills, &mut self.lobby.fills);
         Sink::<Wish>::link(&mut self.wishes, &mut self.lobby.wishes);
         Sink::<PoolDoorbell>::link(&mut self.doorbells, &mut self.lobby.doorbells);
@@ -136,9 +138,10 @@ impl Logic for Ledger {
             && (self.pool.val().filled != self.pool.val().taken || self.pool.val().failed);
 
         self.lows.valid.next = self.step.q.val() == Step::Warn;
-        self.lows.data.next = self.fill.val().pool;
+        self.lows.data.next.pool = self.fill.val().pool;
+        self.lows.data.next.function = self.pool.val().function;
         self.fetches.valid.next = self.step.q.val() == Step::Read;
-        self.fetches.data.next.function = self.pool.val().function;
+        self.fetches.data.next.run.function = self.pool.val().function;
         self.fetches.data.next.iova = self.iova.q.val();
         self.fetches.data.next.run.pool = self.fill.val().pool;
         self.fetches.data.next.run.generation = self.pool.val().generation;
@@ -160,6 +163,8 @@ impl Logic for Ledger {
                 if self.pools.active.val() {
                     self.step.d.next = Step::Review;
                     self.wanted.d.next = self.job.val().reason == Reason::Nudge;
+                    self.in_debt.d.next =
+                        bit_cast::<1, _>(self.debtors.val() >> self.pool.val().function).any();
                     if self.job.val().reason == Reason::Sweep {
                         self.pools.d.next = ZERO.val();
                     } else if self.job.val().reason == Reason::Fill {
@@ -236,6 +241,7 @@ impl Logic for Ledger {
                     && ((self.wanted.q.val() && self.ahead.val() == 0)
                         || (!self.announced.val().get_bit(15)
                             && !self.pool.val().stalled
+                            && !self.in_debt.q.val()
                             && self.ahead.val() <= 24))
                 {
                     self.step.d.next = Step::Size;

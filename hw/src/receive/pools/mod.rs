@@ -27,7 +27,6 @@ const PLACES: usize = 1 << 5;
 /// A read of neighbouring entries, which ends no later than their ring does.
 #[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
 struct Fetch {
-    function: Bits<4>,
     iova: Bits<64>,
     run: Run,
 }
@@ -35,6 +34,7 @@ struct Fetch {
 /// What is remembered of a [`Fetch`] until its rows have come.
 #[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
 struct Run {
+    function: Bits<4>,
     pool: Bits<6>,
     generation: Bit,
     /// The number of its first entry, and the phase that each has if it is posted.
@@ -65,6 +65,13 @@ struct Wish {
     pool: Bits<6>,
     /// Its next buffer has been kept. Otherwise the dispenser wants to see that buffer.
     taken: Bit,
+}
+
+/// Says that a pool has fallen below its mark.
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+pub struct Low {
+    pub pool: Bits<6>,
+    pub function: Bits<4>,
 }
 
 /// What a pool has for the oldest claim.
@@ -113,9 +120,12 @@ pub struct Pools {
     pub offers: Source<Offer>,
     /// The buffer of the offer that is being taken leaves its pool.
     pub keep: Signal<In, Bit>,
-    /// The pools that have fallen below their marks.
-    pub lows: Source<Bits<6>>,
+    pub lows: Source<Low>,
+    /// Nothing is read ahead for these functions.
+    pub debtors: Signal<In, Bits<9>>,
     pub dma: ReadClient,
+    /// The function of the oldest read, for which all others wait.
+    pub reader: Signal<Out, Bits<4>>,
     pub idle: Signal<Out, Bit>,
     dispenser: Dispenser,
     ledger: Ledger,
@@ -147,7 +157,9 @@ impl Logic for Pools {
         self.ledger.launch.next = self.launch.val();
         self.settled.next = self.ledger.settled.val();
         Sink::<PoolDoorbell>::link(&mut self.doorbells, &mut self.ledger.doorbells);
-        Source::<Bits<6>>::link(&mut self.lows, &mut self.ledger.lows);
+        Source::<Low>::link(&mut self.lows, &mut self.ledger.lows);
+        self.ledger.debtors.next = self.debtors.val();
+        self.reader.next = self.stocker.reader.val();
         self.nudges.sink.valid.next = self.nudge.val();
         self.nudges.sink.data.next = self.pool.val();
         Source::<Bits<6>>::join(&mut self.nudges.source, &mut self.ledger.nudges);

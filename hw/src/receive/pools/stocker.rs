@@ -23,6 +23,8 @@ pub(super) struct Stocker {
     pub offer: Signal<Out, Offer>,
     pub fills: Source<Fill>,
     pub dma: ReadClient,
+    /// The function of the oldest read.
+    pub reader: Signal<Out, Bits<4>>,
     fetcher: RowFetcher,
     decoder: Decoder,
     runs: Fifo<Run, 32>,
@@ -51,7 +53,7 @@ impl Logic for Stocker {
         self.has_rows.next = self.awaited.q.val() <= 56;
 
         self.fetcher.requests.valid.next = self.fetches.valid.val();
-        self.fetcher.requests.data.next.function = self.fetches.data.val().function;
+        self.fetcher.requests.data.next.function = self.fetches.data.val().run.function;
         self.fetcher.requests.data.next.iova = self.fetches.data.val().iova;
         self.fetcher.requests.data.next.rows =
             bit_cast::<4, _>(self.fetches.data.val().run.extra) + 1;
@@ -60,6 +62,10 @@ impl Logic for Stocker {
         self.runs.sink.data.next = self.fetches.data.val().run;
 
         self.run.next = self.runs.source.data.val();
+        self.reader.next = self.fetches.data.val().run.function;
+        if self.runs.source.valid.val() {
+            self.reader.next = self.run.val().function;
+        }
         self.decoder.row.next = self.fetcher.rows.data.val();
         self.decoder.phase.next = self.run.val().phase;
         self.offer.next.receive = self.decoder.receive.val();

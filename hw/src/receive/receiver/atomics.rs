@@ -37,6 +37,8 @@ pub(super) struct Atomics {
     pub duplicate: Signal<In, Bit>,
     /// A read would see every earlier write, and a write would spoil no earlier Read of the VI.
     pub clear: Signal<In, Bit>,
+    /// The atomic is shed rather than wait for that.
+    pub impatient: Signal<In, Bit>,
     /// These three go to the peephole.
     pub look: Signal<Out, Bit>,
     pub seen: Signal<In, Bit>,
@@ -92,6 +94,9 @@ impl Logic for Atomics {
                     self.state.d.next = State::Recall;
                 } else if self.start.val() && self.clear.val() {
                     self.state.d.next = State::Read;
+                } else if self.start.val() && self.impatient.val() {
+                    self.outcome.d.next = Ending::Shed;
+                    self.state.d.next = State::Over;
                 }
             }
             State::Recall => {

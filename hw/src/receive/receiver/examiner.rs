@@ -1,5 +1,7 @@
 //! Finds what is wrong with a request packet before any of it is placed.
 
+use viaduct_abi::commands::level;
+
 use crate::bundles::*;
 use crate::prelude::*;
 use crate::receive::items::{Arrival, Ending, Inbound, Receive, Verdict};
@@ -12,8 +14,8 @@ pub(super) struct Examiner {
     /// The receive entry, if the packet needs one.
     pub entry: Signal<In, Receive>,
     pub ending: Signal<Out, Ending>,
-    /// An earlier message found no receive, so this one has fetched the wrong entry. With flow
-    /// control, nothing of its verdict holds.
+    /// The VI has rewound since, so this message has fetched the wrong entry. If the VI is
+    /// reliable, nothing of the verdict holds.
     pub stale: Signal<Out, Bit>,
     verdict: Signal<Local, Verdict>,
     packet: Signal<Local, Packet>,
@@ -26,7 +28,8 @@ impl Logic for Examiner {
         self.verdict.next = self.arrival.val().verdict;
         self.packet.next = self.arrival.val().packet;
         self.needs_receive.next = self.arrival.val().needs_receive;
-        self.stale.next = (self.needs_receive.val() || self.vi.val().flow_control)
+        self.stale.next = (self.needs_receive.val()
+            || self.vi.val().level != level::UNRELIABLE.to_bits())
             && self.arrival.val().epoch != self.vi.val().epoch;
 
         if self.verdict.val() == Verdict::Token {
@@ -43,6 +46,12 @@ impl Logic for Examiner {
             self.ending.next = Ending::Postponed;
         } else if self.verdict.val() == Verdict::Invalid {
             self.ending.next = Ending::Invalid;
+        } else if self.arrival.val().unwelcome
+            && (self.needs_receive.val()
+                || self.packet.val().first
+                || self.vi.val().ending == Ending::Good)
+        {
+            self.ending.next = Ending::Shed;
         } else if self.needs_receive.val() && self.entry.val().unreadable {
             self.ending.next = Ending::RingUnreadable;
         } else if self.needs_receive.val() && !self.entry.val().posted {

@@ -5,8 +5,10 @@ mod examiner;
 mod matcher;
 mod peephole;
 mod placer;
+mod planner;
 mod reporter;
 
+use viaduct_abi::adapters::functions;
 use viaduct_abi::commands::level;
 
 use self::atomics::Atomics;
@@ -14,8 +16,10 @@ use self::examiner::Examiner;
 use self::matcher::Matcher;
 use self::peephole::Peephole;
 use self::placer::Placer;
+use self::planner::Planner;
 use self::reporter::Reporter;
 use super::items::{Arrival, Ending, Feedback, Inbound, Offer, Receive, Reply, Verdict};
+use super::warden::Wait;
 use crate::bundles::formats::{ViSetup, ViSnapshot};
 use crate::bundles::*;
 use crate::prelude::*;
@@ -39,6 +43,8 @@ enum State {
 ///
 /// A VI holds a pool's buffer until it completes that. If its next message or its stop comes
 /// first, the buffer is returned then.
+///
+/// It sheds those packets of a debtor that might wait for the host, and rewinds their VIs.
 #[derive(LogicBlock, Default)]
 pub struct Receiver {
     pub clock: Signal<In, Clock>,
@@ -56,13 +62,19 @@ pub struct Receiver {
     pub released: Signal<In, Release>,
     pub completions: Source<Completion>,
     pub replies: Source<Reply>,
-    /// The VI's ticket, from a cycle before its reply, and the one that it has after that.
+    /// The packet's function and lane, from a cycle before its reply.
+    pub served: Signal<Out, Bits<4>>,
+    pub lane: Signal<Out, Bits<4>>,
+    /// Likewise the VI's ticket, and the one that it has after that.
     pub ticket: Signal<Out, Bits<16>>,
     pub next_ticket: Signal<In, Bits<16>>,
     /// The reply that drew `ticket` has not left.
     pub unanswered: Signal<In, Bit>,
     pub tpt: TptClient,
     pub dma: ReadClient,
+    pub debtors: Signal<In, Bits<9>>,
+    pub awaits: Signal<Out, Wait>,
+    pub rx_shed: Signal<Out, Bit>,
     pub rx_no_receive: Signal<Out, Bit>,
     pub atomic_done: Signal<Out, Bit>,
     /// Its packet waits for a receive entry.
@@ -74,10 +86,14 @@ pub struct Receiver {
     placer: Placer,
     atomics: Atomics,
     peephole: Peephole,
+    planner: Planner,
     reporter: Reporter,
     state: Reg<State>,
     ending: DataReg<Ending>,
     found: DataReg<ViSnapshot>,
+    /// The placer is reading a list of segments.
+    reading: Reg<Bit>,
+    next_job: Signal<Local, Arrival>,
     job: Signal<Local, Arrival>,
     packet: Signal<Local, Packet>,
     vi: Signal<Local, Inbound>,
@@ -85,7 +101,9 @@ pub struct Receiver {
     accepted: Signal<Local, Bit>,
     is_read: Signal<Local, Bit>,
     is_token: Signal<Local, Bit>,
+    unreliable: Signal<Local, Bit>,
     beginning: Signal<Local, Bit>,
+    next_ending: Signal<Local, Ending>,
     /// The packet has been carried out, as of this cycle.
     advances: Signal<Local, Bit>,
 }
@@ -103,10 +121,20 @@ impl Receiver {
 impl Logic for Receiver {
     #[hdl_gen]
     fn update(&mut self) {
-        clock!(self, clock, matcher, placer, atomics, peephole, reporter);
-        dff_setup!(self, clock, contexts, state, ending, found);
+        clock!(self, clock, matcher, placer, atomics, peephole);
+        clock!(self, clock, planner, reporter);
+        dff_setup!(self, clock, contexts, state, ending, found, reading);
         self.snapshot.next = self.found.q.val().into();
-        Sink::<Arrival>::link(&mut self.arrivals, &mut self.contexts.sink);
+        self.next_job.next = self.arrivals.data.val();
+        self.next_job.next.unwelcome =
+            bit_cast::<1, _>(self.debtors.val() >> self.arrivals.data.val().function).any()
+                && self.arrivals.data.val().verdict == Verdict::Accept
+                && (self.arrivals.data.val().needs_receive
+                    || self.arrivals.data.val().atomic
+                    || self.arrivals.data.val().packet.operation == Operation::Send);
+        self.contexts.sink.data.next = self.next_job.val();
+        self.contexts.sink.valid.next = self.arrivals.valid.val();
+        self.arrivals.ready.next = self.contexts.sink.ready.val();
         self.contexts.index.next = self.arrivals.data.val().packet.vi;
         self.idle.next = self.contexts.idle.val() && self.reporter.idle.val();
 
@@ -117,7 +145,10 @@ impl Logic for Receiver {
         self.accepted.next = self.job.val().verdict == Verdict::Accept;
         self.is_read.next = self.packet.val().operation == Operation::ReadRequest;
         self.is_token.next = self.job.val().verdict == Verdict::Token;
+        self.unreliable.next = self.vi.val().level == level::UNRELIABLE.to_bits();
         self.beginning.next = self.state.q.val() == State::Begin && self.contexts.active.val();
+        self.served.next = self.job.val().function;
+        self.lane.next = self.job.val().lane;
         self.ticket.next = self.vi.val().ticket;
 
         Source::<Feedback>::link(&mut self.feedback, &mut self.reporter.feedback);
@@ -126,6 +157,7 @@ impl Logic for Receiver {
         self.reporter.arrival.next = self.job.val();
         self.reporter.vi.next = self.vi.val();
         self.reporter.ending.next = self.ending.q.val();
+        self.reporter.plan.next = self.planner.plan.val();
         self.reporter.original.next = self.atomics.original.val();
         self.reporter.writing.next = self.placer.writing.val();
         self.reporter.report.next = self.state.q.val() == State::Finish;
@@ -138,7 +170,8 @@ impl Logic for Receiver {
         Sink::<Offer>::link(&mut self.offers, &mut self.matcher.offers);
         self.matcher.arrival.next = self.job.val();
         self.matcher.index.next = self.vi.val().index;
-        self.matcher.live.next = self.vi.val().running && !self.examiner.stale.val();
+        self.matcher.live.next =
+            self.vi.val().running && !self.examiner.stale.val() && !self.job.val().unwelcome;
         self.matcher.wanted.next = self.beginning.val() && !self.reporter.give_back.val();
         self.matcher.backlog.next = self.backlog.val();
         self.keep.next = self.matcher.keep.val();
@@ -160,6 +193,8 @@ impl Logic for Receiver {
         self.atomics.start.next = self.state.q.val() == State::Operate;
         self.atomics.duplicate.next = !self.accepted.val();
         self.atomics.clear.next = !self.placer.writing.val() && !self.unanswered.val();
+        self.atomics.impatient.next =
+            bit_cast::<1, _>(self.debtors.val() >> self.job.val().function).any();
         self.atomic_done.next = self.atomics.carried_out.val();
 
         ReadClient::join(&mut self.placer.dma, &mut self.peephole.walker);
@@ -178,12 +213,26 @@ impl Logic for Receiver {
         self.atomics.seen.next = self.peephole.seen.val();
         self.atomics.row.next = self.peephole.row.val();
 
+        if self.placer.dma.request_valid.val() || self.placer.dma.done_valid.val() {
+            self.reading.d.next = self.placer.dma.request_valid.val();
+        }
+        self.awaits.next = Wait::Nothing;
+        if self.reading.q.val() || self.matcher.look.val() || self.state.q.val() == State::Operate {
+            self.awaits.next = Wait::Host;
+        } else if self.beginning.val() && self.job.val().takes_entry && !self.receives.valid.val() {
+            self.awaits.next = Wait::Entry;
+        } else if self.beginning.val() && self.job.val().claims && !self.offers.valid.val() {
+            self.awaits.next = Wait::Offer;
+        }
+
+        self.rx_shed.next = false;
         self.rx_no_receive.next = false;
         self.contexts.done.next = false;
         self.advances.next = false;
+        self.next_ending.next = self.ending.q.val();
         match self.state.q.val() {
             State::Begin => {
-                self.ending.d.next = self.examiner.ending.val();
+                self.next_ending.next = self.examiner.ending.val();
                 if self.reporter.given_back.val() {
                     self.contexts.d.next.holds_buffer = false;
                 }
@@ -204,37 +253,35 @@ impl Logic for Receiver {
                     } else {
                         self.state.d.next = State::Finish;
                     }
-                    if self.job.val().needs_receive {
-                        self.contexts.d.next.buffers.descriptor =
-                            self.matcher.entry.val().descriptor;
-                    }
-                    // What comes from before a rewind must not disturb the Write that waits.
-                    if self.accepted.val() && self.packet.val().first && !self.examiner.stale.val()
+                }
+                // These do not wait for the match, which comes late in its cycle. Nothing uses them
+                // before it, and what that cycle writes stays.
+                // What comes from before a rewind must not disturb the message that waits.
+                if self.job.val().needs_receive && !self.examiner.stale.val() {
+                    self.contexts.d.next.buffers.descriptor = self.matcher.entry.val().descriptor;
+                }
+                if self.accepted.val() && self.packet.val().first && !self.examiner.stale.val() {
+                    self.contexts.d.next.offset = 0.into();
+                    self.contexts.d.next.buffers.count = self.matcher.entry.val().count;
+                    self.contexts.d.next.buffers.only = self.matcher.entry.val().only;
+                    if self.is_read.val()
+                        || self.job.val().atomic
+                        || self.packet.val().operation == Operation::Write
                     {
-                        self.contexts.d.next.offset = 0.into();
-                        self.contexts.d.next.buffers.count = self.matcher.entry.val().count;
-                        self.contexts.d.next.buffers.only = self.matcher.entry.val().only;
-                        if self.is_read.val()
-                            || self.job.val().atomic
-                            || self.packet.val().operation == Operation::Write
-                        {
-                            self.contexts.d.next.buffers.count = 1.into();
-                            self.contexts.d.next.buffers.only.address =
-                                self.packet.val().remote_address;
-                            self.contexts.d.next.buffers.only.handle =
-                                self.packet.val().remote_handle;
-                            self.contexts.d.next.buffers.only.length =
-                                self.packet.val().remote_length;
-                            if self.job.val().atomic {
-                                self.contexts.d.next.buffers.only.length = 8.into();
-                            }
+                        self.contexts.d.next.buffers.count = 1.into();
+                        self.contexts.d.next.buffers.only.address =
+                            self.packet.val().remote_address;
+                        self.contexts.d.next.buffers.only.handle = self.packet.val().remote_handle;
+                        self.contexts.d.next.buffers.only.length = self.packet.val().remote_length;
+                        if self.job.val().atomic {
+                            self.contexts.d.next.buffers.only.length = 8.into();
                         }
                     }
                 }
             }
             State::Place => {
                 if self.placer.over.val() {
-                    self.ending.d.next = self.placer.ending.val();
+                    self.next_ending.next = self.placer.ending.val();
                     self.state.d.next = State::Finish;
                     if self.placer.ending.val() == Ending::Good && self.job.val().atomic {
                         self.state.d.next = State::Operate;
@@ -251,7 +298,7 @@ impl Logic for Receiver {
             }
             State::Operate => {
                 if self.atomics.over.val() {
-                    self.ending.d.next = self.atomics.ending.val();
+                    self.next_ending.next = self.atomics.ending.val();
                     self.state.d.next = State::Finish;
                     if self.atomics.ending.val() == Ending::Good && self.accepted.val() {
                         self.contexts.d.next.has_result = true;
@@ -265,12 +312,19 @@ impl Logic for Receiver {
                     self.state.d.next = State::Begin;
                     self.rx_no_receive.next = self.ending.q.val() == Ending::NoReceive
                         || self.ending.q.val() == Ending::Postponed
-                        || (self.examiner.stale.val() && !self.vi.val().flow_control);
+                        || (self.examiner.stale.val()
+                            && self.job.val().needs_receive
+                            && !self.vi.val().flow_control
+                            && (self.unreliable.val() || !self.vi.val().running));
+                    self.rx_shed.next = self.ending.q.val() == Ending::Shed;
                     self.contexts.d.next.running =
                         self.vi.val().running && !self.reporter.fails.val();
                     self.contexts.d.next.warned = self.vi.val().warned || self.reporter.warns.val();
                     self.contexts.d.next.epoch = self.vi.val().epoch ^ self.reporter.rewinds.val();
-                    if self.reporter.answers.val() {
+                    // A ticket counts in the lane of the VI's function, which some tokens pass by.
+                    if self.planner.plan.val().answers
+                        && self.job.val().lane != functions::COUNT.to_bits()
+                    {
                         self.contexts.d.next.ticket = self.next_ticket.val();
                     }
                     if self.reporter.completes.val() && self.vi.val().holds_buffer {
@@ -278,10 +332,12 @@ impl Logic for Receiver {
                     } else if self.reporter.completes.val() {
                         self.contexts.d.next.index = self.vi.val().index + 1;
                     }
-                    // With flow control a packet that does not go well is tried again, or is fatal.
-                    if self.accepted.val() && !self.vi.val().flow_control {
+                    // A reliable packet that does not go well is tried again, or is fatal.
+                    if self.accepted.val() && self.unreliable.val() {
                         self.contexts.d.next.ending = self.ending.q.val();
-                        if self.ending.q.val() == Ending::NoReceive {
+                        if self.ending.q.val() == Ending::NoReceive
+                            || self.ending.q.val() == Ending::Shed
+                        {
                             self.contexts.d.next.ending = Ending::Dropped;
                         }
                     }
@@ -318,6 +374,10 @@ impl Logic for Receiver {
                 }
             }
         }
+        self.planner.arrival.next = self.job.val();
+        self.planner.level.next = self.vi.val().level;
+        self.planner.ending.next = self.next_ending.val();
+        self.ending.d.next = self.next_ending.val();
         if self.advances.val() {
             self.contexts.d.next.psn = self.packet.val().psn;
             if !self.is_read.val() {

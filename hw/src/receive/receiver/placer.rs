@@ -31,7 +31,9 @@ pub(super) struct Placer {
     pub tpt: TptClient,
     pub dma: ReadClient,
     walker: Walker,
-    unsent: Tally,
+    /// The first write that has not left, and the others. So `writing` needs no logic.
+    unsent: Reg<Bit>,
+    more_unsent: Tally,
     /// Where the rest of the payload lies in the receive buffer.
     source: DataReg<Bits<17>>,
     received: DataReg<Bits<32>>,
@@ -42,13 +44,16 @@ pub(super) struct Placer {
     is_atomic: Signal<Local, Bit>,
     /// The packet names its own range of memory.
     is_remote: Signal<Local, Bit>,
+    /// Data enters the write engine, or leaves it.
+    enters: Signal<Local, Bit>,
+    leaves: Signal<Local, Bit>,
 }
 
 impl Logic for Placer {
     #[hdl_gen]
     fn update(&mut self) {
-        clock!(self, clock, walker, unsent);
-        dff_setup!(self, clock, source, received);
+        clock!(self, clock, walker, more_unsent);
+        dff_setup!(self, clock, unsent, source, received);
         TptClient::link(&mut self.tpt, &mut self.walker.tpt);
         ReadClient::link(&mut self.dma, &mut self.walker.dma);
         self.packet.next = self.arrival.val().packet;
@@ -59,7 +64,7 @@ impl Logic for Placer {
         self.is_remote.next = self.is_read.val() || self.is_write.val() || self.is_atomic.val();
         self.target.next = self.piece.val().iova;
         self.length.next = self.received.q.val();
-        self.writing.next = self.unsent.any.val();
+        self.writing.next = self.unsent.q.val();
 
         // Asking for the first byte of a Read or an atomic checks its whole range.
         self.walker.start.next = self.place.val();
@@ -101,11 +106,17 @@ impl Logic for Placer {
         } else if self.packet.val().length.any() && (self.discard.val() || self.piece.val().last) {
             self.writes.data.next.release = Release::Request;
         }
-        self.unsent.begins.next = self.writes.valid.val()
+        self.enters.next = self.writes.valid.val()
             && self.writes.ready.val()
             && self.writes.data.val().release != Release::Nothing;
-        self.unsent.ends.next =
+        self.leaves.next =
             self.released.val() == Release::Request || self.released.val() == Release::Atomic;
+        self.unsent.d.next = self.enters.val()
+            || self.more_unsent.any.val()
+            || (self.unsent.q.val() && !self.leaves.val());
+        self.more_unsent.begins.next = self.enters.val() && self.unsent.q.val();
+        self.more_unsent.ends.next =
+            self.leaves.val() && (self.more_unsent.any.val() || self.enters.val());
 
         self.received.d.next = self.vi.val().offset + bit_cast::<32, _>(self.packet.val().length);
         if !self.place.val() && !self.discard.val() {

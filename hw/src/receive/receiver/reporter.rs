@@ -5,9 +5,10 @@ use viaduct_abi::queues::fault;
 use viaduct_abi::via::status;
 use viaduct_abi::wire::syndrome;
 
+use super::planner::Plan;
 use crate::bundles::*;
 use crate::prelude::*;
-use crate::receive::items::{Answer, Arrival, Cause, Ending, Feedback, Inbound, Reply, Verdict};
+use crate::receive::items::{Arrival, Cause, Ending, Feedback, Inbound, Reply, Verdict};
 
 /// Turns a packet's ending into a completion, a reply and feedback, as far as it needs them.
 ///
@@ -19,6 +20,7 @@ pub(super) struct Reporter {
     pub arrival: Signal<In, Arrival>,
     pub vi: Signal<In, Inbound>,
     pub ending: Signal<In, Ending>,
+    pub plan: Signal<In, Plan>,
     /// What an atomic found.
     pub original: Signal<In, Bits<64>>,
     /// Some writes have not left the write engine, so a Read or a flush must wait.
@@ -36,8 +38,6 @@ pub(super) struct Reporter {
     pub fails: Signal<Out, Bit>,
     /// The VI is unreliable and goes on, but the agent hears of a fault.
     pub warns: Signal<Out, Bit>,
-    /// The peer gets a reply.
-    pub answers: Signal<Out, Bit>,
     pub completions: Source<Completion>,
     /// Taken in the cycle of the report; `valid` is raised only with `ready`.
     pub replies: Source<Reply>,
@@ -58,6 +58,8 @@ pub(super) struct Reporter {
     /// The packet is the last of a message that has a receive.
     uses_receive: Signal<Local, Bit>,
     token: Signal<Local, Bit>,
+    /// If the packet is not taken, the peer sends it again.
+    repeated: Signal<Local, Bit>,
 }
 
 impl Logic for Reporter {
@@ -83,46 +85,40 @@ impl Logic for Reporter {
         self.completion.next.receive = true;
         self.completion.next.length = self.vi.val().offset;
         self.completion.next.buffer = self.vi.val().buffer;
-        self.reply.next.answer = Answer::Acknowledge;
+        self.reply.next.answer = self.plan.val().answer;
+        self.reply.next.flush = self.plan.val().flush;
         self.reply.next.header.vi = self.packet.val().vi;
         self.reply.next.header.route = self.vi.val().route;
         self.reply.next.header.psn = self.packet.val().psn;
         self.reply.next.header.syndrome = syndrome::OPERATIONAL_ERROR.to_bits();
         self.reply.next.header.msn = self.vi.val().msn;
-        self.reply.next.function = self.vi.val().owner.function;
+        self.reply.next.header.function = self.arrival.val().function;
         self.reply.next.tag = self.vi.val().owner.tag;
         self.reply.next.log_mtu = self.vi.val().log_mtu;
         self.reply.next.address = self.packet.val().remote_address;
         self.reply.next.handle = self.packet.val().remote_handle;
         self.reply.next.length = self.packet.val().remote_length;
+        if self.plan.val().flush {
+            self.reply.next.address = self.arrival.val().ring;
+        }
         if self.atomic.val() {
             self.reply.next.handle = self.original.val().get_bits::<32>(32);
             self.reply.next.length = self.original.val().get_bits::<32>(0);
         }
         self.errors.next = 0.into();
         self.fault.next = fault::NONE.to_bits();
-        self.answers.next = true;
 
         match self.ending.val() {
             Ending::Good => {
                 self.reply.next.header.syndrome = syndrome::ACK.to_bits();
-                if self.token.val() {
-                    self.reply.next.answer = Answer::Token;
-                } else if self.arrival.val().verdict == Verdict::Gap {
+                if self.arrival.val().verdict == Verdict::Gap {
                     self.reply.next.header.syndrome = syndrome::SEQUENCE_ERROR.to_bits();
-                } else if self.atomic.val() {
-                    self.reply.next.answer = Answer::Atomic;
-                } else if self.reads.val() {
-                    self.reply.next.answer = Answer::ReadAgain;
-                    if self.arrival.val().verdict == Verdict::Accept {
-                        self.reply.next.answer = Answer::Read;
-                    }
-                } else if self.arrival.val().verdict == Verdict::Accept {
-                    self.answers.next = self.packet.val().ack_request;
+                } else if self.arrival.val().verdict == Verdict::Accept && !self.reads.val() {
                     self.completion.next.has_descriptor = self.uses_receive.val();
                 }
             }
-            Ending::Dropped => self.answers.next = false,
+            Ending::Dropped => {}
+            Ending::Shed => {}
             Ending::NoReceive => {
                 self.reply.next.header.syndrome = syndrome::NOT_READY.to_bits();
                 if !self.vi.val().flow_control {
@@ -162,14 +158,6 @@ impl Logic for Reporter {
                 }
             }
         }
-        // Nothing has been placed since the NAK that first refused a packet which is postponed.
-        self.reply.next.flush = self.vi.val().level == level::RECEPTION.to_bits()
-            && self.ending.val() != Ending::Postponed
-            && (self.reply.val().answer == Answer::Acknowledge
-                || self.reply.val().answer == Answer::Atomic);
-        if self.reply.val().flush {
-            self.reply.next.address = self.arrival.val().ring;
-        }
 
         self.worst.next = self.fault.val();
         self.warns.next = false;
@@ -177,7 +165,6 @@ impl Logic for Reporter {
             // Until its last packet, a message may yet be cut short and leave its receive.
             self.completion.next.has_descriptor = self.uses_receive.val()
                 && (self.ending.val() == Ending::Good || self.errors.val().any());
-            self.answers.next = false;
             if self.fault.val() == 0 && self.arrival.val().cuts_write && self.vi.val().running {
                 self.worst.next = fault::RDMA_WRITE_ABORTED.to_bits();
             }
@@ -209,12 +196,14 @@ impl Logic for Reporter {
         }
 
         self.completes.next = self.completion.val().has_descriptor;
-        self.rewinds.next = self.ending.val() == Ending::NoReceive
-            && (self.vi.val().flow_control || !self.vi.val().has_pool);
+        self.repeated.next = self.vi.val().flow_control
+            || (self.ending.val() == Ending::Shed
+                && self.vi.val().level != level::UNRELIABLE.to_bits());
+        self.rewinds.next = (self.ending.val() == Ending::NoReceive
+            || self.ending.val() == Ending::Shed)
+            && (self.repeated.val() || !self.vi.val().has_pool);
         self.reported.next = self.report.val()
-            && !(self.writing.val()
-                && self.answers.val()
-                && (self.reads.val() || self.reply.val().flush))
+            && !(self.writing.val() && self.plan.val().follows_writes)
             && self.completion_stage.sink.ready.val()
             && self.feedback_stage.sink.ready.val()
             && self.replies.ready.val();
@@ -231,10 +220,12 @@ impl Logic for Reporter {
         self.completion_stage.sink.valid.next = self.give_back.val()
             || (self.reported.val() && (self.completes.val() || self.completion.val().fault.any()));
         self.replies.data.next = self.reply.val();
-        self.replies.valid.next = self.reported.val() && self.answers.val();
+        self.replies.valid.next = self.reported.val() && self.plan.val().answers;
 
         self.feedback_stage.sink.data.next.cause = Cause::Used;
-        if self.rewinds.val() && self.vi.val().flow_control {
+        if self.repeated.val() && self.ending.val() == Ending::Shed {
+            self.feedback_stage.sink.data.next.cause = Cause::Shed;
+        } else if self.repeated.val() && self.rewinds.val() {
             self.feedback_stage.sink.data.next.cause = Cause::Refused;
         } else if self.rewinds.val() {
             self.feedback_stage.sink.data.next.cause = Cause::Missed;
@@ -243,6 +234,7 @@ impl Logic for Reporter {
         self.feedback_stage.sink.data.next.index = self.vi.val().index;
         self.feedback_stage.sink.data.next.psn = self.packet.val().psn;
         self.feedback_stage.sink.data.next.first = self.packet.val().first;
+        self.feedback_stage.sink.data.next.writes = self.writes.val();
         self.feedback_stage.sink.valid.next = self.reported.val()
             && (self.rewinds.val()
                 || (self.completes.val() && self.vi.val().has_pool && !self.vi.val().holds_buffer));

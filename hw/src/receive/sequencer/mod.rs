@@ -2,6 +2,7 @@
 
 mod usher;
 
+use viaduct_abi::adapters::functions;
 use viaduct_abi::commands::level;
 
 use self::usher::{Job, Reason, Usher};
@@ -14,6 +15,8 @@ use crate::prelude::*;
 struct Context {
     running: Bit,
     unreliable: Bit,
+    /// It takes whole frames, and no packets.
+    raw: Bit,
     /// Flips at each rewind, so that the receiver can drop what was sequenced before it.
     epoch: Bit,
     function: Bits<4>,
@@ -53,6 +56,8 @@ struct Context {
 /// A VI that waits for a receive drops what follows the refused packet. That packet's retries are
 /// refused again at once, until there is word of a receive. Each sets off a read that nothing
 /// waits for, so that there is word even if no doorbell comes.
+///
+/// It sheds a debtor's packets as if they were lost, and reads nothing ahead for it.
 #[derive(LogicBlock, Default)]
 pub struct Sequencer {
     pub clock: Signal<In, Clock>,
@@ -77,6 +82,11 @@ pub struct Sequencer {
     pub claim: Signal<Out, Bit>,
     pub nudge: Signal<Out, Bit>,
     pub stocked: Signal<In, Bit>,
+    pub shared: Signal<In, Bit>,
+    pub debtors: Signal<In, Bits<9>>,
+    /// The functions that have no room for more replies, and so for no reliable packets.
+    pub crowded: Signal<In, Bits<9>>,
+    pub rx_shed: Signal<Out, Bit>,
     pub rx_no_connection: Signal<Out, Bit>,
     pub rx_duplicate: Signal<Out, Bit>,
     pub rx_out_of_order: Signal<Out, Bit>,
@@ -87,6 +97,8 @@ pub struct Sequencer {
     /// The job is in its second cycle, and the registers below describe its packet.
     measured: Reg<Bit>,
     connected: DataReg<Bit>,
+    in_debt: DataReg<Bit>,
+    no_room: DataReg<Bit>,
     /// How far its PSN is ahead of the expected one. The upper half of the range is behind.
     lead: DataReg<Bits<24>>,
     well_formed: DataReg<Bit>,
@@ -126,6 +138,7 @@ impl Logic for Sequencer {
         clock!(self, clock, usher, waiting);
         dff_setup!(self, clock, contexts, measured, connected, lead);
         dff_setup!(self, clock, well_formed, hopeless, extra_psns, found);
+        dff_setup!(self, clock, in_debt, no_room);
         self.snapshot.next = self.found.q.val().into();
         Source::<Arrival>::link(&mut self.arrivals, &mut self.waiting.source);
         self.idle.next = self.contexts.idle.val() && self.waiting.count.val() == 0;
@@ -164,6 +177,22 @@ impl Logic for Sequencer {
 
         self.arrival.next.verdict = Verdict::Ignore;
         self.arrival.next.packet = self.packet.val();
+        self.arrival.next.function = self.vi.val().function;
+        if self.job.val().reason == Reason::Token {
+            self.arrival.next.function = self.order.val().function;
+        }
+        self.arrival.next.lane = 0.into();
+        if self.shared.val() {
+            self.arrival.next.lane = self.arrival.val().function;
+            // Each response passes the TPT, so only a change to a VI need follow those that wait.
+            if self.job.val().reason == Reason::Token
+                && !self.order.val().stop
+                && !self.order.val().update
+            {
+                self.arrival.next.lane = functions::COUNT.to_bits();
+            }
+        }
+        self.arrival.next.unwelcome = false;
         self.arrival.next.offset = self.job.val().incoming.offset;
         self.arrival.next.epoch = self.vi.val().epoch;
         self.arrival.next.atomic = self.packet.val().operation == Operation::FetchAdd
@@ -174,6 +203,7 @@ impl Logic for Sequencer {
         self.abandons.next = false;
         self.pool.next = self.vi.val().pool;
         self.nudge.next = false;
+        self.rx_shed.next = false;
         self.rx_no_connection.next = false;
         self.rx_duplicate.next = false;
         self.rx_out_of_order.next = false;
@@ -185,8 +215,14 @@ impl Logic for Sequencer {
                 && (self.settled.val() || self.job.val().reason != Reason::Token);
             self.connected.d.next = self.vi.val().running
                 && self.packet.val().unreliable == self.vi.val().unreliable
-                && (self.packet.val().operation == Operation::Raw
+                && self.job.val().incoming.function == self.vi.val().function
+                && (self.packet.val().operation == Operation::Raw) == self.vi.val().raw
+                && (self.vi.val().raw
                     || self.job.val().incoming.source_ip == self.vi.val().peer_ip);
+            self.in_debt.d.next =
+                bit_cast::<1, _>(self.debtors.val() >> self.vi.val().function).any();
+            self.no_room.d.next = !self.vi.val().unreliable
+                && bit_cast::<1, _>(self.crowded.val() >> self.vi.val().function).any();
             self.lead.d.next = self.packet.val().psn - self.vi.val().psn;
             self.hopeless.d.next = self.vi.val().waiting
                 && !self.vi.val().woken
@@ -223,6 +259,7 @@ impl Logic for Sequencer {
                     self.contexts.d.next.running = self.order.val().start;
                     self.contexts.d.next.unreliable =
                         self.setup.val().level == level::UNRELIABLE.to_bits();
+                    self.contexts.d.next.raw = self.order.val().raw;
                     self.contexts.d.next.function = self.order.val().function;
                     self.contexts.d.next.page = self.setup.val().page;
                     self.contexts.d.next.peer_ip = self.setup.val().peer_ip;
@@ -243,13 +280,12 @@ impl Logic for Sequencer {
                 self.errand.next.chore = Chore::Forget;
                 self.contexts.d.next.index = self.job.val().index;
                 self.contexts.d.next.epoch = !self.vi.val().epoch;
-                if self.job.val().cause == Cause::Refused {
-                    // Only a Write needs its receive after its first packet.
+                if self.job.val().cause != Cause::Missed {
                     self.contexts.d.next.psn = self.packet.val().psn;
                     self.contexts.d.next.in_message = !self.packet.val().first;
-                    self.contexts.d.next.in_write = true;
+                    self.contexts.d.next.in_write = self.job.val().writes;
                     self.contexts.d.next.gap_reported = false;
-                    self.contexts.d.next.waiting = true;
+                    self.contexts.d.next.waiting = self.job.val().cause == Cause::Refused;
                     self.contexts.d.next.woken = false;
                 } else {
                     // A Send in progress has missed its receive too, and must not use one up.
@@ -262,14 +298,18 @@ impl Logic for Sequencer {
                         || (self.job.val().page == self.vi.val().page
                             && self.job.val().function == self.vi.val().function))
                 {
-                    self.errand.next.chore = Chore::Refill;
+                    if !self.in_debt.q.val() {
+                        self.errand.next.chore = Chore::Refill;
+                    }
                     if self.job.val().reason == Reason::Doorbell || self.job.val().posted {
                         self.contexts.d.next.woken = true;
                     }
                 }
             } else if !self.connected.q.val() {
                 self.rx_no_connection.next = true;
-            } else if self.packet.val().operation == Operation::Raw {
+            } else if self.in_debt.q.val() || self.no_room.q.val() {
+                self.rx_shed.next = true;
+            } else if self.vi.val().raw {
                 self.arrival.next.verdict = Verdict::Accept;
             } else if self.lead.q.val().get_bit(23) {
                 self.rx_duplicate.next = true;
@@ -304,7 +344,7 @@ impl Logic for Sequencer {
                     self.errand.next.chore = Chore::Probe;
                 }
             } else {
-                self.abandons.next = self.packet.val().first;
+                self.abandons.next = self.starts_afresh.val();
                 self.arrival.next.verdict = Verdict::Accept;
                 self.contexts.d.next.waiting = false;
                 self.contexts.d.next.psn = self.packet.val().psn + self.extra_psns.q.val() + 1;

@@ -21,6 +21,7 @@ pub(super) struct Job {
     /// The rest of the feedback.
     pub cause: Cause,
     pub index: Bits<16>,
+    pub writes: Bit,
     /// Who rang a doorbell.
     pub function: Bits<4>,
     pub page: Bits<6>,
@@ -60,6 +61,7 @@ impl Logic for Usher {
         self.jobs.data.next.incoming = self.requests.data.val();
         self.jobs.data.next.cause = self.feedback.data.val().cause;
         self.jobs.data.next.index = self.feedback.data.val().index;
+        self.jobs.data.next.writes = self.feedback.data.val().writes;
         self.jobs.data.next.function = self.doorbells.data.val().function;
         self.jobs.data.next.page = self.doorbells.data.val().page;
         self.jobs.data.next.posted = self.hints.data.val().posted;

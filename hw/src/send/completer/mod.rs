@@ -3,6 +3,7 @@
 mod context;
 mod finisher;
 mod fit;
+mod holdings;
 mod judge;
 mod patience;
 mod placer;
@@ -61,7 +62,10 @@ pub struct Completer {
     pub drained: Signal<Out, Bit>,
     pub snapshot: Signal<Out, Bits<192>>,
     pub notices: Sink<Notice>,
-    pub room: Signal<Out, Bit>,
+    /// These four are those of the [`Records`].
+    pub shared: Signal<In, Bit>,
+    pub room: Signal<Out, Bits<9>>,
+    pub sender: Signal<In, Bits<4>>,
     pub allowance: Signal<Out, Bits<10>>,
     pub feedback: Source<Feedback>,
     pub completions: Source<Completion>,
@@ -76,6 +80,8 @@ pub struct Completer {
     pub placing: Signal<Out, Bit>,
     pub resends: Signal<Out, Bit>,
     pub timeouts: Signal<Out, Bit>,
+    /// The function that those two concern.
+    pub resender: Signal<Out, Bits<4>>,
     pub rx_no_connection: Signal<Out, Bit>,
     pub idle: Signal<Out, Bit>,
     contexts: Table<Notice, Context>,
@@ -190,6 +196,9 @@ impl Logic for Completer {
         self.snapshot.next = self.registrar.snapshot.val();
 
         self.records.chain.next = self.vi.val().chain;
+        self.records.holder.next = self.vi.val().owner.function;
+        self.records.shared.next = self.shared.val();
+        self.records.sender.next = self.sender.val();
         self.records.record.next = self.job.val().record;
         self.records.append.next = self.contexts.active.val()
             && self.state.q.val() == State::Begin
@@ -239,6 +248,7 @@ impl Logic for Completer {
         self.drained.next = false;
         self.resends.next = false;
         self.timeouts.next = false;
+        self.resender.next = self.vi.val().owner.function;
         self.rx_no_connection.next = false;
         self.contexts.done.next = false;
         self.resend.next = false;

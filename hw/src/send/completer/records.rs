@@ -1,10 +1,15 @@
 //! The records of packets in flight, of all VIs.
 
+use super::holdings::Holdings;
+use crate::bundles::tuning;
 use crate::prelude::*;
 use crate::send::items::Record;
 
 /// A VI's window holds at most 129 records, and a round trip at the highest rate about 60.
 const POOL: usize = 1024;
+
+// Eight functions can still fill their reserves when 584 are taken, though each notices six late.
+const _: () = assert!(584 + 8 * (tuning::RESERVED_RECORDS + 6) <= 1016);
 
 /// The records of one VI, oldest first. It lies in the VI's context.
 #[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
@@ -22,6 +27,9 @@ pub struct Chain {
 ///
 /// So that VIs with silent peers cannot take it all, the last 256 records are kept for VIs with
 /// nothing in flight, and no VI gets more than a quarter of what is free besides.
+///
+/// A shared card applies that rule to each function apart, as if its records counted twice. Once
+/// 584 are taken, the rest go only to functions that have not used up their reserves.
 #[derive(LogicBlock, Default)]
 pub struct Records {
     pub clock: Signal<In, Clock>,
@@ -31,8 +39,13 @@ pub struct Records {
     pub record: Signal<In, Record>,
     pub pop: Signal<In, Bit>,
     pub oldest: Signal<Out, Record>,
-    /// Enough are free for every record that is already on its way here, and one more.
-    pub room: Signal<Out, Bit>,
+    /// Whose the chain is.
+    pub holder: Signal<In, Bits<4>>,
+    pub shared: Signal<In, Bit>,
+    /// The functions that have enough for every record that is already on its way here, and one more.
+    pub room: Signal<Out, Bits<9>>,
+    /// The function that `allowance` concerns, two cycles later.
+    pub sender: Signal<In, Bits<4>>,
     /// The free records that are not kept, and at least 1. A quarter of a record weighs 128 bytes.
     pub allowance: Signal<Out, Bits<10>>,
     bodies: Ram<Record>,
@@ -42,8 +55,11 @@ pub struct Records {
     spare: Slice<Bits<10>>,
     /// Slots from here up have never been used, which spares a sweep at reset.
     untouched: Reg<Bits<11>>,
-    has_room: Reg<Bit>,
+    holdings: Holdings,
+    has_room: Reg<Bits<9>>,
     taken: Reg<Bits<11>>,
+    /// What counts against the sender's allowance.
+    charged: Reg<Bits<12>>,
     unreserved: DataReg<Bits<11>>,
     body: DataReg<Record>,
     link: DataReg<Bits<10>>,
@@ -64,17 +80,31 @@ impl Records {
 impl Logic for Records {
     #[hdl_gen]
     fn update(&mut self) {
-        clock!(self, clock, bodies, links, freed, spare);
+        clock!(self, clock, bodies, links, freed, spare, holdings);
         dff_setup!(
-            self, clock, untouched, has_room, taken, unreserved, body, link
+            self, clock, untouched, has_room, taken, charged, unreserved, body, link
         );
         self.oldest.next = self.body.q.val();
         self.room.next = self.has_room.q.val();
-        self.has_room.d.next = self.untouched.q.val() < 1016 || self.freed.count.val() > 8;
+        self.holdings.holder.next = self.holder.val();
+        self.holdings.takes.next = self.append.val();
+        self.holdings.frees.next = self.pop.val();
+        self.holdings.asker.next = self.sender.val();
         self.taken.d.next = self.untouched.q.val() - self.freed.count.val().get_bits::<11>(0);
+        self.has_room.d.next = 0x1FF.into();
+        if self.untouched.q.val() >= 1016 && self.freed.count.val() <= 8 {
+            self.has_room.d.next = 0.into();
+        } else if self.shared.val() && self.taken.q.val() >= 584 {
+            self.has_room.d.next = !self.holdings.beyond_reserve.val();
+        }
+        self.charged.d.next =
+            bit_cast::<12, _>(self.untouched.q.val()) - self.freed.count.val().get_bits::<12>(0);
+        if self.shared.val() {
+            self.charged.d.next = bit_cast::<12, _>(self.holdings.count.val()) << 1;
+        }
         self.unreserved.d.next = 1.into();
-        if self.taken.q.val() < 768 {
-            self.unreserved.d.next = bits::<11>(768) - self.taken.q.val();
+        if self.charged.q.val() < 768 {
+            self.unreserved.d.next = bits::<11>(768) - self.charged.q.val().get_bits::<11>(0);
         }
         self.allowance.next = self.unreserved.q.val().get_bits::<10>(0);
 

@@ -7,7 +7,7 @@ use super::*;
 fn register_writes_take_300_ns_and_keep_their_order_10_ns_apart() {
     let mut bench = Bench::reference();
     for index in 0..5 {
-        bench.host.write_register(0, 0x18, index, 8);
+        bench.bus.write_register(0, 0, 0x18, index, 8);
     }
     bench.wait(400).unwrap();
     let seen = |(time, beat): &(u64, Beat)| (*time, beat.data[16]);
@@ -19,13 +19,13 @@ fn register_writes_take_300_ns_and_keep_their_order_10_ns_apart() {
 #[test]
 fn a_register_read_follows_writes_and_takes_800_ns() {
     let mut bench = Bench::reference();
-    bench.host.write_register(0, 0x18, 1, 8);
+    bench.bus.write_register(0, 0, 0x18, 1, 8);
     bench.wait(100).unwrap();
-    bench.host.start_register_read(bench.now, 0x18);
+    bench.bus.start_register_read(bench.now, 0, 0x18);
     bench.wait(340).unwrap();
     let beats = answer(&bench.accesses[1].1, 77, 0);
     bench.send_on(|ports| &mut ports.cc, &beats).unwrap();
-    assert_eq!(bench.host.take_register_answer(), Some((77, 900_000)));
+    assert_eq!(bench.bus.take_register_answer(), Some((77, 900_000)));
 }
 
 #[test]
@@ -144,14 +144,14 @@ fn a_read_of_memory_that_has_gone_completes_with_an_error() {
 #[test]
 fn the_message_in_a_vectors_table_entry_raises_that_vector() {
     let mut bench = Bench::reference();
-    bench.host.program_interrupts(0);
+    bench.bus.program_interrupts(0, 0);
     bench.wait(3000).unwrap();
     let dword = |index: usize| bench.accesses[4 * 37 + index].1.data[16..20].to_vec();
     let address = u64::from_le_bytes([dword(0), dword(1)].concat().try_into().unwrap());
     assert_eq!(dword(3), [0; 4], "the vector is unmasked");
     bench.send(&write(address, &dword(2))).unwrap();
     bench.wait(400).unwrap();
-    assert_eq!(bench.host.interrupts, 1 << 37);
+    assert_eq!(bench.bus.hosts[0].interrupts, 1 << 37);
 }
 
 #[test]

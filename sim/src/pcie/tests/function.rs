@@ -4,7 +4,7 @@ use super::packets::bits;
 use super::*;
 
 /// The tag and the error code of each completion that has ended a read.
-fn endings(bench: &Bench) -> Vec<(u64, u64)> {
+pub fn endings(bench: &Bench) -> Vec<(u64, u64)> {
     let descriptors = bench.completions.iter().map(|it| it.descriptor);
     let last = descriptors.filter(|it| bits(*it, 30, 30) == 1);
     last.map(|it| (bits(it, 71, 64), bits(it, 15, 12)))
@@ -35,7 +35,7 @@ fn device_control_can_be_read_and_nothing_else() {
 #[test]
 fn requests_just_after_bus_mastering_has_gone_off_are_dropped_and_a_read_times_out() {
     let mut bench = Bench::reference();
-    bench.host.function.set_bus_master(0, false);
+    bench.bus.hosts[0].function.set_bus_master(0, false);
     bench.send(&write(BASE, &[9; 4])).unwrap();
     bench.send(&read(BASE, 4, 3)).unwrap();
     bench.wait(49_000).unwrap();
@@ -54,7 +54,7 @@ fn a_function_reset_ends_each_open_read_once_and_lasts_until_the_card_is_done() 
         bench.send(&read(BASE, 512, tag)).unwrap();
         bench.wait(wait_ns).unwrap();
     }
-    bench.host.start_function_reset(bench.now);
+    bench.bus.start_function_reset(bench.now, 0);
     bench.send(&read(BASE, 512, 4)).unwrap();
     bench.ports.rc.ready = true;
     bench.wait(2000).unwrap();
@@ -69,7 +69,10 @@ fn a_function_reset_ends_each_open_read_once_and_lasts_until_the_card_is_done() 
 #[test]
 fn a_function_reset_must_end() {
     let mut bench = Bench::reference();
-    bench.host.start_function_reset(0);
+    bench.bus.start_function_reset(0, 0);
     assert_eq!(bench.wait(1_000_000), Ok(()));
-    assert_eq!(bench.cycle(), Err(Violation::ResetUnfinished));
+    assert_eq!(
+        bench.cycle(),
+        Err(Violation::ResetUnfinished { limit_ms: 1 })
+    );
 }

@@ -4,6 +4,7 @@ mod behaviour;
 mod function;
 mod narrow;
 mod rules;
+mod sharing;
 
 use super::*;
 use crate::memory::Memory;
@@ -45,7 +46,7 @@ struct Completion {
 }
 
 struct Bench {
-    host: Host,
+    bus: Bus,
     ports: Ports,
     now: Picoseconds,
     memory: Arc<Bytes>,
@@ -61,9 +62,14 @@ impl Bench {
     }
 
     fn with(model: HostModel, width: Width) -> Self {
+        Self::serving(model, width, 1)
+    }
+
+    /// Only function 0 starts with any mappings.
+    fn serving(model: HostModel, width: Width, functions: usize) -> Self {
         let contents = (0..0x3000).map(|index| (index % 251) as u8).collect();
         let mut bench = Self {
-            host: Host::new(model, width, &mut fastrand::Rng::with_seed(1)),
+            bus: Bus::new(model, width, functions, &mut fastrand::Rng::with_seed(1)),
             ports: Ports::default(),
             now: 0,
             memory: Arc::new(Bytes(Mutex::new((contents, Vec::new())))),
@@ -82,7 +88,7 @@ impl Bench {
     }
 
     fn map(&mut self, iova: u64, bytes: u64, writable: bool) -> io::Result<()> {
-        self.host.iommu.map(Mapping {
+        self.bus.hosts[0].iommu.map(Mapping {
             iova: Iova(iova),
             bytes,
             memory: self.memory.clone(),
@@ -92,7 +98,7 @@ impl Bench {
     }
 
     fn contents(&mut self, offset: usize, length: usize) -> Vec<u8> {
-        self.host.iommu.flush();
+        self.bus.hosts[0].iommu.flush();
         self.memory.0.lock().unwrap().0[offset..][..length].to_vec()
     }
 
@@ -101,15 +107,15 @@ impl Bench {
     }
 
     fn cycle(&mut self) -> Result<(), Violation> {
-        self.host.advance(self.now, &mut |_| {})?;
-        self.host.drive(self.now, &mut self.ports);
+        self.bus.advance(self.now, &mut |_, _| {})?;
+        self.bus.drive(self.now, &mut self.ports);
         if self.ports.cq.valid && self.ports.cq.ready {
             self.accesses.push((self.now_ns(), self.ports.cq.beat));
         }
         if self.ports.rc.valid && self.ports.rc.ready {
             self.unstraddle(self.ports.rc.beat);
         }
-        self.host.sample(self.now, &mut self.ports, &mut |_| {})?;
+        self.bus.sample(self.now, &mut self.ports, &mut |_, _| {})?;
         self.now += CYCLE;
         Ok(())
     }
@@ -122,7 +128,7 @@ impl Bench {
             Vec::from_iter(present.map(lane))
         };
         let continued = usize::from(self.in_completion);
-        let (starts, ends) = match self.host.width {
+        let (starts, ends) = match self.bus.width {
             Width::X16 => (
                 marked(4, |it| 64 + it, &|it| 4 * field(68 + 2 * it, 2)),
                 marked(4, |it| 76 + it, &|it| field(80 + 4 * it, 4)),
@@ -133,7 +139,7 @@ impl Bench {
                 marked(2, |it| 34 + 4 * it, &|it| field(35 + 4 * it, 3)),
             ),
         };
-        for lane in 0..self.host.width.lanes() {
+        for lane in 0..self.bus.width.lanes() {
             if starts.contains(&lane) {
                 assert!(!std::mem::replace(&mut self.in_completion, true));
                 let descriptor = beat.data[4 * lane..][..16].try_into().unwrap();
@@ -158,7 +164,7 @@ impl Bench {
 
     /// Offers a request on RQ, at the width of the host, until it is taken.
     fn send(&mut self, beats: &[Beat]) -> Result<(), Violation> {
-        match self.host.width {
+        match self.bus.width {
             Width::X16 => self.send_on(|ports| &mut ports.rq, beats),
             Width::X8 => self.send_on(|ports| &mut ports.rq, &narrow::halve(beats)),
         }

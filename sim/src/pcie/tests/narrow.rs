@@ -35,9 +35,9 @@ fn a_write_touches_only_enabled_bytes() {
 #[test]
 fn an_access_has_its_enables_and_its_start_in_the_narrow_tuser() {
     let mut bench = bench();
-    bench.host.write_register(0, 0x18, 1, 8);
-    bench.host.write_register(0, 0x18, 1, 4);
-    bench.host.start_register_read(0, 0x18);
+    bench.bus.write_register(0, 0, 0x18, 1, 8);
+    bench.bus.write_register(0, 0, 0x18, 1, 4);
+    bench.bus.start_register_read(0, 0, 0x18);
     bench.wait(400).unwrap();
     let fields = |(_, beat): &(u64, Beat)| {
         let field = |(high, low)| bits(beat.user, high, low);

@@ -182,7 +182,7 @@ fn dma_needs_a_mapping_when_it_reaches_the_host() {
     }
     let (mut bench, address) = (Bench::reference(), BASE);
     bench.send(&write(address, &[1; 4])).unwrap();
-    bench.host.iommu.unmap(Iova(address)).unwrap();
+    bench.bus.hosts[0].iommu.unmap(Iova(address)).unwrap();
     assert_eq!(bench.wait(400), Err(Unmapped { address, bytes }));
 }
 
@@ -196,7 +196,7 @@ fn a_write_needs_a_writable_mapping() {
 #[test]
 fn a_request_needs_bus_mastering() {
     let mut bench = Bench::reference();
-    bench.host.function.set_bus_master(0, false);
+    bench.bus.hosts[0].function.set_bus_master(0, false);
     bench.wait(2000).unwrap();
     assert_eq!(bench.send(&read(BASE, 4, 0)), Err(BusMasterOff));
 }
@@ -210,7 +210,7 @@ fn an_interrupt_carries_a_message_from_the_table() {
 #[test]
 fn a_register_read_must_be_answered() {
     let mut bench = Bench::reference();
-    bench.host.start_register_read(0, 0x18);
+    bench.bus.start_register_read(0, 0, 0x18);
     assert_eq!(bench.wait(50_000), Ok(()));
     assert_eq!(bench.wait(1000), Err(Unanswered { offset: 0x18 }));
 }
@@ -220,13 +220,14 @@ fn an_answer_must_match_its_read() {
     for (bit, name) in [
         (64, "tag"),
         (48, "requester"),
+        (72, "completer"),
         (43, "status"),
         (3, "low address"),
         (16, "byte count"),
         (32, "length"),
     ] {
         let mut bench = Bench::reference();
-        bench.host.start_register_read(0, 0x18);
+        bench.bus.start_register_read(0, 0, 0x18);
         bench.wait(400).unwrap();
         let beats = answer(&bench.accesses[0].1, 0, 1 << bit);
         let outcome = bench.send_on(|ports| &mut ports.cc, &beats);

@@ -164,7 +164,9 @@ impl Session {
         let is_told = route.is_some_and(|route @ Route { context, .. }| {
             let event = match cause {
                 Cause::PeerLeft => Event::Disconnected { context, vi },
-                Cause::Denied(_) | Cause::Fault(_) => Event::Broken { context, vi },
+                Cause::Denied(_) | Cause::Fault(_) | Cause::Unreachable => {
+                    Event::Broken { context, vi }
+                }
             };
             self.announce(route, subject, event)
         });

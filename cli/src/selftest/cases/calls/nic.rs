@@ -5,9 +5,11 @@ use std::net::Ipv4Addr;
 use std::sync::mpsc;
 
 use tempfile::NamedTempFile;
+use viaduct_abi::adapters::functions::MANAGEMENT;
 use vipl::Error;
 use vipl::raw::{ErrorCode, Nic};
 
+use crate::inspect::card::Card;
 use crate::selftest::check::{Check, INVALID_PARAMETER, Stop, equal, holds, refused};
 use crate::selftest::control::PATIENCE;
 use crate::selftest::memory::Work;
@@ -48,12 +50,19 @@ pub fn close_nic(side: &Side) -> Check {
 
 pub fn query_nic(side: &Side) -> Check {
     let card = side.nic().attributes();
+    // A function of a shared card has its quota, and no more.
+    let functions = Card::open().and_then(|agent| agent.functions());
+    let functions = functions.map_err(|error| Stop::failed("the functions", "a list", error))?;
+    let regions = match &functions[..] {
+        [whole] if whole.function == MANAGEMENT => 16_384,
+        shared => shared[0].quotas.regions as usize,
+    };
     let minimums = [
         ("MaxTransferSize", card.max_transfer as usize, 16 << 20),
         ("MaxSegmentsPerDesc", card.max_segments, 252),
         ("MaxDescriptorsPerQueue", card.max_descriptors, 1024),
         ("MaxCQEntries", card.max_cq_entries, 65_536),
-        ("MaxRegisterRegions", card.max_regions, 16_384),
+        ("MaxRegisterRegions", card.max_regions, regions),
         ("MaxDiscriminatorLen", card.max_discriminator, 16),
         ("NativeMTU", card.mtu as usize, 256),
     ];

@@ -1,16 +1,16 @@
 //! Stands in for the receive buffer and the two engines that take packets from it.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use fastrand::Rng;
 use viaduct_hw::bundles::{Operation, Release};
 use viaduct_hw_tests::{Bench, Monitor, Value, rng};
 
-use crate::net::wire::{self, Packet};
+use crate::net::wire::{self, Host, Packet};
 
 const BUFFER_BYTES: usize = 128 * 1024;
 
-/// What an engine was given.
+/// What an engine was given. A QPN counts from the start of its function's window.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Delivery {
     Packet { source_ip: u32, packet: Packet },
@@ -20,7 +20,11 @@ pub enum Delivery {
 
 impl Delivery {
     pub fn from_peer(packet: Packet) -> Self {
-        let source_ip = wire::PEER.ip;
+        Self::from(wire::PEER, packet)
+    }
+
+    pub fn from(sender: Host, packet: Packet) -> Self {
+        let source_ip = sender.ip;
         Self::Packet { source_ip, packet }
     }
 
@@ -28,16 +32,17 @@ impl Delivery {
         matches!(self, Self::Packet { packet, .. } if (0x0D..=0x12).contains(&packet.opcode))
     }
 
-    fn of(incoming: &Value, mut payload: Vec<u8>) -> Self {
+    fn of(incoming: &Value, first_vi: u16, mut payload: Vec<u8>) -> Self {
         let fields = incoming.field("packet");
         let word = |name| fields.get(name) as u32;
+        let qpn = word("vi") - u32::from(first_vi);
         let (first, last) = (fields.flag("first"), fields.flag("last"));
         let has_immediate = fields.flag("has_immediate");
         if fields.is("operation", Operation::Raw) {
-            assert!(word("vi") == 1 && first && last && !has_immediate);
+            assert!(qpn == 1 && first && last && !has_immediate);
             return Self::Raw(payload);
         }
-        let (qpn, psn) = (word("vi"), word("psn"));
+        let psn = word("psn");
         if fields.is("operation", Operation::Unsupported) {
             assert!(payload.is_empty());
             return Self::Unsupported { qpn, psn };
@@ -82,13 +87,26 @@ pub struct Engine {
     /// The chance that it releases nothing in a cycle.
     pub reluctance: f64,
     pub deliveries: Vec<Delivery>,
+    /// The function of each delivery.
+    recipients: Vec<u8>,
     /// The offset and bytes of each payload that it has not released.
     held: VecDeque<(usize, Vec<u8>)>,
+}
+
+impl Engine {
+    /// Takes the deliveries, each with its function.
+    pub fn take(&mut self) -> Vec<(u8, Delivery)> {
+        self.recipients
+            .drain(..)
+            .zip(self.deliveries.drain(..))
+            .collect()
+    }
 }
 
 pub struct Engines {
     pub requests: Engine,
     pub responses: Engine,
+    pub first_vis: BTreeMap<u8, u16>,
     buffer: Vec<u8>,
     rng: Rng,
 }
@@ -104,11 +122,13 @@ impl Engines {
             stream: bench.monitor(name, stall).steady(),
             reluctance: stall,
             deliveries: Vec::new(),
+            recipients: Vec::new(),
             held: VecDeque::new(),
         });
         Self {
             requests,
             responses,
+            first_vis: BTreeMap::new(),
             buffer: vec![0; BUFFER_BYTES],
             rng: rng(),
         }
@@ -126,8 +146,26 @@ impl Engines {
     pub fn expect(&mut self, expected: impl IntoIterator<Item = Delivery>) {
         let (responses, requests): (Vec<_>, _) =
             expected.into_iter().partition(Delivery::is_response);
-        super::assert_same(&std::mem::take(&mut self.requests.deliveries), &requests);
-        super::assert_same(&std::mem::take(&mut self.responses.deliveries), &responses);
+        for (engine, expected) in [
+            (&mut self.requests, requests),
+            (&mut self.responses, responses),
+        ] {
+            super::assert_same(&std::mem::take(&mut engine.deliveries), &expected);
+            assert!(engine.recipients.drain(..).all(|function| function == 0));
+        }
+    }
+
+    /// Likewise, with the function that each is for.
+    #[track_caller]
+    pub fn expect_for(&mut self, expected: impl IntoIterator<Item = (u8, Delivery)>) {
+        let (responses, requests): (Vec<_>, _) =
+            expected.into_iter().partition(|(_, it)| it.is_response());
+        super::assert_same(&self.requests.take(), &requests);
+        super::assert_same(&self.responses.take(), &responses);
+    }
+
+    pub fn first_vi(&self, function: u8) -> u16 {
+        self.first_vis[&function]
     }
 
     pub fn step(&mut self, bench: &mut Bench) {
@@ -138,7 +176,11 @@ impl Engines {
                 if !payload.is_empty() {
                     engine.held.push_back((offset, payload.clone()));
                 }
-                engine.deliveries.push(Delivery::of(&incoming, payload));
+                let function = incoming.get("function") as u8;
+                engine.recipients.push(function);
+                engine
+                    .deliveries
+                    .push(Delivery::of(&incoming, self.first_vis[&function], payload));
             }
         }
 

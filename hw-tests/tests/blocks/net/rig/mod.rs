@@ -1,6 +1,7 @@
 //! The network block with stand-ins for its neighbours, which check its ports in every cycle.
 
 mod engines;
+mod functions;
 mod reader;
 mod sending;
 
@@ -14,12 +15,14 @@ use viaduct_hw_tests::{Bench, Driver, Model, rng};
 use super::wire::{self, CARD, Host};
 pub use engines::Delivery;
 use engines::Engines;
+pub use functions::adapter;
 use reader::Reader;
 pub use sending::{Payload, Sending};
 
 static MODEL: LazyLock<Model> = LazyLock::new(|| Model::new(Network::default));
 
 const TOTALS: [&str; 4] = ["tx_frames", "tx_bytes", "rx_frames", "rx_bytes"];
+const PASSAGES: [&str; 5] = ["granted", "acknowledged", "sent", "received", "forged"];
 const DROPS: [&str; 6] = [
     "rx_bad_fcs",
     "rx_bad_icrc",
@@ -50,7 +53,9 @@ pub struct Rig {
     pub sent: Vec<Sent>,
     /// Whom each departure was reported to, with its VI and PSN.
     pub departures: Vec<(String, u64, u64)>,
-    station: Host,
+    hosts: [Host; 9],
+    /// The function and bytes that each of [`PASSAGES`] has reported.
+    passages: BTreeMap<&'static str, Vec<(u8, usize)>>,
     unfinished: Option<Sent>,
     /// The beat that the MAC refused in the cycle before.
     refused: Option<Vec<u8>>,
@@ -62,7 +67,6 @@ impl Rig {
     pub fn new(stall: f64) -> Self {
         let mut bench = Bench::of(&MODEL);
         bench.set("link_up", true);
-        bench.set("vi_count", 1024);
         let mut rig = Self {
             rng: rng(),
             fragments: ["fragments_0", "fragments_1"].map(|name| bench.driver(name, stall)),
@@ -73,20 +77,16 @@ impl Rig {
             tx_stall: stall,
             sent: Vec::new(),
             departures: Vec::new(),
-            station: CARD,
+            hosts: [CARD; 9],
+            passages: BTreeMap::new(),
             unfinished: None,
             refused: None,
             counts: BTreeMap::new(),
             bench,
         };
         rig.set_station(CARD);
+        rig.set_vis(0, 0, 1024);
         rig
-    }
-
-    pub fn set_station(&mut self, station: Host) {
-        self.station = station;
-        self.bench.set("station.mac", station.mac);
-        self.bench.set("station.ip", station.ip);
     }
 
     /// Queues a frame from the wire.
@@ -116,6 +116,13 @@ impl Rig {
         self.watch_mac(ready);
         for name in TOTALS.into_iter().chain(DROPS) {
             *self.counts.entry(name).or_default() += self.bench.get(name);
+        }
+        for name in PASSAGES {
+            let passage = self.bench.value(name);
+            if passage.flag("valid") {
+                let report = (passage.get("function") as u8, passage.get("bytes") as usize);
+                self.passages.entry(name).or_default().push(report);
+            }
         }
         let departure = self.bench.value("departure");
         let report = departure.variant("report");
@@ -159,6 +166,12 @@ impl Rig {
 
     pub fn count(&self, name: &str) -> u64 {
         self.counts[name]
+    }
+
+    /// Takes the functions and bytes that a port has reported.
+    pub fn passages(&mut self, name: &str) -> Vec<(u8, usize)> {
+        assert!(PASSAGES.contains(&name));
+        self.passages.remove(name).unwrap_or_default()
     }
 
     /// Takes the counts of dropped frames that are not zero.

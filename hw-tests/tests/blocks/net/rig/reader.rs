@@ -5,8 +5,6 @@ use std::collections::VecDeque;
 use fastrand::Rng;
 use viaduct_hw_tests::{Bench, Monitor, rng};
 
-/// The function that all reads are made for.
-pub const FUNCTION: u8 = 5;
 /// Reads from here fail.
 pub const UNMAPPED: u64 = 1 << 40;
 
@@ -26,6 +24,8 @@ pub struct Reader {
     /// The cycle of each answer.
     pub answers: Vec<u64>,
     memory: Vec<u8>,
+    /// The function whose memory each byte is.
+    owners: Vec<u8>,
     requests: Monitor,
     reads: VecDeque<Read>,
     stall: f64,
@@ -39,6 +39,7 @@ impl Reader {
             paused: false,
             answers: Vec::new(),
             memory: Vec::new(),
+            owners: Vec::new(),
             requests: bench.monitor("dma_request", stall).steady(),
             reads: VecDeque::new(),
             stall,
@@ -46,10 +47,11 @@ impl Reader {
         }
     }
 
-    /// Puts bytes in host memory, away from any others, and returns their address.
-    pub fn store(&mut self, bytes: &[u8]) -> u64 {
+    /// Puts bytes in a function's host memory, away from any others, and returns their address.
+    pub fn store(&mut self, function: u8, bytes: &[u8]) -> u64 {
         self.memory.push(self.rng.u8(..));
         self.memory.extend(bytes);
+        self.owners.resize(self.memory.len(), function);
         (self.memory.len() - bytes.len()) as u64
     }
 
@@ -60,9 +62,9 @@ impl Reader {
 
     pub fn step(&mut self, bench: &mut Bench) {
         if let Some(request) = self.requests.pop() {
-            assert!(request.is("function", FUNCTION));
             let (start, length) = (request.get("iova"), request.get("length"));
             let failed = start == UNMAPPED;
+            assert!(failed || length == 0 || request.is("function", self.owners[start as usize]));
             self.reads.push_back(Read {
                 due: bench.cycle() + self.latency,
                 bytes: match failed {

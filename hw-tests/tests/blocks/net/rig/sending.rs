@@ -4,7 +4,7 @@ use viaduct_hw::bundles::{Operation, Report};
 use viaduct_hw_tests::Value;
 
 use super::Rig;
-use super::reader::{FUNCTION, UNMAPPED};
+use super::reader::UNMAPPED;
 use crate::net::wire::{self, Host, PEER, Packet};
 
 /// How a packet's payload reaches the block.
@@ -24,6 +24,8 @@ pub enum Payload {
 #[derive(Clone, Copy)]
 pub struct Sending {
     pub stream: usize,
+    pub function: u8,
+    /// Within the function's window.
     pub vi: u16,
     pub to: Host,
     pub payload: Payload,
@@ -34,10 +36,21 @@ impl Default for Sending {
     fn default() -> Self {
         Self {
             stream: 0,
+            function: 0,
             vi: 7,
             to: PEER,
             payload: Payload::Gathered(1),
             report: Report::Nobody,
+        }
+    }
+}
+
+impl Sending {
+    pub fn between(function: u8, to: Host) -> Self {
+        Self {
+            function,
+            to,
+            ..Self::default()
         }
     }
 }
@@ -84,7 +97,7 @@ impl Rig {
             outgoing.set("packet.immediate", immediate);
         }
         self.push_fragments(outgoing, &packet.payload, how);
-        packet.frame(self.station, how.to, how.vi)
+        packet.frame(self.host(how.function), how.to, how.vi)
     }
 
     pub fn send_raw(&mut self, frame: &[u8], how: Sending) {
@@ -98,15 +111,20 @@ impl Rig {
 
     /// Queues a random ACK on the stream that may pass packets, and returns it with its frame.
     pub fn acknowledge(&mut self, to: Host) -> (Packet, Vec<u8>) {
+        self.acknowledge_from(0, to)
+    }
+
+    pub fn acknowledge_from(&mut self, function: u8, to: Host) -> (Packet, Vec<u8>) {
         let packet = Packet::random(&mut self.rng, wire::ACKNOWLEDGE, 0);
         let (vi, (syndrome, msn)) = (self.rng.u16(..), packet.aeth.expect("an AETH"));
         let ack = routed(self.acknowledgements.item(), to, packet.qpn)
-            .with("vi", vi)
+            .with("function", function)
+            .with("vi", vi.wrapping_add(self.engines.first_vi(function)))
             .with("psn", packet.psn)
             .with("syndrome", syndrome)
             .with("msn", msn);
         self.acknowledgements.push(ack);
-        let frame = packet.frame(self.station, to, vi);
+        let frame = packet.frame(self.host(function), to, vi);
         (packet, frame)
     }
 
@@ -117,7 +135,7 @@ impl Rig {
     }
 
     fn push_fragments(&mut self, mut outgoing: Value, payload: &[u8], how: Sending) {
-        outgoing.set("packet.vi", how.vi);
+        outgoing.set("packet.vi", how.vi + self.engines.first_vi(how.function));
         outgoing.set("packet.length", payload.len());
         outgoing.set("inline", how.payload == Payload::Inline);
         outgoing.set("report", how.report);
@@ -136,14 +154,19 @@ impl Rig {
         cuts.sort_unstable();
         cuts.dedup();
         let mut reads: Vec<_> = (cuts.windows(2))
-            .map(|cut| (self.reader.store(&payload[cut[0]..cut[1]]), cut[1] - cut[0]))
+            .map(|cut| {
+                (
+                    self.reader.store(how.function, &payload[cut[0]..cut[1]]),
+                    cut[1] - cut[0],
+                )
+            })
             .collect();
         if let Payload::Unreadable(_) = how.payload {
             let unlucky = self.rng.usize(..reads.len());
             reads[unlucky].0 = UNMAPPED;
         }
         if how.payload == Payload::Flush {
-            reads.push((self.reader.store(&[0xFF]), 1));
+            reads.push((self.reader.store(how.function, &[0xFF]), 1));
         }
         let cancelled = matches!(how.payload, Payload::Cancelled(_));
         if cancelled || reads.is_empty() {
@@ -155,7 +178,7 @@ impl Rig {
             let last = index + 1 == reads.len();
             let fragment = (stream.item())
                 .with("outgoing", &outgoing)
-                .with("function", FUNCTION)
+                .with("function", how.function)
                 .with("iova", *iova)
                 .with("length", *length)
                 .with("last", last)

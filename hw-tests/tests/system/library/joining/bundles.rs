@@ -87,6 +87,32 @@ fn members_whose_peers_are_absent_late_or_unlike_are_named_and_the_rest_work() {
 }
 
 #[test]
+fn a_thread_that_waits_for_a_large_bundle_slows_no_call_of_another() {
+    let handover = viaduct_sim::Channel::new();
+    let mut run = viaduct_sim::Stepped::new(Config::default()).unwrap();
+    run.spawn(0, |context| {
+        let nic = std::sync::Arc::new(Nic::open("/dev/via_eth0").unwrap());
+        let (attributes, options) = (ViAttributes::default(), ViOptions::new().send_depth(4));
+        let bundle = (nic.create_bundle(100, &attributes, &options, None, None)).unwrap();
+        handover.send(context, nic.clone());
+        let absent = |index: usize| (index, Partner::new(index.to_string(), ABSENT, ""));
+        let outcomes = bundle.connect((0..100).map(absent), MILLISECOND).unwrap();
+        assert_eq!(outcomes.connected().count(), 0);
+    });
+    run.spawn(0, |context| {
+        let nic = handover.receive(context);
+        context.sleep_ns(300_000);
+        for _ in 0..10 {
+            let start = context.now_ns();
+            let cq = nic.create_cq(16).unwrap();
+            cq.destroy().unwrap();
+            assert!(context.now_ns() - start < 20_000);
+        }
+    });
+    run.run().unwrap();
+}
+
+#[test]
 fn a_call_with_a_wrong_index_begins_nothing() {
     on_one_node(|context| {
         let end = End::new();

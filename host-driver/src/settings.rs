@@ -6,15 +6,21 @@
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow};
 use toml::de::{DeTable, DeValue};
-use viaduct_driver::text;
 
-use crate::simulation::values::{self, Parsed};
+use crate::text;
 
 const VERSION: u64 = 1;
 /// The most characters of a key or a value that a message repeats.
 const MAX_QUOTED: usize = 60;
+
+/// A value, or what to give instead.
+pub type Parsed<T> = Result<T, &'static str>;
+
+/// What is wrong with a file, with its name and the line.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct FileError(String);
 
 /// What is wrong, and at which byte of the text.
 pub struct Mistake(pub usize, pub String);
@@ -24,6 +30,8 @@ pub struct Kind {
     pub name: &'static str,
     /// A setting whose value is text.
     pub example: &'static str,
+    /// What to write in a file that is empty.
+    pub least: &'static str,
 }
 
 impl Kind {
@@ -32,13 +40,14 @@ impl Kind {
         &self,
         path: &Path,
         take: impl FnOnce(&[Entry]) -> Result<T, Mistake>,
-    ) -> Result<T> {
+    ) -> Result<T, FileError> {
         let name = self.name;
-        let text = text::read(path).map_err(|error| anyhow!("the {name} {path:?} {error}"))?;
+        let text = text::read(path);
+        let text = text.map_err(|error| FileError(format!("the {name} {path:?} {error}")))?;
         let text = tidy(&text);
         self.parse(&text, take).map_err(|Mistake(at, complaint)| {
             let line = text.bytes().take(at).filter(|it| *it == b'\n').count() + 1;
-            anyhow!("the {name} {path:?}, line {line}: {complaint}")
+            FileError(format!("the {name} {path:?}, line {line}: {complaint}"))
         })
     }
 
@@ -55,8 +64,7 @@ impl Kind {
         let mut entries = Entry::all(document.get_ref())?;
         // Taking it for the defaults would hide a file that was never written.
         if entries.is_empty() {
-            let complaint = "it has no settings; for the defaults, write version = 1";
-            return Err(Mistake(0, complaint.into()));
+            return Err(Mistake(0, format!("it has no settings; {}", self.least)));
         }
         // A later version may have keys that mean nothing yet, so this comes first.
         for entry in entries.extract_if(.., |entry| entry.key == "version") {
@@ -78,11 +86,16 @@ pub fn path_beside(file: &Path) -> impl Fn(&str) -> Parsed<PathBuf> + Copy {
     }
 }
 
+pub fn boolean(text: &str) -> Parsed<bool> {
+    let value = text.to_ascii_lowercase().parse();
+    value.or(Err("give true or false"))
+}
+
 /// TOML takes `true` and `false` only in lower case.
 fn tidy(text: &str) -> String {
     let tidy_line = |line: &str| {
         let setting = line.split('#').next().and_then(|it| it.split_once('='));
-        match setting.map(|(_, value)| values::boolean(value.trim())) {
+        match setting.map(|(_, value)| boolean(value.trim())) {
             Some(Ok(_)) => line.to_ascii_lowercase(),
             _ => line.to_owned(),
         }

@@ -1,5 +1,8 @@
 //! Decides which VI's entries are fetched next.
 
+mod lines;
+
+use self::lines::Lines;
 use super::items::{Batch, Reposition, Supply};
 use crate::bundles::formats::{ViSnapshot, WorkEntry};
 use crate::bundles::*;
@@ -19,6 +22,7 @@ struct Job {
     vi: Bits<16>,
     /// The producer index, or the new position.
     index: Bits<16>,
+    /// The one that has rung, or whose line the turn comes from.
     function: Bits<4>,
     page: Bits<6>,
     pushed: Bit,
@@ -32,7 +36,7 @@ struct Context {
     paused: Bit,
     /// Its next turn fetches one entry and pauses it.
     single: Bit,
-    /// The VI is in the waiting line. That outlasts a connection, as nothing leaves the middle.
+    /// The VI is in a line. That outlasts a connection, as nothing leaves the middle.
     in_line: Bit,
     function: Bits<4>,
     page: Bits<6>,
@@ -50,11 +54,13 @@ enum State {
     Grant,
 }
 
-/// Keeps the VIs that have entries in a line, and fetches a batch for each in turn.
+/// Keeps each function's VIs that have entries in a line, and grants a batch to each in turn. The
+/// functions whose lanes have room take turns too.
 ///
 /// It fetches ahead of the requester, which drops what it cannot use and repositions the VI. A
 /// doorbell or a reposition takes one cycle and a turn three, and each waits three cycles first.
-/// It never waits for the stages after it, so they can always wait for it.
+/// A push or a token waits while entries arrive from a ring. It never waits for the requester, so
+/// that can always wait for it.
 #[derive(LogicBlock, Default)]
 pub struct Scheduler {
     pub clock: Signal<In, Clock>,
@@ -64,27 +70,28 @@ pub struct Scheduler {
     pub doorbells: Sink<Doorbell>,
     pub pushed: Sink<WorkEntry>,
     pub repositions: Sink<Reposition>,
-    pub fetches: Source<RowRequest>,
-    /// The pushed entries that are used.
-    pub pushes: Source<WorkEntry>,
     /// A batch for each fetch, push and token, in order. It cannot be stalled.
     pub batch: Signal<Out, Batch>,
     pub batch_valid: Signal<Out, Bit>,
-    /// At least three more batches fit.
-    pub room: Signal<In, Bit>,
-    /// The line holds a VI other than that of the latest batch.
-    pub others_wait: Signal<Out, Bit>,
+    /// Where its entries lie in the ring.
+    pub iova: Signal<Out, Bits<64>>,
+    /// Its entry, if that was pushed.
+    pub entry: Signal<Out, WorkEntry>,
+    /// These four are those of the [`Dispatcher`](super::dispatcher::Dispatcher).
+    pub room: Signal<In, Bits<9>>,
+    pub push_room: Signal<In, Bits<9>>,
+    pub can_fetch: Signal<In, Bit>,
+    pub can_push: Signal<In, Bit>,
+    /// The functions whose lines hold a VI other than that of their latest batch.
+    pub others_wait: Signal<Out, Bits<9>>,
     pub doorbells_ignored: Signal<Out, Bit>,
     pub idle: Signal<Out, Bit>,
     jobs: Arbiter<Job, 4>,
     contexts: Table<Job, Context>,
-    line: Fifo<Bits<16>>,
-    fetch: Stage<RowRequest>,
-    push: Stage<WorkEntry>,
+    lines: Lines,
     state: Reg<State>,
     token_waits: Reg<Bit>,
     turn_under_way: Reg<Bit>,
-    latest_vi: Reg<Bits<16>>,
     slot: DataReg<Bits<16>>,
     backlog: DataReg<Bits<16>>,
     count: DataReg<Bits<4>>,
@@ -94,7 +101,7 @@ pub struct Scheduler {
     depth: Signal<Local, Bits<16>>,
     to_ring_end: Signal<Local, Bits<16>>,
     following: Signal<Local, Bits<16>>,
-    may_take_turn: Signal<Local, Bit>,
+    lane: Signal<Local, Bits<4>>,
     wants_turn: Signal<Local, Bit>,
 }
 
@@ -102,7 +109,7 @@ impl Scheduler {
     pub fn new(vis: usize) -> Self {
         Self {
             contexts: Table::new(vis),
-            line: Fifo::new(vis),
+            lines: Lines::new(vis),
             ..Self::default()
         }
     }
@@ -111,26 +118,14 @@ impl Scheduler {
 impl Logic for Scheduler {
     #[hdl_gen]
     fn update(&mut self) {
-        clock!(self, clock, jobs, line, fetch, push);
-        dff_setup!(
-            self,
-            clock,
-            contexts,
-            state,
-            token_waits,
-            turn_under_way,
-            latest_vi
-        );
+        clock!(self, clock, jobs, lines);
+        dff_setup!(self, clock, contexts, state, token_waits, turn_under_way);
         dff_setup!(self, clock, slot, backlog, count, found);
         self.snapshot.next = self.found.q.val().into();
         Source::<Job>::join(&mut self.jobs.source, &mut self.contexts.sink);
-        Source::<RowRequest>::link(&mut self.fetches, &mut self.fetch.source);
-        Source::<WorkEntry>::link(&mut self.pushes, &mut self.push.source);
         self.contexts.index.next = self.jobs.source.data.val().vi;
-        self.others_wait.next = self.line.count.val() > 1
-            || (self.line.source.valid.val()
-                && self.line.source.data.val() != self.latest_vi.q.val());
-        self.idle.next = self.contexts.idle.val() && self.line.count.val() == 0;
+        self.others_wait.next = self.lines.others_wait.val();
+        self.idle.next = self.contexts.idle.val() && self.lines.idle.val();
 
         for i in 0..4 {
             self.jobs.sinks[i].data.next = ZERO.val();
@@ -153,12 +148,13 @@ impl Logic for Scheduler {
         self.repositions.ready.next = self.jobs.sinks[1].ready.val();
 
         // A turn starts only when its fetch and its batch are sure to find room.
-        self.may_take_turn.next =
-            !self.turn_under_way.q.val() && self.fetch.sink.ready.val() && self.room.val();
-        self.jobs.sinks[2].valid.next = self.line.source.valid.val() && self.may_take_turn.val();
+        self.lines.room.next = self.room.val();
+        self.jobs.sinks[2].valid.next =
+            self.lines.offers.val() && self.can_fetch.val() && !self.turn_under_way.q.val();
         self.jobs.sinks[2].data.next.reason = Reason::Turn;
-        self.jobs.sinks[2].data.next.vi = self.line.source.data.val();
-        self.line.source.ready.next = self.jobs.sinks[2].ready.val();
+        self.jobs.sinks[2].data.next.vi = self.lines.first.val();
+        self.jobs.sinks[2].data.next.function = self.lines.offered.val();
+        self.lines.begins.next = self.jobs.sinks[2].ready.val();
         if self.jobs.sinks[2].ready.val() {
             self.turn_under_way.d.next = true;
         }
@@ -171,23 +167,27 @@ impl Logic for Scheduler {
 
         self.job.next = self.contexts.job.val();
         self.vi.next = self.contexts.q.val();
+        self.lane.next = self.vi.val().function;
+        if self.job.val().reason == Reason::Token {
+            self.lane.next = self.order.val().function;
+        }
+        self.lines.vi.next = self.job.val().vi;
+        self.lines.lane.next = self.lane.val();
+        self.lines.leaves.next = false;
         self.depth.next = bits::<16>(1) << self.vi.val().log_depth;
         self.to_ring_end.next = self.depth.val() - self.slot.q.val();
         self.following.next = self.vi.val().index + 1;
 
         self.batch_valid.next = false;
         self.batch.next.supply = Supply::Ring;
+        self.batch.next.function = self.lane.val();
+        self.batch.next.changes = self.lines.changes.val();
         self.batch.next.vi = self.job.val().vi;
         self.batch.next.index = self.vi.val().index;
         self.batch.next.count = 1.into();
         self.batch.next.phase = !self.vi.val().index.get_bit(self.vi.val().log_depth.index());
-        self.fetch.sink.valid.next = false;
-        self.fetch.sink.data.next.function = self.vi.val().function;
-        self.fetch.sink.data.next.iova =
-            self.vi.val().ring + (bit_cast::<64, _>(self.slot.q.val()) << 6);
-        self.fetch.sink.data.next.rows = self.count.q.val();
-        self.push.sink.valid.next = false;
-        self.push.sink.data.next = self.pushed.data.val();
+        self.iova.next = self.vi.val().ring + (bit_cast::<64, _>(self.slot.q.val()) << 6);
+        self.entry.next = self.pushed.data.val();
         self.pushed.ready.next = false;
         self.doorbells_ignored.next = false;
         self.contexts.done.next = true;
@@ -207,12 +207,15 @@ impl Logic for Scheduler {
                         if self.job.val().pushed
                             && self.job.val().index == self.following.val()
                             && !self.vi.val().paused
-                            && self.push.sink.ready.val()
-                            && self.room.val()
+                            && bit_cast::<1, 9>(self.push_room.val() >> self.job.val().function)
+                                == 1
                         {
-                            self.contexts.d.next.index = self.job.val().index;
-                            self.push.sink.valid.next = true;
-                            self.batch_valid.next = true;
+                            self.pushed.ready.next = self.can_push.val();
+                            self.contexts.done.next = self.can_push.val();
+                            self.batch_valid.next = self.can_push.val();
+                            if self.can_push.val() {
+                                self.contexts.d.next.index = self.job.val().index;
+                            }
                         } else {
                             self.wants_turn.next = !self.vi.val().paused;
                         }
@@ -229,6 +232,7 @@ impl Logic for Scheduler {
                     State::Begin => {
                         self.contexts.done.next = false;
                         self.contexts.d.next.in_line = false;
+                        self.lines.leaves.next = true;
                         self.slot.d.next = self.vi.val().index & (self.depth.val() - 1);
                         self.backlog.d.next = self.vi.val().producer - self.vi.val().index;
                         if !self.vi.val().running || self.vi.val().paused {
@@ -247,7 +251,10 @@ impl Logic for Scheduler {
                         {
                             self.count.d.next = bit_cast::<4, _>(self.backlog.q.val());
                         }
-                        if self.vi.val().single && self.backlog.q.val().any() {
+                        // A VI that has passed to another function first moves to that one's line.
+                        if self.job.val().function != self.vi.val().function {
+                            self.count.d.next = 0.into();
+                        } else if self.vi.val().single && self.backlog.q.val().any() {
                             self.count.d.next = 1.into();
                             self.contexts.d.next.paused = true;
                         }
@@ -258,7 +265,6 @@ impl Logic for Scheduler {
                             self.vi.val().index + bit_cast::<16, _>(self.count.q.val());
                         self.batch.next.count = self.count.q.val();
                         self.batch_valid.next = self.count.q.val().any();
-                        self.fetch.sink.valid.next = self.count.q.val().any();
                         self.wants_turn.next = !self.vi.val().paused
                             && self.backlog.q.val() != bit_cast::<16, _>(self.count.q.val());
                         self.turn_under_way.d.next = false;
@@ -267,10 +273,12 @@ impl Logic for Scheduler {
                 },
                 Reason::Token => {
                     self.batch.next.supply = Supply::Token;
-                    self.batch_valid.next = true;
+                    self.batch.next.changes = true;
+                    self.batch_valid.next = self.can_push.val();
+                    self.contexts.done.next = self.can_push.val();
                     self.found.d.next = ZERO.val();
                     self.found.d.next.posted = self.vi.val().producer;
-                    if self.order.val().stop {
+                    if self.order.val().stop && self.can_push.val() {
                         self.contexts.d.next.running = self.order.val().start;
                         self.contexts.d.next.paused = false;
                         self.contexts.d.next.single = false;
@@ -286,13 +294,8 @@ impl Logic for Scheduler {
                 }
             }
         }
-        if self.batch_valid.val() {
-            self.latest_vi.d.next = self.job.val().vi;
-        }
-
-        // The line has a place for every VI, so it is never full.
-        self.line.sink.data.next = self.job.val().vi;
-        self.line.sink.valid.next = self.wants_turn.val() && !self.vi.val().in_line;
+        self.lines.granted.next = self.batch_valid.val();
+        self.lines.joins.next = self.wants_turn.val() && !self.vi.val().in_line;
         if self.wants_turn.val() {
             self.contexts.d.next.in_line = true;
         }

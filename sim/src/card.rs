@@ -1,11 +1,11 @@
-//! One card in its host, and the choice of the cycles in which it is clocked.
+//! One card with its hosts, and the choice of the cycles in which it is clocked.
 
 use crate::config::Config;
-use crate::debug::Event;
+use crate::debug::{Event, Recorder};
 use crate::error::Violation;
 use crate::ethernet::{Network, Port};
 use crate::model::{Model, Ports, clocks};
-use crate::pcie::Host;
+use crate::pcie::Bus;
 use crate::time::{CYCLE, NEVER, Picoseconds, RESET};
 
 /// A card is left alone after this many idle cycles with nothing on its ports, and woken this
@@ -16,7 +16,7 @@ const QUIET_CYCLES: u32 = 16;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Edge {
     pub time: Picoseconds,
-    pub node: usize,
+    pub card: usize,
     clocks: u8,
     rises: bool,
 }
@@ -34,9 +34,11 @@ impl Edge {
 /// Each of those calls evaluates the card's logic once. No logic acts on a falling edge, so unless
 /// waves are `traced`, a clock simply falls in the call after the one in which it rose. There is
 /// always one before it rises again, since no clock is twice as fast as the core's.
-pub(crate) struct Node {
+pub(crate) struct Card {
     index: usize,
-    pub host: Host,
+    /// By function. What concerns the whole card is told of the first.
+    pub nodes: Vec<usize>,
+    pub bus: Bus,
     pub port: Port,
     ports: Ports,
     /// The [`clocks`] that are high.
@@ -49,10 +51,11 @@ pub(crate) struct Node {
     pub alarm: Picoseconds,
 }
 
-impl Node {
+impl Card {
     /// A card that has just got power, and so is in reset.
     pub fn new(
         index: usize,
+        nodes: Vec<usize>,
         config: &Config,
         model: &mut Model,
         seeds: &mut fastrand::Rng,
@@ -61,7 +64,8 @@ impl Node {
         model.drive_mac(index, &port.pins);
         Self {
             index,
-            host: boot(0, config, seeds),
+            bus: boot(0, config, nodes.len(), seeds),
+            nodes,
             port,
             ports: Ports::default(),
             high: 0,
@@ -72,9 +76,9 @@ impl Node {
         }
     }
 
-    /// Raises the PCIe block's reset, and gives the card a new host. The Ethernet IP runs on.
+    /// Raises the PCIe block's reset, and gives the card new hosts. The Ethernet IP runs on.
     pub fn reset(&mut self, now: Picoseconds, config: &Config, seeds: &mut fastrand::Rng) {
-        self.host = boot(now, config, seeds);
+        self.bus = boot(now, config, self.nodes.len(), seeds);
         self.ports = Ports::default();
         (self.reset_until, self.clocked_until) = (now + RESET, now);
         self.port.excuse(now);
@@ -86,18 +90,18 @@ impl Node {
         self.quiet_cycles = 0;
     }
 
-    /// When the card or its host next has work, timers aside.
+    /// When the card or its bus next has work, timers aside.
     pub fn next_work(&self, network: &Network) -> Picoseconds {
         match self.quiet_cycles < QUIET_CYCLES {
             true => 0,
-            false => self.host.next_event().min(self.next_arrival(network)),
+            false => self.bus.next_event().min(self.next_arrival(network)),
         }
     }
 
     /// Whether the card needs the cycle that starts at `now`.
     pub fn needs_clock(&self, now: Picoseconds, network: &Network) -> bool {
         self.quiet_cycles < QUIET_CYCLES
-            || self.host.has_beat()
+            || self.bus.has_beat()
             || self.alarm.min(self.next_arrival(network)) <= now
     }
 
@@ -106,13 +110,18 @@ impl Node {
         network.next_event(self.index) / CYCLE * CYCLE
     }
 
-    /// Starts the cycle at `now`: the host sets the card's inputs, and takes its outputs.
+    /// Lets all that is due on its PCIe link arrive.
+    pub fn advance(&mut self, now: Picoseconds, recorder: &mut Recorder) -> Result<(), Violation> {
+        (self.bus).advance(now, &mut scribe(recorder, &self.nodes, now))
+    }
+
+    /// Starts the cycle at `now`: the bus sets the card's inputs, and takes its outputs.
     pub fn settle(
         &mut self,
         now: Picoseconds,
         traced: bool,
         model: &mut Model,
-        record: &mut impl FnMut(Event),
+        recorder: &mut Recorder,
     ) -> Result<(), Violation> {
         self.high &= if traced {
             self.port.high_before(now)
@@ -122,7 +131,7 @@ impl Node {
         let skipped = self.catch_up(now, model);
         let ports = &mut self.ports;
         (ports.skipped, ports.reset) = (skipped, now < self.reset_until);
-        self.host.drive(now, ports);
+        self.bus.drive(now, ports);
         model.settle(self.index, self.high, ports);
         if ports.reset {
             return Ok(());
@@ -132,7 +141,8 @@ impl Node {
         }
 
         let streams = [&ports.cq, &ports.cc, &ports.rq, &ports.rc];
-        let busy = ports.cfg.flr_in_process || streams.iter().any(|stream| stream.valid);
+        let resetting = ports.cfg.flr_in_process || ports.adapters.flr_in_process != 0;
+        let busy = resetting || streams.iter().any(|stream| stream.valid);
         self.quiet_cycles = match ports.idle && skipped == 0 && !busy {
             true => QUIET_CYCLES.min(self.quiet_cycles + 1),
             false => 0,
@@ -141,7 +151,7 @@ impl Node {
             u32::MAX => NEVER,
             cycles => now + u64::from(cycles.saturating_sub(QUIET_CYCLES)) * CYCLE,
         };
-        self.host.sample(now, ports, record)
+        (self.bus).sample(now, ports, &mut scribe(recorder, &self.nodes, now))
     }
 
     /// Adds the edges of the cycle that starts at `now` to `edges`, in no order.
@@ -150,7 +160,7 @@ impl Node {
             if rises || traced {
                 edges.push(Edge {
                     time,
-                    node: self.index,
+                    card: self.index,
                     clocks,
                     rises,
                 });
@@ -171,7 +181,7 @@ impl Node {
         traced: bool,
         model: &mut Model,
         network: &mut Network,
-        record: &mut impl FnMut(Event),
+        recorder: &mut Recorder,
     ) -> Result<(), Violation> {
         self.high = match (edge.rises, traced) {
             (true, false) => edge.clocks,
@@ -182,6 +192,7 @@ impl Node {
             model.set_clocks(self.index, self.high);
             return Ok(());
         }
+        let record = &mut |event: Event| recorder.record(self.nodes[0], edge.time, event);
         if edge.clocks & clocks::TX != 0 {
             model.sample_mac(self.index, &mut self.port.pins);
             self.port.transmit(edge.time, network, record)?;
@@ -215,9 +226,14 @@ impl Node {
     }
 }
 
-/// A host that has begun to set up the card's interrupts.
-fn boot(now: Picoseconds, config: &Config, seeds: &mut fastrand::Rng) -> Host {
-    let mut host = Host::new(config.host, config.board.card_top.into(), seeds);
-    host.program_interrupts(now);
-    host
+/// A bus whose first host has begun to set up its interrupts. An adapter's does so once it exists.
+fn boot(now: Picoseconds, config: &Config, functions: usize, seeds: &mut fastrand::Rng) -> Bus {
+    let mut bus = Bus::new(config.host, config.board.card_top.into(), functions, seeds);
+    bus.program_interrupts(now, 0);
+    bus
+}
+
+/// Records each function's events under its node.
+fn scribe(recorder: &mut Recorder, nodes: &[usize], now: Picoseconds) -> impl FnMut(u8, Event) {
+    move |function, event| recorder.record(nodes[usize::from(function)], now, event)
 }

@@ -3,10 +3,10 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use crate::bench::Options;
-use crate::bench::load::format_size;
-use crate::bench::output::{self, Model};
-use crate::bench::plot::{self, Axis, Chart};
+use super::Options;
+use super::load::format_size;
+use super::output::{self, Model};
+use super::plot::{self, Axis, Chart};
 
 pub struct Report {
     /// What is measured, in a few words.
