@@ -5,9 +5,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// The RTL lints run elsewhere. Splitting keeps g++'s time in proportion to the design's size.
+/// The RTL lints run elsewhere. Splitting keeps g++'s time in proportion to the design's size, but
+/// the model runs a sixth faster in a few long functions than in hundreds of short ones.
 const VERILATOR_FLAGS: &str = "--cc -O3 --Mdir . \
-    --output-split 5000 --output-split-cfuncs 500 --output-split-ctrace 500 \
+    --output-split 5000 --output-split-cfuncs 20000 --output-split-ctrace 500 \
     --x-assign fast --x-initial unique --timescale-override 1ps/1ps \
     --trace-fst --trace-max-width 4096 --trace-max-array 16 \
     -Wno-fatal -Wno-lint -Wno-style -Wno-UNOPTFLAT";
