@@ -29,6 +29,8 @@ struct Pool {
     filled: Bits<16>,
     asked: Bits<16>,
     producer: Bits<16>,
+    /// `producer` less `taken`. Worked out anew, it would lie on the path that ends a job.
+    free: Bits<16>,
     /// The latest read did not find all that was announced, so nothing is read ahead until the next doorbell.
     stalled: Bit,
     failed: Bit,
@@ -83,7 +85,6 @@ pub(super) struct Ledger {
     mask: Signal<Local, Bits<16>>,
     rest: Signal<Local, Bits<16>>,
     gain: Signal<Local, Bits<16>>,
-    free: Signal<Local, Bits<16>>,
     /// The entries that are on the shelf or on their way to it.
     ahead: Signal<Local, Bits<6>>,
     /// The entries that are announced and not asked for, less one; negative if there are none.
@@ -127,7 +128,6 @@ impl Logic for Ledger {
         self.mask.next = !(bits::<16>(0xFFFF) << self.pool.val().log_depth);
         self.rest.next = !self.pool.val().asked & self.mask.val();
         self.gain.next = self.job.val().producer - self.pool.val().producer;
-        self.free.next = self.pool.val().producer - self.pool.val().taken;
         self.ahead.next =
             self.pool.val().asked.get_bits::<6>(0) - self.pool.val().taken.get_bits::<6>(0);
         self.announced.next = self.pool.val().producer + !self.pool.val().asked;
@@ -187,6 +187,8 @@ impl Logic for Ledger {
                             if self.pool.val().producer == self.pool.val().filled {
                                 self.pools.d.next.producer = self.pool.val().filled
                                     + bit_cast::<16, _>(self.fill.val().found);
+                                self.pools.d.next.free =
+                                    self.pool.val().free + bit_cast::<16, _>(self.fill.val().found);
                             }
                         }
                     } else if self.job.val().reason == Reason::Show {
@@ -204,10 +206,13 @@ impl Logic for Ledger {
                         }
                     } else if self.job.val().reason == Reason::Take {
                         self.pools.d.next.taken = self.pool.val().taken + 1;
+                        self.pools.d.next.free = self.pool.val().free - 1;
                     } else if self.job.val().reason == Reason::Doorbell {
                         self.pools.d.next.stalled = false;
                         if !self.gain.val().get_bit(15) {
                             self.pools.d.next.producer = self.job.val().producer;
+                            self.pools.d.next.free =
+                                self.job.val().producer - self.pool.val().taken;
                         }
                     } else if self.job.val().reason == Reason::Command {
                         if self.order.val().arm_pool {
@@ -233,7 +238,7 @@ impl Logic for Ledger {
                 } else if self.announced.val().get_bits::<12>(3).any() {
                     self.extra.d.next = 7.into();
                 }
-                if self.free.val() < self.pool.val().mark {
+                if self.pool.val().free < self.pool.val().mark {
                     self.step.d.next = Step::Warn;
                 } else if self.pool.val().running
                     && self.has_rows.val()
