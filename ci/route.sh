@@ -12,7 +12,7 @@ blocks=(
 [[ -z $module ]] || blocks=("$module")
 
 mkdir -p "$directory"
-cargo run --locked -p viaduct-boards --example small >"$directory/card.v"
+cargo run --locked --example small >"$directory/card.v"
 echo "route: starting; each block takes up to a few minutes"
 exec "$python" "${BASH_SOURCE[0]%/*}/route.py" --keep "$directory" "$directory/card.v" \
     "${blocks[@]/#/viaduct.}"

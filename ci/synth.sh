@@ -7,7 +7,7 @@ set -euo pipefail
 directory=$1 module=$3
 board=${2:-${module:+u50}}
 mkdir -p "$directory"
-parts=$(cargo run --locked -p viaduct-boards --example verilog -- "$directory" ${board:+"$board"})
+parts=$(cargo run --locked --example verilog -- "$directory" ${board:+"$board"})
 
 # A job in the background ignores Ctrl-C, so each gets a process group that can be ended.
 set -m
