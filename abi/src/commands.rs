@@ -151,7 +151,12 @@ record! {
         has_pool: bool = 1,
         /// The pool's number.
         pool: u8 = 6,
-        reserved: u128 = 80,
+        /// The most Read requests and atomics that may be unanswered at once, or 0 for no limit.
+        /// A long Read takes several requests.
+        read_limit: u8 = 5,
+        /// Only the first packet beyond a gap gets a sequence NAK, as InfiniBand has it.
+        single_nak: bool = 1,
+        reserved: u128 = 74,
     }
 }
 

@@ -82,6 +82,20 @@ constants! {
         ATOMICS: usize = 34;
         /// Raw frames that an adapter may not send, as they pose as another's or control the link.
         TX_FORGED: usize = 35;
+        /// RoCE packets that arrived with a switch's mark of congestion.
+        RX_MARKED: usize = 36;
+        /// Congestion notifications sent for those.
+        TX_CNPS: usize = 37;
+        /// Congestion notifications from the peers of reliable VIs.
+        RX_CNPS: usize = 38;
+        /// Pause frames obeyed, with the priority pause frames for the card's priority.
+        RX_PAUSES: usize = 39;
+        /// Other MAC control frames, such as pauses for another priority.
+        RX_PAUSES_IGNORED: usize = 40;
+        /// Cycles for which the port was paused.
+        PAUSED_CYCLES: usize = 41;
+        /// Times that a pause went on for 67 ms, so that the card began to discard its frames.
+        PAUSE_STORMS: usize = 42;
     }
 }
 

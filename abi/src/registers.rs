@@ -83,7 +83,7 @@ constants! {
         /// "VIADUCT", in the order of memory.
         MAGIC: u64 = u64::from_le_bytes(*b"VIADUCT\0");
         /// The version of the formats in this crate. Driver and card must agree on it.
-        VERSION: u64 = 5;
+        VERSION: u64 = 6;
         /// The period of the core clock, in nanoseconds.
         CYCLE_NS: u64 = 4;
         /// The longest that a reset takes, in milliseconds.
@@ -145,7 +145,7 @@ record! {
 }
 
 record! {
-    /// The Ethernet port's settings. Reset turns `fec` on and the others off.
+    /// The Ethernet port's settings. Reset turns `fec` on and clears the others.
     pub struct PortControl: little_endian, port_control_layout {
         /// Turns RS-FEC on. It reads as 0 if the port has none. Both ends of a link must agree.
         fec: bool = 1,
@@ -154,7 +154,15 @@ record! {
         /// Frames for the card's own address go to the port like any other, in place of turning
         /// round in the core. A test through a loopback needs this.
         no_shortcut: bool = 1,
-        reserved: u64 = 61,
+        /// No packet is sent as ECN-capable. Otherwise those of reliable VIs are.
+        no_ecn: bool = 1,
+        /// Pause and priority pause frames are counted, and not obeyed.
+        no_pause: bool = 1,
+        /// The priority whose pause frames the card obeys, and that of its packets' VLAN tags.
+        priority: u8 = 3,
+        /// The DSCP of all functions' packets, but for congestion notifications.
+        dscp: u8 = 6,
+        reserved: u64 = 50,
     }
 }
 

@@ -10,6 +10,16 @@ constants! {
         /// An 802.1Q tag starts with this, where the type would be.
         TYPE_VLAN: u16 = 0x8100;
         TAG_BYTES: u32 = 4;
+        /// MAC control frames, which go no further than the link.
+        TYPE_CONTROL: u16 = 0x8808;
+        /// The opcode of such a frame that pauses all traffic (802.3x).
+        PAUSE: u16 = 0x0001;
+        /// That of one that pauses some priorities (802.1Qbb).
+        PRIORITY_PAUSE: u16 = 0x0101;
+        /// The destination of both.
+        PAUSE_ADDRESS: u64 = 0x0180_C200_0001;
+        /// Their unit of time is that of this many bytes.
+        QUANTUM_BYTES: u32 = 64;
         BROADCAST: u64 = 0xFFFF_FFFF_FFFF;
         /// The first of the 16 addresses that no bridge forwards, such as that of pause frames.
         LINK_LOCAL: u64 = 0x0180_C200_0000;
@@ -30,6 +40,10 @@ constants! {
         HEADER_WORDS: u8 = 5;
         PROTOCOL_UDP: u8 = 17;
         TIME_TO_LIVE: u8 = 64;
+        /// The ECN field of a packet whose sender slows down if it is marked.
+        ECN_CAPABLE: u8 = 0b10;
+        /// That of one which has met congestion.
+        ECN_MARKED: u8 = 0b11;
     }
 }
 
@@ -46,6 +60,12 @@ constants! {
         IMMEDIATE_BYTES: u32 = 4;
         /// The payload of a packet at the largest path MTU.
         MAX_PAYLOAD_BYTES: u32 = 4096;
+        /// A congestion notification has this DSCP, so that it can pass the queue that caused it.
+        CNP_DSCP: u8 = 48;
+        /// Its BTH has this in `congestion`.
+        BECN: u8 = 0x40;
+        /// This many zeros follow that header.
+        CNP_BYTES: u32 = 16;
     }
 }
 
@@ -91,6 +111,8 @@ constants! {
         /// Added to the opcode of a Send or Write, it gives that of the unreliable connected service.
         UNRELIABLE: u8 = 0x20;
         DATAGRAM_SEND: u8 = 0x64;
+        /// A congestion notification.
+        CNP: u8 = 0x81;
     }
 }
 

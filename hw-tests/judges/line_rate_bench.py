@@ -10,10 +10,14 @@ from driver import Vi
 from ethernet import Pcs
 from formats import level, register, reserved, status
 from rig import CARD, PEER, Rig, bench_test, power_on
+from rules import until
 from xgmii import SHORTEST_SLOT, pause_frame
 
 FRAMES = 64
 BYTE_NS = 0.8
+QUANTUM_BYTES = 64
+# 802.3 31B.3.7: at 10 Gb/s, no frame may start later than this after a pause frame has come.
+REACTION_BYTES = 60 * QUANTUM_BYTES
 
 
 def shortest_frame(destination: str, source: str) -> bytes:
@@ -69,3 +73,22 @@ async def a_pause_frame_holds_the_card_back(dut: Any) -> None:
     assert not port.outgoing.starts
     port.send(pause_frame(0))
     assert await port.receive() == frame
+
+
+@bench_test
+async def a_pause_frame_stops_a_stream_in_time_and_for_its_quanta(dut: Any) -> None:
+    rig, port, vi = await raw_queues(dut)
+    quanta = 0x42
+    frames = [shortest_frame(PEER.mac, CARD.mac) + random.randbytes(440) for _ in range(12)]
+    for frame in frames:
+        vi.sends.post(rig.driver.buffer(frame))
+    await vi.ring()
+    await until(lambda: port.outgoing.starts, "the first frame")
+    port.send(pause_frame(quanta))
+    for frame in frames:
+        assert await port.receive() == frame
+
+    ends, starts = port.outgoing.ends, port.outgoing.starts
+    silence, last = max((starts[i + 1] - ends[i], starts[i]) for i in range(len(frames) - 1))
+    assert quanta <= silence / QUANTUM_BYTES < quanta + 3
+    assert last <= port.incoming.ends[0] + REACTION_BYTES

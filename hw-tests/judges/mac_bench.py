@@ -11,12 +11,9 @@ from cocotbext.eth import XgmiiFrame
 from cocotbext.eth.constants import XgmiiCtrl
 
 from rules import Complaints, outputs_are_known, until
-from xgmii import DEFICIT, LOCAL_FAULT, MEAN_GAP, REMOTE_FAULT, SHORTEST_SLOT, Xgmii, pause_frame
+from xgmii import DEFICIT, LOCAL_FAULT, MEAN_GAP, REMOTE_FAULT, SHORTEST_SLOT, Xgmii
 
 PREAMBLE_BYTES, FCS_BYTES = 8, 4
-QUANTUM_BYTES = 64
-# 802.3 31B.3.7: at 10 Gb/s, no frame may start later than this after a pause frame has come.
-REACTION_BYTES = 60 * QUANTUM_BYTES
 
 # Each remainder of 8 and of 64, on both sides of the shortest frame, and the longest frames.
 LENGTHS = [*range(60, 132), 1514, 4224]
@@ -25,8 +22,7 @@ bench_test = cocotb.test(timeout_time=200, timeout_unit="us")
 
 
 def payload(length: int) -> bytes:
-    """Random, but never of the type of MAC control frames."""
-    return (random.randbytes(12) + b"\x88\xb5" + random.randbytes(length))[:length]
+    return random.randbytes(length)
 
 
 class Mac:
@@ -168,47 +164,6 @@ async def a_frame_that_the_sender_gives_up_is_spoilt(dut: Any) -> None:
     spoilt = await mac.wire.sink.recv()
     assert spoilt.ctrl and spoilt.data[-1] == XgmiiCtrl.ERROR
     assert await mac.wire.receive() == good
-
-
-@bench_test
-@cocotb.parametrize(lane=[0, 4])
-async def a_pause_frame_stops_the_sender_for_its_time(dut: Any, lane: int) -> None:
-    mac = await start(dut)
-    wire, quanta = mac.wire, 0x0102
-    wire.source.force_offset_start = lane == 4
-    frames = [payload(500) for _ in range(12)]
-    for frame in frames:
-        mac.transmit(frame)
-    await until(lambda: wire.outgoing.starts, "the first frame")
-    wire.send(pause_frame(quanta))
-    for frame in frames:
-        assert await wire.receive() == frame
-
-    ends, starts = wire.outgoing.ends, wire.outgoing.starts
-    silence, last = max((starts[i + 1] - ends[i], starts[i]) for i in range(len(frames) - 1))
-    assert quanta <= silence / QUANTUM_BYTES < quanta + 2
-    assert last <= wire.incoming.ends[0] + REACTION_BYTES
-    assert mac.monitor.empty(), "a pause frame was passed on"
-
-
-@bench_test
-async def only_a_sound_pause_frame_counts_and_a_time_of_zero_ends_it(dut: Any) -> None:
-    mac = await start(dut)
-    wire, frame = mac.wire, payload(60)
-    # The second is a priority pause.
-    for sent, damaged, pauses in (
-        (pause_frame(0xFFFF), True, False),
-        (pause_frame(0xFFFF, opcode=0x0101), False, False),
-        (pause_frame(0xFFFF), False, True),
-    ):
-        wire.send(sent, damaged)
-        await ClockCycles(dut.clock, 30)
-        mac.transmit(frame)
-        if pauses:
-            await ClockCycles(dut.clock, 200)
-            assert not wire.pending()
-            wire.send(pause_frame(0))
-        assert await wire.receive() == frame
 
 
 @bench_test

@@ -20,9 +20,9 @@ MEAN_GAP = 12
 DEFICIT = 3
 
 
-def pause_frame(quanta: int, opcode: int = 1) -> bytes:
-    header = bytes.fromhex("0180c2000001 020000000009 8808")
-    return header + opcode.to_bytes(2, "big") + quanta.to_bytes(2, "big")
+def pause_frame(quanta: int) -> bytes:
+    header = bytes.fromhex("0180c2000001 020000000009 8808 0001")
+    return header + quanta.to_bytes(2, "big")
 
 
 class Tap:

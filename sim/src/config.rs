@@ -1,12 +1,13 @@
 //! What to simulate, and what to record of it.
 
-use crate::{Error, Faults, NodeAddress, SharedCard, ethernet, model, pcie};
+use crate::{Congestion, Error, Faults, NodeAddress, SharedCard, ethernet, model, pcie};
 use serde::Serialize;
 use std::ffi::OsString;
 use std::ops::Range;
 use std::path::PathBuf;
 use viaduct_abi::registers::identity::CYCLE_NS;
 use viaduct_boards::{Board, U50};
+use viaduct_driver::agent::TrafficClass;
 
 /// The seed of a run that names none.
 pub(crate) const DEFAULT_SEED: u64 = 1;
@@ -26,6 +27,10 @@ pub struct Config {
     /// The bytes that each output port of the switch can hold. With `None`, two cards are joined
     /// back to back, and any other number by a switch with 256 KiB.
     pub switch_buffer: Option<usize>,
+    /// If the switch is to mark or pause, two cards get one too.
+    pub congestion: Congestion,
+    /// That of every card.
+    pub class: TrafficClass,
     /// Each cage holds a loopback plug in place of a cable, so each card gets its own frames back.
     pub plug: bool,
     pub faults: Faults,
@@ -60,6 +65,8 @@ impl Default for Config {
             shared: Vec::new(),
             addresses: Vec::new(),
             switch_buffer: None,
+            congestion: Congestion::default(),
+            class: TrafficClass::default(),
             plug: false,
             faults: Faults::NONE,
             seed: None,
@@ -148,6 +155,8 @@ pub struct Description {
     pub mac_and_phy_ns: u64,
     /// `None` if there is no switch.
     pub switch_buffer: Option<usize>,
+    #[serde(flatten)]
+    pub congestion: Congestion,
     pub plug: bool,
     #[serde(flatten)]
     pub faults: Faults,
@@ -189,7 +198,8 @@ impl Config {
 
     /// The buffer of each port of the switch, if there is a switch.
     pub(crate) fn switch_buffer_bytes(&self) -> Option<usize> {
-        let default = (self.cards().len() != 2 && !self.plug).then_some(DEFAULT_SWITCH_BUFFER);
+        let needed = self.cards().len() != 2 || self.congestion.is_active();
+        let default = (needed && !self.plug).then_some(DEFAULT_SWITCH_BUFFER);
         self.switch_buffer.or(default)
     }
 
@@ -219,6 +229,7 @@ impl Config {
             let expected = "none, as a loopback plug leaves no room for a cable to a switch";
             return Err(refuse("the switch's buffer", bytes, expected));
         }
+        self.congestion.check(self.switch_buffer_bytes())?;
         let faults = &self.faults;
         for chance in [
             faults.loss,
@@ -268,6 +279,7 @@ impl Config {
             ethernet_gbps: self.board.line_rate().into(),
             mac_and_phy_ns: ethernet::MAC_AND_PHY_NS,
             switch_buffer: self.switch_buffer_bytes(),
+            congestion: self.congestion,
             plug: self.plug,
             faults: self.faults,
         }

@@ -33,7 +33,7 @@ pub use addresses::{AddressError, AddressPart, NodeAddress};
 pub use cluster::Cluster;
 pub use config::{Config, Description, HostModel, parse_window};
 pub use error::{Error, Failure, Violation};
-pub use ethernet::{Faults, Frame, NetworkCounters};
+pub use ethernet::{Congestion, Faults, Frame, NetworkCounters};
 pub use free::FreeRunning;
 pub use memory::{Memory, ProcessMemory};
 pub use model::boards;

@@ -30,6 +30,7 @@ impl Cluster {
             address: own.ip,
             route: agent::Route::default(),
             mtu: self.config().mtu,
+            class: self.config().class,
             hosts: hosts.collect(),
             seed: self.seed(),
         }

@@ -3,20 +3,20 @@
 use std::path::Path;
 
 use anyhow::Result;
-use viaduct_driver::agent::Route;
+use viaduct_driver::agent::{Route, TrafficClass};
 
 use super::options::check_gateway;
 use super::{Options, values};
 use crate::settings::{self, Entry, Kind, Mistake};
-use crate::simulation::values::time_scale;
+use crate::simulation::values::{boolean, time_scale};
 
 const KIND: Kind = Kind {
     name: "settings file",
     example: "address = \"10.0.0.1/24\"",
     least: "for the defaults, write version = 1",
 };
-const KEYS: &str =
-    "version, pci, address, gateway, mac, mtu, fec, group, socket, hosts, profiles and time-scale";
+const KEYS: &str = "version, pci, address, gateway, mac, mtu, fec, dscp, priority, ecn, obey-pause, \
+    group, socket, hosts, profiles and time-scale";
 
 pub fn read(path: &Path) -> Result<Options> {
     Ok(KIND.read(path, |entries| parse(entries, path))?)
@@ -32,6 +32,10 @@ fn parse(entries: &[Entry], file: &Path) -> Result<Options, Mistake> {
             "mac" => options.mac = Some(entry.parse(values::mac)?),
             "mtu" => options.mtu = Some(entry.parse(values::mtu)?),
             "fec" => options.fec = Some(entry.parse(values::fec)?),
+            "dscp" => options.dscp = Some(entry.parse(TrafficClass::parse_dscp)?),
+            "priority" => options.priority = Some(entry.parse(TrafficClass::parse_priority)?),
+            "ecn" => options.ecn = Some(entry.parse(boolean)?),
+            "obey-pause" => options.obey_pause = Some(entry.parse(boolean)?),
             "group" => options.group = Some(entry.parse(values::group)?),
             "socket" => options.socket = Some(entry.parse(path)?),
             "hosts" => options.hosts = Some(entry.parse(path)?),

@@ -64,7 +64,7 @@ fn start(host: &Host, settings: &Settings) -> Result<Server> {
     ));
     match agent.plan().map(|plan| plan.adapters().len()) {
         None => log(&format!(
-            "it is virtual adapter {}, whose MAC address and FEC the card's manager sets",
+            "it is virtual adapter {}, whose MAC address, FEC and traffic class the card's manager sets",
             agent.function()
         )),
         Some(0) => {}

@@ -5,13 +5,13 @@ use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use viaduct_driver::addresses::local_mac;
-use viaduct_driver::agent::{Config, Route};
+use viaduct_driver::agent::{Config, Route, TrafficClass};
 use viaduct_driver::channel::{Access, Group};
 use viaduct_driver::hosts::HostsFile;
 use viaduct_driver::vfio::{self, Fec, Host, PciAddress};
 
 use super::{file, values};
-use crate::simulation::values::time_scale;
+use crate::simulation::values::{boolean, time_scale};
 
 /// With its headers, a packet of the next size up would not fit a network whose MTU is 1500.
 const DEFAULT_MTU: u32 = 1024;
@@ -37,6 +37,20 @@ pub struct Options {
     /// Forward error correction: rs, off, or auto for rs if the port has it [default: auto]
     #[arg(long, value_name = "MODE", value_parser = values::fec)]
     pub(super) fec: Option<Fec>,
+    /// The DSCP of the VIs' packets, from 0 to 63 [default: 0]
+    #[arg(long, value_name = "N", value_parser = TrafficClass::parse_dscp, allow_negative_numbers = true)]
+    pub(super) dscp: Option<u8>,
+    /// The priority whose pause frames are obeyed, and that of VLAN tags [default: the DSCP divided by 8]
+    #[arg(long, value_name = "N", value_parser = TrafficClass::parse_priority, allow_negative_numbers = true)]
+    pub(super) priority: Option<u8>,
+    /// Send the packets of reliable VIs as ECN-capable [default: true]
+    #[arg(long, value_name = "BOOL", value_parser = boolean)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub(super) ecn: Option<bool>,
+    /// Obey pause and priority pause frames [default: true]
+    #[arg(long, value_name = "BOOL", value_parser = boolean)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub(super) obey_pause: Option<bool>,
     /// Serve this group's members, as well as root and the agent's own user
     #[arg(long, value_parser = values::group)]
     pub(super) group: Option<Group>,
@@ -100,6 +114,12 @@ impl Options {
                 address,
                 route,
                 mtu: flags.mtu.or(file.mtu).unwrap_or(DEFAULT_MTU),
+                class: TrafficClass::new(
+                    flags.dscp.or(file.dscp),
+                    flags.priority.or(file.priority),
+                    flags.ecn.or(file.ecn),
+                    flags.obey_pause.or(file.obey_pause),
+                ),
                 hosts: hosts.unwrap_or_default().0,
                 // Each start draws its own.
                 seed: 0,

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Parser;
 use tempfile::TempDir;
+use viaduct_driver::agent::TrafficClass;
 use viaduct_driver::vfio::Fec;
 use viaduct_driver::vfio::tree::Tree;
 
@@ -106,6 +107,30 @@ fn the_defaults_suit_an_ordinary_network() {
 }
 
 #[test]
+fn the_priority_follows_the_dscp_unless_it_is_given() {
+    let class = |line: &str, file: &str| {
+        let file = format!("version = 1\n{file}");
+        let settings = Machine::new().settings(&format!("{LEAST} {line}"), Some(file.as_bytes()));
+        let TrafficClass {
+            dscp,
+            priority,
+            ecn,
+            obey_pause,
+        } = settings.unwrap().config.class;
+        (dscp, priority, ecn, obey_pause)
+    };
+    assert_eq!(class("", ""), (0, 0, true, true));
+    assert_eq!(
+        class("--dscp 26", "dscp = 8\necn = false"),
+        (26, 3, false, true)
+    );
+    assert_eq!(
+        class("--obey-pause=false", "dscp = 26\npriority = 5"),
+        (26, 5, true, false)
+    );
+}
+
+#[test]
 fn the_sample_reads_as_it_is_and_with_every_key_in_force() {
     let machine = Machine::new();
     machine.settings(LEAST, Some(SAMPLE.as_bytes())).unwrap();
@@ -159,6 +184,9 @@ fn a_mistake_is_named_with_its_mend_and_in_a_file_with_its_line() {
         ("mtu", "1500", "1024 on a network whose MTU is 1500"),
         ("mtu", "9000", "jumbo"),
         ("fec", "baser", "auto, rs or off"),
+        ("dscp", "104", "four times its DSCP"),
+        ("dscp", "-1", "0 to 63"),
+        ("priority", "8", "0 to 7"),
         ("group", "no-such-group", "groupadd"),
         ("time-scale", "0", "from 0.001"),
     ] {

@@ -2,10 +2,12 @@
 //!
 //! The client is the receiver, so that one clock times it all.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use viaduct_sim::Context;
 
 use super::endpoint::Endpoint;
 use super::load::{KIB, Load};
+use super::queues::PATIENCE;
 use super::sample::{Measurement, Sample};
 use super::station::{Station, recovery};
 use super::{Benchmark, bandwidth};
@@ -14,6 +16,9 @@ const SENDERS: usize = 7;
 
 /// The senders start up to this far apart, so that each seed has them meet in another way.
 const STAGGER_NS: u64 = 1000;
+
+/// How often the receiver looks whether a sender has finished, unless a thousandth of its wait is more.
+const LOOK_NS: u64 = 2000;
 
 pub const BENCHMARK: Benchmark = Benchmark {
     name: "incast",
@@ -42,8 +47,13 @@ fn client(endpoints: &mut [Endpoint], station: Station) -> Result<Sample> {
         endpoint.signal()?;
         context.sleep_ns(random.u64(..STAGGER_NS));
     }
-    for endpoint in &mut *endpoints {
-        endpoint.sleep_until_signal()?;
+    let before = landed(endpoints);
+    let first = first_to_finish(endpoints, context)?;
+    let after = landed(endpoints);
+    for (sender, endpoint) in endpoints.iter_mut().enumerate() {
+        if sender != first {
+            endpoint.sleep_until_signal()?;
+        }
         endpoint.check_all()?;
     }
     let mut sample = Sample::of(endpoints[0].now() - start);
@@ -55,9 +65,52 @@ fn client(endpoints: &mut [Endpoint], station: Station) -> Result<Sample> {
     sample.counts = vec![
         ("senders", SENDERS as u64),
         ("switch_dropped", network.switch_dropped),
+        ("switch_marked", network.switch_marked),
+        ("switch_pauses", network.switch_pauses),
     ];
+    sample.counts.extend(shares(&before, &after));
     sample.counts.extend(recovery(context));
     Ok(sample)
+}
+
+/// Takes the signal that follows the last message of whichever sender is first.
+fn first_to_finish(endpoints: &mut [Endpoint], context: &Context) -> Result<usize> {
+    let start = endpoints[0].now();
+    loop {
+        for (sender, endpoint) in endpoints.iter_mut().enumerate() {
+            if endpoint.has_signal()? {
+                return Ok(sender);
+            }
+        }
+        let waited = endpoints[0].now() - start;
+        ensure!(waited < PATIENCE, "no sender finished in {PATIENCE:?}");
+        context.sleep_ns(LOOK_NS.max(waited.as_micros() as u64));
+    }
+}
+
+/// The messages of each sender that are in the receiver's memory. They land in order, and a
+/// simulated card stands still meanwhile.
+fn landed(endpoints: &[Endpoint]) -> Vec<u64> {
+    let count = |endpoint: &Endpoint| {
+        let has_landed = |message: &usize| endpoint.check(*message..message + 1).is_ok();
+        (0..endpoint.load.messages).take_while(has_landed).count() as u64
+    };
+    endpoints.iter().map(count).collect()
+}
+
+/// The least and the most that a sender has delivered between two counts, where 100 is an equal
+/// share. Each is rounded away from that.
+fn shares(before: &[u64], after: &[u64]) -> [(&'static str, u64); 2] {
+    let gains = after
+        .iter()
+        .zip(before)
+        .map(|(after, before)| after - before);
+    let total = gains.clone().sum::<u64>().max(1);
+    let scaled = |gain: Option<u64>| 100 * SENDERS as u64 * gain.unwrap_or(0);
+    [
+        ("least_share", scaled(gains.clone().min()) / total),
+        ("most_share", scaled(gains.max()).div_ceil(total)),
+    ]
 }
 
 fn measure(load: Load, sample: &Sample) -> Measurement {

@@ -90,7 +90,7 @@ enum Name {
     Rate,
     /// Payload of a stream with 1% of the frames lost each way, in Gb/s
     Loss,
-    /// Payload of RDMA Writes from seven senders into one port of a switch, in Gb/s
+    /// Payload of RDMA Writes from seven senders into one port of a switch that marks, in Gb/s
     Incast,
     /// The simulator's own speed under full load, in card-cycles a second
     Simulator,
@@ -149,7 +149,10 @@ impl Options {
     fn config(&self, nodes: usize, loss: f64) -> Result<Config> {
         let mut settings = self.simulation.with_file()?;
         settings.loss.get_or_insert(loss);
-        let config = settings.config(nodes)?;
+        let mut config = settings.config(nodes)?;
+        if matches!(self.name, Name::Incast) {
+            settings.mark_by_default(&mut config);
+        }
         ensure!(
             !config.plug,
             "the cards of a benchmark must reach each other; leave out --plug, or use it with \

@@ -150,6 +150,12 @@ fn simulated(model: &Description) -> String {
     if let Some(bytes) = model.switch_buffer {
         text += &format!(", switch buffer {}", format_size(bytes));
     }
+    if let Some(bytes) = model.congestion.mark {
+        text += &format!(", marks from {}", format_size(bytes));
+    }
+    if let Some(bytes) = model.congestion.pause {
+        text += &format!(", pauses from {}", format_size(bytes));
+    }
     let chances = [
         ("loss", faults.loss),
         ("corrupt", faults.corrupt),

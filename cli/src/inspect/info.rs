@@ -4,6 +4,7 @@ use serde_json::{Map, Value, json};
 use viaduct_abi::queues::limit;
 use viaduct_abi::registers::BusStatus;
 use viaduct_driver::addresses::mac_text;
+use viaduct_driver::agent::TrafficClass;
 use viaduct_driver::protocol::{Card, Links, MAX_DISCRIMINATOR_BYTES, PoolReport, Usage, ViReport};
 
 use super::{Page, table, vi};
@@ -89,9 +90,24 @@ pub fn page(
     let BusStatus {
         lanes, generation, ..
     } = links.bus;
+    let TrafficClass {
+        dscp,
+        priority,
+        ecn,
+        obey_pause,
+    } = links.control.into();
+    let word = |is_on| if is_on { "on" } else { "off" };
     let facts = facts.chain([
         ["PCIe".into(), format!("Gen{generation} x{lanes}")],
         ["Ethernet".into(), links.to_string()],
+        [
+            "Traffic class".into(),
+            format!(
+                "DSCP {dscp}, priority {priority}, ECN {}, pause {}",
+                word(ecn),
+                word(obey_pause)
+            ),
+        ],
     ]);
     let mut text = vec![table(facts), table([heading].into_iter().chain(shares))];
     text.extend((!pools.is_empty()).then(|| list_pools(pools)));
@@ -106,6 +122,7 @@ pub fn page(
             "card": Map::from_iter(identity),
             "pcie": { "generation": generation, "lanes": lanes },
             "ethernet": { "up": links.up, "gbps": links.port.gbps, "fec": links.control.fec },
+            "traffic_class": { "dscp": dscp, "priority": priority, "ecn": ecn, "obey_pause": obey_pause },
             "resources": Map::from_iter(shares),
             "pools": pools.iter().map(summarise_pool).collect::<Value>(),
             "vis": vis.iter().map(vi::summary).collect::<Value>(),

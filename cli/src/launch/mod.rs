@@ -118,12 +118,15 @@ fn finish(simulator: FreeRunning, options: &ClusterOptions) -> Result<(), viaduc
             duplicated,
             reordered,
             switch_dropped,
+            switch_marked,
+            switch_pauses,
         } = simulator.network_counters();
         // The run has not failed if nobody is left to read this.
         let _ = writeln!(
             io::stderr(),
             "frames={frames} lost={lost} corrupted={corrupted} duplicated={duplicated} \
-             reordered={reordered} switch_dropped={switch_dropped}"
+             reordered={reordered} switch_dropped={switch_dropped} \
+             switch_marked={switch_marked} switch_pauses={switch_pauses}"
         );
     }
     simulator.finish()

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use toml::de::DeTable;
+use viaduct_driver::agent::TrafficClass;
 use viaduct_sim::{AddressPart, NodeAddress, SharedCard};
 
 use super::cards::{self, ADAPTER_KEYS};
@@ -16,7 +17,8 @@ const KIND: Kind = Kind {
     least: "for the defaults, write version = 1",
 };
 const KEYS: &str = "version, board, seed, mtu, hostile, split-completions, loss, corrupt, \
-    duplicate, reorder, switch-buffer, plug, shared, pcap, trace, trace-window, log, time-scale, \
+    duplicate, reorder, switch-buffer, switch-mark, switch-pause, switch-priority, dscp, priority, \
+    ecn, obey-pause, plug, shared, pcap, trace, trace-window, log, time-scale, \
     nodes, [[node]] and [[card]]";
 const MAX_NODES: usize = 254;
 
@@ -26,6 +28,9 @@ pub fn read(path: &Path) -> Result<Options> {
 
 fn parse(entries: &[Entry], file: &Path) -> Result<Options, Mistake> {
     let (mut options, mut tables, mut card_tables) = (Options::default(), Vec::new(), Vec::new());
+    // The switch's thresholds are checked against its buffer, wherever that is given.
+    let mut entries = Vec::from_iter(entries);
+    entries.sort_by_key(|entry| ["switch-mark", "switch-pause"].contains(&entry.key.as_str()));
     for entry in entries {
         let word = |text: &str| Ok(text.to_ascii_lowercase());
         let path = settings::path_beside(file);
@@ -40,6 +45,15 @@ fn parse(entries: &[Entry], file: &Path) -> Result<Options, Mistake> {
             "duplicate" => options.duplicate = Some(entry.parse(values::chance)?),
             "reorder" => options.reorder = Some(entry.parse(values::chance)?),
             "switch-buffer" => options.switch_buffer = Some(entry.parse(values::bytes)?),
+            "switch-mark" => options.switch_mark = Some(entry.parse(values::threshold)?),
+            "switch-pause" => options.switch_pause = Some(entry.parse(values::threshold)?),
+            "switch-priority" => {
+                options.switch_priority = Some(entry.parse(TrafficClass::parse_priority)?)
+            }
+            "dscp" => options.dscp = Some(entry.parse(TrafficClass::parse_dscp)?),
+            "priority" => options.priority = Some(entry.parse(TrafficClass::parse_priority)?),
+            "ecn" => options.ecn = Some(entry.parse(values::boolean)?),
+            "obey-pause" => options.obey_pause = Some(entry.parse(values::boolean)?),
             "plug" => options.plug = Some(entry.parse(values::boolean)?),
             "shared" => options.shared = Some(entry.parse(values::boolean)?),
             "pcap" => options.pcap = Some(entry.parse(path)?),

@@ -14,7 +14,8 @@ use std::path::{self, Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
 use viaduct_boards::{BOARDS, Board};
-use viaduct_sim::{Config, Faults, HostModel, NodeAddress, SharedCard};
+use viaduct_driver::agent::TrafficClass;
+use viaduct_sim::{Config, Congestion, Faults, HostModel, NodeAddress, SharedCard};
 
 /// The settings of a simulation, from the command line or from a cluster file.
 #[derive(clap::Args, Clone, Debug, Default, PartialEq)]
@@ -56,6 +57,29 @@ pub struct Options {
     /// What each port of the switch can hold; with this, two nodes get a switch too [default: 256K]
     #[arg(long, value_name = "BYTES", value_parser = values::bytes, allow_hyphen_values = true)]
     switch_buffer: Option<usize>,
+    /// Have the switch mark the ECN-capable packets that find this much at their port [default: off]
+    #[arg(long, value_name = "BYTES", value_parser = values::threshold, allow_hyphen_values = true)]
+    switch_mark: Option<values::Threshold>,
+    /// Have the switch pause the senders of frames that find this much at their port [default: off]
+    #[arg(long, value_name = "BYTES", value_parser = values::threshold, allow_hyphen_values = true)]
+    switch_pause: Option<values::Threshold>,
+    /// Make those pauses priority pauses, for frames of this priority only
+    #[arg(long, value_name = "N", value_parser = TrafficClass::parse_priority, allow_negative_numbers = true)]
+    switch_priority: Option<u8>,
+    /// The DSCP of the VIs' packets, from 0 to 63 [default: 0]
+    #[arg(long, value_name = "N", value_parser = TrafficClass::parse_dscp, allow_negative_numbers = true)]
+    dscp: Option<u8>,
+    /// The priority whose pause frames are obeyed, and that of VLAN tags [default: the DSCP divided by 8]
+    #[arg(long, value_name = "N", value_parser = TrafficClass::parse_priority, allow_negative_numbers = true)]
+    priority: Option<u8>,
+    /// Send the packets of reliable VIs as ECN-capable [default: true]
+    #[arg(long, value_name = "BOOL", value_parser = values::boolean)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    ecn: Option<bool>,
+    /// Obey pause and priority pause frames [default: true]
+    #[arg(long, value_name = "BOOL", value_parser = values::boolean)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    obey_pause: Option<bool>,
     /// Put a loopback plug in each cage in place of a cable, so that each card gets its own frames back
     #[arg(long, value_name = "BOOL", value_parser = values::boolean)]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
@@ -110,6 +134,13 @@ impl Options {
             duplicate: flags.duplicate.or(file.duplicate),
             reorder: flags.reorder.or(file.reorder),
             switch_buffer: flags.switch_buffer.or(file.switch_buffer),
+            switch_mark: flags.switch_mark.or(file.switch_mark),
+            switch_pause: flags.switch_pause.or(file.switch_pause),
+            switch_priority: flags.switch_priority.or(file.switch_priority),
+            dscp: flags.dscp.or(file.dscp),
+            priority: flags.priority.or(file.priority),
+            ecn: flags.ecn.or(file.ecn),
+            obey_pause: flags.obey_pause.or(file.obey_pause),
             plug: flags.plug.or(file.plug),
             shared: flags.shared.or(file.shared),
             pcap: flags.pcap.or(file.pcap),
@@ -133,8 +164,19 @@ impl Options {
             options.trace_window.is_none() || config.trace.is_some(),
             "--trace-window has no waves to limit; add --trace FILE"
         );
+        ensure!(
+            options.switch_priority.is_none() || options.switch_pause.is_some(),
+            "--switch-priority has no pauses to limit; add --switch-pause BYTES, such as 64K"
+        );
         recordings(&config).try_for_each(|file| options.spare_source(file))?;
         Ok(config)
+    }
+
+    /// Has the switch mark once a quarter of its buffer is in use, unless the user says otherwise.
+    pub fn mark_by_default(&self, config: &mut Config) {
+        if self.switch_mark.is_none() {
+            config.congestion.mark = config.describe().switch_buffer.map(|bytes| bytes / 4);
+        }
     }
 
     /// Refuses a `file` for the command's own `option` if the simulation reads or writes it.
@@ -164,6 +206,12 @@ impl Options {
             shared: cards::attach(&self.cards, nodes, self.shared == Some(true)),
             addresses: self.addresses.clone(),
             switch_buffer: self.switch_buffer,
+            congestion: Congestion {
+                mark: self.switch_mark.and_then(|it| it.0),
+                pause: self.switch_pause.and_then(|it| it.0),
+                priority: self.switch_priority,
+            },
+            class: TrafficClass::new(self.dscp, self.priority, self.ecn, self.obey_pause),
             plug: self.plug.unwrap_or(false),
             faults: Faults {
                 loss: self.loss.unwrap_or(0.0),

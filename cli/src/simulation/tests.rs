@@ -30,6 +30,13 @@ fn version_1(folder: &Path) -> Options {
         duplicate: Some(0.005),
         reorder: Some(0.03),
         switch_buffer: Some(131_072),
+        switch_mark: None,
+        switch_pause: None,
+        switch_priority: None,
+        dscp: None,
+        priority: None,
+        ecn: None,
+        obey_pause: None,
         plug: None,
         shared: None,
         cards: Vec::new(),
@@ -189,6 +196,16 @@ fn a_mistake_is_named_with_its_line() {
         ("plug = true\nswitch-buffer = '8K'", 2, "a loopback plug"),
         ("\nlog = ''", 2, "give the name of a file"),
         ("\nswitch-buffer = '1K'", 2, "give 8 KiB to 1024 MiB"),
+        ("\nswitch-mark = 'on'", 2, "such as 64K, or `off`"),
+        ("\nswitch-mark = 0", 2, "at least one byte"),
+        (
+            "switch-pause = '64K'\nswitch-buffer = '64K'",
+            1,
+            "less than the switch's buffer",
+        ),
+        ("plug = true\nswitch-mark = '8K'", 2, "a loopback plug"),
+        ("\nswitch-priority = 8", 2, "from 0 to 7"),
+        ("\ndscp = 64", 2, "give 0 to 63"),
         ("\nnodes = 99999999999", 2, "give 1 to 254"),
         ("novel = 1\nversion = 2", 2, "install a later Viaduct"),
         ("", 1, "it has no settings"),
@@ -232,6 +249,27 @@ fn a_mistake_is_named_with_its_line() {
         assert!(named && message.contains(complaint), "{message}");
         assert!(message.len() < 600, "{message}");
     }
+}
+
+#[test]
+fn a_switch_that_marks_or_pauses_joins_two_nodes_too() {
+    let folder = tempfile::tempdir().unwrap();
+    let config = |text| read(folder.path(), text).unwrap().config(2);
+    let text = "switch-mark = '512K'\nswitch-pause = 'Off'\nswitch-buffer = '1M'\ndscp = 26";
+    let Config {
+        congestion, class, ..
+    } = config(text).unwrap();
+    assert_eq!((congestion.mark, congestion.pause), (Some(512 << 10), None));
+    assert_eq!((class.dscp, class.priority), (26, 3));
+    let model = config("switch-pause = '64K'\nswitch-priority = 3")
+        .unwrap()
+        .describe();
+    assert_eq!(
+        (model.switch_buffer, model.congestion.priority),
+        (Some(256 << 10), Some(3))
+    );
+    let message = config("switch-priority = 3").unwrap_err().to_string();
+    assert!(message.contains("add --switch-pause"), "{message}");
 }
 
 #[test]

@@ -57,3 +57,15 @@ pub fn bytes(text: &str) -> Parsed<usize> {
     let bytes = scale.and_then(|scale| scale.checked_mul(number.parse().ok()?));
     bytes.ok_or("give a whole number of bytes, such as 65536, 256K or 1MiB")
 }
+
+/// A threshold of the switch, unless it is off.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Threshold(pub Option<usize>);
+
+pub fn threshold(text: &str) -> Parsed<Threshold> {
+    if ["off", "false"].contains(&text.trim().to_ascii_lowercase().as_str()) {
+        return Ok(Threshold(None));
+    }
+    let bytes = bytes(text).or(Err("give a whole number of bytes, such as 64K, or `off`"))?;
+    Ok(Threshold(Some(bytes)))
+}

@@ -67,11 +67,15 @@ fn rows(arguments: &str, unit: &str) -> Vec<Value> {
 #[ignore = "it takes minutes; `make soak` runs it"]
 fn loss_and_incast_hold_up_on_5_seeds() {
     for seed in 1..=5 {
-        for (name, target) in [("loss", 80.0), ("incast", 60.0)] {
+        for (name, target) in [("loss", 80.0), ("incast", 85.0)] {
             let row = &rows(&format!("{name} --seed {seed}"), "Gb/s")[0];
             println!("{name}, seed {seed}: {row}");
             assert_eq!(row["size"], 65_536);
             assert!((target..98.0).contains(&number(row, "value")), "{row}");
+            if name == "incast" {
+                let shares = [number(row, "least_share"), number(row, "most_share")];
+                assert!(shares.iter().all(|it| (80.0..=120.0).contains(it)), "{row}");
+            }
         }
     }
 }
@@ -89,8 +93,8 @@ fn loss_and_incast_have_networks_of_their_own_unless_told_otherwise() {
     assert!(table.contains("MTU 4096, reorder 0.1%, seed"), "{table}");
 
     let model = &json("incast --size 1 --messages 1")["model"];
-    let network = ["nodes", "switch_buffer", "loss"].map(|key| number(model, key));
-    assert_eq!(network, [8.0, 262_144.0, 0.0]);
+    let network = ["nodes", "switch_buffer", "switch_mark", "loss"].map(|key| number(model, key));
+    assert_eq!(network, [8.0, 262_144.0, 65_536.0, 0.0]);
 }
 
 #[test]

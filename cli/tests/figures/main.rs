@@ -49,6 +49,10 @@ fn trials() -> Vec<Trial> {
         on_record("each_figure_meets_its_target_or_is_marked", targets_hold),
         on_record("no_figure_beats_its_limit", limits_hold),
         on_record("the_bad_networks_do_lose_frames", frames_are_lost),
+        on_record(
+            "marks_share_a_port_fairly_and_pauses_lose_nothing",
+            incast_holds,
+        ),
         on_record("the_pages_show_the_recorded_figures", pages::check),
     ];
     let rows = ROWS.iter().map(|row| (row.command, row.is_long));
@@ -121,9 +125,30 @@ fn limits_hold(record: &Record) -> Result<()> {
 
 fn frames_are_lost(record: &Record) -> Result<()> {
     // 64 MiB are over 16,000 frames, of which `loss` loses 1%.
-    for (command, column, least) in [("loss", "lost", 100.0), ("incast", "switch_dropped", 1.0)] {
+    for (command, column, least) in [
+        ("loss", "lost", 100.0),
+        ("incast --switch-mark off", "switch_dropped", 1.0),
+    ] {
         let frames = record::number(&record.report(command)?["results"][0], column)?;
         ensure!(frames >= least, "`{command}` loses only {frames} frames");
+    }
+    Ok(())
+}
+
+fn incast_holds(record: &Record) -> Result<()> {
+    let paused = "incast --switch-mark off --switch-pause 64K";
+    for (command, column, range) in [
+        ("incast", "least_share", 80.0..=100.0),
+        ("incast", "most_share", 100.0..=120.0),
+        ("incast", "switch_marked", 1.0..=f64::INFINITY),
+        (paused, "switch_dropped", 0.0..=0.0),
+        (paused, "resends", 0.0..=0.0),
+    ] {
+        let figure = record::number(&record.report(command)?["results"][0], column)?;
+        ensure!(
+            range.contains(&figure),
+            "`{command}` gives {figure} for `{column}`, outside {range:?}"
+        );
     }
     Ok(())
 }

@@ -24,6 +24,12 @@ const DROPS: &[(&str, &str)] = &[
     ("timeouts", "# of them after a time-out"),
 ];
 
+const MARKS: &[(&str, &str)] = &[
+    ("least_share", "each sender has from #%"),
+    ("most_share", "up to #% of an equal share"),
+    ("switch_dropped", "# frames dropped"),
+];
+
 pub const ROWS: &[Row] = &[
     Row::new("latency --size 8", SEND_NS)
         .target(1300.0)
@@ -104,10 +110,19 @@ pub const ROWS: &[Row] = &[
         .details(LOSSES)
         .long(),
     Row::new("incast", LINE_GBPS)
+        .target(85.0)
+        .shown("networks", "Seven senders in all, with marks")
+        .details(MARKS)
+        .headline("Seven senders into one receiver, through a switch that marks"),
+    Row::new("incast --switch-mark off --switch-pause 64K", LINE_GBPS)
+        .target(85.0)
+        .shown("networks", "With pauses instead")
+        .details(MARKS)
+        .long(),
+    Row::new("incast --switch-mark off", LINE_GBPS)
         .target(60.0)
-        .shown("networks", "Seven senders, in all")
+        .shown("networks", "With neither")
         .details(DROPS)
-        .headline("Seven senders into one receiver, through a switch")
         .long(),
     // `insights.rs` shows the rows that end in these two options.
     Row::new("latency --size 8 --breakdown", SEND_NS),
@@ -126,7 +141,11 @@ pub const ROWS: &[Row] = &[
     Row::new("latency --under-load --messages 8", SEND_NS),
     Row::new("loss --messages 256", LINE_GBPS),
     Row::new("loss --op read --messages 256", LINE_GBPS),
-    Row::new("incast --messages 4", LINE_GBPS),
+    Row::new("incast --switch-mark off --messages 4", LINE_GBPS),
+    Row::new(
+        "incast --switch-mark off --switch-pause 64K --messages 4",
+        LINE_GBPS,
+    ),
 ];
 
 pub const SWEEPS: &[Sweep] = &[

@@ -2,8 +2,9 @@
 
 add_pcie pcie4c_uscale_plus
 
-# Flow control and AXI-Lite are off so that the ports are those of top.sv. Each of these settings is
-# used by some public design, but this very combination is unconfirmed.
+# Flow control and AXI-Lite are off so that the ports are those of top.sv. The card obeys pause frames
+# itself, so the CMAC must pass them on. Each of these settings is used by some public design, but
+# this very combination is unconfirmed.
 add_ip cmac_usplus ethernet_ip {
     CMAC_CAUI4_MODE      1
     NUM_LANES            4x25
@@ -22,6 +23,7 @@ add_ip cmac_usplus ethernet_ip {
     TX_FLOW_CONTROL      0
     RX_FLOW_CONTROL      0
     RX_MAX_PACKET_LEN    9600
+    RX_FORWARD_CONTROL_FRAMES 1
 }
 
 needs_licence ethernet_ip cmac_usplus

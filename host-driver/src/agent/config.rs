@@ -5,6 +5,8 @@ use std::net::Ipv4Addr;
 
 use viaduct_abi::registers::identity;
 
+use super::TrafficClass;
+
 /// The settings of one card.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Config {
@@ -16,6 +18,8 @@ pub struct Config {
     pub route: Route,
     /// The path MTU in bytes: a power of two from 256 to 4096.
     pub mtu: u32,
+    /// An adapter has that of function 0, whatever this says.
+    pub class: TrafficClass,
     /// The hosts that the name service knows.
     pub hosts: Vec<(String, Ipv4Addr)>,
     /// Fixes starting PSNs and communication IDs. Cards may share a seed.

@@ -4,6 +4,7 @@
 
 mod batch;
 mod changes;
+mod class;
 mod client;
 mod closing;
 mod commands;
@@ -54,6 +55,7 @@ use port::Port;
 use space::Space;
 
 pub use crate::protocol::Usage;
+pub use class::TrafficClass;
 pub use config::{Config, Route, StartError};
 pub use manager::ManageError;
 pub use probe::Probe;

@@ -47,7 +47,11 @@ impl<D: Device> Agent<D> {
         device.write(register::MAC_ADDRESS, config.mac);
         device.write(register::IP_ADDRESS, config.address.to_bits().into());
 
-        let port_control = device.read(register::PORT_CONTROL).into();
+        let found = device.read(register::PORT_CONTROL).into();
+        let port_control = config.class.applied_to(found);
+        if port_control != found && status.function == functions::MANAGEMENT {
+            device.write(register::PORT_CONTROL, port_control.into());
+        }
 
         let mut space = Space::new(device.iova_ranges());
         let log_events = (tables.vis.next_power_of_two().ilog2() as u8 + 2).max(MIN_LOG_EVENTS);

@@ -85,7 +85,7 @@ impl<F: Function> Card<F> {
         self.address
     }
 
-    /// Sets the port's FEC, and clears its other settings. The card ignores this from an adapter.
+    /// Sets the port's FEC, and ends any loopback. The card ignores this from an adapter.
     pub fn set_fec(&mut self, fec: Fec) -> Result<(), Problem> {
         let has_fec = PortStatus::from(self.read(register::PORT)).has_fec;
         if fec == Fec::On && !has_fec {
@@ -93,7 +93,9 @@ impl<F: Function> Card<F> {
         }
         let control = PortControl {
             fec: has_fec && fec != Fec::Off,
-            ..PortControl::default()
+            loopback: false,
+            no_shortcut: false,
+            ..self.read(register::PORT_CONTROL).into()
         };
         self.write(register::PORT_CONTROL, control.into());
         self.check()

@@ -50,7 +50,6 @@ impl Logic for Mac {
         self.rx_tvalid.next = self.receiver.valid.val();
 
         self.transmitter.status.next = self.receiver.status.val();
-        self.receiver.sending.next = self.transmitter.sending.val();
         self.link_up.next =
             self.receiver.status.val().receiving && !self.receiver.status.val().remote_fault;
     }

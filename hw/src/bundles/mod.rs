@@ -30,6 +30,11 @@ viaduct_abi::constants! {
         MIN_WINDOW_BYTES: u32 = 16 * 1024;
         /// The window regrows by the bytes acknowledged, shifted right by this.
         WINDOW_GROWTH_SHIFT: u32 = 3;
+        /// After congestion it regrows by only this in a round trip, so that the senders who share
+        /// a port come to have equal windows. Congestion halves it down to this, too.
+        WINDOW_STEP_BYTES: u32 = 1024;
+        /// A VI's CNPs are at least this many times 256 cycles apart: 4.1 µs.
+        CNP_SPACING: u32 = 4;
         /// The resends without progress that NAKs may cause. Later ones wait for the time-out, so
         /// that a full switch port cannot use up a VI's retries in a few round trips.
         PROMPT_RESENDS: u32 = 3;

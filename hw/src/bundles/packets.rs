@@ -20,6 +20,8 @@ pub enum Operation {
     /// The answer to either. It travels as a Read response does, and goes out with a `length` of 0.
     /// It comes in with a `length` of 8, and so needs a release, but `atomic_value` has those bytes.
     AtomicAcknowledge,
+    /// A CNP: the peer asks its VI to slow down.
+    Notification,
 }
 
 /// The transport headers. A field means something only if the opcode has its header.
@@ -65,6 +67,9 @@ pub struct Incoming {
     pub offset: Bits<17>,
     /// The one that it is addressed to, in whose window `packet.vi` lies.
     pub function: Bits<4>,
+    /// It has met congestion. A Read response that has is also among the requests, without its
+    /// payload, as only the receive path notifies peers.
+    pub marked: Bit,
 }
 
 /// The other end of a connection.
@@ -128,6 +133,24 @@ pub struct Acknowledgement {
     pub syndrome: Bits<8>,
     pub msn: Bits<24>,
     pub function: Bits<4>,
+    /// It is a CNP instead, which has no use for `psn`, `syndrome` and `msn`.
+    pub notifies: Bit,
+}
+
+/// Names a VI and its function, in the cycles in which it is `valid`.
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+pub struct Subject {
+    pub valid: Bit,
+    pub function: Bits<4>,
+    pub vi: Bits<16>,
+}
+
+/// Says, for one cycle, that the other end of the link asks for a pause.
+#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
+pub struct PauseRequest {
+    pub valid: Bit,
+    /// In units of 512 bit times.
+    pub quanta: Bits<16>,
 }
 
 /// Says, for one cycle, that a packet has left the transmit buffer: sent, cancelled, or dropped

@@ -91,6 +91,10 @@ pub struct EthernetPort {
     /// This and the next are fields of [`PortControl`](super::formats::PortControl).
     pub fec: Signal<Out, Bit>,
     pub loopback: Signal<Out, Bit>,
+    /// The other end has asked that no frame begin.
+    pub paused: Signal<Out, Bit>,
+    /// The MAC has yet to finish a frame, so the time of a pause does not run.
+    pub sending: Signal<In, Bit>,
 }
 
 /// What the 100G MAC is told. Each signal is on the clock that its name starts with.

@@ -13,6 +13,7 @@ use crate::bundles::*;
 use crate::completion::CompletionWriter;
 use crate::control::Control;
 use crate::dma::Dma;
+use crate::mac::PauseTimer;
 use crate::net::Network;
 use crate::pcie::Target;
 use crate::prelude::*;
@@ -67,6 +68,10 @@ pub struct Card {
     pub port: Signal<In, PortStatus>,
     /// From registers. Acting on `fec` and `loopback` is left to what surrounds the card.
     pub port_control: Signal<Out, PortControl>,
+    /// So is acting on this: no frame may begin on the wire.
+    pub paused: Signal<Out, Bit>,
+    /// The MAC has yet to finish a frame.
+    pub sending: Signal<In, Bit>,
     /// Nothing but time will change until an input does, or until `sleep` cycles have passed.
     pub idle: Signal<Out, Bit>,
     /// Cycles until the next timer is due; all ones if none runs.
@@ -83,6 +88,7 @@ pub struct Card {
     tpt: Tpt,
     dma: Dma,
     net: Network,
+    pause: PauseTimer,
     lull: Lull,
     stalls: Stalls,
     resets: ResetSequencer,
@@ -116,6 +122,8 @@ impl Card {
             link_up: Default::default(),
             port: Default::default(),
             port_control: Default::default(),
+            paused: Default::default(),
+            sending: Default::default(),
             adapters: Default::default(),
             adapters_flr_done: Default::default(),
             idle: Default::default(),
@@ -124,6 +132,7 @@ impl Card {
             target: Default::default(),
             dma: Default::default(),
             net: Default::default(),
+            pause: Default::default(),
             lull: Default::default(),
             stalls: Default::default(),
             resets: Default::default(),
@@ -147,6 +156,7 @@ impl Logic for Card {
         self.tpt.clock.next = self.restart.inner_clock.val();
         self.dma.clock.next = self.restart.inner_clock.val();
         self.net.clock.next = self.restart.inner_clock.val();
+        self.pause.clock.next = self.restart.inner_clock.val();
         self.stalls.clock.next = self.restart.inner_clock.val();
 
         // Reset while the link stays up.
@@ -189,11 +199,11 @@ impl Logic for Card {
         self.net.rx.tkeep.next = self.rx.tkeep.val();
         self.net.rx.tlast.next = self.rx.tlast.val();
         self.net.rx.tuser.next = self.rx.tuser.val();
-        self.net.link_up.next = self.link_up.val();
+        self.net.link_up.next = self.link_up.val() && !self.pause.storm.val();
         self.control.link_up.next = self.link_up.val();
         self.control.port.next = self.port.val();
         self.port_control.next = self.control.port_control.val();
-        self.net.no_shortcut.next = self.control.port_control.val().no_shortcut;
+        self.net.port_control.next = self.control.port_control.val();
 
         // Registers and doorbells.
         self.control.access.data.next = self.target.access.data.val();
@@ -275,6 +285,15 @@ impl Logic for Card {
         self.send.released.next = self.dma.released.val();
         self.receive.released.next = self.dma.released.val();
 
+        // Congestion.
+        self.receive.notified.next = self.send.notified.val();
+        self.pause.request.next = self.net.pause.val();
+        self.pause.gbps.next = self.port.val().gbps;
+        self.pause.sending.next = self.sending.val();
+        self.pause.link_up.next = self.link_up.val();
+        self.paused.next = self.pause.paused.val();
+        self.send.paused.next = self.pause.paused.val() && !self.pause.storm.val();
+
         // Translation and protection.
         TptClient::join(&mut self.send.gather_tpt, &mut self.tpt.clients[0]);
         TptClient::join(&mut self.send.response_tpt, &mut self.tpt.clients[1]);
@@ -312,6 +331,8 @@ impl Logic for Card {
         // Time.
         self.control.skipped.next = self.skipped.val();
         self.send.now.next = self.control.now.val();
+        self.receive.now.next = self.control.now.val();
+        self.pause.now.next = self.control.now.val();
         self.sleep.next = self.send.sleep.val();
         self.lull.disturbed.next = self.skipped.val().any()
             || self.cq.tvalid.val()
@@ -327,6 +348,7 @@ impl Logic for Card {
                 && self.completion.idle.val()
                 && self.tpt.idle.val()
                 && self.dma.idle.val()
+                && self.pause.idle.val()
                 && self.net.idle.val());
         self.idle.next = self.lull.idle.val();
 
@@ -385,6 +407,20 @@ impl Logic for Card {
             bit_cast::<8, 1>(self.receive.atomics.val().into());
         self.control.events[counter::TX_FORGED].next =
             bit_cast::<8, 1>(self.net.forged.val().valid.into());
+        self.control.events[counter::RX_MARKED].next =
+            bit_cast::<8, 1>(self.net.rx_marked.val().into());
+        self.control.events[counter::TX_CNPS].next =
+            bit_cast::<8, 1>(self.receive.tx_cnps.val().into());
+        self.control.events[counter::RX_CNPS].next =
+            bit_cast::<8, 1>(self.send.notified.val().valid.into());
+        self.control.events[counter::RX_PAUSES].next =
+            bit_cast::<8, 1>(self.net.pause.val().valid.into());
+        self.control.events[counter::RX_PAUSES_IGNORED].next =
+            bit_cast::<8, 1>(self.net.rx_pauses_ignored.val().into());
+        self.control.events[counter::PAUSED_CYCLES].next =
+            bit_cast::<8, 1>(self.pause.paused.val().into());
+        self.control.events[counter::PAUSE_STORMS].next =
+            bit_cast::<8, 1>(self.pause.storm_begins.val().into());
 
         // Stalls.
         self.stalls.send.next = self.send.holdups.val();

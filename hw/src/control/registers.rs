@@ -28,7 +28,7 @@ pub(super) struct Registers {
     low_scratch: LutRam<Bits<32>, 16>,
     high_scratch: LutRam<Bits<32>, 16>,
     /// The bits of a `PortControl` that are not reserved, with `fec` inverted, as reset sets it.
-    switches: Reg<Bits<3>>,
+    switches: Reg<Bits<14>>,
     /// The bits in which `PATIENCE` differs from its value after reset.
     patience_changes: Reg<Bits<24>>,
     fetched: DataReg<Bits<64>>,
@@ -80,10 +80,8 @@ impl Logic for Registers {
         self.address.next = self.action.val().address;
         self.row.next = bit_cast::<6, _>(self.action.val().function);
         self.manager.next = !self.action.val().function.any();
-        self.port_control.next = ZERO.val();
+        self.port_control.next = bit_cast::<64, _>(self.switches.q.val()).into();
         self.port_control.next.fec = !self.switches.q.val().get_bit(0) && self.port.val().has_fec;
-        self.port_control.next.loopback = self.switches.q.val().get_bit(1);
-        self.port_control.next.no_shortcut = self.switches.q.val().get_bit(2);
         self.patience.next =
             self.patience_changes.q.val() ^ functions::FIRST_PATIENCE.to_bits::<24>();
         self.value.next = self.fetched.q.val();
@@ -101,7 +99,7 @@ impl Logic for Registers {
 
         if self.action.val().write && self.action.val().halves.get_bit(0) && self.manager.val() {
             if self.address.val() == register::PORT_CONTROL.to_bits() {
-                self.switches.d.next = self.action.val().data.get_bits::<3>(0) ^ 1;
+                self.switches.d.next = self.action.val().data.get_bits::<14>(0) ^ 1;
             }
             if self.address.val() == register::PATIENCE.to_bits() {
                 self.patience_changes.d.next = self.action.val().data.get_bits::<24>(0)

@@ -27,8 +27,6 @@ pub struct XgmiiAdapter {
     locked: Reg<Bit>,
     hearing: Synchroniser<Bit>,
     remote_fault: Synchroniser<Bit>,
-    paused: Synchroniser<Bit>,
-    in_frame: Synchroniser<Bit>,
 }
 
 impl Logic for XgmiiAdapter {
@@ -61,15 +59,5 @@ impl Logic for XgmiiAdapter {
         self.remote_fault.to_clock.next = self.tx_clock.val();
         self.remote_fault.sent.next = self.receiver.status.val().remote_fault;
         self.transmitter.status.next.remote_fault = self.remote_fault.seen.val();
-
-        self.paused.from_clock.next = self.rx_clock.val();
-        self.paused.to_clock.next = self.tx_clock.val();
-        self.paused.sent.next = self.receiver.status.val().paused;
-        self.transmitter.status.next.paused = self.paused.seen.val();
-
-        self.in_frame.from_clock.next = self.tx_clock.val();
-        self.in_frame.to_clock.next = self.rx_clock.val();
-        self.in_frame.sent.next = self.transmitter.sending.val();
-        self.receiver.sending.next = self.in_frame.seen.val();
     }
 }

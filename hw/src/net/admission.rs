@@ -42,6 +42,8 @@ pub struct Admission {
     pub dropped: Signal<Out, Fault>,
     /// Once for each recipient of a frame that was kept.
     pub received: Signal<Out, Passage>,
+    /// A packet that was kept had met congestion.
+    pub marked: Signal<Out, Bit>,
     pub idle: Signal<Out, Bit>,
     request_queue: Distributor,
     response_queue: PacketQueue,
@@ -63,6 +65,7 @@ pub struct Admission {
     written_data: DataReg<Bits<512>>,
     outcome: Reg<Fault>,
     receipt: Reg<Passage>,
+    kept_marked: Reg<Bit>,
     incoming: Signal<Local, Incoming>,
     full: Signal<Local, Bit>,
     response: Signal<Local, Bit>,
@@ -78,7 +81,7 @@ impl Logic for Admission {
     fn update(&mut self) {
         clock!(self, clock, request_queue, response_queue, rows, holdings);
         dff_setup!(self, clock, requests_released, responses_released);
-        dff_setup!(self, clock, repeated, receipt);
+        dff_setup!(self, clock, repeated, receipt, kept_marked);
         dff_setup!(self, clock, oldest_row, frame_row, next_row, overran);
         dff_setup!(self, clock, writing, written_row, written_data, outcome);
         Source::<Incoming>::link(&mut self.requests, &mut self.request_queue.source);
@@ -90,6 +93,7 @@ impl Logic for Admission {
         self.fill.next.data = self.written_data.q.val();
         self.dropped.next = self.outcome.q.val();
         self.received.next = self.receipt.q.val();
+        self.marked.next = self.kept_marked.q.val();
         self.request_queue.setting.next = self.setting.val();
         self.request_queue.claim.next = self.claim.val();
         self.response_queue.claim.next = self.claim.val();
@@ -113,7 +117,8 @@ impl Logic for Admission {
             + (bit_cast::<17, _>(self.frame_row.q.val()) << 6);
         self.response.next = self.incoming.val().packet.operation == Operation::ReadResponse
             || self.incoming.val().packet.operation == Operation::Acknowledge
-            || self.incoming.val().packet.operation == Operation::AtomicAcknowledge;
+            || self.incoming.val().packet.operation == Operation::AtomicAcknowledge
+            || self.incoming.val().packet.operation == Operation::Notification;
         self.has_payload.next = self.incoming.val().packet.length.any();
         self.storable.next = self.parsed.val().last
             && self.parsed.val().fault == Fault::Nothing
@@ -122,7 +127,12 @@ impl Logic for Admission {
         self.request_queue.sink.data.next = self.parsed.val().arrival;
         self.request_queue.sink.data.next.incoming = self.incoming.val();
         self.request_queue.sink.valid.next = self.storable.val() && !self.response.val();
-        self.response_queue.sink.data.next.arrival = self.request_queue.sink.data.val();
+        if self.incoming.val().packet.operation == Operation::ReadResponse {
+            self.request_queue.sink.data.next.incoming.packet.length = 0.into();
+            self.request_queue.sink.valid.next = self.storable.val() && self.incoming.val().marked;
+        }
+        self.response_queue.sink.data.next.arrival = self.parsed.val().arrival;
+        self.response_queue.sink.data.next.arrival.incoming = self.incoming.val();
         self.response_queue.sink.data.next.reserved = false;
         self.response_queue.sink.valid.next = self.storable.val() && self.response.val();
         if self.response.val() {
@@ -131,6 +141,7 @@ impl Logic for Admission {
             self.admit.next = self.storable.val() && self.request_queue.sink.ready.val();
         }
 
+        self.kept_marked.d.next = self.admit.val() && self.incoming.val().marked;
         self.request_queue.copy_waits.next = self.storable.val();
         self.receipt.d.next = self.request_queue.copy.val();
         if self.storable.val() {
@@ -192,6 +203,7 @@ impl Logic for Admission {
             && self.response_queue.idle.val()
             && !self.free_request.val()
             && !self.free_response.val()
+            && !self.kept_marked.q.val()
             && self.outcome.q.val() == Fault::Nothing;
     }
 }

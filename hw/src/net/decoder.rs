@@ -71,6 +71,8 @@ impl Logic for Decoder {
 
             self.result.d.next.function = 0.into();
             self.result.d.next.source_ip = self.base.val().ipv4.source;
+            self.result.d.next.marked =
+                self.is_roce.val() && self.base.val().ipv4.ecn == ipv4::ECN_MARKED.to_bits::<2>();
             self.result.d.next.packet.psn = self.base.val().bth.psn;
             self.result.d.next.packet.remote_address = self.reth.val().address;
             self.result.d.next.packet.remote_handle = self.reth.val().handle;

@@ -76,6 +76,7 @@ impl Logic for Finisher {
 
         self.tag.next = (bit_cast::<32, _>(self.seal.val().course.vlan.get_bits::<8>(0)) << 24)
             | (bit_cast::<32, _>(self.seal.val().course.vlan.get_bits::<4>(8)) << 16)
+            | (bit_cast::<32, _>(self.seal.val().course.priority) << 21)
             | (ethernet::TYPE_VLAN >> 8).to_bits::<32>();
         self.lanes.next = self.data.val();
         if self.seal.val().with_tag {

@@ -6,6 +6,7 @@ use super::directory::Directory;
 use super::headers::Headers;
 use super::intake::Frame;
 use super::router::Sender;
+use crate::bundles::formats::PortControl;
 use crate::bundles::*;
 use crate::prelude::*;
 
@@ -43,6 +44,7 @@ struct Plan {
 pub struct Framer {
     pub clock: Signal<In, Clock>,
     pub setting: Signal<In, Setting>,
+    pub port_control: Signal<In, PortControl>,
     pub sink: Sink<Frame>,
     /// Asks the buffer for `row`, which is in `payload` a cycle later.
     pub read: Signal<Out, Bit>,
@@ -110,6 +112,7 @@ impl Logic for Framer {
         self.directory.setting.next = self.setting.val();
         self.directory.number.next = self.sink.data.val().function;
         self.headers.identity.next = self.directory.identity.val();
+        self.headers.port_control.next = self.port_control.val();
         self.headers.frame.next = self.sink.data.val();
         self.headers.load.next = self.sink.valid.val() && !self.busy.q.val();
         if self.sink.valid.val() && !self.busy.q.val() {
@@ -117,6 +120,10 @@ impl Logic for Framer {
             self.frame.d.next = self.sink.data.val();
             self.frame_sender.d.next.function = self.sink.data.val().function;
             self.frame_sender.d.next.vlan = self.directory.identity.val().vlan;
+            self.frame_sender.d.next.priority = 0.into();
+            if self.sink.data.val().shape.known {
+                self.frame_sender.d.next.priority = self.port_control.val().priority;
+            }
             self.frame_sender.d.next.station = self.directory.identity.val().station;
             self.frame_sender.d.next.raw = !self.sink.data.val().shape.known;
             self.frame_sender.d.next.echo = self.sink.data.val().echo;

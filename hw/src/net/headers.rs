@@ -5,7 +5,7 @@ use viaduct_abi::wire::{ethernet, header, ipv4, roce};
 use super::directory::Identity;
 use super::intake::Frame;
 use super::layout::{BASE_BITS, BaseHeaders, HeaderSum};
-use crate::bundles::formats::{Aeth, AtomicEth, Reth};
+use crate::bundles::formats::{Aeth, AtomicEth, PortControl, Reth};
 use crate::bundles::*;
 use crate::prelude::*;
 
@@ -20,6 +20,7 @@ pub struct Headers {
     pub frame: Signal<In, Frame>,
     /// That of the frame's function.
     pub identity: Signal<In, Identity>,
+    pub port_control: Signal<In, PortControl>,
     pub first_beat: Signal<Out, Bits<512>>,
     pub second_beat: Signal<Out, Bits<512>>,
     loaded: Reg<Bit>,
@@ -86,6 +87,16 @@ impl Logic for Headers {
         self.base.next.bth.destination_qpn = self.frame.val().outgoing.route.qpn;
         self.base.next.bth.ack_request = self.packet.val().ack_request;
         self.base.next.bth.psn = self.packet.val().psn;
+
+        self.base.next.ipv4.dscp = self.port_control.val().dscp;
+        if self.frame.val().shape.kind.operation == Operation::Notification {
+            self.base.next.ipv4.dscp = roce::CNP_DSCP.to_bits();
+            self.base.next.bth.congestion = roce::BECN.to_bits();
+        }
+        // An unreliable VI has no window to close, so a switch had better drop its packets.
+        if !self.port_control.val().no_ecn && !self.frame.val().shape.kind.unreliable {
+            self.base.next.ipv4.ecn = ipv4::ECN_CAPABLE.to_bits();
+        }
 
         self.words.enable.next = self.load.val();
         self.words.ipv4.next = self.base.val().ipv4;

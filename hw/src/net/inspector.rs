@@ -9,7 +9,7 @@ use super::layout::{BaseHeaders, HeaderSum};
 use crate::bundles::*;
 use crate::prelude::*;
 
-/// Why a frame is dropped. Each has its counter.
+/// Why a frame is dropped. Each has its counter, but for `Control`.
 #[derive(LogicState, Clone, Copy, Debug, PartialEq)]
 pub enum Fault {
     Nothing,
@@ -19,6 +19,8 @@ pub enum Fault {
     BadIcrc,
     NoConnection,
     Overflow,
+    /// It is a MAC control frame, which is for the link alone.
+    Control,
 }
 
 /// What the headers show, before it is known which of them the frame has.
@@ -26,6 +28,7 @@ pub enum Fault {
 struct Findings {
     damaged: Bit,
     bad_size: Bit,
+    control: Bit,
     /// A shared card could not tell whose VI such a packet is for.
     to_group: Bit,
     bad_lengths: Bit,
@@ -101,6 +104,8 @@ impl Logic for Inspector {
             self.found.d.next.damaged = self.damaged.val();
             self.found.d.next.bad_size = self.frame_bytes.val() < self.shortest.val()
                 || self.frame_bytes.val() > limit::FRAME_BYTES.to_bits();
+            self.found.d.next.control =
+                self.base.val().ethernet.ether_type == ethernet::TYPE_CONTROL.to_bits();
             self.found.d.next.to_group =
                 self.shared.val() && self.base.val().ethernet.destination.get_bit(40);
             self.found.d.next.ip = self.base.val().ipv4.destination;
@@ -121,12 +126,12 @@ impl Logic for Inspector {
         self.checksum_gap.next = self.words.sum.val().get_bits::<16>(0)
             ^ bit_cast::<16, _>(self.words.sum.val().get_bits::<4>(16));
         self.datagram.next = self.reading.val().shape.kind.operation == Operation::Raw;
-        if self.reading.val().shape.kind.operation == Operation::Unsupported {
-            // Headers that the card does not know may lie in what looks like payload.
+        if self.reading.val().shape.kind.operation == Operation::Unsupported
+            || self.reading.val().shape.has_payload
+        {
+            // Headers that the card does not know may lie in what looks like payload. One that is
+            // too long is for its VI to refuse.
             self.bad_payload.next = self.reading.val().payload_bytes.get_bit(16);
-        } else if self.reading.val().shape.has_payload {
-            self.bad_payload.next =
-                self.reading.val().payload_bytes > roce::MAX_PAYLOAD_BYTES.to_bits();
         } else {
             self.bad_payload.next = self.reading.val().payload_bytes.any();
         }
@@ -139,6 +144,8 @@ impl Logic for Inspector {
             self.provisional.d.next.fault = Fault::BadFcs;
         } else if self.found.q.val().bad_size {
             self.provisional.d.next.fault = Fault::BadHeader;
+        } else if self.found.q.val().control {
+            self.provisional.d.next.fault = Fault::Control;
         } else if self.foreign.val() || (self.reading.val().is_roce && self.found.q.val().to_group)
         {
             self.provisional.d.next.fault = Fault::NotOurs;

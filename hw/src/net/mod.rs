@@ -32,6 +32,7 @@ mod merger;
 mod meter;
 mod opcodes;
 mod parser;
+mod pauses;
 mod port;
 mod queue;
 mod recipients;
@@ -40,6 +41,7 @@ mod router;
 mod sealer;
 mod turns;
 
+use crate::bundles::formats::PortControl;
 use crate::bundles::*;
 use crate::prelude::*;
 use admission::Admission;
@@ -71,8 +73,8 @@ pub struct Network {
     pub tx: AxisOut<64, 1>,
     pub rx: MacIn,
     pub link_up: Signal<In, Bit>,
-    /// Function 0's frames to itself leave on `tx` like any other.
-    pub no_shortcut: Signal<In, Bit>,
+    pub port_control: Signal<In, PortControl>,
+    pub pause: Signal<Out, PauseRequest>,
     /// These take turns, a whole packet at a time.
     pub fragments: [Sink<Fragment>; 2],
     pub acknowledgements: Sink<Acknowledgement>,
@@ -105,6 +107,8 @@ pub struct Network {
     pub rx_not_ours: Signal<Out, Bit>,
     pub rx_overflow: Signal<Out, Bit>,
     pub rx_no_connection: Signal<Out, Bit>,
+    pub rx_marked: Signal<Out, Bit>,
+    pub rx_pauses_ignored: Signal<Out, Bit>,
     buffer: TransmitBuffer,
     turns: Turns,
     framer: Framer,
@@ -139,6 +143,7 @@ impl Logic for Network {
         self.framer.payload.next = self.buffer.data.val();
         self.turns.shared.next = self.sharing.val().shared;
         self.framer.setting.next = self.setting.val();
+        self.framer.port_control.next = self.port_control.val();
         self.framer.room.next = self.sealer.room.val();
         self.departure.next = self.framer.departure.val();
         self.sealer.data.next = self.framer.data.val();
@@ -146,7 +151,7 @@ impl Logic for Network {
         self.sealer.sender.next = self.framer.sender.val();
         self.sealer.sharing.next = self.sharing.val();
         self.sealer.setting.next = self.setting.val();
-        self.sealer.no_shortcut.next = self.no_shortcut.val();
+        self.sealer.no_shortcut.next = self.port_control.val().no_shortcut;
         Source::<Sealed>::join(&mut self.sealer.source, &mut self.port.sink);
         self.port.link_up.next = self.link_up.val();
         AxisOut::<64, 1>::link(&mut self.tx, &mut self.port.tx);
@@ -163,6 +168,8 @@ impl Logic for Network {
         self.parser.origin.next = self.merger.origin.val();
         self.parser.sharing.next = self.sharing.val();
         self.parser.setting.next = self.setting.val();
+        self.parser.port_control.next = self.port_control.val();
+        self.pause.next = self.parser.pause.val();
         self.admission.setting.next = self.setting.val();
         self.admission.parsed.next = self.parser.parsed.val();
         self.admission.claim.next = self.parser.claim.val();
@@ -181,6 +188,8 @@ impl Logic for Network {
         self.rx_bad_header.next = self.admission.dropped.val() == Fault::BadHeader;
         self.rx_not_ours.next = self.admission.dropped.val() == Fault::NotOurs;
         self.rx_no_connection.next = self.admission.dropped.val() == Fault::NoConnection;
+        self.rx_marked.next = self.admission.marked.val();
+        self.rx_pauses_ignored.next = self.parser.pause_ignored.val();
         self.rx_overflow.next = self.merger.overflow.val() || self.hairpin.lost.val();
 
         self.holdups.next.ethernet = (self.buffer.source.valid.val()

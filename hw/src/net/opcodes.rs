@@ -96,6 +96,7 @@ impl Shape {
             + usize::from(has_atomic_eth) * AtomicEth::BYTES
             + usize::from(has_atomic_ack_eth) * AtomicAckEth::BYTES
             + usize::from(code == opcode::DATAGRAM_SEND) * Deth::BYTES
+            + usize::from(code == opcode::CNP) * roce::CNP_BYTES as usize
             + usize::from(has_immediate) * roce::IMMEDIATE_BYTES as usize;
         Self {
             known: true,
@@ -125,6 +126,7 @@ impl Shape {
         let only = |operation| Some((code, operation, Place::Only, false));
         let entry = offered.or(match code {
             opcode::DATAGRAM_SEND => only(Operation::Raw),
+            opcode::CNP => only(Operation::Notification),
             ..opcode::RELIABLE_END => only(Operation::Unsupported),
             _ => None,
         });

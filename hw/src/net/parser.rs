@@ -7,7 +7,9 @@ use super::decoder::Decoder;
 use super::icrc_check::IcrcCheck;
 use super::inspector::{Fault, Inspector};
 use super::layout::{BASE_BITS, BaseHeaders, Beat, Origin};
+use super::pauses::Pauses;
 use super::recipients::{Audience, Recipients};
+use crate::bundles::formats::PortControl;
 use crate::bundles::*;
 use crate::prelude::*;
 
@@ -50,6 +52,7 @@ pub struct Parser {
     pub clock: Signal<In, Clock>,
     pub sharing: Signal<In, Sharing>,
     pub setting: Signal<In, Setting>,
+    pub port_control: Signal<In, PortControl>,
     pub beat: Signal<In, Beat>,
     pub beat_valid: Signal<In, Bit>,
     /// With a frame's first beat.
@@ -58,6 +61,9 @@ pub struct Parser {
     pub parsed: Signal<Out, Parsed>,
     /// A cycle before a frame's last beat is in `parsed`.
     pub claim: Signal<Out, Claim>,
+    /// These two follow a MAC control frame's last beat in `parsed` by a cycle.
+    pub pause: Signal<Out, PauseRequest>,
+    pub pause_ignored: Signal<Out, Bit>,
     pub frames: Signal<Out, Bit>,
     pub bytes: Signal<Out, Bits<7>>,
     pub idle: Signal<Out, Bit>,
@@ -65,6 +71,7 @@ pub struct Parser {
     recipients: Recipients,
     inspector: Inspector,
     icrc: IcrcCheck,
+    pauses: Pauses,
     /// The beats of this frame so far. It stops at 127, which is too many for any frame.
     beats: Reg<Bits<7>>,
     /// Bit n says that stage n + 1 holds a beat, and that it holds a last one.
@@ -96,7 +103,7 @@ impl Logic for Parser {
     #[hdl_gen]
     fn update(&mut self) {
         clock!(self, clock, decoder, recipients, inspector, icrc, kept);
-        clock!(self, clock, base, extension_start, extension_end);
+        clock!(self, clock, base, extension_start, extension_end, pauses);
         dff_setup!(self, clock, beats, occupied, ending, position, damaged);
         dff_setup!(self, clock, data_1, data_2, data_3, data_4);
         dff_setup!(self, clock, source, incoming_3, bytes_2, bytes_3, arrival_4);
@@ -172,6 +179,14 @@ impl Logic for Parser {
         self.inspector.identity.next = self.recipients.identity.val();
         self.inspector.vi.next = self.incoming_3.q.val().packet.vi;
         self.inspector.icrc_good.next = self.icrc.good.val();
+
+        self.pauses.settings.next = self.port_control.val();
+        self.pauses.valid.next = self.ending.q.val().get_bit(0);
+        self.pauses.base.next = self.base.q.val();
+        self.pauses.origin.next = self.source.q.val();
+        self.pauses.fault.next = self.inspector.fault.val();
+        self.pause.next = self.pauses.request.val();
+        self.pause_ignored.next = self.pauses.ignored.val();
 
         if self.occupied.q.val().get_bit(1) {
             self.data_3.d.next = self.data_2.q.val();

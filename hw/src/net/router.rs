@@ -11,6 +11,8 @@ use crate::prelude::*;
 pub struct Sender {
     pub function: Bits<4>,
     pub vlan: Bits<12>,
+    /// That of its tag, if it gets one.
+    pub priority: Bits<3>,
     pub station: Station,
     pub raw: Bit,
     /// This is a broadcast's second copy, for the card's other functions.
@@ -33,6 +35,7 @@ pub struct Course {
     pub way: Way,
     pub function: Bits<4>,
     pub vlan: Bits<12>,
+    pub priority: Bits<3>,
     pub echo: Bit,
 }
 
@@ -88,6 +91,7 @@ impl Logic for Router {
             self.draft.d.next.way = Way::Wire;
             self.draft.d.next.function = self.sender.val().function;
             self.draft.d.next.vlan = self.sender.val().vlan;
+            self.draft.d.next.priority = self.sender.val().priority;
             self.draft.d.next.echo = self.sender.val().echo;
         }
 

@@ -7,7 +7,7 @@ use super::opcodes::Shape;
 use crate::bundles::*;
 use crate::prelude::*;
 
-/// Lets ACKs pass the packets that wait.
+/// Lets ACKs pass the packets that wait. A CNP counts as an ACK.
 ///
 /// Whenever a frame can start, all the ACKs that have come by then go first. If a packet was ready
 /// then too, it follows them, ahead of any later ACK. So no ACK is passed by a packet that came
@@ -33,12 +33,14 @@ pub struct Turns {
     stays: Signal<Local, Bit>,
     packet_goes: Signal<Local, Bit>,
     ack: Signal<Local, Acknowledgement>,
+    shape: Signal<Local, Shape>,
     ack_shape: Constant<Shape>,
+    cnp_shape: Constant<Shape>,
 }
 
 impl Default for Turns {
     fn default() -> Self {
-        let shape = Shape::of(opcode::ACKNOWLEDGE).expect("the table of opcodes has the ACK");
+        let shape = |code| Constant::new(Shape::of(code).expect("the table of opcodes has it"));
         Self {
             clock: Signal::default(),
             shared: Signal::default(),
@@ -53,7 +55,9 @@ impl Default for Turns {
             stays: Signal::default(),
             packet_goes: Signal::default(),
             ack: Signal::default(),
-            ack_shape: Constant::new(shape),
+            shape: Signal::default(),
+            ack_shape: shape(opcode::ACKNOWLEDGE),
+            cnp_shape: shape(opcode::CNP),
         }
     }
 }
@@ -85,6 +89,11 @@ impl Logic for Turns {
             self.source.data.next.outgoing.report = Report::Nobody;
         }
         self.ack.next = self.waiting.source.data.val();
+        self.shape.next = self.ack_shape.val();
+        if self.ack.val().notifies {
+            self.shape.next = self.cnp_shape.val();
+            self.ack.next.psn = 0.into();
+        }
         if !self.packet_goes.val() {
             self.source.data.next.outgoing.packet.vi = self.ack.val().vi;
             self.source.data.next.outgoing.packet.psn = self.ack.val().psn;
@@ -96,10 +105,10 @@ impl Logic for Turns {
             self.source.data.next.outgoing.inline = false;
             self.source.data.next.outgoing.report = Report::Nobody;
             self.source.data.next.function = self.ack.val().function;
-            self.source.data.next.shape = self.ack_shape.val();
-            self.source.data.next.data_bytes = bit_cast::<13, _>(self.ack_shape.val().header_bytes);
+            self.source.data.next.shape = self.shape.val();
+            self.source.data.next.data_bytes = bit_cast::<13, _>(self.shape.val().header_bytes);
             self.source.data.next.frame_bytes =
-                bit_cast::<13, _>(self.ack_shape.val().header_bytes) + roce::ICRC_BYTES.to_bits();
+                bit_cast::<13, _>(self.shape.val().header_bytes) + roce::ICRC_BYTES.to_bits();
             self.source.data.next.rows = 0.into();
             self.source.data.next.fetched = false;
             self.source.data.next.dropped = false;

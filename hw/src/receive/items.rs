@@ -50,6 +50,8 @@ pub struct Arrival {
     pub abandons: Bit,
     /// There is one, and it is an unreliable Write.
     pub cuts_write: Bit,
+    /// It has met congestion, and the peer is due a CNP.
+    pub notifies: Bit,
     /// The IOVA of the VI's receive ring, and its entries as a power of two.
     pub ring: Bits<64>,
     pub log_depth: Bits<4>,

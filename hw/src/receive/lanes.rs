@@ -32,6 +32,9 @@ pub struct Lanes {
     pub sharing: Signal<In, Sharing>,
     pub wants: Signal<Out, Bits<9>>,
     pub held: Signal<In, Bits<9>>,
+    /// These two are those of the [`Brake`](super::brake::Brake).
+    pub braked: Signal<In, Bits<9>>,
+    pub braking: Signal<In, Bit>,
     /// `reply` joins `lane`, which must hold fewer than 255.
     pub joins: Signal<In, Bit>,
     pub reply: Signal<In, Reply>,
@@ -72,6 +75,8 @@ pub struct Lanes {
     token_at: DataReg<Bits<4>>,
     joining: Signal<Local, Bits<LANES>>,
     own: Signal<Local, Bits<LANES>>,
+    /// The lanes that hold a reply, and are not braked.
+    willing: Signal<Local, Bits<LANES>>,
     doomed: Signal<Local, Bits<LANES>>,
     eligible: Signal<Local, Bits<LANES>>,
     successor: Signal<Local, Bits<4>>,
@@ -119,13 +124,13 @@ impl Logic for Lanes {
         if self.token_age.q.val() >= tuning::TICK_CYCLES.to_bits() {
             self.doomed.next = self.doomed.val() | self.token_waits.q.val();
         }
-        self.wants.next =
-            self.filled.q.val().get_bits::<9>(0) & !self.doomed.val().get_bits::<9>(0);
-        self.eligible.next = self.filled.q.val();
+        self.willing.next = self.filled.q.val() & !bit_cast::<10, _>(self.braked.val());
+        self.wants.next = self.willing.val().get_bits::<9>(0) & !self.doomed.val().get_bits::<9>(0);
+        self.eligible.next = self.willing.val();
         self.successor.next = 0.into();
         if self.sharing.val().shared || self.filled.q.val() > 1 {
             self.eligible.next =
-                self.filled.q.val() & (self.doomed.val() | !bit_cast::<10, _>(self.held.val()));
+                self.willing.val() & (self.doomed.val() | !bit_cast::<10, _>(self.held.val()));
             // The nearest below the current lane, or else the highest.
             for i in 0..LANES {
                 if self.eligible.val().get_bit(i) {
@@ -138,7 +143,7 @@ impl Logic for Lanes {
                 }
             }
         }
-        self.ending.d.next = self.eligible.val() != self.own.val();
+        self.ending.d.next = self.eligible.val() != self.own.val() || self.braking.val();
         self.turn.next.lane = self.current.q.val();
         self.turn.next.resumes = (self.begun.q.val() & self.own.val()).any();
         self.turn.next.ends = self.ending.q.val();

@@ -10,6 +10,7 @@
 //! On a shared card the outbox has a lane for each function, and the warden names the functions
 //! whose packets are shed, so that those of the others go on.
 
+mod brake;
 mod decoder;
 mod items;
 mod lanes;
@@ -21,6 +22,7 @@ mod responder;
 mod sequencer;
 mod warden;
 
+use self::brake::Brake;
 use self::items::{Arrival, Errand, Feedback, Hint, Offer, Receive, Reply};
 use self::lookahead::Lookahead;
 use self::outbox::Outbox;
@@ -42,6 +44,9 @@ pub struct ReceivePath {
     /// have left the transmit buffer.
     pub drained: Signal<Out, Bit>,
     pub snapshot: Signal<Out, Bits<192>>,
+    pub now: Signal<In, Bits<32>>,
+    /// For one cycle: a reliable VI has had a CNP from its peer.
+    pub notified: Signal<In, Subject>,
     pub requests: Sink<Incoming>,
     pub doorbells: Sink<ReceiveDoorbell>,
     pub pool_doorbells: Sink<PoolDoorbell>,
@@ -67,6 +72,7 @@ pub struct ReceivePath {
     pub rx_shed: Signal<Out, Bits<2>>,
     pub pool_buffers: Signal<Out, Bit>,
     pub atomics: Signal<Out, Bit>,
+    pub tx_cnps: Signal<Out, Bit>,
     pub holdups: Signal<Out, ReceiveHoldups>,
     pub sharing: Signal<In, Sharing>,
     /// A frame has entered the receive buffer.
@@ -82,6 +88,7 @@ pub struct ReceivePath {
     receiver: Receiver,
     outbox: Outbox,
     responder: Responder,
+    brake: Brake,
     warden: Warden,
     /// `faults` is for the pools, and not for the responder.
     pools_turn: Reg<Bit>,
@@ -103,10 +110,11 @@ impl Logic for ReceivePath {
     #[hdl_gen]
     fn update(&mut self) {
         clock!(self, clock, sequencer, lookahead, pools);
-        clock!(self, clock, receiver, outbox, responder, warden);
+        clock!(self, clock, receiver, outbox, responder, brake, warden);
         dff_setup!(self, clock, pools_turn);
 
         self.sequencer.order.next = self.order.val();
+        self.sequencer.now.next = self.now.val();
         self.sequencer.launch.next = self.launch.val();
         Sink::<Incoming>::link(&mut self.requests, &mut self.sequencer.requests);
         Source::<Feedback>::join(&mut self.receiver.feedback, &mut self.sequencer.feedback);
@@ -179,6 +187,14 @@ impl Logic for ReceivePath {
         Source::<Fragment>::link(&mut self.fragments, &mut self.responder.fragments);
         TptClient::link(&mut self.read_tpt, &mut self.responder.tpt);
 
+        self.outbox.notifies.next = self.receiver.notifies.val();
+        self.tx_cnps.next = self.outbox.notified.val();
+        self.brake.notified.next = self.notified.val();
+        self.brake.reader.next = self.responder.reader.val();
+        self.brake.turn_over.next = self.responder.finished.val() || self.responder.paused.val();
+        self.outbox.braking.next = self.brake.braking.val();
+        self.outbox.braked.next = self.brake.braked.val();
+
         self.faults.valid.next = self.responder.completions.valid.val();
         self.faults.data.next = self.responder.completions.data.val();
         if self.pools_turn.q.val() {
@@ -213,6 +229,7 @@ impl Logic for ReceivePath {
             && self.pools.idle.val()
             && self.receiver.idle.val()
             && self.outbox.idle.val()
+            && self.brake.idle.val()
             && !self.warden.debtors.val().any();
     }
 }

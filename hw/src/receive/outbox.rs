@@ -17,6 +17,10 @@ pub struct Outbox {
     pub clock: Signal<In, Clock>,
     /// Its `ready` does not depend on `valid`.
     pub replies: Sink<Reply>,
+    /// Only without a reply: the peer that `replies` names gets a CNP, if there is room to hurry.
+    pub notifies: Signal<In, Bit>,
+    /// There was, a cycle before.
+    pub notified: Signal<Out, Bit>,
     /// The reply's lane and the ticket of its VI, from a cycle before the reply.
     pub lane: Signal<In, Bits<4>>,
     pub ticket: Signal<In, Bits<16>>,
@@ -25,7 +29,7 @@ pub struct Outbox {
     pub unanswered: Signal<Out, Bit>,
     pub departure: Signal<In, Departure>,
     pub acknowledgements: Source<Acknowledgement>,
-    /// These eight are those of the [`Lanes`].
+    /// These ten are those of the [`Lanes`].
     pub queued: Source<Reply>,
     pub turn: Signal<Out, Turn>,
     pub finished: Signal<In, Bit>,
@@ -33,6 +37,8 @@ pub struct Outbox {
     pub sharing: Signal<In, Sharing>,
     pub wants: Signal<Out, Bits<9>>,
     pub held: Signal<In, Bits<9>>,
+    pub braked: Signal<In, Bits<9>>,
+    pub braking: Signal<In, Bit>,
     pub crowded: Signal<Out, Bits<9>>,
     /// Some reply waits for the responder.
     pub backed_up: Signal<Out, Bit>,
@@ -48,6 +54,7 @@ pub struct Outbox {
     outstanding: Reg<Bits<12>>,
     behind: DataReg<Bit>,
     crowds: DataReg<Bit>,
+    took_cnp: Reg<Bit>,
     /// Those of the reply's lane, and the tickets that it has given since the VI's.
     unserved: Signal<Local, Bits<10>>,
     age: Signal<Local, Bits<16>>,
@@ -62,11 +69,13 @@ impl Logic for Outbox {
     #[hdl_gen]
     fn update(&mut self) {
         clock!(self, clock, fast, lanes, served, served_shown);
-        dff_setup!(self, clock, outstanding, behind, crowds);
+        dff_setup!(self, clock, outstanding, behind, crowds, took_cnp);
         Source::<Acknowledgement>::link(&mut self.acknowledgements, &mut self.fast.source);
         Source::<Reply>::link(&mut self.queued, &mut self.lanes.offers);
         self.lanes.sharing.next = self.sharing.val();
         self.lanes.held.next = self.held.val();
+        self.lanes.braked.next = self.braked.val();
+        self.lanes.braking.next = self.braking.val();
         self.lanes.finished.next = self.finished.val();
         self.lanes.paused.next = self.paused.val();
         self.wants.next = self.lanes.wants.val();
@@ -100,9 +109,12 @@ impl Logic for Outbox {
         self.lanes.joins.next = self.draws.val();
         self.lanes.reply.next = self.replies.data.val();
         self.lanes.crowds.next = self.crowds.q.val();
-        self.fast.sink.valid.next =
-            self.replies.valid.val() && self.replies.ready.val() && !self.queues.val();
+        self.fast.sink.valid.next = self.notifies.val()
+            || (self.replies.valid.val() && self.replies.ready.val() && !self.queues.val());
         self.fast.sink.data.next = self.replies.data.val().header;
+        self.fast.sink.data.next.notifies = self.notifies.val();
+        self.took_cnp.d.next = self.notifies.val() && self.fast.sink.ready.val();
+        self.notified.next = self.took_cnp.q.val();
 
         self.serves.next = self.departure.val().report == Report::Responder;
         self.departing.next = 0.into();

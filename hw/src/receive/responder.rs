@@ -39,6 +39,8 @@ pub struct Responder {
     /// It is done with its reply, or puts it aside.
     pub finished: Signal<Out, Bit>,
     pub paused: Signal<Out, Bit>,
+    /// The VI whose Read it is answering.
+    pub reader: Signal<Out, Subject>,
     /// No ACK is waiting to hurry. A token waits for that, so that it passes none.
     pub hurried: Signal<In, Bit>,
     pub fragments: Source<Fragment>,
@@ -70,6 +72,9 @@ impl Logic for Responder {
         self.replies.ready.next = self.state.q.val() == State::Idle;
         self.reads.next = self.reply.q.val().answer == Answer::Read
             || self.reply.q.val().answer == Answer::ReadAgain;
+        self.reader.next.valid = self.state.q.val() != State::Idle && self.reads.val();
+        self.reader.next.function = self.reply.q.val().header.function;
+        self.reader.next.vi = self.reply.q.val().header.vi;
         self.mtu.next = bits::<13>(1) << self.reply.q.val().log_mtu;
 
         self.bookmarks.write.next = self.marking.q.val();

@@ -101,7 +101,12 @@ impl Logic for Intake {
             self.notice.next.record.atomic =
                 self.packet.val().operation == Operation::AtomicAcknowledge;
             self.notice.next.record.address = self.packet.val().atomic_value;
-            if self.packet.val().operation != Operation::Acknowledge {
+            self.notice.next.slows = self.packet.val().operation == Operation::Notification
+                || (self.packet.val().operation == Operation::ReadResponse
+                    && self.responses.data.val().marked);
+            if self.packet.val().operation == Operation::Notification {
+                self.notice.next.cause = Cause::Congestion;
+            } else if self.packet.val().operation != Operation::Acknowledge {
                 self.notice.next.cause = Cause::Response;
             } else if self.kind.val() == syndrome::CLASS_ACK.to_bits() {
                 self.notice.next.cause = Cause::Ack;

@@ -126,13 +126,17 @@ pub struct Issued {
     pub record: Record,
 }
 
-/// From the completer to the requester: some of the window is free, or the VI must resend.
+/// From the completer to the requester: some of the window is free, or the VI must resend or slow down.
 #[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
 pub struct Feedback {
     pub vi: Bits<16>,
     pub weight: Bits<15>,
     /// The packet that frees it was an atomic.
     pub atomic: Bit,
+    /// It was an atomic or a Read request.
+    pub read: Bit,
+    /// The VI's packets meet congestion. No other field but `vi` means anything then.
+    pub slow: Bit,
     /// Go back to `cursor`, with nothing in flight.
     pub resend: Bit,
     /// With `resend`: the peer is not ready, so send nothing until the next feedback.
@@ -172,6 +176,8 @@ pub enum Cause {
     Response,
     Tick,
     Alarm,
+    /// A CNP.
+    Congestion,
 }
 
 /// Starts a VI's alarm.
@@ -202,6 +208,8 @@ pub struct Notice {
     pub source_ip: Bits<32>,
     pub offset: Bits<17>,
     pub length: Bits<13>,
+    /// It is a CNP, or a Read response that has met congestion.
+    pub slows: Bit,
     /// All packets before this PSN have reached the peer.
     pub frontier: Bits<24>,
     /// What an RNR NAK asks for.

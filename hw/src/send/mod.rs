@@ -47,6 +47,8 @@ pub struct SendPath {
     pub drained: Signal<Out, Bit>,
     pub snapshot: Signal<Out, Bits<192>>,
     pub now: Signal<In, Bits<32>>,
+    /// The port is paused, so ACK time-outs stand still.
+    pub paused: Signal<In, Bit>,
     pub sleep: Signal<Out, Bits<32>>,
     pub doorbells: Sink<Doorbell>,
     pub pushed: Sink<WorkEntry>,
@@ -66,6 +68,8 @@ pub struct SendPath {
     pub timeouts: Signal<Out, Bit>,
     pub rnr_naks: Signal<Out, Bit>,
     pub rx_no_connection: Signal<Out, Bit>,
+    /// For one cycle: a reliable VI has had a CNP from its peer.
+    pub notified: Signal<Out, Subject>,
     pub holdups: Signal<Out, SendHoldups>,
     pub sharing: Signal<In, Sharing>,
     /// The functions that could start a packet now.
@@ -163,6 +167,7 @@ impl Logic for SendPath {
         TptClient::link(&mut self.response_tpt, &mut self.completer.tpt);
 
         self.timers.now.next = self.now.val();
+        self.timers.paused.next = self.paused.val();
         self.timers.set.next = self.completer.set_timer.val();
         self.timers.alarm.next = self.completer.alarm.val();
         self.timers.vi.next = self.completer.timer_vi.val();
@@ -184,6 +189,7 @@ impl Logic for SendPath {
         self.timeouts.next = self.completer.timeouts.val();
         self.rnr_naks.next = self.intake.rnr_naks.val();
         self.rx_no_connection.next = self.completer.rx_no_connection.val();
+        self.notified.next = self.completer.notified.val();
         self.watch.step.next = self.requester.step.val();
         self.watch.has_work.next = self.dispatcher.coming.val() || self.dispatcher.work.valid.val();
         self.holdups.next.window = self.watch.closed.val()

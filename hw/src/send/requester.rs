@@ -31,6 +31,7 @@ struct Context {
     /// The next packet to send.
     cursor: Cursor,
     window: Window,
+    read_limit: Bits<5>,
 }
 
 /// Sends one packet of the entry on offer at a time, and takes feedback between packets.
@@ -41,7 +42,8 @@ struct Context {
 ///
 /// For the sake of another lane it drops nothing, and only gives the entry back between packets.
 ///
-/// An atomic waits for the one before it, as the peer keeps only one result to repeat.
+/// An atomic waits for the one before it, as the peer keeps only one result to repeat. It and a
+/// Read request also wait while the peer has as many to answer as it serves.
 ///
 /// An inline packet takes six cycles, and one with a single segment nine. Feedback fits into the
 /// gap between two packets, unless it comes just then.
@@ -148,12 +150,17 @@ impl Logic for Requester {
         self.fence.next = self.work.data.val().entry.control & control::FENCE.to_bits();
         self.throttle.window.next = self.vi.val().window;
         self.throttle.allowance.next = self.allowance.val();
+        self.throttle.read_limit.next = self.vi.val().read_limit;
         self.throttle.contended.next = self.contended.val();
         self.throttle.feedback.next = self.job.val().feedback;
         self.throttle.record.next = self.record.val();
         self.throttle.asks.next = self.packetizer.asks.val();
         self.blocked.next = self.throttle.closed.val()
             || (self.work.data.val().entry.atomic.any() && self.vi.val().window.atomic)
+            || (self.vi.val().window.reads_full
+                && (self.work.data.val().entry.atomic.any()
+                    || self.work.data.val().entry.control.get_bits::<2>(0)
+                        == control::OP_RDMA_READ.to_bits()))
             || (self.fence.val().any()
                 && self.vi.val().cursor.offset == 0
                 && (self.vi.val().window.in_flight.any() || self.placing.val()));
@@ -192,7 +199,10 @@ impl Logic for Requester {
         self.conduct.next.walks = self.packetizer.walks.val();
 
         if self.contexts.active.val() && !self.job.val().work {
-            if self.reposition.sink.ready.val() {
+            if self.job.val().feedback.slow {
+                self.contexts.done.next = true;
+                self.contexts.d.next.window = self.throttle.after_congestion.val();
+            } else if self.reposition.sink.ready.val() {
                 self.contexts.done.next = true;
                 self.reposition.sink.valid.next = self.vi.val().running
                     && (self.vi.val().parked || self.job.val().feedback.resend);
@@ -291,7 +301,8 @@ impl Logic for Requester {
                 self.found.d.next.halted = self.vi.val().halted;
                 if self.vi.val().parked && self.vi.val().window.in_flight.any() {
                     self.found.d.next.parked = true;
-                    self.found.d.next.fenced = !self.throttle.closed.val();
+                    self.found.d.next.fenced =
+                        !self.throttle.closed.val() && !self.vi.val().window.reads_full;
                 }
                 if self.order.val().stop {
                     self.step.next.unparks = self.vi.val().parked && !self.order.val().fresh;
@@ -300,6 +311,7 @@ impl Logic for Requester {
                     self.contexts.d.next.window.size = tuning::WINDOW_BYTES.to_bits();
                     self.contexts.d.next.cursor.index = self.order.val().setup.send_index;
                     self.contexts.d.next.cursor.psn = self.order.val().setup.send_psn;
+                    self.contexts.d.next.read_limit = self.order.val().setup.read_limit;
                     self.contexts.d.next.connection.function = self.order.val().function;
                     self.contexts.d.next.connection.raw = self.order.val().raw;
                     self.contexts.d.next.connection.unreliable =

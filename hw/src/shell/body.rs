@@ -122,6 +122,8 @@ impl Logic for Body {
         self.core.port.no_signal.next = self.crossing.no_signal.val();
         self.core.port.remote_fault.next = self.crossing.remote_fault.val();
         self.crossing.loopback.next = self.core.port.loopback.val();
+        self.crossing.paused.next = self.core.port.paused.val();
+        self.core.port.sending.next = self.crossing.sending.val();
         self.fec.next = self.core.port.fec.val();
 
         Leds::link(&mut self.led, &mut self.lamps.led);

@@ -105,6 +105,8 @@ impl Logic for Core {
         self.card.port.next.has_fec = self.port.has_fec.val();
         self.card.port.next.no_signal = self.port.no_signal.val();
         self.card.port.next.remote_fault = self.port.remote_fault.val();
+        self.card.sending.next = self.port.sending.val();
+        self.port.paused.next = self.card.paused.val();
         self.port.fec.next = self.card.port_control.val().fec;
         self.port.loopback.next = self.card.port_control.val().loopback;
 

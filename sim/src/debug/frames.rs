@@ -43,6 +43,9 @@ impl Display for Summary<'_> {
             out,
             " {from} > {to} {service}{operation} qpn={qpn} psn={psn}"
         )?;
+        if ip.ecn == ipv4::ECN_MARKED {
+            write!(out, " marked")?;
+        }
         if bth.ack_request {
             write!(out, " ack-request")?;
         }

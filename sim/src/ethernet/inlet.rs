@@ -47,6 +47,16 @@ impl Inlet {
         });
     }
 
+    /// Queues a frame ahead of those that would begin after it.
+    pub fn push_ahead(&mut self, start: Picoseconds, data: &[u8]) {
+        let later = self.arrivals.iter().position(|other| other.start > start);
+        self.push(start, data, true, false);
+        if let Some(place) = later {
+            let arrival = self.arrivals.pop_back().expect("it has just been queued");
+            self.arrivals.insert(place, arrival);
+        }
+    }
+
     /// Keeps a frame out of the queue until `end`, so that others pass it.
     pub fn hold(&mut self, end: Picoseconds, frame: Frame) {
         let place = self.held.partition_point(|(other, _)| *other <= end);

@@ -1,6 +1,7 @@
 //! The network: each card's Ethernet IP, and a cable, a plug or a switch beyond it.
 
 mod cmac;
+mod congestion;
 mod faults;
 mod inlet;
 mod network;
@@ -10,6 +11,7 @@ mod switch;
 mod tests;
 mod xgmii;
 
+pub use congestion::Congestion;
 pub use faults::Faults;
 pub(crate) use network::Network;
 pub(crate) use port::Port;
@@ -82,4 +84,7 @@ pub struct NetworkCounters {
     pub reordered: u64,
     /// Frames that found the buffer of a switch's port full.
     pub switch_dropped: u64,
+    /// Packets that the switch has marked, and pause frames that it has sent.
+    pub switch_marked: u64,
+    pub switch_pauses: u64,
 }

@@ -1,5 +1,6 @@
 //! What lies between the cards' ports, and takes frames from one to another.
 
+use super::congestion::{Congestion, marked};
 use super::faults::{Fate, Faults, Injector};
 use super::inlet::Inlet;
 use super::switch::Switch;
@@ -38,6 +39,7 @@ pub(crate) struct Network {
     pub(super) inlets: Vec<Inlet>,
     /// Without one, each cage holds a plug, or else two cards are joined back to back.
     switch: Option<Switch>,
+    congestion: Congestion,
     plugs: bool,
     injector: Injector,
     pub interceptor: Option<Interceptor>,
@@ -54,6 +56,7 @@ impl Network {
             outlets: vec![Outlet::default(); cards],
             inlets: (0..cards).map(|_| Inlet::default()).collect(),
             switch: buffer.map(|bytes| Switch::new(cards, bytes, byte_time)),
+            congestion: config.congestion,
             plugs: config.plug,
             injector: Injector::new(config.faults, random.fork()),
             interceptor: None,
@@ -205,9 +208,17 @@ impl Network {
             return;
         };
         let ports = switch.route(from, &frame.bytes);
-        let starts = ports.map(|to| (to, switch.enqueue(to, stored, frame.bytes.len())));
-        for (to, start) in starts.collect::<Vec<_>>() {
+        let starts = ports.map(|to| {
+            let backlog = switch.backlog(to, stored);
+            (to, backlog, switch.enqueue(to, stored, frame.bytes.len()))
+        });
+        for (to, backlog, start) in starts.collect::<Vec<_>>() {
+            self.pause_sender(from, to, stored, backlog, frame);
             if let Some(start) = start {
+                let is_due = self.congestion.mark.is_some_and(|bytes| backlog >= bytes);
+                let marked = is_due.then(|| marked(frame)).flatten();
+                self.counters.switch_marked += u64::from(marked.is_some());
+                let frame = marked.as_ref().unwrap_or(frame);
                 let fate = self.injector.draw();
                 self.carry(to, start + LINK_LATENCY, frame, fate, record);
             } else {
@@ -215,6 +226,25 @@ impl Network {
                 let (to, what) = (self.owners[to], "dropped by the switch");
                 record(Event::LinkFault { to, what });
             }
+        }
+    }
+
+    /// Pauses `from`, if its frame has found too long a `backlog` at `to`. No fault befalls that.
+    fn pause_sender(
+        &mut self,
+        from: usize,
+        to: usize,
+        stored: Picoseconds,
+        backlog: usize,
+        frame: &Frame,
+    ) {
+        if let (Some(switch), Some(bytes)) = (&self.switch, self.congestion.pause)
+            && backlog >= bytes
+            && self.congestion.is_lossless(&frame.bytes)
+        {
+            let pause = (self.congestion).pause_frame(switch.quanta_until(to, stored, bytes / 2));
+            self.inlets[from].push_ahead(stored + LINK_LATENCY, &pause);
+            self.counters.switch_pauses += 1;
         }
     }
 

@@ -3,7 +3,7 @@
 use super::{FCS_BYTES, GAP_BYTES, PREAMBLE_BYTES};
 use crate::time::Picoseconds;
 use std::collections::{HashMap, VecDeque};
-use viaduct_abi::wire::Ethernet;
+use viaduct_abi::wire::{Ethernet, ethernet::QUANTUM_BYTES};
 
 /// The bit of a MAC address that marks a group, such as broadcast.
 pub(crate) const GROUP_BIT: u64 = 1 << 40;
@@ -46,6 +46,25 @@ impl Switch {
         ports.filter(move |port| *port != from)
     }
 
+    /// The bytes that wait at `port` at `time`.
+    pub fn backlog(&mut self, port: usize, time: Picoseconds) -> usize {
+        let port = &mut self.ports[port];
+        while let Some(&(_, bytes)) = port.queue.front().filter(|(end, _)| *end <= time) {
+            port.used -= bytes;
+            port.queue.pop_front();
+        }
+        port.used
+    }
+
+    /// The quanta of pause, from `time`, in which `port` would send all but `bytes` of its backlog.
+    pub fn quanta_until(&self, port: usize, time: Picoseconds, bytes: usize) -> u16 {
+        let backlog = self.ports[port].free.saturating_sub(time) / self.byte_time;
+        let quanta = backlog
+            .saturating_sub(bytes as u64)
+            .div_ceil(QUANTUM_BYTES.into());
+        quanta.try_into().unwrap_or(u16::MAX)
+    }
+
     /// Stores a frame that is whole at `time`, and returns when its preamble leaves `port`, unless
     /// the buffer has no room for it. It keeps its room, FCS included, until its last byte has left.
     pub fn enqueue(
@@ -54,11 +73,8 @@ impl Switch {
         time: Picoseconds,
         length: usize,
     ) -> Option<Picoseconds> {
+        self.backlog(port, time);
         let port = &mut self.ports[port];
-        while let Some(&(_, bytes)) = port.queue.front().filter(|(end, _)| *end <= time) {
-            port.used -= bytes;
-            port.queue.pop_front();
-        }
         let bytes = length + FCS_BYTES as usize;
         if port.used + bytes > self.buffer_bytes {
             return None;

@@ -55,6 +55,7 @@ fn config(node: usize) -> Config {
         address: address(node),
         route: Route::default(),
         mtu: 4096,
+        class: Default::default(),
         hosts: vec![("node0".into(), address(0)), ("node1".into(), address(1))],
         seed: 1,
     }

@@ -32,6 +32,7 @@ pub fn config() -> Config {
         address: ADDRESS,
         route: Route::default(),
         mtu: 1024,
+        class: Default::default(),
         hosts: Vec::new(),
         seed: 1,
     }

@@ -157,15 +157,16 @@ fn the_bus_and_the_port_read_as_the_card_top_gives_them() {
 }
 
 #[test]
-fn the_port_starts_with_fec_if_it_has_it_and_keeps_its_three_settings() {
+fn the_port_starts_with_fec_if_it_has_it_and_keeps_its_settings() {
+    const ALL: u64 = (1 << 14) - 1;
     for has_fec in [false, true] {
         let mut card = Bar::new(0.3);
         card.bench.set("port.has_fec", has_fec);
         assert_eq!(card.read(register::PORT_CONTROL), u64::from(has_fec));
-        for settings in 0..8 {
-            card.post(register::PORT_CONTROL, BOTH, !7 | settings);
+        for settings in (0..8).chain((3..14).map(|bit| 1 << bit)) {
+            card.post(register::PORT_CONTROL, BOTH, !ALL | settings);
             card.post(register::PORT_CONTROL, HIGH, !settings);
-            let expected = settings & (6 | u64::from(has_fec));
+            let expected = settings & (!1 | u64::from(has_fec));
             assert_eq!(card.read(register::PORT_CONTROL), expected);
             assert_eq!(card.bench.get("port_control"), expected);
         }

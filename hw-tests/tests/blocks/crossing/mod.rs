@@ -2,6 +2,7 @@
 
 mod frames;
 mod link;
+mod pause;
 mod primitives;
 mod rig;
 mod upsets;

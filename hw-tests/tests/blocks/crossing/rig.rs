@@ -35,6 +35,8 @@ struct Port {
     ctl: CmacControl,
     fec: Signal<In, Bit>,
     loopback: Signal<In, Bit>,
+    paused: Signal<In, Bit>,
+    sending: Signal<Out, Bit>,
     mac_reset: Signal<Out, Bit>,
     link_up: Signal<Out, Bit>,
     no_signal: Signal<Out, Bit>,
@@ -67,6 +69,8 @@ impl Logic for Port {
         self.to_core_valid.next = self.crossing.rx_valid.val();
         self.adapter.fec.next = self.fec.val();
         self.crossing.loopback.next = self.loopback.val();
+        self.crossing.paused.next = self.paused.val();
+        self.sending.next = self.crossing.sending.val();
         self.mac_reset.next = self.adapter.mac_reset.val();
         self.link_up.next = self.crossing.link_up.val();
         self.no_signal.next = self.crossing.no_signal.val();

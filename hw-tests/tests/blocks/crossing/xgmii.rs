@@ -6,8 +6,6 @@ use viaduct_hw_tests::{Bench, Model};
 /// Words of IEEE 802.3, clause 46, each with its control bits.
 const IDLES: (u64, u64) = (0x0707_0707_0707_0707, 0xFF);
 const REMOTE_FAULTS: (u64, u64) = (0x0200_009C_0200_009C, 0x11);
-const PREAMBLE: (u64, u64) = (0xD555_5555_5555_55FB, 0x01);
-const TERMINATE: (u64, u64) = (0x0707_0707_0707_07FD, 0xFF);
 
 /// The receiver's clock has the bench's period, so that a word lasts for one tick.
 fn adapter() -> Bench {
@@ -56,23 +54,4 @@ fn no_frame_leaves_during_a_remote_fault() {
     hear(&mut bench, REMOTE_FAULTS, 20);
     assert!(bench.flag("line.remote_fault"));
     assert_eq!(delay_of_a_frame(&mut bench), 1000);
-}
-
-#[test]
-fn a_pause_frame_holds_the_transmitter_for_its_time() {
-    let mut frame = vec![
-        1, 0x80, 0xC2, 0, 0, 1, 2, 0, 0, 0, 0, 1, 0x88, 8, 0, 1, 0, 50,
-    ];
-    frame.resize(60, 0);
-    frame.extend(crc32fast::hash(&frame).to_le_bytes());
-    let mut bench = adapter();
-    hear(&mut bench, PREAMBLE, 1);
-    for word in frame.as_chunks().0 {
-        hear(&mut bench, (u64::from_le_bytes(*word), 0), 1);
-    }
-    hear(&mut bench, TERMINATE, 1);
-    hear(&mut bench, IDLES, 20);
-    // Each of the 50 quanta is 512 bit times, or eight words.
-    let delay = 20 + delay_of_a_frame(&mut bench);
-    assert!((400..430).contains(&delay), "{delay}");
 }

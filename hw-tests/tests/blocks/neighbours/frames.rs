@@ -24,6 +24,8 @@ pub struct Frame {
     /// In the answer to an atomic, the value before the operation.
     pub original: Option<u64>,
     pub payload: Vec<u8>,
+    /// It has met congestion.
+    pub marked: bool,
 }
 
 pub fn psn_after(psn: u32, steps: i32) -> u32 {
@@ -47,6 +49,7 @@ impl Frame {
             atomic: None,
             original: None,
             payload: Vec::new(),
+            marked: false,
         }
     }
 
@@ -99,6 +102,7 @@ impl Frame {
             }),
             original: (operation == AtomicAcknowledge).then(|| packet.get("atomic_value")),
             payload,
+            marked: false,
         }
     }
 

@@ -196,6 +196,7 @@ impl WriteEngine {
         let packet = frame.fill(item.field("packet"));
         let item = item.with("packet", packet).with("source_ip", source_ip);
         let item = item.with("function", Domain::of(frame.vi).function);
+        let item = item.with("marked", frame.marked);
         self.incoming.push(item.with("offset", self.free));
         let payload = frame.buffered();
         if !payload.is_empty() {

@@ -121,7 +121,7 @@ fn they_are_dropped_whole_when_the_receive_buffer_is_full() {
 #[test]
 fn without_the_shortcut_they_leave_and_are_taken_when_they_come_back() {
     let mut rig = Rig::new(0.3);
-    rig.bench.set("no_shortcut", true);
+    rig.bench.set("port_control.no_shortcut", true);
     let packet = Packet::random(&mut rig.rng, SEND_ONLY, 1000);
     let frame = rig.send(&packet, to_self());
     rig.settle();
@@ -138,7 +138,7 @@ fn each_goes_one_way_whole_whenever_the_shortcut_is_switched() {
     let packet = Packet::random(&mut rig.rng, SEND_ONLY, 500);
     let frames: Vec<_> = (0..60).map(|_| rig.send(&packet, to_self())).collect();
     for _ in 0..2000 {
-        rig.bench.set("no_shortcut", rig.rng.bool());
+        rig.bench.set("port_control.no_shortcut", rig.rng.bool());
         rig.step();
     }
     rig.settle();

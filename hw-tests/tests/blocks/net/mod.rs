@@ -1,5 +1,6 @@
 //! The network block, against frames that the tests build for themselves.
 
+mod congestion;
 mod floods;
 mod forgery;
 mod loopback;

@@ -121,6 +121,8 @@ fn other_senders_habits_and_trailers_are_accepted() {
         // DSCP and ECN, identification, TTL, source port, UDP checksum, and congestion bits.
         let free = [15, 18, 19, 22, 34, 35, 40, 41, 46];
         let mut edits = free.map(|place| (place, rig.rng.u8(..))).to_vec();
+        // Marks of congestion have tests of their own.
+        edits[0].1 &= !(1 << rig.rng.u8(..2));
         // Don't-fragment, and the solicited and migration bits.
         edits.push((20, rig.rng.u8(..) & 0x40));
         edits.push((43, packet.inbound()[43] | rig.rng.u8(..) & 0xC0));
@@ -255,7 +257,7 @@ fn lengths_that_do_not_fit_the_opcode_or_ethernet_are_dropped() {
     // The opcode, the bytes that follow the BTH, and the pad among them.
     let misfits = [
         (SEND_ONLY, 0, 1),
-        (SEND_ONLY, 4100, 3),
+        (wire::CNP, 12, 0),
         (WRITE_ONLY_IMMEDIATE, 16, 0),
         (READ_REQUEST, 12, 0),
         (READ_REQUEST, 20, 0),

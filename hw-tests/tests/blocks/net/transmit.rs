@@ -24,7 +24,7 @@ fn is_ack(frame: &[u8]) -> bool {
 #[test]
 fn frames_match_the_known_packets() {
     let mut rig = Rig::new(0.0);
-    for (mut expected, packet) in wire::known_packets() {
+    for (expected, packet) in wire::known_packets() {
         let (from, to) = if expected[15] == 1 {
             (CARD, PEER)
         } else {
@@ -40,9 +40,6 @@ fn frames_match_the_known_packets() {
             },
         );
         rig.settle();
-        // They are marked as able to take ECN and ours are not, which the ICRC ignores.
-        expected[1] -= 2;
-        expected[11] += 2;
         assert_eq!(rig.frames()[0][14..], expected);
     }
 }

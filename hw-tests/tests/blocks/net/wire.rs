@@ -31,6 +31,7 @@ pub const ATOMIC_ACKNOWLEDGE: u8 = 0x12;
 pub const COMPARE_SWAP: u8 = 0x13;
 pub const FETCH_ADD: u8 = 0x14;
 pub const DATAGRAM_SEND: u8 = 0x64;
+pub const CNP: u8 = 0x81;
 
 /// The opcodes that the card sends and takes.
 pub fn opcodes() -> impl Iterator<Item = u8> {
@@ -192,7 +193,8 @@ impl Packet {
         let mut frame = [
             &to.mac.to_be_bytes()[2..],
             &from.mac.to_be_bytes()[2..],
-            &[0x08, 0x00, 0x45, 0x00],
+            // Reliable packets are ECN-capable.
+            &[0x08, 0x00, 0x45, 2 * u8::from(self.opcode < 0x20)],
             &(20 + udp_length).to_be_bytes(),
             &[0, 0, 0x40, 0, 64, 17, 0, 0],
             &from.ip.to_be_bytes(),

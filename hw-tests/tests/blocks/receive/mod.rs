@@ -2,6 +2,7 @@
 
 mod atomics;
 mod commands;
+mod congestion;
 mod exchange;
 mod faults;
 mod flow_control;

@@ -54,6 +54,8 @@ pub struct Rig {
     pub tolerates_loss: bool,
     /// If this is set, replies go here and are not scored.
     pub overheard: Option<Vec<Frame>>,
+    /// The VI and the cycle of each CNP.
+    pub cnps: Vec<(u16, u64)>,
     /// The packets that the path has shed.
     pub shed: u64,
     /// The functions of the frames that have been delivered, and of which the path has not heard.
@@ -85,11 +87,13 @@ impl Rig {
                 "rx_no_receive",
                 "pool_buffers",
                 "atomics",
+                "tx_cnps",
             ]),
             ack_chance: 0.0,
             ignores_warnings: false,
             tolerates_loss: false,
             overheard: None,
+            cnps: Vec::new(),
             shed: 0,
             unannounced: VecDeque::new(),
             vis: BTreeMap::new(),
@@ -202,6 +206,7 @@ impl Rig {
         let function = self.unannounced.pop_front();
         self.bench.set("received.valid", function.is_some());
         self.bench.set("received.function", function.unwrap_or(0));
+        self.bench.set("now", self.bench.cycle());
         self.bench.tick();
         let cycle = self.bench.cycle();
         self.tpts
@@ -219,7 +224,12 @@ impl Rig {
                 word("msn"),
             );
             assert!(ack.is("function", Domain::of(frame.vi).function));
-            self.score_reply(&frame, &ack.field("route"), false);
+            if ack.flag("notifies") {
+                assert_eq!(ack.field("route"), route_of(&self.vis[&frame.vi].setup));
+                self.cnps.push((frame.vi, cycle));
+            } else {
+                self.score_reply(&frame, &ack.field("route"), false);
+            }
         }
         if let Some((frame, route)) = self.transmit.step(&mut self.bench, &mut self.host) {
             self.score_reply(&frame, &route, true);

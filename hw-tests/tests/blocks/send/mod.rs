@@ -2,6 +2,7 @@
 
 mod atomics;
 mod commands;
+mod congestion;
 mod faults;
 mod flow_control;
 mod lanes;

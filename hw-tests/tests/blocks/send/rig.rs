@@ -78,6 +78,7 @@ impl Rig {
                 "resends",
                 "timeouts",
                 "rnr_naks",
+                "notified.valid",
                 "rx_no_connection",
             ]),
             loses: Box::new(|_| false),

@@ -8,7 +8,7 @@ use super::work::WRITE;
 use super::{VI, one_vi};
 use crate::neighbours::{Frame, Pace, Token, snapshot};
 
-fn window_kib(rig: &mut Rig) -> u8 {
+pub fn window_kib(rig: &mut Rig) -> u8 {
     rig.command(&Token::Inspect { vi: VI });
     snapshot(&rig.bench).window_kib
 }

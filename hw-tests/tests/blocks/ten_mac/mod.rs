@@ -1,7 +1,6 @@
 //! The 10G MAC. What the tests expect is from clauses 3, 4 and 46 and annex 31B of IEEE 802.3.
 
 mod faults;
-mod pause;
 mod receive;
 mod rigs;
 mod transmit;

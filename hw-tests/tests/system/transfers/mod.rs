@@ -1,7 +1,9 @@
 //! Data moved between two cards, through the public API.
 
+mod congestion;
 mod extended;
 mod faults;
+mod foreign;
 mod hosts;
 mod levels;
 mod mixed;

@@ -61,11 +61,14 @@ impl Logic for Gate {
 pub struct Cutoff {
     pub clock: Signal<In, Clock>,
     pub open: Signal<In, Bit>,
+    /// No frame may begin. One that is on offer and has not is withdrawn.
+    pub paused: Signal<In, Bit>,
     pub sink: Sink<Beat>,
     pub source: Source<Beat>,
     begun: Reg<Bit>,
     interrupted: Reg<Bit>,
     ending: Signal<Local, Bit>,
+    passing: Signal<Local, Bit>,
 }
 
 impl Logic for Cutoff {
@@ -73,11 +76,12 @@ impl Logic for Cutoff {
     fn update(&mut self) {
         dff_setup!(self, clock, begun, interrupted);
         self.ending.next = self.begun.q.val() && (self.interrupted.q.val() || !self.open.val());
-        self.source.valid.next = self.ending.val() || (self.open.val() && self.sink.valid.val());
+        self.passing.next = self.open.val() && (self.begun.q.val() || !self.paused.val());
+        self.source.valid.next = self.ending.val() || (self.passing.val() && self.sink.valid.val());
         self.source.data.next = self.sink.data.val();
         self.source.data.next.last = self.sink.data.val().last || self.ending.val();
         self.source.data.next.bad = self.sink.data.val().bad || self.ending.val();
-        self.sink.ready.next = self.open.val() && !self.ending.val() && self.source.ready.val();
+        self.sink.ready.next = self.passing.val() && !self.ending.val() && self.source.ready.val();
 
         self.interrupted.d.next = self.ending.val() && !self.source.ready.val();
         if self.source.valid.val() && self.source.ready.val() {

@@ -53,6 +53,10 @@ pub struct Crossing {
     /// One pulse for each frame that found no room.
     pub rx_lost: Signal<Out, Bit>,
     pub loopback: Signal<In, Bit>,
+    /// No further frame goes to the MAC, from a few cycles later.
+    pub paused: Signal<In, Bit>,
+    /// `mac_sending`, a few cycles later.
+    pub sending: Signal<Out, Bit>,
     pub link_up: Signal<Out, Bit>,
     pub no_signal: Signal<Out, Bit>,
     pub remote_fault: Signal<Out, Bit>,
@@ -82,6 +86,8 @@ pub struct Crossing {
     incoming_cutoff: Cutoff,
     signal: Synchroniser<Bit>,
     fault: Synchroniser<Bit>,
+    pause: Synchroniser<Bit>,
+    unfinished: Synchroniser<Bit>,
     losses: GrayCount,
     reported_losses: DataReg<Bits<8>>,
     reporting: Reg<Bit>,
@@ -171,6 +177,17 @@ impl Logic for Crossing {
         self.returning.whole.next = false;
         self.returning.push.next = self.outgoing.source.valid.val() && self.returning_room.val();
         self.returning.beat.next = self.outgoing.source.data.val();
+
+        // Pauses.
+        self.pause.from_clock.next = self.clock.val();
+        self.pause.to_clock.next = self.tx_clock.val();
+        self.pause.sent.next = self.paused.val();
+        self.outgoing_cutoff.paused.next = self.pause.seen.val();
+        self.incoming_cutoff.paused.next = false;
+        self.unfinished.from_clock.next = self.tx_clock.val();
+        self.unfinished.to_clock.next = self.clock.val();
+        self.unfinished.sent.next = self.mac_sending.val();
+        self.sending.next = self.unfinished.seen.val();
 
         // From the MAC.
         self.crowded.next = self.incoming.level.val() >= tuning::INCOMING_ROWS.to_bits();

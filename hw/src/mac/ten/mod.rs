@@ -1,8 +1,7 @@
 //! The 10G MAC: frames of 512-bit beats on one side, and a 64-bit XGMII on the other.
 //!
-//! [`Transmitter`] and [`Receiver`] have a clock each. Four levels pass between them: the
-//! receiver's [`Status`], and the transmitter's `sending`. Each comes straight from a register and
-//! may be synchronised by itself.
+//! [`Transmitter`] and [`Receiver`] have a clock each. The two levels of the receiver's [`Status`]
+//! pass between them. Each comes straight from a register and may be synchronised by itself.
 //!
 //! Clause numbers are those of IEEE 802.3.
 
@@ -13,7 +12,6 @@ mod encoder;
 mod faults;
 mod narrower;
 mod pacer;
-mod pause;
 mod receiver;
 mod transmitter;
 mod widener;
@@ -31,8 +29,6 @@ pub struct Status {
     pub receiving: Bit,
     /// The far end says that it cannot hear this one.
     pub remote_fault: Bit,
-    /// The far end has asked that no frame begin.
-    pub paused: Bit,
 }
 
 viaduct_abi::constants! {
@@ -57,11 +53,5 @@ viaduct_abi::constants! {
         /// The shortest and the longest frame, with its FCS, in words of eight bytes.
         MIN_WORDS: u32 = 64 / 8;
         MAX_WORDS: u32 = 9600 / 8;
-        /// 01-80-C2-00-00-01.
-        CONTROL_ADDRESS: u64 = 0x0100_00C2_8001;
-        /// 0x8808.
-        CONTROL_TYPE: u16 = 0x0888;
-        /// 0x0001.
-        PAUSE_OPCODE: u16 = 0x0100;
     }
 }

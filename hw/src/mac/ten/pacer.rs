@@ -20,7 +20,6 @@ pub struct Pacer {
     pub paced: Signal<Out, Word>,
     /// With a first word: its frame starts in lane 4.
     pub late: Signal<Out, Bit>,
-    pub sending: Signal<Out, Bit>,
     pub idle: Signal<Out, Bit>,
     result: Reg<Word>,
     in_frame: Reg<Bit>,
@@ -44,7 +43,6 @@ impl Logic for Pacer {
         dff_setup!(self, clock, result, in_frame, discarding, rest, lane);
         self.paced.next = self.result.q.val();
         self.late.next = self.lane.q.val().get_bit(2);
-        self.sending.next = self.in_frame.q.val();
 
         self.link_up.next = self.status.val().receiving && !self.status.val().remote_fault;
         self.rested.next = !self.result.q.val().valid && !self.rest.q.val().any();
@@ -52,7 +50,6 @@ impl Logic for Pacer {
         self.starts.next = self.word.val().valid
             && self.rested.val()
             && self.link_up.val()
-            && !self.status.val().paused
             && !self.discarding.q.val();
         self.cut.next = self.in_frame.q.val() && (!self.word.val().valid || !self.link_up.val());
         self.take.next = self.starts.val()

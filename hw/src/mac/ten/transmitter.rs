@@ -13,8 +13,8 @@ use crate::prelude::*;
 /// must be on offer eight cycles after the last was taken, and have at least one byte. A frame for
 /// which one is late, or that is marked bad, ends with error characters.
 ///
-/// No frame starts while `status.paused`. During a link fault, frames are taken and discarded, and
-/// the XGMII shows remote faults if the fault is local, and idles if it is remote.
+/// During a link fault, frames are taken and discarded, and the XGMII shows remote faults if the
+/// fault is local, and idles if it is remote.
 #[derive(LogicBlock, Default)]
 pub struct Transmitter {
     pub clock: Signal<In, Clock>,
@@ -23,8 +23,6 @@ pub struct Transmitter {
     pub status: Signal<In, Status>,
     pub xgmii_txd: Signal<Out, Bits<64>>,
     pub xgmii_txc: Signal<Out, Bits<8>>,
-    /// A frame is under way, so that a pause has yet to begin.
-    pub sending: Signal<Out, Bit>,
     /// It holds no frame, and the XGMII shows what `status` calls for.
     pub idle: Signal<Out, Bit>,
     narrower: Narrower,
@@ -45,7 +43,6 @@ impl Logic for Transmitter {
         self.encoder.deaf.next = !self.status.val().receiving;
         self.xgmii_txd.next = self.encoder.lanes.val().data;
         self.xgmii_txc.next = self.encoder.lanes.val().control;
-        self.sending.next = self.pacer.sending.val();
         self.idle.next = self.pacer.idle.val() && self.encoder.idle.val();
     }
 }

@@ -62,6 +62,8 @@ pub struct Receiver {
     pub released: Signal<In, Release>,
     pub completions: Source<Completion>,
     pub replies: Source<Reply>,
+    /// For one cycle, in which no reply is on offer: the peer that `replies` names is due a CNP.
+    pub notifies: Signal<Out, Bit>,
     /// The packet's function and lane, from a cycle before its reply.
     pub served: Signal<Out, Bits<4>>,
     pub lane: Signal<Out, Bits<4>>,
@@ -93,6 +95,8 @@ pub struct Receiver {
     found: DataReg<ViSnapshot>,
     /// The placer is reading a list of segments.
     reading: Reg<Bit>,
+    /// The job is past its first cycle.
+    under_way: Reg<Bit>,
     next_job: Signal<Local, Arrival>,
     job: Signal<Local, Arrival>,
     packet: Signal<Local, Packet>,
@@ -124,6 +128,7 @@ impl Logic for Receiver {
         clock!(self, clock, matcher, placer, atomics, peephole);
         clock!(self, clock, planner, reporter);
         dff_setup!(self, clock, contexts, state, ending, found, reading);
+        dff_setup!(self, clock, under_way);
         self.snapshot.next = self.found.q.val().into();
         self.next_job.next = self.arrivals.data.val();
         self.next_job.next.unwelcome =
@@ -374,6 +379,11 @@ impl Logic for Receiver {
                 }
             }
         }
+        self.under_way.d.next = self.contexts.active.val() && !self.contexts.done.val();
+        self.notifies.next = self.contexts.active.val()
+            && !self.under_way.q.val()
+            && self.job.val().notifies
+            && self.vi.val().running;
         self.planner.arrival.next = self.job.val();
         self.planner.level.next = self.vi.val().level;
         self.planner.ending.next = self.next_ending.val();

@@ -93,6 +93,7 @@ impl Logic for Reporter {
         self.reply.next.header.syndrome = syndrome::OPERATIONAL_ERROR.to_bits();
         self.reply.next.header.msn = self.vi.val().msn;
         self.reply.next.header.function = self.arrival.val().function;
+        self.reply.next.header.notifies = false;
         self.reply.next.tag = self.vi.val().owner.tag;
         self.reply.next.log_mtu = self.vi.val().log_mtu;
         self.reply.next.address = self.packet.val().remote_address;

@@ -27,6 +27,10 @@ struct Context {
     psn: Bits<24>,
     /// A gap has been reported, and has not been filled yet.
     gap_reported: Bit,
+    /// The peer hears of each gap only once.
+    single_nak: Bit,
+    /// When the peer was last sent a CNP, in units of 256 cycles.
+    notified_at: Bits<12>,
     /// A message has begun and not ended, and whether it is a Write or a Send.
     in_message: Bit,
     in_write: Bit,
@@ -57,12 +61,16 @@ struct Context {
 /// refused again at once, until there is word of a receive. Each sets off a read that nothing
 /// waits for, so that there is word even if no doorbell comes.
 ///
+/// A packet that has met congestion earns its peer a CNP, whatever its verdict, unless the VI has
+/// just sent one.
+///
 /// It sheds a debtor's packets as if they were lost, and reads nothing ahead for it.
 #[derive(LogicBlock, Default)]
 pub struct Sequencer {
     pub clock: Signal<In, Clock>,
     pub order: Signal<In, Order>,
     pub launch: Signal<In, Bit>,
+    pub now: Signal<In, Bits<32>>,
     pub snapshot: Signal<Out, Bits<192>>,
     pub requests: Sink<Incoming>,
     pub feedback: Sink<Feedback>,
@@ -97,6 +105,9 @@ pub struct Sequencer {
     /// The job is in its second cycle, and the registers below describe its packet.
     measured: Reg<Bit>,
     connected: DataReg<Bit>,
+    /// Since `notified_at`.
+    silence: DataReg<Bits<12>>,
+    measured_at: DataReg<Bits<12>>,
     in_debt: DataReg<Bit>,
     no_room: DataReg<Bit>,
     /// How far its PSN is ahead of the expected one. The upper half of the range is behind.
@@ -138,7 +149,7 @@ impl Logic for Sequencer {
         clock!(self, clock, usher, waiting);
         dff_setup!(self, clock, contexts, measured, connected, lead);
         dff_setup!(self, clock, well_formed, hopeless, extra_psns, found);
-        dff_setup!(self, clock, in_debt, no_room);
+        dff_setup!(self, clock, in_debt, no_room, silence, measured_at);
         self.snapshot.next = self.found.q.val().into();
         Source::<Arrival>::link(&mut self.arrivals, &mut self.waiting.source);
         self.idle.next = self.contexts.idle.val() && self.waiting.count.val() == 0;
@@ -193,6 +204,7 @@ impl Logic for Sequencer {
             }
         }
         self.arrival.next.unwelcome = false;
+        self.arrival.next.notifies = false;
         self.arrival.next.offset = self.job.val().incoming.offset;
         self.arrival.next.epoch = self.vi.val().epoch;
         self.arrival.next.atomic = self.packet.val().operation == Operation::FetchAdd
@@ -219,6 +231,10 @@ impl Logic for Sequencer {
                 && (self.packet.val().operation == Operation::Raw) == self.vi.val().raw
                 && (self.vi.val().raw
                     || self.job.val().incoming.source_ip == self.vi.val().peer_ip);
+            if self.job.val().incoming.marked {
+                self.measured_at.d.next = self.now.val().get_bits::<12>(8);
+                self.silence.d.next = self.now.val().get_bits::<12>(8) - self.vi.val().notified_at;
+            }
             self.in_debt.d.next =
                 bit_cast::<1, _>(self.debtors.val() >> self.vi.val().function).any();
             self.no_room.d.next = !self.vi.val().unreliable
@@ -247,6 +263,15 @@ impl Logic for Sequencer {
                     && self.packet.val().remote_address.get_bits::<3>(0).any());
         } else {
             self.measured.d.next = false;
+            if self.job.val().reason == Reason::Packet
+                && self.job.val().incoming.marked
+                && self.connected.q.val()
+                && !self.vi.val().raw
+                && self.silence.q.val() > tuning::CNP_SPACING.to_bits()
+            {
+                self.arrival.next.notifies = true;
+                self.contexts.d.next.notified_at = self.measured_at.q.val();
+            }
             if self.job.val().reason == Reason::Token {
                 self.arrival.next.verdict = Verdict::Token;
                 self.found.d.next = ZERO.val();
@@ -261,6 +286,9 @@ impl Logic for Sequencer {
                         self.setup.val().level == level::UNRELIABLE.to_bits();
                     self.contexts.d.next.raw = self.order.val().raw;
                     self.contexts.d.next.function = self.order.val().function;
+                    self.contexts.d.next.single_nak = self.setup.val().single_nak;
+                    // Long ago, so that the first mark is answered.
+                    self.contexts.d.next.notified_at = self.now.val().get_bits::<12>(8) ^ 0x800;
                     self.contexts.d.next.page = self.setup.val().page;
                     self.contexts.d.next.peer_ip = self.setup.val().peer_ip;
                     self.contexts.d.next.log_mtu = self.setup.val().log_mtu;
@@ -305,6 +333,9 @@ impl Logic for Sequencer {
                         self.contexts.d.next.woken = true;
                     }
                 }
+            } else if self.packet.val().operation == Operation::ReadResponse {
+                // It is here only for its mark.
+                self.arrival.next.verdict = Verdict::Ignore;
             } else if !self.connected.q.val() {
                 self.rx_no_connection.next = true;
             } else if self.in_debt.q.val() || self.no_room.q.val() {
@@ -333,7 +364,9 @@ impl Logic for Sequencer {
                 self.rx_out_of_order.next = true;
                 self.contexts.d.next.gap_reported = true;
                 self.arrival.next.packet.psn = self.vi.val().psn;
-                self.arrival.next.verdict = Verdict::Gap;
+                if !(self.vi.val().single_nak && self.vi.val().gap_reported) {
+                    self.arrival.next.verdict = Verdict::Gap;
+                }
             } else if !self.well_formed.q.val() {
                 self.arrival.next.verdict = Verdict::Invalid;
                 self.abandons.next = self.vi.val().unreliable;

@@ -10,7 +10,7 @@ mod placer;
 mod records;
 mod rest;
 
-use viaduct_abi::via::status;
+use viaduct_abi::via::{control, status};
 
 use self::context::{Context, Registrar};
 use self::finisher::Finisher;
@@ -83,6 +83,8 @@ pub struct Completer {
     /// The function that those two concern.
     pub resender: Signal<Out, Bits<4>>,
     pub rx_no_connection: Signal<Out, Bit>,
+    /// For one cycle: a reliable VI has had a CNP from its peer.
+    pub notified: Signal<Out, Subject>,
     pub idle: Signal<Out, Bit>,
     contexts: Table<Notice, Context>,
     records: Records,
@@ -104,6 +106,8 @@ pub struct Completer {
     rests: DataReg<Bit>,
     expired: DataReg<Bit>,
     holds_payload: DataReg<Bit>,
+    /// In the job's first `Load`: the requester must hear of congestion, if there is room to say so.
+    slows: Reg<Bit>,
     /// The error bits with which the oldest record retires.
     errors: DataReg<Bits<9>>,
     /// The job ends when the oldest record retires.
@@ -137,6 +141,7 @@ impl Logic for Completer {
         clock!(self, clock, registrar, finisher, replies);
         dff_setup!(self, clock, contexts, state, covered, holds_payload, errors);
         dff_setup!(self, clock, beyond, moot, spent, rests, expired, closes);
+        dff_setup!(self, clock, slows);
         Source::<Completion>::link(&mut self.completions, &mut self.finisher.completions);
         Sink::<Notice>::link(&mut self.notices, &mut self.contexts.sink);
         Source::<Feedback>::link(&mut self.feedback, &mut self.replies.source);
@@ -235,7 +240,14 @@ impl Logic for Completer {
         self.finisher.placer_busy.next = self.placer.busy.val();
         self.finisher.finish.next = false;
 
-        self.replies.sink.valid.next = false;
+        self.slows.d.next = false;
+        self.notified.next.valid = self.slows.q.val() && self.job.val().cause == Cause::Congestion;
+        self.notified.next.function = self.vi.val().owner.function;
+        self.notified.next.vi = self.job.val().vi;
+        self.replies.sink.valid.next = self.slows.q.val();
+        self.replies.sink.data.next.slow = self.slows.q.val();
+        self.replies.sink.data.next.read =
+            self.oldest.val().operation == control::OP_RDMA_READ.to_bits();
         self.replies.sink.data.next.vi = self.job.val().vi;
         self.replies.sink.data.next.weight = self.oldest.val().weight;
         self.replies.sink.data.next.atomic = self.oldest.val().atomic;
@@ -304,6 +316,7 @@ impl Logic for Completer {
                             self.covered.d.next =
                                 self.job.val().frontier - self.vi.val().cursor.psn;
                             self.state.d.next = State::Load;
+                            self.slows.d.next = self.job.val().slows;
                             if !self.vi.val().running
                                 || (self.job.val().remote
                                     && (self.vi.val().unreliable
@@ -311,6 +324,7 @@ impl Logic for Completer {
                             {
                                 self.rx_no_connection.next = self.job.val().remote;
                                 self.covered.d.next = 0xFF_FFFF.into();
+                                self.slows.d.next = false;
                             }
                         }
                     }
@@ -320,7 +334,9 @@ impl Logic for Completer {
             State::Load => {
                 self.state.d.next = State::Examine;
                 self.beyond.d.next = self.covered.q.val().any();
-                self.moot.d.next = self.vi.val().chain.count == 0 || self.old.val();
+                self.moot.d.next = self.vi.val().chain.count == 0
+                    || self.old.val()
+                    || self.job.val().cause == Cause::Congestion;
                 self.backoff.response.next =
                     self.job.val().cause == Cause::Response && !self.old.val();
             }

@@ -19,11 +19,14 @@ struct Timer {
 /// and one alarm coming at a time, and neither can be cancelled.
 ///
 /// All ticks have one length, so they fall due in the order set and only the oldest is watched.
-/// Longer time-outs count ticks.
+/// Longer time-outs count ticks. Their time stands still while the port is paused, as no answer
+/// can come to a packet that has not left.
 #[derive(LogicBlock, Default)]
 pub struct Timers {
     pub clock: Signal<In, Clock>,
     pub now: Signal<In, Bits<32>>,
+    /// No cycle may be left out while this is high.
+    pub paused: Signal<In, Bit>,
     /// Whose tick `set` starts, and whose `alarm` is.
     pub vi: Signal<In, Bits<16>>,
     pub set: Signal<In, Bit>,
@@ -37,6 +40,9 @@ pub struct Timers {
     ticks: Fifo<Timer>,
     countdown: Countdown,
     alarms: Alarms,
+    paused_cycles: Reg<Bits<32>>,
+    /// `now` without those, a cycle later.
+    unpaused: DataReg<Bits<32>>,
 }
 
 impl Timers {
@@ -53,11 +59,16 @@ impl Logic for Timers {
     #[hdl_gen]
     fn update(&mut self) {
         clock!(self, clock, ticks, countdown, alarms);
+        dff_setup!(self, clock, paused_cycles, unpaused);
+        if self.paused.val() {
+            self.paused_cycles.d.next = self.paused_cycles.q.val() + 1;
+        }
+        self.unpaused.d.next = self.now.val() - self.paused_cycles.q.val();
         self.ticks.sink.valid.next = self.set.val();
         self.ticks.sink.data.next.vi = self.vi.val();
-        self.ticks.sink.data.next.deadline = self.now.val() + tuning::TICK_CYCLES.to_bits();
+        self.ticks.sink.data.next.deadline = self.unpaused.q.val() + tuning::TICK_CYCLES.to_bits();
 
-        self.countdown.now.next = self.now.val();
+        self.countdown.now.next = self.unpaused.q.val();
         self.countdown.deadline.next = self.ticks.source.data.val().deadline;
         self.due.valid.next = self.countdown.passed.val();
         self.due.data.next = self.ticks.source.data.val().vi;

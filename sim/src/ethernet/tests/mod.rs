@@ -1,6 +1,7 @@
 //! The network against scripted cards.
 
 mod bench;
+mod congestion;
 mod faults;
 mod links;
 mod xgmii;

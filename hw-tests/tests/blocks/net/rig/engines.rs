@@ -16,6 +16,7 @@ pub enum Delivery {
     Packet { source_ip: u32, packet: Packet },
     Unsupported { qpn: u32, psn: u32 },
     Raw(Vec<u8>),
+    Notification { qpn: u32 },
 }
 
 impl Delivery {
@@ -29,7 +30,8 @@ impl Delivery {
     }
 
     fn is_response(&self) -> bool {
-        matches!(self, Self::Packet { packet, .. } if (0x0D..=0x12).contains(&packet.opcode))
+        matches!(self, Self::Notification { .. })
+            || matches!(self, Self::Packet { packet, .. } if (0x0D..=0x12).contains(&packet.opcode))
     }
 
     fn of(incoming: &Value, first_vi: u16, mut payload: Vec<u8>) -> Self {
@@ -46,6 +48,10 @@ impl Delivery {
         if fields.is("operation", Operation::Unsupported) {
             assert!(payload.is_empty());
             return Self::Unsupported { qpn, psn };
+        }
+        if fields.is("operation", Operation::Notification) {
+            assert!(payload.is_empty());
+            return Self::Notification { qpn };
         }
         let fits = |opcode: &u8| {
             let (operation, starts, ends) = wire::meaning(*opcode);
@@ -87,6 +93,8 @@ pub struct Engine {
     /// The chance that it releases nothing in a cycle.
     pub reluctance: f64,
     pub deliveries: Vec<Delivery>,
+    /// How many have come with a mark of congestion.
+    pub marked: usize,
     /// The function of each delivery.
     recipients: Vec<u8>,
     /// The offset and bytes of each payload that it has not released.
@@ -122,6 +130,7 @@ impl Engines {
             stream: bench.monitor(name, stall).steady(),
             reluctance: stall,
             deliveries: Vec::new(),
+            marked: 0,
             recipients: Vec::new(),
             held: VecDeque::new(),
         });
@@ -178,6 +187,7 @@ impl Engines {
                 }
                 let function = incoming.get("function") as u8;
                 engine.recipients.push(function);
+                engine.marked += usize::from(incoming.flag("marked"));
                 engine
                     .deliveries
                     .push(Delivery::of(&incoming, self.first_vis[&function], payload));

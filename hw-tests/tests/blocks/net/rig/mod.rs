@@ -21,7 +21,14 @@ pub use sending::{Payload, Sending};
 
 static MODEL: LazyLock<Model> = LazyLock::new(|| Model::new(Network::default));
 
-const TOTALS: [&str; 4] = ["tx_frames", "tx_bytes", "rx_frames", "rx_bytes"];
+const TOTALS: [&str; 6] = [
+    "tx_frames",
+    "tx_bytes",
+    "rx_frames",
+    "rx_bytes",
+    "rx_marked",
+    "rx_pauses_ignored",
+];
 const PASSAGES: [&str; 5] = ["granted", "acknowledged", "sent", "received", "forged"];
 const DROPS: [&str; 6] = [
     "rx_bad_fcs",
@@ -53,6 +60,8 @@ pub struct Rig {
     pub sent: Vec<Sent>,
     /// Whom each departure was reported to, with its VI and PSN.
     pub departures: Vec<(String, u64, u64)>,
+    /// The quanta of each pause that the block has asked for.
+    pub pauses: Vec<u64>,
     hosts: [Host; 9],
     /// The function and bytes that each of [`PASSAGES`] has reported.
     passages: BTreeMap<&'static str, Vec<(u8, usize)>>,
@@ -77,6 +86,7 @@ impl Rig {
             tx_stall: stall,
             sent: Vec::new(),
             departures: Vec::new(),
+            pauses: Vec::new(),
             hosts: [CARD; 9],
             passages: BTreeMap::new(),
             unfinished: None,
@@ -123,6 +133,9 @@ impl Rig {
                 let report = (passage.get("function") as u8, passage.get("bytes") as usize);
                 self.passages.entry(name).or_default().push(report);
             }
+        }
+        if self.bench.flag("pause.valid") {
+            self.pauses.push(self.bench.get("pause.quanta"));
         }
         let departure = self.bench.value("departure");
         let report = departure.variant("report");
