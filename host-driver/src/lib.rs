@@ -23,6 +23,7 @@ pub mod protocol;
 pub mod runtime;
 pub mod settings;
 pub mod simulator;
+pub mod tap;
 pub mod text;
 pub mod vfio;
 pub mod words;

@@ -5,7 +5,6 @@ use std::path::Path;
 use anyhow::Result;
 use viaduct_driver::agent::Route;
 
-use super::options::check_gateway;
 use super::{Options, values};
 use crate::settings::{self, Entry, Kind, Mistake};
 use crate::simulation::values::time_scale;
@@ -15,8 +14,8 @@ const KIND: Kind = Kind {
     example: "address = \"10.0.0.1/24\"",
     least: "for the defaults, write version = 1",
 };
-const KEYS: &str =
-    "version, pci, address, gateway, mac, mtu, fec, group, socket, hosts, profiles and time-scale";
+const KEYS: &str = "version, pci, address, gateway, mac, mtu, tap, fec, group, socket, hosts, \
+    profiles and time-scale";
 
 pub fn read(path: &Path) -> Result<Options> {
     Ok(KIND.read(path, |entries| parse(entries, path))?)
@@ -31,6 +30,7 @@ fn parse(entries: &[Entry], file: &Path) -> Result<Options, Mistake> {
             "gateway" => options.gateway = Some(entry.parse(values::host)?),
             "mac" => options.mac = Some(entry.parse(values::mac)?),
             "mtu" => options.mtu = Some(entry.parse(values::mtu)?),
+            "tap" => options.tap = Some(entry.parse(str::parse)?),
             "fec" => options.fec = Some(entry.parse(values::fec)?),
             "group" => options.group = Some(entry.parse(values::group)?),
             "socket" => options.socket = Some(entry.parse(path)?),
@@ -41,7 +41,8 @@ fn parse(entries: &[Entry], file: &Path) -> Result<Options, Mistake> {
         }
         // The settings before this one agree, so any complaint is about this one.
         if let (Some((address, prefix)), gateway) = (options.address, options.gateway) {
-            check_gateway(address, Route { prefix, gateway }).map_err(|it| entry.mistake(it))?;
+            let agreed = Route { prefix, gateway }.check_gateway(address);
+            agreed.map_err(|it| entry.mistake(it))?;
         }
     }
     Ok(options)

@@ -17,6 +17,7 @@ use viaduct_abi::adapters::functions;
 use viaduct_driver::Agent;
 use viaduct_driver::adapters::FolderStore;
 use viaduct_driver::addresses::mac_text;
+use viaduct_driver::tap::Interface;
 use viaduct_driver::vfio::{Card, Host, News, Server, Socket, keep_serving};
 
 use crate::launch::signals::Signals;
@@ -36,6 +37,7 @@ fn serve(host: &Host, settings: Settings) -> Result<()> {
         News::Links(links) => log(&format!("the link is {links}")),
         News::Lost(problem) => log(&format!("{}; starting again", problem.cause())),
         News::Waiting(reason) => log(&format!("trying each second, as {reason}")),
+        News::Untapped(error) => log(&format!("{error}; going on without it")),
     })?;
     log("stopped");
     Ok(())
@@ -73,7 +75,13 @@ fn start(host: &Host, settings: &Settings) -> Result<Server> {
             settings.profiles
         )),
     }
-    Ok(Server::new(agent, socket, settings.access.clone()))
+    let server = Server::new(agent, socket, settings.access.clone());
+    let Some(name) = &settings.tap else {
+        return Ok(server);
+    };
+    let interface = Interface::open(name, mac, (address, prefix))?;
+    log(&format!("it carries ordinary IP as {name}"));
+    Ok(server.with_interface(interface))
 }
 
 /// The card is served even if nobody reads this.

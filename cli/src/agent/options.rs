@@ -3,18 +3,17 @@
 use std::net::Ipv4Addr;
 use std::path::{self, Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use viaduct_driver::addresses::local_mac;
 use viaduct_driver::agent::{Config, Route};
 use viaduct_driver::channel::{Access, Group};
 use viaduct_driver::hosts::HostsFile;
+use viaduct_driver::tap::TapName;
 use viaduct_driver::vfio::{self, Fec, Host, PciAddress};
 
 use super::{file, values};
-use crate::simulation::values::time_scale;
+use crate::simulation::values::{ETHERNET_MTU, time_scale};
 
-/// With its headers, a packet of the next size up would not fit a network whose MTU is 1500.
-const DEFAULT_MTU: u32 = 1024;
 const STATE_FOLDER: &str = "/var/lib/viaduct";
 
 #[derive(clap::Args, Clone, Debug, Default, PartialEq)]
@@ -34,6 +33,9 @@ pub struct Options {
     /// The path MTU: 256, 512, 1024, or with jumbo frames 2048 or 4096 [default: 1024]
     #[arg(long, value_name = "BYTES", value_parser = values::mtu, allow_negative_numbers = true)]
     pub(super) mtu: Option<u32>,
+    /// Show the card to Linux as this TAP interface, so that it carries ordinary IP too
+    #[arg(long, value_name = "NAME")]
+    pub(super) tap: Option<TapName>,
     /// Forward error correction: rs, off, or auto for rs if the port has it [default: auto]
     #[arg(long, value_name = "MODE", value_parser = values::fec)]
     pub(super) fec: Option<Fec>,
@@ -62,6 +64,7 @@ pub struct Options {
 pub(super) struct Settings {
     pub pci: PciAddress,
     pub config: Config,
+    pub tap: Option<TapName>,
     pub fec: Fec,
     pub access: Access,
     pub socket: PathBuf,
@@ -86,7 +89,7 @@ impl Options {
         )?;
         let gateway = flags.gateway.or(file.gateway);
         let route = Route { prefix, gateway };
-        check_gateway(address, route)?;
+        route.check_gateway(address).map_err(anyhow::Error::msg)?;
         let hosts = flags.hosts.or(file.hosts).map(|it| HostsFile::read(&it));
         let hosts = (hosts.transpose()).map_err(|mistake| anyhow!("the hosts file {mistake}"))?;
         let mac = flags.mac.or(file.mac);
@@ -99,11 +102,12 @@ impl Options {
                 mac: mac.unwrap_or_else(|| default_mac(host, pci, address)),
                 address,
                 route,
-                mtu: flags.mtu.or(file.mtu).unwrap_or(DEFAULT_MTU),
+                mtu: flags.mtu.or(file.mtu).unwrap_or(ETHERNET_MTU),
                 hosts: hosts.unwrap_or_default().0,
                 // Each start draws its own.
                 seed: 0,
             },
+            tap: flags.tap.or(file.tap),
             fec: flags.fec.or(file.fec).unwrap_or_default(),
             access: Access::new(flags.group.or(file.group)),
             socket: path::absolute(socket.unwrap_or_else(|| vfio::socket_of(pci)))?,
@@ -111,18 +115,6 @@ impl Options {
             time_scale: flags.time_scale.or(file.time_scale).unwrap_or(1.0),
         })
     }
-}
-
-pub(super) fn check_gateway(address: Ipv4Addr, route: Route) -> Result<()> {
-    let Some(gateway) = route.gateway else {
-        return Ok(());
-    };
-    ensure!(
-        gateway != address && route.joins(address, gateway) && !values::is_end(gateway, route),
-        "the gateway {gateway} is not another host on the subnet of {address}/{}; correct one of them",
-        route.prefix
-    );
-    Ok(())
 }
 
 /// An address that is locally administered, the same at each start, and another for each slot and

@@ -118,6 +118,7 @@ fn the_sample_reads_as_it_is_and_with_every_key_in_force() {
         .write("whole", whole.collect::<Vec<_>>().join("\n"));
     let options = file::read(&machine.path("whole")).unwrap();
     assert_eq!((options.mtu, options.fec), (Some(1024), Some(Fec::Auto)));
+    assert_eq!(options.tap, Some("via0".parse().unwrap()));
 }
 
 #[test]
@@ -153,6 +154,7 @@ fn a_mistake_is_named_with_its_mend_and_in_a_file_with_its_line() {
         ("address", "10.0.0.255/24", "nor its last"),
         ("address", "127.0.0.1/8", "one host"),
         ("gateway", "224.0.0.1", "one host"),
+        ("tap", "a/b", "up to 15 bytes"),
         ("mac", "01:00:5e:00:00:01", "even first byte"),
         ("mac", "00:00:00:00:00:00", "one card"),
         ("mac", "02:00:00", "six bytes"),

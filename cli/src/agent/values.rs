@@ -16,16 +16,10 @@ pub fn address(text: &str) -> Parsed<(Ipv4Addr, u8)> {
     let prefix = prefix.trim().parse().ok().filter(|it| *it <= 32);
     let (address, prefix) = (host(address)?, prefix.ok_or(FORM)?);
     let gateway = None;
-    match is_end(address, Route { prefix, gateway }) {
+    match (Route { prefix, gateway }).is_end(address) {
         true => Err("give a host's address, which is neither the subnet's first nor its last"),
         false => Ok((address, prefix)),
     }
-}
-
-/// Whether an address stands for its whole subnet. One of just two addresses has none such.
-pub fn is_end(address: Ipv4Addr, route: Route) -> bool {
-    let mask = route.host_mask();
-    mask > 1 && [0, mask].contains(&(address.to_bits() & mask))
 }
 
 pub fn mtu(text: &str) -> Parsed<u32> {

@@ -42,6 +42,23 @@ impl Route {
         (own.to_bits() ^ host.to_bits()) & !self.host_mask() == 0
     }
 
+    /// Whether an address stands for its whole subnet. One of just two addresses has none such.
+    pub fn is_end(&self, address: Ipv4Addr) -> bool {
+        let mask = self.host_mask();
+        mask > 1 && [0, mask].contains(&(address.to_bits() & mask))
+    }
+
+    /// Fails unless the gateway, if there is one, is another host on the subnet of `own`.
+    pub fn check_gateway(&self, own: Ipv4Addr) -> Result<(), String> {
+        let is_unfit = |it: &Ipv4Addr| *it == own || !self.joins(own, *it) || self.is_end(*it);
+        self.gateway.filter(is_unfit).map_or(Ok(()), |gateway| {
+            Err(format!(
+                "the gateway {gateway} is not another host on the subnet of {own}/{}; correct one of them",
+                self.prefix
+            ))
+        })
+    }
+
     /// Whose MAC address the frames from `own` to `host` go to, if there is a way.
     pub fn next_hop(&self, own: Ipv4Addr, host: Ipv4Addr) -> Option<Ipv4Addr> {
         self.joins(own, host).then_some(host).or(self.gateway)

@@ -10,6 +10,7 @@ mod commands;
 mod config;
 mod connections;
 mod functions;
+mod ip;
 mod loopback;
 mod manager;
 mod names;
@@ -84,6 +85,7 @@ pub struct Agent<D: Device> {
     events: CompletionRing,
     event_memory: DmaBuffer,
     port: Port,
+    kept: ip::Kept,
     /// The port's settings, as the back end made them.
     port_control: PortControl,
     space: Space,
@@ -202,8 +204,13 @@ impl<D: Device> Agent<D> {
             return self.arm();
         }
         self.end_batch();
-        while let Some(frame) = self.port.receive() {
+        // A flood must not keep the agent from its timers and clients. It comes back for the rest.
+        for _ in 0..port::DEPTH {
+            let Some(frame) = self.port.receive() else {
+                break;
+            };
             self.frame_arrived(&frame);
+            self.pass_on(frame);
             handled += 1;
         }
         self.run_timers();

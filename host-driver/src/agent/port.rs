@@ -13,10 +13,9 @@ use crate::Device;
 use crate::memory::{DmaBuffer, WorkRing, work_ring_bytes};
 
 const LOG_DEPTH: u8 = 8;
-const DEPTH: usize = 1 << LOG_DEPTH;
-/// A slot holds a descriptor, then a frame. A longer frame is neither ARP nor connection
-/// management, so it may as well fail.
-const SLOT_BYTES: usize = 512;
+pub(super) const DEPTH: usize = 1 << LOG_DEPTH;
+/// A slot holds a descriptor, then a frame of ordinary Ethernet. A longer frame fails.
+const SLOT_BYTES: usize = 2048;
 const FRAME_OFFSET: usize = descriptor::ALIGNMENT as usize;
 /// The longest frame that fits a slot.
 pub(super) const FRAME_BYTES: usize = SLOT_BYTES - FRAME_OFFSET;
@@ -101,6 +100,12 @@ impl Port {
         }
     }
 
+    /// How many more frames of ordinary IP may be sent. They get a quarter of the queue, so that
+    /// connection management never waits long behind them.
+    pub fn spare_room(&self) -> usize {
+        (DEPTH / 4).saturating_sub(self.sends.used() + self.backlog.len())
+    }
+
     /// Gives the card as many queued frames as it has room for.
     pub fn flush(&mut self, device: &mut impl Device) {
         while self.sends.reap(&self.memory).is_some() {}
@@ -163,8 +168,12 @@ impl Queue {
         }
     }
 
+    fn used(&self) -> usize {
+        self.ring.producer().wrapping_sub(self.consumer).into()
+    }
+
     fn is_full(&self) -> bool {
-        usize::from(self.ring.producer().wrapping_sub(self.consumer)) == DEPTH
+        self.used() == DEPTH
     }
 
     /// The offset of the slot of entry `index`.

@@ -33,8 +33,8 @@ pub struct Probe<D: Device> {
 impl<D: Device> Probe<D> {
     /// The card's MAC address: one that is locally administered.
     pub const MAC: u64 = 0x0256_4941_0000;
-    /// The longest frame that it sends or receives.
-    pub const FRAME_BYTES: usize = port::FRAME_BYTES;
+    /// The longest frame that it sends.
+    pub const FRAME_BYTES: usize = 448;
 
     /// Maps memory, and queues the commands. The card answers them by DMA writes, and reads nothing.
     pub fn new(mut device: D) -> io::Result<Self> {

@@ -117,6 +117,7 @@ impl<D: Device> Agent<D> {
             events: CompletionRing::new(0, log_events),
             event_memory,
             port,
+            kept: None,
             port_control,
             space,
             reserved_bytes: 0,

@@ -10,6 +10,7 @@ use rustix::io::retry_on_intr;
 
 use super::{Function, Problem, Server};
 use crate::protocol::Links;
+use crate::tap::TapError;
 
 /// The pause before each attempt. Programs let go of the function meanwhile.
 const PAUSE: Timespec = Timespec {
@@ -26,6 +27,8 @@ pub enum News {
     Lost(Problem),
     /// Why no new agent can start yet. A reason is not repeated.
     Waiting(String),
+    /// The card is served without its TAP interface from now on.
+    Untapped(TapError),
 }
 
 /// Runs a server until `stop` can be read. If its function is lost and the card is shared, it calls
@@ -37,7 +40,7 @@ pub fn keep_serving<F: Function>(
     mut report: impl FnMut(News),
 ) -> Result<(), Problem> {
     loop {
-        let problem = match server.serve(stop, |links| report(News::Links(links))) {
+        let problem = match server.serve(stop, &mut report) {
             Err(problem) if problem.is_loss() && server.is_shared() => problem,
             outcome => return outcome,
         };

@@ -11,10 +11,11 @@ use viaduct_abi::doorbells::page_offset;
 use viaduct_abi::registers::register;
 
 use super::alarm::Alarm;
-use super::{Card, Function, Problem, Socket, Vfio};
+use super::{Card, Function, News, Problem, Socket, Vfio};
 use crate::channel::greeting::Welcome;
 use crate::channel::{Access, Peer};
 use crate::protocol::Links;
+use crate::tap::Interface;
 use crate::{Agent, Device, Page};
 
 const AGENT_PAGE: Page = Page(reserved::AGENT_PAGE);
@@ -33,6 +34,7 @@ pub struct Server<F: Function = Vfio> {
     socket: Socket,
     access: Access,
     alarm: Alarm,
+    interface: Option<Interface>,
     /// False from a failure to accept, for want of descriptors say, until the next round.
     listening: bool,
 }
@@ -51,14 +53,26 @@ impl<F: Function> Server<F> {
             clients: Vec::new(),
             socket,
             access,
+            interface: None,
             listening: true,
         }
     }
 
+    /// The same, with the card carrying ordinary IP for this interface.
+    pub fn with_interface(mut self, interface: Interface) -> Self {
+        self.agent.keep_frames();
+        self.interface = Some(interface);
+        self
+    }
+
     /// Serves until `stop` can be read, or the card is lost. It tells `report` the state of the
     /// links at the start, and whenever that changes.
-    pub fn run(mut self, stop: BorrowedFd, report: impl FnMut(Links)) -> Result<(), Problem> {
-        self.serve(stop, report)
+    pub fn run(mut self, stop: BorrowedFd, mut report: impl FnMut(Links)) -> Result<(), Problem> {
+        self.serve(stop, |news| {
+            if let News::Links(links) = news {
+                report(links);
+            }
+        })
     }
 
     pub(super) fn is_shared(&self) -> bool {
@@ -68,7 +82,7 @@ impl<F: Function> Server<F> {
     pub(super) fn serve(
         &mut self,
         stop: BorrowedFd,
-        mut report: impl FnMut(Links),
+        mut report: impl FnMut(News),
     ) -> Result<(), Problem> {
         let (mut round, mut known) = (Instant::now(), None::<Links>);
         loop {
@@ -84,14 +98,18 @@ impl<F: Function> Server<F> {
                         self.agent.link_lost();
                     }
                     if known.replace(links) != Some(links) {
-                        report(links);
+                        if let Some(interface) = &self.interface {
+                            // An adapter reaches the card's others without the link.
+                            interface.set_carrier(links.up || self.agent.is_shared());
+                        }
+                        report(News::Links(links));
                     }
                 }
             }
             let rings = self.alarm();
             let ready = self.look(stop, rings.map_or(round, |rings| rings.min(round)))?;
-            let (&[stopped, recalled, interrupted, called], speakers) =
-                ready.split_first_chunk().expect("four come first");
+            let (&[stopped, recalled, interrupted, called, tapped], speakers) =
+                ready.split_first_chunk().expect("five come first");
             if stopped {
                 return self.wind_down();
             } else if recalled {
@@ -106,6 +124,11 @@ impl<F: Function> Server<F> {
             // What the agent made of a card that has gone is not passed on.
             self.agent.device().check()?;
             self.tell();
+            if let Some(interface) = &mut self.interface
+                && let Err(error) = interface.exchange(&mut self.agent, tapped)
+            {
+                report(News::Untapped(error));
+            }
             if called {
                 self.accept();
             }
@@ -118,16 +141,19 @@ impl<F: Function> Server<F> {
         self.alarm.set(deadline, self.agent.device().clock())
     }
 
-    /// Says which are ready of `stop`, the recall, the interrupt, the socket and each client.
+    /// Says which are ready of `stop`, the recall, the interrupt, the socket, the interface and
+    /// each client.
     fn look(&mut self, stop: BorrowedFd, until: Instant) -> Result<Vec<bool>, Problem> {
+        let tap = (self.interface.as_ref()).and_then(|it| it.interest(&self.agent));
         let card = &*self.agent.device();
         let readable = |file| PollFd::from_borrowed_fd(file, PollFlags::IN);
+        let nothing = || PollFd::from_borrowed_fd(stop, PollFlags::empty());
         let callers = match self.listening {
             true => self.socket.listener.interest(),
-            false => PollFd::from_borrowed_fd(stop, PollFlags::empty()),
+            false => nothing(),
         };
         let mut all = Vec::from([stop, card.recall(), card.interrupt(AGENT_PAGE)].map(readable));
-        all.push(callers);
+        all.extend([callers, tap.map_or_else(nothing, readable)]);
         all.extend(self.clients.iter().map(|client| client.peer.interest()));
         let sleep = || Timespec::try_from(until.saturating_duration_since(Instant::now())).ok();
         retry_on_intr(|| poll(&mut all, sleep().as_ref())).map_err(Problem::system("wait"))?;

@@ -176,7 +176,7 @@ fn when_a_node_dies_every_vi_breaks_for_its_own_cause() {
             .iter()
             .all(|cause| *cause == Cause::Fault(fault::DESCRIPTOR))
     );
-    assert!(crowd.rig.card(0).pinned_bytes() <= 3 << 19);
+    assert!(crowd.rig.card(0).pinned_bytes() <= 2150 << 10);
 }
 
 #[test]

@@ -66,6 +66,7 @@ impl Kept {
             News::Links(_) => "serving".into(),
             News::Lost(problem) => format!("lost: {problem}"),
             News::Waiting(reason) => format!("waiting: {reason}"),
+            News::Untapped(error) => format!("untapped: {error}"),
         }
     }
 
