@@ -38,6 +38,9 @@ provided() {
     libc6-dev) cc -E - <<<'#include <stdio.h>' &>/dev/null ;;
     zlib1g-dev) cc -E - <<<'#include <zlib.h>' &>/dev/null ;;
     tcl) exists tclsh ;;
+    iproute2) exists ip ;;
+    iputils-ping) [[ $(ping -V 2>&1) == *iputils* ]] ;;
+    util-linux) exists unshare && exists nsenter && exists setpriv ;;
     openfpgaloader) exists openFPGALoader ;;
     systemd) exists systemd-analyze && exists systemd-sysusers ;;
     debian-archive-keyring) [[ -f /usr/share/keyrings/$1.gpg ]] ;;
@@ -119,15 +122,17 @@ install_python_packages() {
 linker=(gcc libc6-dev)
 model=("${linker[@]}" g++ verilator zlib1g-dev)
 lints=(python3 python3-venv shellcheck)
+networks=(iproute2 iputils-ping util-linux)
 case ${1-} in
 install | bench | block) packages=("${model[@]}") ;;
 demo) packages=("${model[@]}" pkg-config) ;;
 guest) packages=("${model[@]}" debian-archive-keyring) ;;
+soak) packages=("${model[@]}" "${networks[@]}" debian-archive-keyring) ;;
 synth) packages=("${linker[@]}" python3 yosys) ;;
 route) packages=("${linker[@]}" python3 python3-venv yosys) ;;
 lint) packages=("${model[@]}" "${lints[@]}") ;;
-test) packages=("${model[@]}" "${lints[@]}" pkg-config tshark yosys iverilog libpython3-dev tcl openfpgaloader systemd debian-archive-keyring) ;;
-*) fail "name one of: install, bench, block, demo, guest, synth, route, lint, test" ;;
+test) packages=("${model[@]}" "${lints[@]}" "${networks[@]}" pkg-config tshark yosys iverilog libpython3-dev tcl openfpgaloader systemd debian-archive-keyring) ;;
+*) fail "name one of: install, bench, block, demo, guest, soak, synth, route, lint, test" ;;
 esac
 
 check_rust

@@ -24,6 +24,11 @@ TOOLS = {
     "openFPGALoader": "",
     "iverilog": "",
     "tclsh": "",
+    "ip": "",
+    "ping": "echo ping from iputils 20221126",
+    "unshare": "",
+    "nsenter": "",
+    "setpriv": "",
     "systemd-analyze": "",
     "systemd-sysusers": "",
     "python3": """
@@ -102,6 +107,12 @@ class SetupTest(unittest.TestCase):
         self.remove("sudo")
         self.stand_in("python3", "[[ $2 != *CDLL* ]] && echo Python 3.11.2")
         self.assert_refuses("test", "apt-get install libpython3-dev\n")
+
+    def test_the_network_tests_need_ip_and_the_ping_of_iputils(self):
+        self.remove("sudo", "ip")
+        self.stand_in("ping", "echo BusyBox")
+        for target in ["test", "soak"]:
+            self.assert_refuses(target, "apt-get install iproute2 iputils-ping\n")
 
     def test_root_does_without_sudo(self):
         self.stand_in("id", "echo 0")

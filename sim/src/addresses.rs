@@ -2,6 +2,7 @@
 
 use crate::ethernet::GROUP_BIT;
 use std::net::Ipv4Addr;
+use viaduct_driver::agent::Route;
 use viaduct_driver::protocol::MAX_HOST_NAME_BYTES;
 
 /// How a node is known on the network.
@@ -11,6 +12,7 @@ pub struct NodeAddress {
     /// As a number whose top byte goes first on the wire.
     pub mac: u64,
     pub ip: Ipv4Addr,
+    pub route: Route,
 }
 
 /// One part of a [`NodeAddress`].
@@ -45,6 +47,7 @@ impl NodeAddress {
             name: format!("node{node}"),
             mac: 0x02 << 40 | u64::from(ip.to_bits()),
             ip,
+            route: Route::default(),
         }
     }
 
@@ -94,7 +97,12 @@ impl NodeAddress {
 
     /// What to give in place of a part, if it is not valid for `node`.
     fn remedy(&self, node: usize, part: AddressPart) -> Option<String> {
-        let Self { name, mac, ip } = self;
+        let Self {
+            name,
+            mac,
+            ip,
+            route,
+        } = self;
         match part {
             AddressPart::Name => {
                 let name = name.to_ascii_lowercase();
@@ -121,7 +129,16 @@ impl NodeAddress {
             }
             AddressPart::Ip => {
                 let is_host = matches!(ip.octets()[0], 1..=126 | 128..=223);
-                (!is_host).then(|| "give the address of one host, such as 192.168.1.10".into())
+                let remedy = if !is_host {
+                    "give the address of one host, such as 192.168.1.10"
+                } else if route.is_end(*ip) {
+                    "give a host's address, which is neither the subnet's first nor its last"
+                } else if route.gateway.is_some() && route.prefix == 0 {
+                    "with a gateway, give a prefix length too, such as 10.0.0.1/24"
+                } else {
+                    return route.check_gateway(*ip).err();
+                };
+                Some(remedy.into())
             }
             AddressPart::Mac => (*mac == 0 || mac & GROUP_BIT != 0 || mac >> 48 != 0)
                 .then(|| "give the address of one card, such as 02:00:00:00:00:01".into()),

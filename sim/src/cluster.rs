@@ -4,6 +4,7 @@ mod accesses;
 mod hosts;
 mod links;
 mod meter;
+mod outside;
 mod seats;
 mod watch;
 

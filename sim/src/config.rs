@@ -1,6 +1,6 @@
 //! What to simulate, and what to record of it.
 
-use crate::{Error, Faults, NodeAddress, SharedCard, ethernet, model, pcie};
+use crate::{Error, Faults, NodeAddress, SharedCard, Surroundings, ethernet, model, pcie};
 use serde::Serialize;
 use std::ffi::OsString;
 use std::ops::Range;
@@ -28,6 +28,7 @@ pub struct Config {
     pub switch_buffer: Option<usize>,
     /// Each cage holds a loopback plug in place of a cable, so each card gets its own frames back.
     pub plug: bool,
+    pub surroundings: Surroundings,
     pub faults: Faults,
     /// Fixes every random choice. `VIADUCT_SEED`.
     pub seed: Option<u64>,
@@ -61,6 +62,7 @@ impl Default for Config {
             addresses: Vec::new(),
             switch_buffer: None,
             plug: false,
+            surroundings: Surroundings::default(),
             faults: Faults::NONE,
             seed: None,
             mtu: 4096,
@@ -189,7 +191,8 @@ impl Config {
 
     /// The buffer of each port of the switch, if there is a switch.
     pub(crate) fn switch_buffer_bytes(&self) -> Option<usize> {
-        let default = (self.cards().len() != 2 && !self.plug).then_some(DEFAULT_SWITCH_BUFFER);
+        let is_needed = self.cards().len() != 2 || !self.surroundings.ports.is_empty();
+        let default = (is_needed && !self.plug).then_some(DEFAULT_SWITCH_BUFFER);
         self.switch_buffer.or(default)
     }
 
@@ -207,6 +210,7 @@ impl Config {
             .map(|node| self.address(node))
             .collect();
         NodeAddress::check_all(&addresses).map_err(Error::Address)?;
+        self.check_surroundings()?;
         for card in 0..self.shared.len() {
             self.drafts(card, &Default::default())?;
         }

@@ -34,6 +34,12 @@ pub enum Error {
          raise `ulimit -n`, or set TMPDIR to a directory that can hold sockets"
     )]
     Socket { path: PathBuf, reason: String },
+    /// A port of the switch cannot lead where it should.
+    #[error("cannot open the outside port {port:?}: {reason}")]
+    Outside { port: String, reason: String },
+    /// A node's card cannot be shown to Linux.
+    #[error("node{node} cannot have its TAP interface: {reason}")]
+    Interface { node: usize, reason: String },
     /// See [`Stepped::interrupt`](crate::Stepped::interrupt).
     #[error("the run was interrupted")]
     Interrupted,

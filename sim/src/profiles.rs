@@ -91,7 +91,7 @@ impl Config {
     /// What these settings say of a function, if a node with a rank has it.
     fn draft(&self, card: usize, function: u8) -> Option<Draft> {
         let adapter = self.shared[card].adapters.get(usize::from(function) - 1)?;
-        let NodeAddress { name, mac, ip } = self.address(adapter.node);
+        let NodeAddress { name, mac, ip, .. } = self.address(adapter.node);
         // A node's name may be longer than an adapter's.
         let names = [name, NodeAddress::of(adapter.node).name];
         Some(Draft {

@@ -28,7 +28,7 @@ impl Cluster {
         agent::Config {
             mac: own.mac,
             address: own.ip,
-            route: agent::Route::default(),
+            route: own.route,
             mtu: self.config().mtu,
             hosts: hosts.collect(),
             seed: self.seed(),

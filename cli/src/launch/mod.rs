@@ -41,6 +41,8 @@ pub struct ClusterOptions {
     link_stats: bool,
     #[command(flatten)]
     simulation: simulation::Options,
+    #[command(flatten)]
+    network: simulation::Network,
 }
 
 #[derive(clap::Args)]
@@ -71,6 +73,7 @@ pub fn run(options: &RunOptions) -> Result<()> {
     // The cards go on while the programs are stopped, for those that close down in good order.
     keeper.stop();
     let simulated = simulated.and_then(|()| simulator.run_until_readable(&[keeper.as_fd()]));
+    let simulated = simulated.and_then(|()| simulator.wind_down(&[signals.as_fd()]));
     let recorded = finish(launch.simulator, &options.cluster);
     let outcome = launch.keeper.outcome();
 
@@ -119,11 +122,15 @@ fn finish(simulator: FreeRunning, options: &ClusterOptions) -> Result<(), viaduc
             reordered,
             switch_dropped,
         } = simulator.network_counters();
+        let outside = simulator.outside_counters().map_or(String::new(), |it| {
+            let (received, sent, dropped) = (it.received, it.sent, it.dropped);
+            format!(" outside_in={received} outside_out={sent} outside_dropped={dropped}")
+        });
         // The run has not failed if nobody is left to read this.
         let _ = writeln!(
             io::stderr(),
             "frames={frames} lost={lost} corrupted={corrupted} duplicated={duplicated} \
-             reordered={reordered} switch_dropped={switch_dropped}"
+             reordered={reordered} switch_dropped={switch_dropped}{outside}"
         );
     }
     simulator.finish()
@@ -149,7 +156,8 @@ impl Launch {
         guests: Option<&Guests>,
     ) -> Result<Self> {
         let settings = options.simulation.with_file()?;
-        let config = settings.config(options.nodes.or(settings.nodes).unwrap_or(2))?;
+        let nodes = options.nodes.or(settings.nodes).unwrap_or(2);
+        let config = settings.free_config(nodes, &options.network)?;
         let time_scale = options.time_scale.or(settings.time_scale).unwrap_or(1.0);
         let guests = guests.map_or(Ok(Vec::new()), |guests| guests.nodes(&config))?;
         // The recordings of an earlier run are not to be lost to a slip in the program's name.

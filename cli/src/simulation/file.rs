@@ -4,10 +4,12 @@ use std::path::Path;
 
 use anyhow::Result;
 use toml::de::DeTable;
+use viaduct_driver::addresses::host;
+use viaduct_driver::agent::Route;
 use viaduct_sim::{AddressPart, NodeAddress, SharedCard};
 
 use super::cards::{self, ADAPTER_KEYS};
-use super::{Options, values};
+use super::{Options, network, values};
 use crate::settings::{self, Entry, Kind, Mistake};
 
 const KIND: Kind = Kind {
@@ -17,7 +19,7 @@ const KIND: Kind = Kind {
 };
 const KEYS: &str = "version, board, seed, mtu, hostile, split-completions, loss, corrupt, \
     duplicate, reorder, switch-buffer, plug, shared, pcap, trace, trace-window, log, time-scale, \
-    nodes, [[node]] and [[card]]";
+    outside, outside-wait, nodes, [[node]] and [[card]]";
 const MAX_NODES: usize = 254;
 
 pub fn read(path: &Path) -> Result<Options> {
@@ -47,6 +49,8 @@ fn parse(entries: &[Entry], file: &Path) -> Result<Options, Mistake> {
             "trace-window" => options.trace_window = Some(entry.parse(values::window)?),
             "log" => options.log = Some(entry.parse(path)?),
             "time-scale" => options.time_scale = Some(entry.parse(values::time_scale)?),
+            "outside" => options.network.outside.extend(network::ports(entry, file)?),
+            "outside-wait" => options.network.outside_wait = Some(entry.parse(values::wait)?),
             "nodes" if !entry.value.is_array() => options.nodes = Some(entry.parse(values::nodes)?),
             "node" | "nodes" => tables.extend(tables_of(entry, "node")?),
             "card" | "cards" => card_tables.extend(tables_of(entry, "card")?),
@@ -71,6 +75,15 @@ fn parse(entries: &[Entry], file: &Path) -> Result<Options, Mistake> {
     if !tables.is_empty() {
         let count = *options.nodes.get_or_insert(tables.len());
         options.addresses = addresses(&tables, count)?;
+    }
+
+    for (node, (_, table)) in tables.iter().enumerate() {
+        for entry in Entry::all(table)?.iter().filter(|it| it.key == "tap") {
+            let name = entry.parse(str::parse)?;
+            options.network.node_taps.push((node, name));
+            let checked = options.checked(options.nodes.unwrap_or(2));
+            checked.map_err(|error| entry.mistake(error))?;
+        }
     }
 
     card_tables.sort_by_key(|(at, _)| *at);
@@ -102,22 +115,29 @@ fn addresses(tables: &[(usize, &DeTable)], count: usize) -> Result<Vec<NodeAddre
     let mut places = Vec::new();
     for (node, (_, table)) in tables.iter().enumerate() {
         let (mut name, mut ip, mut mac) = (None, nodes[node].ip, None);
+        let mut route = Route::default();
         for entry in Entry::all(table)? {
             let part = match entry.key.as_str() {
                 "name" => AddressPart::Name,
-                "address" => AddressPart::Ip,
+                "address" | "gateway" => AddressPart::Ip,
                 "mac" => AddressPart::Mac,
-                key if ADAPTER_KEYS.contains(&key) => continue,
+                key if key == "tap" || ADAPTER_KEYS.contains(&key) => continue,
                 _ => {
                     let keys = ADAPTER_KEYS.join(", ");
                     return Err(entry.unknown(&format!(
-                        "a node has name, address, mac, {keys}, and all else goes above the first table"
+                        "a node has name, address, gateway, mac, tap, {keys}, and all else goes above the first table"
                     )));
                 }
             };
             match part {
                 AddressPart::Name => name = Some(entry.parse(|it| Ok(it.to_ascii_lowercase()))?),
-                AddressPart::Ip => ip = entry.parse(values::ip)?,
+                AddressPart::Ip if entry.key == "gateway" => {
+                    route.gateway = Some(entry.parse(host)?)
+                }
+                AddressPart::Ip => {
+                    let (address, prefix) = entry.parse(values::address)?;
+                    (ip, route.prefix) = (address, prefix.unwrap_or(0));
+                }
                 AddressPart::Mac => mac = Some(entry.parse(values::mac)?),
             }
             places.push((node, part, entry.at));
@@ -127,6 +147,7 @@ fn addresses(tables: &[(usize, &DeTable)], count: usize) -> Result<Vec<NodeAddre
             name: name.unwrap_or(default.name),
             mac: mac.unwrap_or(default.mac),
             ip,
+            route,
         };
     }
     NodeAddress::check_all(&nodes).map_err(|error| {

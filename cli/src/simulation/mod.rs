@@ -3,18 +3,20 @@
 mod cards;
 mod file;
 mod interrupt;
+mod network;
 #[cfg(test)]
 mod tests;
 pub mod values;
 
 pub use interrupt::{Watch, interruptible};
+pub use network::Network;
 
 use std::ops::Range;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
 use viaduct_boards::{BOARDS, Board};
-use viaduct_sim::{Config, Faults, HostModel, NodeAddress, SharedCard};
+use viaduct_sim::{Config, Faults, HostModel, NodeAddress, SharedCard, Surroundings};
 
 /// The settings of a simulation, from the command line or from a cluster file.
 #[derive(clap::Args, Clone, Debug, Default, PartialEq)]
@@ -30,7 +32,7 @@ pub struct Options {
     /// Fixes the random choices of hardware, links and agents; a number, or `random` [default: VIADUCT_SEED, or 1]
     #[arg(long, value_name = "N", value_parser = values::seed, allow_negative_numbers = true)]
     seed: Option<u64>,
-    /// The path MTU: 256, 512, 1024, 2048 or 4096 [default: 4096]
+    /// The path MTU: 256, 512, 1024, 2048 or 4096 [default: 4096, or 1024 with --outside]
     #[arg(long, value_name = "BYTES", value_parser = values::mtu, allow_negative_numbers = true)]
     mtu: Option<u32>,
     /// Make the PCIe hosts as awkward as the rules allow: stalls, split and reordered completions
@@ -85,6 +87,8 @@ pub struct Options {
     addresses: Vec<NodeAddress>,
     #[arg(skip)]
     cards: Vec<SharedCard>,
+    #[arg(skip)]
+    network: Network,
     /// The cluster file, once it has been read.
     #[arg(skip)]
     source: Option<PathBuf>,
@@ -120,6 +124,7 @@ impl Options {
             time_scale: file.time_scale,
             addresses: file.addresses,
             cards: file.cards,
+            network: file.network,
             source: Some(path.clone()),
         })
     }
@@ -127,7 +132,20 @@ impl Options {
     /// The checked settings of a cluster of `nodes`, with the gaps filled from the cluster file and
     /// then from the environment.
     pub fn config(&self, nodes: usize) -> Result<Config> {
-        let options = self.with_file()?;
+        let config = self.free_config(nodes, &Network::default())?;
+        let Surroundings { ports, taps, .. } = &config.surroundings;
+        ensure!(
+            ports.is_empty() && taps.is_empty(),
+            "the cluster file has an outside port or a TAP interface, which only `viaduct run` and \
+             `viaduct sim` can have; start it with one of those, and use --listen or --peer"
+        );
+        Ok(config)
+    }
+
+    /// The same for a free-running cluster, which takes further `flags`.
+    pub fn free_config(&self, nodes: usize, flags: &Network) -> Result<Config> {
+        let mut options = self.with_file()?;
+        options.network = flags.clone().or(options.network);
         let config = options.checked(nodes)?.resolved()?;
         ensure!(
             options.trace_window.is_none() || config.trace.is_some(),
@@ -162,7 +180,8 @@ impl Options {
             board: (self.board.as_deref()).map_or(Ok(defaults.board), board_named)?,
             nodes,
             shared: cards::attach(&self.cards, nodes, self.shared == Some(true)),
-            addresses: self.addresses.clone(),
+            addresses: self.network.addresses(&self.addresses, nodes),
+            surroundings: self.network.surroundings(nodes),
             switch_buffer: self.switch_buffer,
             plug: self.plug.unwrap_or(false),
             faults: Faults {
@@ -172,7 +191,10 @@ impl Options {
                 reorder: self.reorder.unwrap_or(0.0),
             },
             seed: self.seed,
-            mtu: self.mtu.unwrap_or(defaults.mtu),
+            mtu: self.mtu.unwrap_or(match self.network.outside.is_empty() {
+                true => defaults.mtu,
+                false => values::ETHERNET_MTU,
+            }),
             host: match (self.hostile, self.split_completions) {
                 (Some(true), _) => HostModel::HOSTILE,
                 (_, Some(true)) => HostModel::SPLITTING,

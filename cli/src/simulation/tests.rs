@@ -16,6 +16,7 @@ fn version_1(folder: &Path) -> Options {
         name: name.into(),
         ip: ip.into(),
         mac,
+        route: Default::default(),
     };
     Options {
         cluster: None,
@@ -33,6 +34,7 @@ fn version_1(folder: &Path) -> Options {
         plug: None,
         shared: None,
         cards: Vec::new(),
+        network: Default::default(),
         pcap: Some(folder.join("wire.pcap")),
         trace: Some(folder.join("waves.fst")),
         trace_window: Some(100..2000),
@@ -166,6 +168,49 @@ fn options_win_over_the_file() {
 }
 
 #[test]
+fn the_network_options_count_up_and_win_over_the_file() {
+    #[derive(clap::Parser)]
+    struct Line {
+        #[command(flatten)]
+        network: super::Network,
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let manual = include_str!("../../../docs/network.md");
+    let (_, example) = manual.split_once("```toml\n").unwrap();
+    let options = read(folder.path(), example.split_once("```").unwrap().0).unwrap();
+    let meaning = |flags: &str| {
+        let words = ["sim"].into_iter().chain(flags.split_whitespace());
+        let Line { network } = clap::Parser::parse_from(words);
+        let config = options.free_config(2, &network).unwrap();
+        let nodes = [0, 1].map(|node| {
+            let NodeAddress { mac, ip, route, .. } = config.address(node);
+            format!("{mac:012x} {ip}/{} {:?}", route.prefix, route.gateway)
+        });
+        let ports = config.surroundings.ports.iter().map(|it| it.to_string());
+        let taps = config.surroundings.taps.iter();
+        let taps = taps.map(|(node, name)| format!("{node}={name}"));
+        let rest = Vec::from_iter(ports.chain(taps)).join(" ");
+        (config.mtu, nodes, rest)
+    };
+    let nodes = [
+        "0200c0a8070a 192.168.7.10/24 Some(192.168.7.1)",
+        "02abcd000001 192.168.7.11/24 None",
+    ];
+    let socket = folder.path().join("guest.socket");
+    let rest = format!("tap:wire unix-listen:{} 0=card0", socket.display());
+    assert_eq!(meaning(""), (1024, nodes.map(String::from), rest));
+
+    let flags = "--address 10.9.0.255/16 --gateway 10.9.0.1 --outside tcp:lab:7 --tap a --tap b";
+    let nodes = [
+        "02000a0900ff 10.9.0.255/16 Some(10.9.0.1)",
+        "02abcd000001 10.9.1.0/16 Some(10.9.0.1)",
+    ];
+    let rest = "tcp:lab:7 0=a 1=b".into();
+    assert_eq!(meaning(flags), (1024, nodes.map(String::from), rest));
+    assert!(meaning("--mac 02:00:00:00:00:ff").1[1].starts_with("020000000100"));
+}
+
+#[test]
 fn a_mistake_is_named_with_its_line() {
     let folder = tempfile::tempdir().unwrap();
     let crowd = "[[node]]\n".repeat(255);
@@ -211,6 +256,12 @@ fn a_mistake_is_named_with_its_line() {
         ("[[node]]\naddress = '224.0.0.1'", 2, "of one host"),
         ("[[node]]\nmac = 'ff:ff:ff:ff:ff:ff'", 2, "of one card"),
         ("[[node]]\nmac = '02:00'", 2, "six bytes"),
+        ("\noutside = 'eth0'", 2, "give tap:NAME, unix:PATH"),
+        ("\noutside = ['tap:a', 'tap:a']", 2, "a name of its own"),
+        ("\noutside-wait = 'soon'", 2, "0 to 3600 seconds"),
+        ("[[node]]\naddress = '10.0.0.0/8'", 2, "subnet's first"),
+        ("[[node]]\ngateway = '10.0.0.9'", 2, "a prefix length"),
+        ("[[node]]\nname = 'a'\ntap = 'b'", 3, "a prefix length"),
         ("[card]", 1, "start each card with [[card]]"),
         ("[[card]]\nloss = 0", 2, "a card has name and profiles"),
         ("\n[[card]]\nname = 'a/b'", 2, "letters, digits"),

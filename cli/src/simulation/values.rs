@@ -1,11 +1,33 @@
 //! Reads the values of settings, from the command line and the cluster file alike. Each error says
 //! what to give instead.
 
+use std::net::Ipv4Addr;
 use std::ops::Range;
+use std::time::Duration;
 
-pub use viaduct_driver::addresses::{ip, mac};
+use viaduct_driver::addresses::host;
+pub use viaduct_driver::addresses::mac;
 pub use viaduct_driver::settings::{Parsed, boolean};
 use viaduct_sim::parse_window;
+
+/// The largest path MTU whose packets, with their headers, fit a network whose MTU is 1500.
+pub const ETHERNET_MTU: u32 = 1024;
+
+/// A node's address, and the length of its subnet's prefix if that is given.
+pub fn address(text: &str) -> Parsed<(Ipv4Addr, Option<u8>)> {
+    let Some((address, prefix)) = text.split_once('/') else {
+        return Ok((host(text)?, None));
+    };
+    let prefix = prefix.trim().parse().ok().filter(|it| *it <= 32);
+    let prefix = prefix.ok_or("give a prefix length of up to 32, as in 10.0.0.1/24")?;
+    Ok((host(address)?, Some(prefix)))
+}
+
+pub fn wait(text: &str) -> Parsed<Duration> {
+    let seconds = text.parse().ok().filter(|it| (0.0..=3600.0).contains(it));
+    let wait = seconds.map(f64::abs).map(Duration::from_secs_f64);
+    wait.ok_or("give 0 to 3600 seconds, such as 0.3")
+}
 
 pub fn nodes(text: &str) -> Parsed<usize> {
     text.parse().or(Err("give 1 to 254"))

@@ -7,6 +7,7 @@ mod hardware;
 mod inspect;
 mod network;
 mod options;
+mod outside;
 mod processes;
 mod recordings;
 mod rules;

@@ -1,7 +1,7 @@
 //! Turns events into lines of the log.
 
-use super::Event;
 use super::frames::Summary;
+use super::{Event, Party};
 use std::collections::BTreeMap;
 use std::fmt::Arguments;
 use viaduct_abi::ConstantGroup;
@@ -92,7 +92,9 @@ impl Decoder {
             Event::FrameSent { frame } => line("frame-out", format_args!("{}", Summary(frame))),
             Event::FrameReceived { frame } => line("frame-in", format_args!("{}", Summary(frame))),
             Event::Link { state } => line("link", format_args!("{state}")),
-            Event::LinkFault { to, what } => line("link-fault", format_args!("to=node{to} {what}")),
+            Event::LinkFault { to, what } => {
+                line("link-fault", format_args!("to={} {what}", Party(to)))
+            }
         }
     }
 

@@ -13,6 +13,7 @@ use log::Decoder;
 use pcap_file::pcap::{PcapHeader, PcapPacket, PcapWriter};
 use pcap_file::{Endianness, PcapError, TsResolution};
 use std::ffi::{CStr, CString};
+use std::fmt;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::ops::Range;
@@ -55,6 +56,27 @@ pub(crate) enum Event<'a> {
     Link { state: &'static str },
     /// What will become of the frame that has just left, on its way to node `to`.
     LinkFault { to: usize, what: &'static str },
+}
+
+/// The number under which events are recorded: a node's, or one that stands for an outside port.
+#[derive(Clone, Copy)]
+pub(crate) struct Party(pub usize);
+
+impl Party {
+    const FIRST_OUTSIDE: usize = 1 << 16;
+
+    pub fn outside(port: usize) -> Self {
+        Self(Self::FIRST_OUTSIDE + port)
+    }
+}
+
+impl fmt::Display for Party {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self.0.checked_sub(Self::FIRST_OUTSIDE) {
+            Some(port) => write!(out, "outside{port}"),
+            None => write!(out, "node{}", self.0),
+        }
+    }
 }
 
 /// A file that keeps its first error for the end, so that a full disk does not change the run.
@@ -110,7 +132,7 @@ fn start_capture(file: BufWriter<File>) -> io::Result<PcapWriter<BufWriter<File>
 
 pub(crate) struct Recorder {
     capture: Option<Output<PcapWriter<BufWriter<File>>>>,
-    /// With a decoder for each node.
+    /// With a decoder for each node, and a last one for all outside ports.
     log: Option<(Output<BufWriter<File>>, Vec<Decoder>)>,
     /// With the nanoseconds that they cover.
     waves: Option<(CString, Range<u64>)>,
@@ -129,7 +151,7 @@ impl Recorder {
         });
         Ok(Self {
             capture: capture.transpose()?,
-            log: log.map(|log| (log, vec![Decoder::default(); config.all_nodes()])),
+            log: log.map(|log| (log, vec![Decoder::default(); config.all_nodes() + 1])),
             waves: waves.transpose()?,
         })
     }
@@ -151,8 +173,9 @@ impl Recorder {
             capture.write(|file| file.write_packet(&packet).map(drop).map_err(cause));
         }
         if let Some((log, decoders)) = &mut self.log {
-            decoders[node].decode(event, &mut |kind, details| {
-                log.write(|file| writeln!(file, "{time_ns:>10} node{node} {kind:<11} {details}"));
+            let (party, own) = (Party(node), node.min(decoders.len() - 1));
+            decoders[own].decode(event, &mut |kind, details| {
+                log.write(|file| writeln!(file, "{time_ns:>10} {party} {kind:<11} {details}"));
             });
         }
     }

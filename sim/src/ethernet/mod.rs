@@ -27,7 +27,7 @@ const PREAMBLE_BYTES: u64 = 8;
 const FCS_BYTES: u64 = 4;
 const GAP_BYTES: u64 = 12;
 /// The longest frame that a MAC can be set to carry.
-const MAX_FRAME_BYTES: usize = 9600;
+pub(crate) const MAX_FRAME_BYTES: usize = 9600;
 
 /// The time of a byte at a rate in Gb/s.
 const fn byte_time(line_rate: u32) -> Picoseconds {

@@ -1,11 +1,13 @@
 //! What lies between the cards' ports, and takes frames from one to another.
 
+mod outside;
+
 use super::faults::{Fate, Faults, Injector};
 use super::inlet::Inlet;
 use super::switch::Switch;
 use super::{Frame, Interceptor, LINK_LATENCY, NetworkCounters, Signal, byte_time};
 use crate::config::Config;
-use crate::debug::Event;
+use crate::debug::{Event, Party};
 use crate::time::{CYCLE, Picoseconds};
 
 /// What a port of the switch sends. Only a 100G port has a use for the FEC.
@@ -32,7 +34,7 @@ struct Outlet {
 }
 
 pub(crate) struct Network {
-    /// The node by which each card is known outside.
+    /// The node by which each card is known outside, and then the [`Party`] of each outside port.
     owners: Vec<usize>,
     outlets: Vec<Outlet>,
     pub(super) inlets: Vec<Inlet>,
@@ -46,14 +48,16 @@ pub(crate) struct Network {
 
 impl Network {
     pub fn new(config: &Config, random: &mut fastrand::Rng) -> Self {
-        let owners = Vec::from_iter(config.cards().iter().map(|nodes| nodes[0]));
+        let mut owners = Vec::from_iter(config.cards().iter().map(|nodes| nodes[0]));
         let (cards, byte_time) = (owners.len(), byte_time(config.board.line_rate()));
+        owners.extend((0..config.surroundings.ports.len()).map(|port| Party::outside(port).0));
+        let ports = owners.len();
         let buffer = config.switch_buffer_bytes();
         let mut network = Self {
             owners,
             outlets: vec![Outlet::default(); cards],
-            inlets: (0..cards).map(|_| Inlet::default()).collect(),
-            switch: buffer.map(|bytes| Switch::new(cards, bytes, byte_time)),
+            inlets: (0..ports).map(|_| Inlet::default()).collect(),
+            switch: buffer.map(|bytes| Switch::new(ports, bytes, byte_time)),
             plugs: config.plug,
             injector: Injector::new(config.faults, random.fork()),
             interceptor: None,

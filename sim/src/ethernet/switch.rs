@@ -8,6 +8,9 @@ use viaduct_abi::wire::Ethernet;
 /// The bit of a MAC address that marks a group, such as broadcast.
 pub(crate) const GROUP_BIT: u64 = 1 << 40;
 
+/// Frames from outside may have any source. With this many known, the switch starts afresh.
+const MAX_LEARNT: usize = 1 << 16;
+
 #[derive(Clone, Default)]
 struct Port {
     /// When each frame in the buffer will have left, and its bytes.
@@ -37,6 +40,9 @@ impl Switch {
     /// The ports by which a frame leaves: its destination's if that is known, or else all others.
     pub fn route(&mut self, from: usize, frame: &[u8]) -> impl Iterator<Item = usize> + use<> {
         let known = Ethernet::split(frame).and_then(|(header, _)| {
+            if self.learnt.len() == MAX_LEARNT {
+                self.learnt.clear();
+            }
             if header.source & GROUP_BIT == 0 {
                 self.learnt.insert(header.source, from);
             }

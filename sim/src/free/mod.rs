@@ -6,11 +6,13 @@ mod process;
 mod rest;
 mod write_buffer;
 
+pub(crate) use rest::HOLD;
 pub(crate) use write_buffer::WriteBuffer;
 
+use crate::outside::Border;
 use crate::vfio_user::Slot;
 use crate::world::{NEVER_NS, World};
-use crate::{Cluster, Config, Error, Frame, NetworkCounters, NodeAddress};
+use crate::{Cluster, Config, Error, Frame, NetworkCounters, NodeAddress, OutsideCounters};
 use cables::Cables;
 use process::Process;
 use rest::Rest;
@@ -25,6 +27,8 @@ use viaduct_driver::channel::Listener;
 /// A busy cluster runs for this long between two looks at its sockets. That is less than a
 /// doorbell takes to reach the card, and still enough that the looks cost little.
 const SLICE_NS: u64 = 128;
+/// How long the agents of a cluster that ends may try to tell their peers outside.
+const FAREWELL: Duration = Duration::from_secs(3);
 
 /// A cluster that processes attach to. They find that their agent has gone once it is dropped.
 pub struct FreeRunning {
@@ -37,6 +41,7 @@ pub struct FreeRunning {
     /// The other nodes.
     slots: Vec<Slot>,
     cables: Cables,
+    border: Border,
     /// The time up to which interrupts have been handed on. Reading a register takes it further.
     delivered_ns: u64,
     /// Set while the cluster is idle.
@@ -60,6 +65,8 @@ impl FreeRunning {
         guests: &[usize],
     ) -> Result<Self, Error> {
         config.check()?;
+        // A port that cannot be opened must not cost the recordings of an earlier run.
+        let border = Border::open(&config, guests)?;
         let paths = Self::sockets(&config, directory);
         let world = World::with_agents(Cluster::new(config)?, |node| !guests.contains(&node))?;
         let (mut listeners, mut slots) = (Vec::new(), Vec::new());
@@ -79,6 +86,7 @@ impl FreeRunning {
             processes: Vec::new(),
             slots,
             cables: Cables::new(directory, paths).map_err(|error| unserved(directory, &error))?,
+            border,
             delivered_ns: 0,
             rest: None,
         })
@@ -100,37 +108,68 @@ impl FreeRunning {
 
     /// Runs until one of `watched` can be read or has closed, or until a card breaks a rule.
     pub fn run_until_readable(&mut self, watched: &[BorrowedFd]) -> Result<(), Error> {
-        loop {
-            let due_ns = self.plan();
-            let sleep = match &self.rest {
-                Some(rest) => rest.wait_for(due_ns, Instant::now()),
-                None => Some(Duration::ZERO),
-            };
-            let ready = self.look(watched, sleep)?;
-            let (watched, ready) = ready.split_at(watched.len());
-            if watched.contains(&true) {
-                return Ok(());
-            }
-            // Time catches up first, so that what woke the cluster happens at the present.
-            self.advance(due_ns)?;
+        while !self.turn(watched, None)? {}
+        Ok(())
+    }
 
-            let (guests, ready) = ready.split_at(self.slots.len());
-            for (slot, ready) in self.slots.iter_mut().zip(guests) {
-                slot.serve(&mut self.world.cluster(), *ready)?;
-            }
-            let (callers, ready) = ready.split_at(self.listeners.len());
-            let (speakers, orders) = ready.split_at(self.processes.len());
-            if orders.contains(&true) {
-                self.change_cables()?;
-            }
-            self.serve(speakers);
-            for ((node, listener), _) in self.listeners.iter().zip(callers).filter(|it| *it.1) {
-                let peer = listener.accept();
-                let peer = peer.map_err(|error| unserved(&self.directory, &error))?;
-                self.processes
-                    .extend(peer.map(|peer| Process::new(*node, peer)));
+    /// Once the programs have gone, gives the agents a moment to tell the peers that are outside.
+    /// Any of `watched` cuts that short.
+    pub fn wind_down(&mut self, watched: &[BorrowedFd]) -> Result<(), Error> {
+        let end = Instant::now() + FAREWELL;
+        while self.border.has_ports() && Instant::now() < end {
+            self.plan();
+            let is_over = self.is_resting()
+                && self.processes.is_empty()
+                && !self.world.has_connections()
+                && !self.border.is_behind();
+            if is_over || self.turn(watched, Some(end))? {
+                break;
             }
         }
+        Ok(())
+    }
+
+    /// Runs for a slice, or sleeps until `end` at most, and serves whoever is ready. Says whether
+    /// one of `watched` is.
+    fn turn(&mut self, watched: &[BorrowedFd], end: Option<Instant>) -> Result<bool, Error> {
+        let due_ns = self.plan();
+        let sleep = self.rest.as_ref().map_or(Some(Duration::ZERO), |rest| {
+            let wall = Instant::now();
+            let ends = end.into_iter().chain(self.border.deadline());
+            let waits = ends.map(|end| end.saturating_duration_since(wall));
+            waits.chain(rest.wait_for(due_ns, wall)).min()
+        });
+        let ready = self.look(watched, sleep)?;
+        let (watched, ready) = ready.split_at(watched.len());
+        if watched.contains(&true) {
+            return Ok(true);
+        } else if ready.contains(&true) {
+            self.border.stir();
+        }
+        // Time catches up first, so that what woke the cluster happens at the present.
+        self.advance(due_ns)?;
+
+        let (outside, ready) = ready.split_at(self.border.count());
+        if self.border.serve(outside, &mut self.world) {
+            self.rest = None;
+        }
+        let (guests, ready) = ready.split_at(self.slots.len());
+        for (slot, ready) in self.slots.iter_mut().zip(guests) {
+            slot.serve(&mut self.world.cluster(), *ready)?;
+        }
+        let (callers, ready) = ready.split_at(self.listeners.len());
+        let (speakers, orders) = ready.split_at(self.processes.len());
+        if orders.contains(&true) {
+            self.change_cables()?;
+        }
+        self.serve(speakers);
+        for ((node, listener), _) in self.listeners.iter().zip(callers).filter(|it| *it.1) {
+            let peer = listener.accept();
+            let peer = peer.map_err(|error| unserved(&self.directory, &error))?;
+            self.processes
+                .extend(peer.map(|peer| Process::new(*node, peer)));
+        }
+        Ok(false)
     }
 
     /// As [`Cluster::intercept`].
@@ -151,6 +190,11 @@ impl FreeRunning {
         self.world.cluster().network_counters()
     }
 
+    /// What the outside ports have done so far, if there are any.
+    pub fn outside_counters(&self) -> Option<OutsideCounters> {
+        self.border.has_ports().then_some(self.border.counters)
+    }
+
     /// Completes the capture, the log and the waves.
     pub fn finish(self) -> Result<(), Error> {
         self.world.cluster().finish()
@@ -163,26 +207,30 @@ impl FreeRunning {
         let card_ns = cluster.next_event_ns().unwrap_or(NEVER_NS);
         let due_ns = card_ns.min(agents_ns);
         let now_ns = cluster.now_ns();
-        if !cluster.is_idle() || due_ns <= now_ns || self.delivered_ns < now_ns {
+        let is_idle = cluster.is_idle() && !self.border.is_busy(&cluster);
+        if !is_idle || due_ns <= now_ns || self.delivered_ns < now_ns {
             self.rest = None;
         } else if self.rest.is_none() {
             let slowdown = match self.slots.is_empty() {
                 true => 1.0,
                 false => self.time_scale,
             };
-            self.rest = Some(Rest::new(now_ns, Instant::now(), slowdown));
+            let wall = Instant::now();
+            let thaw = self.border.thaw(wall, due_ns, agents_ns - now_ns);
+            self.rest = Some(Rest::new(now_ns, wall, slowdown).until(thaw));
         }
         due_ns
     }
 
-    /// Says which are ready of `watched`, the slots, the listeners, the processes and the sockets
-    /// for cables, in that order.
+    /// Says which are ready of `watched`, the border, the slots, the listeners, the processes and
+    /// the sockets for cables, in that order.
     fn look(&self, watched: &[BorrowedFd], sleep: Option<Duration>) -> Result<Vec<bool>, Error> {
         let watched = watched.iter().map(|one| PollFd::new(one, PollFlags::IN));
         let slots = self.slots.iter().map(Slot::interest);
         let listeners = self.listeners.iter().map(|(_, one)| one.interest());
         let processes = self.processes.iter().map(Process::interest);
-        let all = watched.chain(slots).chain(listeners).chain(processes);
+        let all = watched.chain(self.border.interests(&self.world));
+        let all = all.chain(slots).chain(listeners).chain(processes);
         let mut all = Vec::from_iter(all.chain(self.cables.interests()));
         let sleep = sleep.and_then(|sleep| Timespec::try_from(sleep).ok());
         match poll(&mut all, sleep.as_ref()) {

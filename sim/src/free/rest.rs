@@ -5,7 +5,7 @@
 use crate::world::{NEVER_NS, nanoseconds};
 use std::time::{Duration, Instant};
 
-const HOLD: Duration = Duration::from_millis(20);
+pub(crate) const HOLD: Duration = Duration::from_millis(20);
 
 /// One spell of idleness.
 pub(super) struct Rest {
@@ -23,6 +23,12 @@ impl Rest {
             thaw: wall + HOLD,
             slowdown,
         }
+    }
+
+    /// The same, but time passes again at `thaw`, if that is given.
+    pub fn until(self, thaw: Option<Instant>) -> Self {
+        let thaw = thaw.unwrap_or(self.thaw);
+        Self { thaw, ..self }
     }
 
     /// The simulated time at `wall`.

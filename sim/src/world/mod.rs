@@ -127,6 +127,25 @@ impl World {
         lock(&self.cluster)
     }
 
+    /// The agent of `node`, while it has one.
+    pub fn agent(&self, node: usize) -> Option<&Agent<SimulatedDevice>> {
+        (self.nodes[node].software.as_ref()).map(|software| &software.agent)
+    }
+
+    pub fn call_agent<T>(
+        &mut self,
+        node: usize,
+        call: impl FnOnce(&mut Agent<SimulatedDevice>) -> T,
+    ) -> Option<T> {
+        (self.nodes[node].software.as_mut()).map(|software| software.call(call))
+    }
+
+    /// Whether any agent has a connection, even one that it is ending.
+    pub fn has_connections(&self) -> bool {
+        let mut agents = (0..self.nodes.len()).filter_map(|node| self.agent(node));
+        agents.any(|agent| agent.usage().connections != 0)
+    }
+
     /// Hands on the interrupts that have arrived, and runs the agents that are due.
     pub fn deliver(&mut self) -> Result<(), Error> {
         self.supervise()?;
