@@ -167,7 +167,8 @@ VIP_RETURN VipExtQueryAddress(VIP_VI_HANDLE vi, VIP_EXT_VI_ADDRESS *address);
  * nothing checks that the peer exists, or has the same level, MaxTransferSize and flow control; and
  * neither end should send until both have connected. A disconnect is not told to the peer either.
  *
- * ack_timeout is 0; or for a slow peer, the least time to wait before a resend, at most 2,000.
+ * ack_timeout is 0; or for a slow peer, the least time to wait before a resend, at most 2,000. That
+ * peer may be a verbs program, so the VI then has one Read request or atomic under way at a time.
  * VIP_NOT_REACHABLE if ARP gets no answer.
  */
 VIP_RETURN VipExtConnectDirect(VIP_VI_HANDLE vi, const VIP_EXT_VI_ADDRESS *peer,

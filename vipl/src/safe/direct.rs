@@ -47,7 +47,8 @@ impl Vi {
     }
 
     /// As [`connect_direct`](Self::connect_direct), for a slow peer such as one in software. The VI
-    /// waits at least `ack_timeout`, which is at most 2 s, before it sends a packet again.
+    /// waits at least `ack_timeout`, which is at most 2 s, before it sends a packet again. It has
+    /// one Read request or atomic under way at a time, as a verbs program may serve no more.
     pub fn connect_direct_with(&self, peer: &ViAddress, ack_timeout: Duration) -> Result<()> {
         self.raw.connect_direct_with(peer, ack_timeout)
     }

@@ -61,7 +61,9 @@ impl<D: Device> Agent<D> {
             qpn: to.qpn,
             psn: history.first_sent(start.vi),
             service: spec.service,
-            reads_served: 0,
+            // A slow peer may be a verbs program, which need serve only one Read at a time.
+            is_foreign: !least.is_zero(),
+            reads_served: 1,
             reads_issued: 0,
             log_timeout,
             data: NO_DATA,

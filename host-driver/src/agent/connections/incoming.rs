@@ -1,12 +1,11 @@
 //! What the wire tells connection management. Any message may be late, repeated or made up.
 
-use super::ports::inferred_service;
 use super::stopping::{Ending, Farewell};
 use super::{Aim, CROWD, Connection, Connections, Errand, MAX_CONNECTIONS, Manner, Peer, State};
 use crate::agent::Agent;
 use crate::agent::wire::cm::{self, Body, Data, End, NO_DATA, Refused, Target, reason};
 use crate::agent::wire::via::{Greeting, Receipt};
-use crate::agent::wire::{Frame, Station};
+use crate::agent::wire::{Frame, Station, datagram_frame};
 use crate::protocol::{Answer, Cause, ConnectionId, Refusal};
 use crate::{Device, Page};
 
@@ -33,6 +32,10 @@ impl<D: Device> Agent<D> {
         match Frame::parse(bytes, self.card.address) {
             Some(Frame::Arp(arp)) => self.arp_arrived(arp),
             Some(Frame::Cm(from, message)) => self.message_arrived(from, &message),
+            Some(Frame::Refusal(to, answer)) => {
+                let own = self.connections.own;
+                self.port.send(datagram_frame(own, to, &answer));
+            }
             None => {}
         }
     }
@@ -56,6 +59,7 @@ impl<D: Device> Agent<D> {
                 };
                 self.be_patient(id, for_long);
             }
+            (Body::Patience, State::Replying(_)) => self.be_patient(id, false),
             (Body::Reply(end), &mut State::Requesting(caller)) => {
                 // As in `Neighbours::vouch_for`.
                 if connection.mac.replace(from.mac) != Some(from.mac) {
@@ -134,7 +138,7 @@ impl<D: Device> Agent<D> {
                 greeting => self.listener_knocked(knock, greeting),
             },
             Target::Port(local, remote) => self.port_knocked(knock, local, remote),
-            Target::Unknown => Err(reason::NO_LISTENER),
+            Target::Unsupported(reason) => Err(reason),
         }
     }
 
@@ -210,11 +214,10 @@ impl<D: Device> Agent<D> {
 impl Connection {
     /// The sender of a REP, if that answers in the manner of the request.
     fn accepter(&self, id: u32, end: &End) -> Option<Peer> {
-        let service = match self.manner {
-            Manner::Via => Greeting::of(end)?.service,
-            _ => inferred_service(end, self.is_reliable()),
-        };
-        Some(Peer::new(id, end, service))
+        Some(match self.manner {
+            Manner::Via => Peer::new(id, end, Greeting::of(end)?.service),
+            _ => Peer::at_port(id, end, self.is_reliable()),
+        })
     }
 }
 

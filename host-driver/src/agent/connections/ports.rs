@@ -9,7 +9,9 @@ use viaduct_abi::queues::limit;
 
 use super::incoming::Knock;
 use super::{CROWD, MAX_CONNECTIONS, Manner, Peer};
-use crate::agent::wire::cm::{Body, Data, End, NO_DATA, reason};
+use crate::agent::wire::cm::{
+    Body, Data, End, LOG_ACK_TIMEOUT, LOG_FOREIGN_ACK_TIMEOUT, NO_DATA, reason,
+};
 use crate::agent::{Agent, Caller, DONE, LATER, Outcome};
 use crate::protocol::{
     Answer, ConnectionId, Message, PortPeer, Refusal, Reliability, Service, Start,
@@ -163,8 +165,8 @@ impl<D: Device> Agent<D> {
             return Err(reason::NO_RESOURCES);
         }
         let end = &knock.request.end;
-        let service = inferred_service(end, knock.request.is_reliable);
-        let id = self.record_offer(page, knock, Peer::new(knock.message.sender, end, service))?;
+        let peer = Peer::at_port(knock.message.sender, end, knock.request.is_reliable);
+        let id = self.record_offer(page, knock, peer)?;
         let ports = &mut self.connections.ports;
         ports.offers.insert(id, local.port());
         ports
@@ -179,7 +181,7 @@ impl<D: Device> Agent<D> {
         let peer = PortPeer {
             local,
             remote: SocketAddrV4::new(knock.from.ip, remote),
-            service,
+            service: peer.service,
             data: end.data.into(),
         };
         self.tell(page, Message::Requested(id, peer));
@@ -196,8 +198,23 @@ pub(super) fn port_of(vi: ViNumber) -> u16 {
     FREE_PORTS.end + vi.0 % (u16::MAX - FREE_PORTS.end + 1)
 }
 
+impl Peer {
+    /// The other end of a connection by port, which may be any RoCE device.
+    pub(super) fn at_port(id: u32, end: &End, is_reliable: bool) -> Self {
+        let peer = Self::new(id, end, inferred_service(end, is_reliable));
+        match end.is_marked {
+            true => peer,
+            false => Self {
+                is_foreign: true,
+                log_timeout: LOG_FOREIGN_ACK_TIMEOUT - LOG_ACK_TIMEOUT,
+                ..peer
+            },
+        }
+    }
+}
+
 /// What stands in for the attributes of a peer that tells none.
-pub(super) fn inferred_service(end: &End, is_reliable: bool) -> Service {
+fn inferred_service(end: &End, is_reliable: bool) -> Service {
     let serves = is_reliable && end.reads_served > 0;
     Service {
         reliability: match is_reliable {

@@ -15,10 +15,6 @@ use crate::agent::wire::cm::{self, Body, Data, End, NO_DATA, Target};
 use crate::agent::wire::via::{Greeting, Receipt};
 use crate::protocol::{Answer, ConnectionId, Denial, PortPeer, Service, Start, ViSpec};
 
-/// Linux asks for ACK time-outs of seconds. This one, 17 ms, mends a loss sooner, and with its
-/// doubling still waits half a minute for a slow peer.
-const MAX_ADOPTED_LOG_TIMEOUT: u8 = 8;
-
 #[derive(Debug)]
 pub(super) struct Connection {
     pub state: State,
@@ -77,6 +73,9 @@ pub(super) struct Peer {
     /// The first PSN that it expects.
     pub psn: Psn,
     pub service: Service,
+    /// It is not known to be a Viaduct card. So it may be slow, gives no receipt, and holds the
+    /// card to the Reads that it has agreed to serve.
+    pub is_foreign: bool,
     pub reads_served: u8,
     pub reads_issued: u8,
     /// How long its ACKs may take, in the card's terms.
@@ -86,15 +85,15 @@ pub(super) struct Peer {
 
 impl Peer {
     pub fn new(id: u32, end: &End, service: Service) -> Self {
-        let log_timeout = end.log_ack_wait.saturating_sub(cm::LOG_ACK_TIMEOUT);
         Self {
             id,
             qpn: end.qpn,
             psn: end.psn,
             service,
+            is_foreign: false,
             reads_served: end.reads_served,
             reads_issued: end.reads_issued,
-            log_timeout: log_timeout.min(MAX_ADOPTED_LOG_TIMEOUT),
+            log_timeout: 0,
             data: end.data,
         }
     }
@@ -175,6 +174,10 @@ impl Connection {
         own || self.is_reliable() && self.peer.is_some_and(|peer| peer.service.flow_control)
     }
 
+    pub fn is_foreign(&self) -> bool {
+        self.peer.is_some_and(|peer| peer.is_foreign)
+    }
+
     /// Who waits for it to be made.
     pub fn caller(&self) -> Option<Caller> {
         match self.state {
@@ -190,16 +193,18 @@ impl Connection {
     pub fn request(&self, aim: &Aim) -> Body {
         let peer_to_peer = matches!(aim, Aim::Peer { .. });
         let end = match aim {
-            Aim::Listener { own, sought } | Aim::Peer { own, sought } => {
-                self.greet(peer_to_peer, own, sought)
-            }
-            Aim::Port(_, data) => self.end(*data),
+            Aim::Listener { own, sought } | Aim::Peer { own, sought } => End {
+                log_ack_wait: cm::LOG_ACK_TIMEOUT,
+                ..self.greet(peer_to_peer, own, sought)
+            },
+            // Anyone may listen there, and only another agent will heed the mark.
+            Aim::Port(_, data) => End {
+                is_marked: true,
+                ..self.end_for_strangers(*data)
+            },
         };
         Body::Request(cm::Request {
-            end: End {
-                log_ack_wait: cm::LOG_ACK_TIMEOUT,
-                ..end
-            },
+            end,
             log_mtu: self.log_mtu,
             is_reliable: self.is_reliable(),
             target: match self.manner {
@@ -213,15 +218,35 @@ impl Connection {
 
     /// The REP. A foreign requester takes all its terms from that, so it gives those agreed.
     pub fn reply(&self) -> Body {
-        Body::Reply(match (self.manner, self.peer) {
-            (Manner::Port { .. }, Some(peer)) => End {
-                reads_served: peer.reads_issued.min(cm::READS),
-                reads_issued: peer.reads_served.min(cm::READS),
-                flow_control: self.has_flow_control(),
-                ..self.end(self.data)
-            },
-            _ => self.greet(false, &[], &[]),
+        let (Manner::Port { .. }, Some(peer)) = (self.manner, self.peer) else {
+            return Body::Reply(self.greet(false, &[], &[]));
+        };
+        let offer = match peer.is_foreign {
+            true => self.end_for_strangers(self.data),
+            false => self.end(self.data),
+        };
+        Body::Reply(End {
+            reads_served: peer.reads_issued.min(offer.reads_served),
+            reads_issued: peer.reads_served.min(offer.reads_issued),
+            flow_control: self.has_flow_control(),
+            is_marked: !peer.is_foreign,
+            ..offer
         })
+    }
+
+    /// The terms for a peer that may be foreign. The card can repeat only a VI's latest atomic, and
+    /// the CM has one number for Reads and atomics, so a VI that allows atomics serves one at a time.
+    fn end_for_strangers(&self, data: Data) -> End {
+        let (_, spec) = self.local.expect("the connection has a VI");
+        let end = self.end(data);
+        End {
+            reads_served: match spec.service.remote_atomic {
+                true => 1,
+                false => end.reads_served,
+            },
+            log_ack_wait: cm::LOG_FOREIGN_ACK_TIMEOUT,
+            ..end
+        }
     }
 
     fn greet(&self, peer_to_peer: bool, own: &[u8], sought: &[u8]) -> End {
@@ -248,6 +273,7 @@ impl Connection {
             reads_issued: reads,
             flow_control: spec.service.flow_control,
             log_ack_wait: 0,
+            is_marked: false,
             data,
         }
     }

@@ -9,7 +9,7 @@
 use std::time::Duration;
 
 use super::pacer::Ticket;
-use super::{Connections, Manner, State};
+use super::{Connection, Connections, Manner, State};
 use crate::Device;
 use crate::agent::Agent;
 use crate::agent::wire::cm::{self, reason};
@@ -24,6 +24,9 @@ const ALLOWANCE: Duration = Duration::from_micros(32);
 const PATIENCE: (u8, Duration) = (cm::RETRIES, Duration::from_millis(1900));
 /// The same for the DREQ of a VI that runs on until it is answered.
 const LINGERING: (u8, Duration) = (4, Duration::from_millis(8));
+/// A foreign peer's wait doubles from [`LONGEST_WAIT`] to this, which is Linux's own: 4.3 s.
+const LONGEST_FOREIGN_WAIT: Duration = Duration::from_nanos(4096 << 20);
+const FOREIGN_PATIENCE: (u8, Duration) = (cm::RETRIES, Duration::from_secs(56));
 /// From this repeat of an unanswered REQ on, ARP is asked again too.
 const DOUBTFUL_RETRIES: u8 = 3;
 /// The turns of each lane. All their answers together fill under half of the raw receive queue.
@@ -69,13 +72,13 @@ enum Place {
 }
 
 impl Repeat {
-    fn new(message: Option<cm::Message>) -> Self {
+    fn new(message: Option<cm::Message>, wait: Duration) -> Self {
         Self {
             message,
             retries: 0,
             heard: false,
             place: None,
-            wait: FIRST_WAIT,
+            wait,
             first_sent: None,
         }
     }
@@ -88,6 +91,13 @@ impl Repeat {
     fn is_spent(&self, (retries, time): (u8, Duration), now: Duration) -> bool {
         let is_late = self.first_sent.is_some_and(|first| first + time <= now);
         self.retries >= retries || is_late && self.retries > 0 && !self.heard
+    }
+}
+
+impl Connection {
+    /// Whether a foreign CM is to answer. A direct connection waits only for ARP.
+    fn answers_slowly(&self) -> bool {
+        self.is_foreign() && self.manner != Manner::Direct
     }
 }
 
@@ -159,9 +169,11 @@ impl<D: Device> Agent<D> {
         while let Some(&(time, id)) = self.connections.timers.first()
             && time <= now
         {
-            let limits = match self.connections.get(id).state {
-                State::Ending(_) => LINGERING,
-                _ => PATIENCE,
+            let connection = self.connections.get(id);
+            let (limits, longest) = match connection.state {
+                State::Ending(_) => (LINGERING, LONGEST_WAIT),
+                _ if connection.answers_slowly() => (FOREIGN_PATIENCE, LONGEST_FOREIGN_WAIT),
+                _ => (PATIENCE, LONGEST_WAIT),
             };
             let repeat = self.connections.repeat(id);
             match repeat.place {
@@ -169,7 +181,7 @@ impl<D: Device> Agent<D> {
                 _ if repeat.is_spent(limits, now) => self.unanswered(id),
                 _ => {
                     repeat.retries += 1;
-                    repeat.wait = LONGEST_WAIT.min(repeat.wait * 2);
+                    repeat.wait = longest.min(repeat.wait * 2);
                     self.connections.enqueue(id, Lane::Repeats);
                     self.connections.await_prompt(id);
                 }
@@ -192,7 +204,11 @@ impl Connections {
     pub(super) fn send_until_answered(&mut self, id: ConnectionId, message: Option<cm::Message>) {
         self.stop_repeating(id);
         let connection = self.get(id);
-        connection.repeat = Some(Repeat::new(message));
+        let wait = match connection.answers_slowly() {
+            true => LONGEST_WAIT,
+            false => FIRST_WAIT,
+        };
+        connection.repeat = Some(Repeat::new(message, wait));
         match connection.state {
             State::Replying(_) => self.enqueue(id, Lane::Replies),
             _ => self.enqueue(id, Lane::Requests),

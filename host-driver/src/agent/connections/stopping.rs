@@ -123,7 +123,8 @@ impl<D: Device> Agent<D> {
     /// received, should that matter.
     pub(super) fn end_in_turn(&mut self, id: ConnectionId, ending: Ending, gently: bool) {
         let connection = self.connections.get(id);
-        let asks = gently && connection.is_reliable() && connection.manner != Manner::Direct;
+        let gives_receipts = connection.manner != Manner::Direct && !connection.is_foreign();
+        let asks = gently && connection.is_reliable() && gives_receipts;
         connection.state = State::Ending(ending);
         self.take_step(id, Step::Waiting(asks));
         self.stop_those_that_wait();

@@ -11,6 +11,8 @@ mod crowd;
 mod direct;
 mod disorder;
 mod endings;
+mod foreign;
+mod ip;
 mod loopback;
 mod outage;
 mod pair;
@@ -130,6 +132,7 @@ impl Rig {
         self.wire.push(match &heard {
             None => "lost",
             Some((_, Frame::Arp(_))) => "ARP",
+            Some((_, Frame::Refusal(..))) => "unsupported",
             Some((_, Frame::Cm(_, message))) => match message.body {
                 Body::Request(_) => "REQ",
                 Body::Patience => "MRA",

@@ -5,24 +5,24 @@ use std::net::SocketAddrV4;
 use super::super::wire::tests::{CLIENT, SERVER, captured};
 use super::*;
 
-const PORT: u16 = 7174;
+pub const PORT: u16 = 7174;
 
 fn padded(data: &[u8]) -> Vec<u8> {
     [data, &vec![0; 56 - data.len()]].concat()
 }
 
-fn open(pair: &mut Pair, port: u16, backlog: u32) -> Result<Answer, Refusal> {
+pub fn open(pair: &mut Pair, port: u16, backlog: u32) -> Result<Answer, Refusal> {
     pair.rig
         .call(pair.users[1], Call::OpenPort { port, backlog })
 }
 
-fn listening(backlog: u32) -> Pair {
+pub fn listening(backlog: u32) -> Pair {
     let mut pair = Pair::new();
     assert_eq!(open(&mut pair, PORT, backlog), Ok(Answer::Port(PORT)));
     pair
 }
 
-fn request(pair: &mut Pair, data: &[u8]) -> RequestId {
+pub fn request(pair: &mut Pair, data: &[u8]) -> RequestId {
     let (start, to) = (start(pair.vis[0]), SocketAddrV4::new(address(1), PORT));
     pair.rig.begin(
         pair.users[0],
@@ -35,7 +35,7 @@ fn request(pair: &mut Pair, data: &[u8]) -> RequestId {
 }
 
 /// The one request that has come to the listener.
-fn requested(rig: &mut Rig) -> (ConnectionId, PortPeer) {
+pub fn requested(rig: &mut Rig) -> (ConnectionId, PortPeer) {
     let is_request = |(_, message): &(_, Message)| matches!(message, Message::Requested(..));
     while !rig.inbox.iter().any(is_request) {
         assert!(rig.advance());
@@ -46,7 +46,7 @@ fn requested(rig: &mut Rig) -> (ConnectionId, PortPeer) {
     }
 }
 
-fn accept(pair: &mut Pair, connection: ConnectionId, data: &[u8]) -> RequestId {
+pub fn accept(pair: &mut Pair, connection: ConnectionId, data: &[u8]) -> RequestId {
     let call = Call::AcceptPort {
         connection,
         start: start(pair.vis[1]),
@@ -56,7 +56,7 @@ fn accept(pair: &mut Pair, connection: ConnectionId, data: &[u8]) -> RequestId {
 }
 
 /// Connects, and checks what each end learns of the other.
-fn join(pair: &mut Pair) {
+pub fn join(pair: &mut Pair) {
     let full = Vec::from_iter(1..=56);
     let request = request(pair, &full);
     let (id, requester) = requested(&mut pair.rig);
@@ -261,5 +261,5 @@ fn a_request_of_linuxs_rdma_cm_is_accepted_as_linux_accepts_it() {
         (setup.peer_qpn, setup.send_psn, setup.log_mtu),
         (0x11, 0xA2_9EB4, 10)
     );
-    assert_eq!((setup.peer_mac, setup.log_timeout), (CLIENT.mac, 8));
+    assert_eq!((setup.peer_mac, setup.log_timeout), (CLIENT.mac, 12));
 }

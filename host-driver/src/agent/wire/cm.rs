@@ -1,6 +1,6 @@
 //! InfiniBand's connection management messages.
 
-use std::net::{Ipv4Addr, SocketAddrV4};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddrV4};
 
 use viaduct_abi::Psn;
 use viaduct_abi::wire::{ipv4, roce};
@@ -20,17 +20,26 @@ pub const LOG_LONGEST_WAIT: u8 = 16;
 const TRANSPORT_RETRIES: u8 = 7;
 /// The card's first ACK time-out, 65.5 µs.
 pub const LOG_ACK_TIMEOUT: u8 = 4;
+/// The one for a peer that is no Viaduct card, and may answer in software: 268 ms.
+pub const LOG_FOREIGN_ACK_TIMEOUT: u8 = 16;
+/// The wait that an MRA asks for, 4.3 s. Linux waits that long between its remaining repeats.
+const LOG_PATIENT_WAIT: u8 = 20;
+/// The queue key by which agents know one another at a port: "VI", and a version. Connected
+/// services make no use of that field.
+const MARK: u64 = 0x5649_0100;
 /// The RDMA Reads that each end may have under way.
 pub const READS: u8 = 16;
-/// The RNR retry count that means no limit.
+/// The RNR retry count that means no limit. The card has only that and none, so it takes any count
+/// but 0 for this.
 const ENDLESS: u8 = 7;
 /// The service that VIA listeners offer: "VI", in the locally administered range.
 const VIA_SERVICE: u64 = 0x0200_0000_0000_5649;
 /// With a port added, the service of a listener in the TCP port space of `rdma_cm`.
 const PORT_SERVICE: u64 = 0x0106_0000;
 
-const DATAGRAM_BYTES: usize = 256;
-const HEADER_BYTES: usize = 24;
+pub(super) const DATAGRAM_BYTES: usize = 256;
+pub(super) const HEADER_BYTES: usize = 24;
+pub type Datagram = [u8; DATAGRAM_BYTES];
 
 /// Why a connection is refused.
 pub mod reason {
@@ -39,11 +48,14 @@ pub mod reason {
     /// "Unsupported request": two peers differ in their longest message.
     pub const OTHER_TRANSFER_SIZE: u16 = 5;
     pub const NO_LISTENER: u16 = 8;
-    /// "Invalid transport service type": two peers differ in their reliability level.
+    /// "Invalid transport service type": two peers differ in their reliability level, or the
+    /// transport is neither RC nor UC.
     pub const OTHER_LEVEL: u16 = 9;
     pub const STALE: u16 = 10;
+    pub const BAD_GID: u16 = 12;
     pub const BAD_MTU: u16 = 26;
     pub const BY_APPLICATION: u16 = 28;
+    pub const BAD_CLASS_VERSION: u16 = 31;
 }
 
 /// The private data that is used: VIA's greeting, or the caller's own.
@@ -74,6 +86,8 @@ pub struct End {
     pub flow_control: bool,
     /// In a REQ, the ACK time-out to use. In a REP, how long an ACK may take.
     pub log_ack_wait: u8,
+    /// It says that it is a Viaduct card, where there is no greeting to show that.
+    pub is_marked: bool,
     pub data: Data,
 }
 
@@ -93,8 +107,8 @@ pub enum Target {
     Via,
     /// The listener at this address, and the requester's own port.
     Port(SocketAddrV4, u16),
-    /// A service or a transport that Viaduct does not have.
-    Unknown,
+    /// Something that Viaduct does not have, and the reason with which it is refused.
+    Unsupported(u16),
 }
 
 /// What a message says.
@@ -160,8 +174,9 @@ impl Message {
                 psn: Psn::new(rep::PSN.get(bytes) as u32),
                 reads_served: rep::READS_SERVED.get(bytes) as u8,
                 reads_issued: rep::READS_ISSUED.get(bytes) as u8,
-                flow_control: rep::RNR_RETRIES.get(bytes) as u8 >> 5 == ENDLESS,
+                flow_control: rep::RNR_RETRIES.get(bytes) as u8 >> 5 != 0,
                 log_ack_wait: rep::ACK_DELAY.get(bytes) as u8 >> 3,
+                is_marked: rep::QUEUE_KEY.get(bytes) == MARK,
                 data: data_at(bytes, rep::PRIVATE),
             }),
             RTU_ATTRIBUTE => Body::Ready,
@@ -174,15 +189,20 @@ impl Message {
             },
             _ => return None,
         };
+        let receiver = match body {
+            // Linux may put a vendor's number there.
+            Body::Request(_) => 0,
+            _ => RECEIVER_ID.get(bytes) as u32,
+        };
         Some(Self {
             transaction: header::TRANSACTION.get(datagram),
             sender: SENDER_ID.get(bytes) as u32,
-            receiver: RECEIVER_ID.get(bytes) as u32,
+            receiver,
             body,
         })
     }
 
-    pub(super) fn to_bytes(&self, from: Station, to: Ipv4Addr) -> [u8; DATAGRAM_BYTES] {
+    pub(super) fn to_bytes(&self, from: Station, to: Ipv4Addr) -> Datagram {
         let mut datagram = [0; DATAGRAM_BYTES];
         let bytes = &mut datagram[HEADER_BYTES..];
         SENDER_ID.set(bytes, self.sender);
@@ -193,7 +213,7 @@ impl Message {
                 req::ATTRIBUTE
             }
             Body::Patience => {
-                mra::WAIT.set(bytes, LOG_LONGEST_WAIT << 3);
+                mra::WAIT.set(bytes, LOG_PATIENT_WAIT << 3);
                 mra::ATTRIBUTE
             }
             Body::Reject(refused, reason, data) => {
@@ -203,6 +223,7 @@ impl Message {
                 rej::ATTRIBUTE
             }
             Body::Reply(end) => {
+                rep::QUEUE_KEY.set(bytes, MARK * u64::from(end.is_marked));
                 rep::QPN.set(bytes, end.qpn);
                 rep::PSN.set(bytes, end.psn.get());
                 rep::READS_SERVED.set(bytes, end.reads_served);
@@ -236,8 +257,11 @@ impl Request {
         let (service, prefix) = (req::SERVICE.get(bytes), &bytes[req::PRIVATE..]);
         let transport = req::PEER_WAIT_AND_TRANSPORT.get(bytes) as u8 & req::TRANSPORT_MASK;
         let is_ipv4 = ip::VERSIONS.get(prefix) & ip::VERSIONS_MASK == ip::IPV4;
+        let gids = bytes[req::GIDS..].as_chunks::<16>().0.iter().take(2);
+        let mut hosts = gids.map(|gid| Ipv6Addr::from(*gid).to_ipv4_mapped());
         let target = match u16::try_from(service ^ PORT_SERVICE) {
-            _ if transport > req::UNRELIABLE_CONNECTED => Target::Unknown,
+            _ if transport > req::UNRELIABLE_CONNECTED => Target::Unsupported(reason::OTHER_LEVEL),
+            _ if hosts.any(|host| host.is_none()) => Target::Unsupported(reason::BAD_GID),
             _ if service == VIA_SERVICE => Target::Via,
             Ok(port) if is_ipv4 => {
                 let host = Ipv4Addr::from_bits(ip::DESTINATION.get(prefix) as u32);
@@ -246,7 +270,9 @@ impl Request {
                     ip::SOURCE_PORT.get(prefix) as u16,
                 )
             }
-            _ => Target::Unknown,
+            // To the CM that header is private data, so its reader counts as the application.
+            Ok(_) => Target::Unsupported(reason::BY_APPLICATION),
+            Err(_) => Target::Unsupported(reason::NO_LISTENER),
         };
         let mtu_and_retries = req::MTU_AND_RNR_RETRIES.get(bytes) as u8;
         Self {
@@ -255,8 +281,9 @@ impl Request {
                 psn: Psn::new(req::PSN.get(bytes) as u32),
                 reads_served: req::READS_SERVED.get(bytes) as u8,
                 reads_issued: req::READS_ISSUED.get(bytes) as u8,
-                flow_control: mtu_and_retries & ENDLESS == ENDLESS,
+                flow_control: mtu_and_retries & ENDLESS != 0,
                 log_ack_wait: req::ACK_TIMEOUT.get(bytes) as u8 >> 3,
+                is_marked: req::QUEUE_KEY.get(bytes) == MARK,
                 data: data_at(bytes, target.data_offset()),
             },
             log_mtu: (mtu_and_retries >> 4) + req::MTU_CODE_BIAS,
@@ -277,10 +304,11 @@ impl Request {
                 ip::SOURCE.set(prefix, from.ip.to_bits());
                 ip::DESTINATION.set(prefix, listener.ip().to_bits());
             }
-            Target::Unknown => {}
+            Target::Unsupported(_) => {}
         }
         put(bytes, self.target.data_offset(), &end.data);
         req::GUID.set(bytes, guid(from.mac));
+        req::QUEUE_KEY.set(bytes, MARK * u64::from(end.is_marked));
         req::QPN.set(bytes, end.qpn);
         req::PSN.set(bytes, end.psn.get());
         req::READS_SERVED.set(bytes, end.reads_served);
@@ -307,7 +335,7 @@ impl Target {
     fn data_offset(self) -> usize {
         match self {
             Self::Port(..) => req::PRIVATE + ip::BYTES,
-            Self::Via | Self::Unknown => req::PRIVATE,
+            Self::Via | Self::Unsupported(_) => req::PRIVATE,
         }
     }
 }

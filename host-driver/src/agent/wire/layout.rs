@@ -7,8 +7,22 @@ pub mod header {
     /// The base version, class, class version and method.
     pub const KIND: Field = Field::at(0, 4);
     pub const CM_SEND: u64 = 0x0107_0203;
+    pub const BASE_VERSION: Field = Field::at(0, 1);
+    pub const CLASS: Field = Field::at(1, 1);
+    pub const CLASS_VERSION: Field = Field::at(2, 1);
+    pub const METHOD: Field = Field::at(3, 1);
+    pub const STATUS: Field = Field::at(4, 2);
     pub const TRANSACTION: Field = Field::at(8, 8);
     pub const ATTRIBUTE: Field = Field::at(16, 2);
+
+    pub const CM_CLASS: u64 = 7;
+    pub const GET: u64 = 1;
+    pub const SET: u64 = 2;
+    pub const SEND: u64 = 3;
+    pub const GET_RESPONSE: u64 = 0x81;
+    pub const UNSUPPORTED_VERSION: u64 = 1 << 2;
+    /// "The combination of method and attribute is not supported."
+    pub const UNSUPPORTED_ATTRIBUTE: u64 = 3 << 2;
 }
 
 // All other offsets count from the start of the body.
@@ -20,6 +34,7 @@ pub mod req {
     pub const ATTRIBUTE: u64 = 0x10;
     pub const SERVICE: Field = Field::at(8, 8);
     pub const GUID: Field = Field::at(16, 8);
+    pub const QUEUE_KEY: Field = Field::at(28, 4);
     pub const QPN: Field = Field::at(32, 3);
     pub const READS_SERVED: Field = Field::at(35, 1);
     pub const READS_ISSUED: Field = Field::at(39, 1);
@@ -58,6 +73,7 @@ pub mod rej {
 pub mod rep {
     use super::Field;
     pub const ATTRIBUTE: u64 = 0x13;
+    pub const QUEUE_KEY: Field = Field::at(8, 4);
     pub const QPN: Field = Field::at(12, 3);
     pub const PSN: Field = Field::at(20, 3);
     pub const READS_SERVED: Field = Field::at(24, 1);
@@ -81,6 +97,27 @@ pub mod drep {
 }
 
 pub const RTU_ATTRIBUTE: u64 = 0x14;
+
+/// The question for the queue pair of a datagram service, and its answer.
+pub mod sidr {
+    use super::Field;
+    pub const REQUEST_ATTRIBUTE: u64 = 0x17;
+    pub const SOUGHT_SERVICE: Field = Field::at(8, 8);
+    pub const REPLY_ATTRIBUTE: u64 = 0x18;
+    pub const STATUS: Field = Field::at(4, 1);
+    pub const SERVICE: Field = Field::at(12, 8);
+    pub const UNSUPPORTED_SERVICE: u64 = 1;
+    pub const UNSUPPORTED_VERSION: u64 = 5;
+}
+
+/// The answer to a LAP, which offers an alternate path.
+pub mod apr {
+    use super::Field;
+    pub const LAP_ATTRIBUTE: u64 = 0x19;
+    pub const ATTRIBUTE: u64 = 0x1A;
+    pub const STATUS: Field = Field::at(9, 1);
+    pub const UNSUPPORTED: u64 = 2;
+}
 
 /// What Linux's `rdma_cm` puts before the caller's data in a REQ. Offsets count from its own start.
 pub mod ip {

@@ -3,6 +3,7 @@
 pub(super) mod arp;
 pub(super) mod cm;
 mod layout;
+mod refusals;
 #[cfg(test)]
 pub(super) mod tests;
 pub(super) mod via;
@@ -29,6 +30,8 @@ pub(super) enum Frame {
     Arp(Arp),
     /// A message and its sender.
     Cm(Station, cm::Message),
+    /// The sender of a datagram that asks for what Viaduct does not have, and the answer to it.
+    Refusal(Station, Box<cm::Datagram>),
 }
 
 impl Frame {
@@ -42,7 +45,11 @@ impl Frame {
             ethernet::TYPE_IPV4 => {
                 let (ip, datagram) = management_datagram(payload, own)?;
                 let mac = header.source;
-                Some(Self::Cm(Station { mac, ip }, cm::Message::parse(datagram)?))
+                let from = Station { mac, ip };
+                match cm::Message::parse(datagram) {
+                    Some(message) => Some(Self::Cm(from, message)),
+                    None => Some(Self::Refusal(from, refusals::answer(datagram)?.into())),
+                }
             }
             _ => None,
         }
@@ -70,7 +77,11 @@ fn management_datagram(packet: &[u8], own: Ipv4Addr) -> Option<(Ipv4Addr, &[u8])
 
 /// The frame that carries a connection management message.
 pub(super) fn cm_frame(from: Station, to: Station, message: &cm::Message) -> Vec<u8> {
-    let datagram = message.to_bytes(from, to.ip);
+    datagram_frame(from, to, &message.to_bytes(from, to.ip))
+}
+
+/// The frame that carries any management datagram.
+pub(super) fn datagram_frame(from: Station, to: Station, datagram: &cm::Datagram) -> Vec<u8> {
     let udp_length =
         Udp::BYTES + Bth::BYTES + Deth::BYTES + datagram.len() + roce::ICRC_BYTES as usize;
     let ip = Ipv4 {
@@ -112,7 +123,7 @@ pub(super) fn cm_frame(from: Station, to: Station, message: &cm::Message) -> Vec
         &udp.to_bytes(),
         &bth.to_bytes(),
         &deth.to_bytes(),
-        &datagram,
+        datagram,
         &[0; roce::ICRC_BYTES as usize],
     ]
     .concat();

@@ -21,7 +21,7 @@ pub const CLIENT: Station = Station {
     ip: Ipv4Addr::new(192, 0, 2, 2),
 };
 /// Where the management datagram and its body start in a frame.
-const DATAGRAM: usize = 62;
+pub const DATAGRAM: usize = 62;
 pub const BODY: usize = DATAGRAM + 24;
 
 /// A frame of the capture, by the number that tshark gives it.
@@ -62,6 +62,7 @@ fn end() -> End {
         reads_issued: 16,
         flow_control: false,
         log_ack_wait: 4,
+        is_marked: false,
         data: greeting().to_data(),
     }
 }
@@ -212,6 +213,7 @@ fn every_kind_of_message_survives_the_wire() {
         Body::Reply(end()),
         Body::Reply(End {
             flow_control: true,
+            is_marked: true,
             ..end()
         }),
     ] {
