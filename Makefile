@@ -14,7 +14,7 @@ $(foreach name,PREFIX DESTDIR PROFILE BLOCK BOARD MODULE CARGO_TARGET_DIR \
 PYTHON := "$$CARGO_TARGET_DIR/venv/bin/python"
 
 .NOTPARALLEL:
-.PHONY: help demo install test test-hw guest lint block bench soak synth route setup
+.PHONY: help demo install test test-hw guest peer lint block bench soak synth route setup
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F '|' '{ printf "make %-8s %s\n", $$1, $$2 }'
@@ -42,6 +42,11 @@ guest: ## Boot a virtual machine whose card is simulated, and give a shell there
 	cargo build --locked -p viaduct-cli
 	@ci/guest/run.sh
 
+peer: ## Boot Linux with Soft-RoCE beside two simulated cards, and give a shell there
+	@ci/setup.sh guest
+	cargo build --locked -p viaduct-cli
+	@ci/guest/peer.sh
+
 lint: ## Run rustfmt, clippy, shellcheck, ruff and mypy
 	@ci/setup.sh lint
 	cargo fmt --all --check
@@ -62,7 +67,7 @@ bench: ## Record the simulated figures in the docs, and measure the simulator an
 	for name in simulator host-cost; do "$$CARGO_TARGET_DIR/$$folder/viaduct" bench $$name || exit; done
 
 soak: ## Run the long random tests and the long benchmarks
-	@ci/setup.sh guest
+	@ci/setup.sh soak
 	cargo test --locked --workspace --no-fail-fast --tests -- --ignored --nocapture
 	cargo test --locked --workspace --release --test host_cost
 	cargo test --locked --workspace --release --test bench 8191_peers -- --ignored --nocapture

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Fetches what the guest is made of from Debian, into target/guest: a kernel, busybox and, unless
-# this machine has one that will do, QEMU. It installs nothing, and needs no root.
+# Fetches what the guests are made of from Debian, into target/guest: a kernel, busybox, the RDMA
+# programs and, unless this machine has one that will do, QEMU. It installs nothing, and needs no root.
 # It prints nothing if all are there.
 set -euo pipefail
 
@@ -95,6 +95,16 @@ fetch_system() {
     unpack "$cache/system"
 }
 
+# With their libraries, and the headers against which a guest's own verbs programs are built.
+fetch_rdma() {
+    echo "guest: fetching Debian's RDMA programs into $cache" >&2
+    prepare_apt
+    apt_get install --download-only --no-install-recommends --target-release "$suite" \
+        ibverbs-providers ibverbs-utils rdmacm-utils iproute2
+    apt_get download "libibverbs-dev/$suite" "librdmacm-dev/$suite"
+    unpack "$cache/rdma"
+}
+
 # This QEMU needs its own release's libraries, so it starts through their loader.
 fetch_qemu() {
     echo "guest: fetching Debian's QEMU into $cache" >&2
@@ -121,6 +131,7 @@ exec 9>"$cache/lock"
 flock 9
 
 [[ -d $cache/system ]] || fetch_system
+[[ -d $cache/rdma ]] || fetch_rdma
 if ! has_vfio_user "$cache/qemu"; then
     if has_vfio_user qemu-system-x86_64; then
         ln -sf "$(command -v qemu-system-x86_64)" "$cache/qemu"

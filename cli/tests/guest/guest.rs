@@ -38,7 +38,7 @@ pub fn as_user(command: &str) -> String {
 }
 
 impl Guest {
-    /// `command` is `ci/guest/run.sh` with its options, in a process group of its own.
+    /// `command` is `ci/guest/run.sh` or `peer.sh` with its options, in a process group of its own.
     pub fn boot(command: &mut Command) -> Self {
         command.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/guest/serve.sh"));
         let command = command.stdin(Stdio::piped()).stdout(Stdio::piped());

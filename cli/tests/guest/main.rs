@@ -1,11 +1,14 @@
 //! The real driver on the RTL: Debian's kernel and vfio-pci in QEMU, with a simulated card.
+//! And, in `peer`, the same kernel's Soft-RoCE at the other end of the card's wire.
 //!
 //! Booting is slow, so the tests take turns in one guest. One that fails leaves the next a new one.
 
 mod deaths;
 mod guest;
+mod interface;
 mod launcher;
 mod memory;
+mod peer;
 mod refusals;
 mod rig;
 #[allow(dead_code)]
@@ -72,6 +75,7 @@ fn main() -> ExitCode {
         transfers::test_hw_passes_against_a_second_card,
         transfers::the_examples_run_alone_and_against_a_second_card_with_interrupts,
         transfers::posting_and_polling_make_no_system_call,
+        interface::the_kernel_pings_through_the_agents_tap_interface,
         refusals::a_card_that_is_not_bound_to_vfio_is_named,
         refusals::a_second_agent_is_refused_and_the_first_goes_on,
         refusals::a_user_outside_the_group_is_refused,
@@ -89,14 +93,20 @@ fn main() -> ExitCode {
     trials.extend(trials![alone:
         launcher::a_script_gives_its_exit_code_and_a_missing_iommu_is_named,
         launcher::bad_options_are_refused_before_anything_boots,
+        peer::bad_options_are_refused,
         sharing::two_guests_on_one_card_pass_the_self_test_and_outlive_one_another,
     ]);
-    let long = trials![alone: sharing::two_guests_on_one_card_pass_the_whole_self_test];
+    let long = trials![alone:
+        sharing::two_guests_on_one_card_pass_the_whole_self_test,
+        peer::the_launcher_starts_a_simulator_of_its_own,
+    ];
     trials.extend(long.map(|trial| trial.with_ignored_flag(true)));
+    trials.extend(peer::trials());
 
     let mut arguments = Arguments::from_args();
     arguments.test_threads = Some(1);
     let conclusion = libtest_mimic::run(&arguments, trials);
     drop(take_rig());
+    peer::stop_guest();
     conclusion.exit_code()
 }

@@ -39,13 +39,20 @@ pub fn in_checkout(path: &str) -> PathBuf {
 
 /// `ci/guest/run.sh`, with the `viaduct` that is under test.
 pub fn launcher(scratch: &Scratch) -> Command {
-    let mut command = scratch.command(in_checkout("ci/guest/run.sh"));
+    let mut command = guest_script(scratch, "ci/guest/run.sh");
+    command.args(["--time-scale", TIME_SCALE]);
+    command
+}
+
+/// Either of the scripts that boot a guest.
+pub fn guest_script(scratch: &Scratch, path: &str) -> Command {
+    let mut command = scratch.command(in_checkout(path));
     // It may have to fetch the guest, into this build's folder and through the user's proxy.
     let is_needed = |name: &str| name.to_ascii_lowercase().ends_with("_proxy");
     command.envs(std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_needed)));
     let target = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
     command.env("CARGO_TARGET_DIR", target);
-    command.args(["--viaduct", VIADUCT, "--time-scale", TIME_SCALE]);
+    command.args(["--viaduct", VIADUCT]);
     command
 }
 
