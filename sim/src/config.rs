@@ -1,6 +1,8 @@
 //! What to simulate, and what to record of it.
 
-use crate::{Congestion, Error, Faults, NodeAddress, SharedCard, ethernet, model, pcie};
+use crate::{
+    Congestion, Error, Faults, NodeAddress, SharedCard, Surroundings, ethernet, model, pcie,
+};
 use serde::Serialize;
 use std::ffi::OsString;
 use std::ops::Range;
@@ -33,6 +35,7 @@ pub struct Config {
     pub class: TrafficClass,
     /// Each cage holds a loopback plug in place of a cable, so each card gets its own frames back.
     pub plug: bool,
+    pub surroundings: Surroundings,
     pub faults: Faults,
     /// Fixes every random choice. `VIADUCT_SEED`.
     pub seed: Option<u64>,
@@ -68,6 +71,7 @@ impl Default for Config {
             congestion: Congestion::default(),
             class: TrafficClass::default(),
             plug: false,
+            surroundings: Surroundings::default(),
             faults: Faults::NONE,
             seed: None,
             mtu: 4096,
@@ -198,8 +202,10 @@ impl Config {
 
     /// The buffer of each port of the switch, if there is a switch.
     pub(crate) fn switch_buffer_bytes(&self) -> Option<usize> {
-        let needed = self.cards().len() != 2 || self.congestion.is_active();
-        let default = (needed && !self.plug).then_some(DEFAULT_SWITCH_BUFFER);
+        let is_needed = self.cards().len() != 2
+            || self.congestion.is_active()
+            || !self.surroundings.ports.is_empty();
+        let default = (is_needed && !self.plug).then_some(DEFAULT_SWITCH_BUFFER);
         self.switch_buffer.or(default)
     }
 
@@ -217,6 +223,7 @@ impl Config {
             .map(|node| self.address(node))
             .collect();
         NodeAddress::check_all(&addresses).map_err(Error::Address)?;
+        self.check_surroundings()?;
         for card in 0..self.shared.len() {
             self.drafts(card, &Default::default())?;
         }
