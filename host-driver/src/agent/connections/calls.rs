@@ -127,7 +127,8 @@ impl<D: Device> Agent<D> {
         let id = self.connections.add(connection);
         self.attach(id, caller, errand.start, spec);
         let connection = self.connections.get(id);
-        let request = connection.message(id, connection.request(&errand.aim));
+        let request = connection.request(&errand.aim, self.port_control.dscp);
+        let request = connection.message(id, request);
         connection.errand = Some(errand);
         self.connections.seek(id);
         self.connections.send_until_answered(id, Some(request));

@@ -73,8 +73,8 @@ pub(super) struct Peer {
     /// The first PSN that it expects.
     pub psn: Psn,
     pub service: Service,
-    /// It is not known to be a Viaduct card. So it may be slow, gives no receipt, and holds the
-    /// card to the Reads that it has agreed to serve.
+    /// It is not known to be a Viaduct card. So it may be slow, gives no receipt, may spend a
+    /// retry on each NAK, and holds the card to the Reads that it has agreed to serve.
     pub is_foreign: bool,
     pub reads_served: u8,
     pub reads_issued: u8,
@@ -190,7 +190,7 @@ impl Connection {
     }
 
     /// The REQ for an errand.
-    pub fn request(&self, aim: &Aim) -> Body {
+    pub fn request(&self, aim: &Aim, dscp: u8) -> Body {
         let peer_to_peer = matches!(aim, Aim::Peer { .. });
         let end = match aim {
             Aim::Listener { own, sought } | Aim::Peer { own, sought } => End {
@@ -206,6 +206,7 @@ impl Connection {
         Body::Request(cm::Request {
             end,
             log_mtu: self.log_mtu,
+            dscp,
             is_reliable: self.is_reliable(),
             target: match self.manner {
                 Manner::Port { local, remote } => {

@@ -90,6 +90,12 @@ impl<D: Device> Agent<D> {
             no_receive_queue: spec.receive.ring.is_none(),
             has_pool: spec.receive.pool.is_some(),
             pool: spec.receive.pool.map_or(0, |pool| pool.0 as u8),
+            read_limit: match peer.is_foreign {
+                // To the card 0 is no limit. A peer that serves none refuses the first itself.
+                true => peer.reads_served.clamp(1, cm::READS),
+                false => 0,
+            },
+            single_nak: peer.is_foreign,
             ..ViSetup::default()
         };
         self.submit(Command::StartVi(start.vi.0, setup), Then::ViStarted(id));

@@ -143,6 +143,7 @@ fn values_out_of_range_are_refused_and_a_time_out_is_rounded_up() {
     for (micros, log_timeout) in [(65, 0), (66, 1), (1000, 4), (2_000_000, 15)] {
         pair.rig.call(user, patient(micros)).unwrap();
         assert_eq!(pair.setup(0).log_timeout, log_timeout);
+        assert_eq!(pair.setup(0).read_limit, 1);
         pair.disconnect(0);
     }
 }

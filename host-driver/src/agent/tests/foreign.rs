@@ -3,6 +3,7 @@
 use std::net::SocketAddrV4;
 use std::time::Duration;
 
+use super::super::TrafficClass;
 use super::super::wire::cm::Datagram;
 use super::super::wire::datagram_frame;
 use super::super::wire::tests::{CLIENT, DATAGRAM, SERVER, captured};
@@ -25,6 +26,7 @@ fn server() -> Pair {
         mac: SERVER.mac,
         address: SERVER.ip,
         mtu: 1024,
+        class: TrafficClass::new(Some(26), None, None, None),
         ..config(1)
     };
     let mut pair = Pair::on(Rig::with([config(0), server]), 1);
@@ -197,6 +199,7 @@ fn a_foreign_requester_gets_slow_time_outs_and_no_more_than_the_card_can_repeat(
         assert_eq!(reply[B + 24..][..4], [served, 4, 16 << 3, 7 << 5]);
         let setup = pair.setup(1);
         assert_eq!((setup.log_timeout, setup.flow_control), (12, true));
+        assert_eq!((setup.read_limit, setup.single_nak), (4, true));
     }
 }
 
@@ -213,7 +216,7 @@ fn a_foreign_listener_is_asked_for_slow_time_outs_and_gets_them() {
     sent(&mut pair);
     let call = pair.rig.send(pair.users[1], call);
     let request = datagram(&sent(&mut pair)[0]);
-    assert_eq!(request[B + 95] >> 3, 16);
+    assert_eq!((request[B + 92], request[B + 95] >> 3), (104, 16));
     let reply = changed(REP, &[(B + 4, &request[B..][..4])]);
     assert_eq!(answers(&mut pair, &reply)[0][17], 0x14);
     assert!(matches!(pair.rig.finish(call), Ok(Answer::Accepted(_))));
@@ -224,7 +227,10 @@ fn a_foreign_listener_is_asked_for_slow_time_outs_and_gets_them() {
 fn two_cards_at_a_port_keep_their_short_time_outs() {
     let mut pair = listening(1);
     join(&mut pair);
-    assert_eq!([0, 1].map(|end| pair.setup(end).log_timeout), [0; 2]);
+    for setup in [0, 1].map(|end| pair.setup(end)) {
+        let terms = (setup.log_timeout, setup.read_limit, setup.single_nak);
+        assert_eq!(terms, (0, 0, false));
+    }
 }
 
 #[test]

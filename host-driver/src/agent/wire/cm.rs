@@ -96,6 +96,8 @@ pub struct End {
 pub struct Request {
     pub end: End,
     pub log_mtu: u8,
+    /// Linux's listener gives its packets this.
+    pub dscp: u8,
     pub is_reliable: bool,
     pub target: Target,
 }
@@ -287,6 +289,7 @@ impl Request {
                 data: data_at(bytes, target.data_offset()),
             },
             log_mtu: (mtu_and_retries >> 4) + req::MTU_CODE_BIAS,
+            dscp: req::TRAFFIC_CLASS.get(bytes) as u8 >> 2,
             is_reliable: transport == 0,
             target,
         }
@@ -326,6 +329,7 @@ impl Request {
         req::LIDS.set(bytes, u32::MAX);
         let gids = [from.ip, to].map(|ip| ip.to_ipv6_mapped().octets());
         put(bytes, req::GIDS, gids.as_flattened());
+        req::TRAFFIC_CLASS.set(bytes, self.dscp << 2);
         req::HOP_LIMIT.set(bytes, ipv4::TIME_TO_LIVE);
         req::ACK_TIMEOUT.set(bytes, end.log_ack_wait << 3);
     }

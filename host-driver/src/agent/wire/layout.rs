@@ -46,6 +46,7 @@ pub mod req {
     pub const CM_RETRIES: Field = Field::at(51, 1);
     pub const LIDS: Field = Field::at(52, 4);
     pub const GIDS: usize = 56;
+    pub const TRAFFIC_CLASS: Field = Field::at(92, 1);
     pub const HOP_LIMIT: Field = Field::at(93, 1);
     pub const ACK_TIMEOUT: Field = Field::at(95, 1);
     pub const PRIVATE: usize = 140;

@@ -75,6 +75,7 @@ fn request() -> Message {
         body: Body::Request(Request {
             end: end(),
             log_mtu: 10,
+            dscp: 26,
             is_reliable: true,
             target: Target::Via,
         }),
@@ -102,6 +103,7 @@ fn a_linux_handshake_decodes() {
     let Body::Request(Request {
         end,
         log_mtu: 10,
+        dscp: 0,
         is_reliable: true,
         target,
     }) = request.body
