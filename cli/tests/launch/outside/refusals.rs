@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::host::Host;
-use crate::scratch::{Scratch, VIADUCT};
+use crate::scratch::{Job, Scratch, VIADUCT};
 
 #[test]
 fn each_mistake_is_named_and_costs_no_file() {
@@ -62,7 +62,7 @@ fn a_user_without_privileges_can_have_only_devices_that_are_made_for_it() {
     let run = |options: &str| {
         let mut command = host.command("setpriv");
         command.args(["--bounding-set=-all", VIADUCT, "run", "-n", "1"]);
-        crate::scratch::Job::start(command.args(options.split(' ')).arg("true"))
+        Job::start(command.args(options.split(' ')).arg("true"))
     };
     run("--outside tap:new").fails(1, "ip tuntap add name new mode tap user");
     run("--outside tap:wire --address 10.0.0.5/24 --tap card0").succeeds();

@@ -10,7 +10,7 @@ use rustix::process::Signal;
 
 use super::host::{Host, Sim, count};
 use crate::examples::random_file;
-use crate::scratch::{Scratch, VIADUCT, eventually};
+use crate::scratch::{Job, Scratch, VIADUCT, eventually};
 
 const OWN: [u8; 6] = [2, 1, 1, 1, 1, 1];
 const CARD: [u8; 6] = [2, 0xAB, 0, 0, 0, 7];
@@ -177,4 +177,32 @@ fn nothing_is_resent_to_a_peer_that_stalls_for_less_than_the_wait() {
     let log = fs::read_to_string(scratch.path("run.log")).unwrap();
     let asks = |line: &&str| line.contains(" node0 frame-out ") && line.contains("ffffffffffff");
     assert_eq!(log.lines().filter(asks).count(), 1);
+}
+
+#[test]
+fn a_run_that_ends_in_mid_transfer_tells_its_peer_first() {
+    let scratch = Scratch::new();
+    scratch.build("examples/filecopy.c");
+    random_file(&scratch, "original", 8 << 20);
+    let host = Host::new(&scratch);
+    let far = host.sim("--outside unix-listen:wire --address 10.0.0.2");
+    let receiver = far.start("./filecopy", "--listen copy");
+    let script = "./filecopy --peer 10.0.0.2 original & read line; kill -KILL $!";
+    let mut run = host.command(VIADUCT);
+    run.args([
+        "run",
+        "-n",
+        "1",
+        "--outside",
+        "unix:wire",
+        "sh",
+        "-c",
+        script,
+    ]);
+    let mut run = Job::start(&mut run);
+    eventually(|| far.counters(["rx_bytes"]) >= [20_000]);
+    run.type_in("\n");
+    run.succeeds();
+    // It only waits to receive, so no time-out would end it.
+    assert_eq!(receiver.end().code, Some(1));
 }
