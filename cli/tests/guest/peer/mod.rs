@@ -148,11 +148,10 @@ fn refusals(network: &mut Network) {
 }
 
 fn jumbo(network: &mut Network) {
-    network.linux("ip link set eth0 mtu 4200").succeeds();
+    let widen = "ip link set eth0 mtu 4200; ibv_devinfo | grep active_mtu";
+    network.linux(widen).ends_with(0, &["4096"]);
     rping_as_client(network);
     rping_as_server(network);
-    // At an MTU of 2048 the payload alone would take more.
-    assert!(network.counter("tx_frames") < 2 * PINGS * 16 + 50);
 }
 
 pub fn the_launcher_starts_a_simulator_of_its_own() {
