@@ -1,12 +1,15 @@
 //! What to simulate, and what to record of it.
 
-use crate::{Error, Faults, NodeAddress, SharedCard, ethernet, model, pcie};
+use crate::{
+    Congestion, Error, Faults, NodeAddress, SharedCard, Surroundings, ethernet, model, pcie,
+};
 use serde::Serialize;
 use std::ffi::OsString;
 use std::ops::Range;
 use std::path::PathBuf;
 use viaduct_abi::registers::identity::CYCLE_NS;
 use viaduct_boards::{Board, U50};
+use viaduct_driver::agent::TrafficClass;
 
 /// The seed of a run that names none.
 pub(crate) const DEFAULT_SEED: u64 = 1;
@@ -26,8 +29,13 @@ pub struct Config {
     /// The bytes that each output port of the switch can hold. With `None`, two cards are joined
     /// back to back, and any other number by a switch with 256 KiB.
     pub switch_buffer: Option<usize>,
+    /// If the switch is to mark or pause, two cards get one too.
+    pub congestion: Congestion,
+    /// That of every card.
+    pub class: TrafficClass,
     /// Each cage holds a loopback plug in place of a cable, so each card gets its own frames back.
     pub plug: bool,
+    pub surroundings: Surroundings,
     pub faults: Faults,
     /// Fixes every random choice. `VIADUCT_SEED`.
     pub seed: Option<u64>,
@@ -60,7 +68,10 @@ impl Default for Config {
             shared: Vec::new(),
             addresses: Vec::new(),
             switch_buffer: None,
+            congestion: Congestion::default(),
+            class: TrafficClass::default(),
             plug: false,
+            surroundings: Surroundings::default(),
             faults: Faults::NONE,
             seed: None,
             mtu: 4096,
@@ -148,6 +159,8 @@ pub struct Description {
     pub mac_and_phy_ns: u64,
     /// `None` if there is no switch.
     pub switch_buffer: Option<usize>,
+    #[serde(flatten)]
+    pub congestion: Congestion,
     pub plug: bool,
     #[serde(flatten)]
     pub faults: Faults,
@@ -189,7 +202,10 @@ impl Config {
 
     /// The buffer of each port of the switch, if there is a switch.
     pub(crate) fn switch_buffer_bytes(&self) -> Option<usize> {
-        let default = (self.cards().len() != 2 && !self.plug).then_some(DEFAULT_SWITCH_BUFFER);
+        let is_needed = self.cards().len() != 2
+            || self.congestion.is_active()
+            || !self.surroundings.ports.is_empty();
+        let default = (is_needed && !self.plug).then_some(DEFAULT_SWITCH_BUFFER);
         self.switch_buffer.or(default)
     }
 
@@ -207,6 +223,7 @@ impl Config {
             .map(|node| self.address(node))
             .collect();
         NodeAddress::check_all(&addresses).map_err(Error::Address)?;
+        self.check_surroundings()?;
         for card in 0..self.shared.len() {
             self.drafts(card, &Default::default())?;
         }
@@ -219,6 +236,7 @@ impl Config {
             let expected = "none, as a loopback plug leaves no room for a cable to a switch";
             return Err(refuse("the switch's buffer", bytes, expected));
         }
+        self.congestion.check(self.switch_buffer_bytes())?;
         let faults = &self.faults;
         for chance in [
             faults.loss,
@@ -268,6 +286,7 @@ impl Config {
             ethernet_gbps: self.board.line_rate().into(),
             mac_and_phy_ns: ethernet::MAC_AND_PHY_NS,
             switch_buffer: self.switch_buffer_bytes(),
+            congestion: self.congestion,
             plug: self.plug,
             faults: self.faults,
         }

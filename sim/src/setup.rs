@@ -28,8 +28,9 @@ impl Cluster {
         agent::Config {
             mac: own.mac,
             address: own.ip,
-            route: agent::Route::default(),
+            route: own.route,
             mtu: self.config().mtu,
+            class: self.config().class,
             hosts: hosts.collect(),
             seed: self.seed(),
         }

@@ -5,6 +5,8 @@ use std::net::Ipv4Addr;
 
 use viaduct_abi::registers::identity;
 
+use super::TrafficClass;
+
 /// The settings of one card.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Config {
@@ -16,6 +18,8 @@ pub struct Config {
     pub route: Route,
     /// The path MTU in bytes: a power of two from 256 to 4096.
     pub mtu: u32,
+    /// An adapter has that of function 0, whatever this says.
+    pub class: TrafficClass,
     /// The hosts that the name service knows.
     pub hosts: Vec<(String, Ipv4Addr)>,
     /// Fixes starting PSNs and communication IDs. Cards may share a seed.
@@ -40,6 +44,23 @@ impl Route {
     /// Whether two addresses are on one subnet.
     pub fn joins(&self, own: Ipv4Addr, host: Ipv4Addr) -> bool {
         (own.to_bits() ^ host.to_bits()) & !self.host_mask() == 0
+    }
+
+    /// Whether an address stands for its whole subnet. One of just two addresses has none such.
+    pub fn is_end(&self, address: Ipv4Addr) -> bool {
+        let mask = self.host_mask();
+        mask > 1 && [0, mask].contains(&(address.to_bits() & mask))
+    }
+
+    /// Fails unless the gateway, if there is one, is another host on the subnet of `own`.
+    pub fn check_gateway(&self, own: Ipv4Addr) -> Result<(), String> {
+        let is_unfit = |it: &Ipv4Addr| *it == own || !self.joins(own, *it) || self.is_end(*it);
+        self.gateway.filter(is_unfit).map_or(Ok(()), |gateway| {
+            Err(format!(
+                "the gateway {gateway} is not another host on the subnet of {own}/{}; correct one of them",
+                self.prefix
+            ))
+        })
     }
 
     /// Whose MAC address the frames from `own` to `host` go to, if there is a way.

@@ -1,11 +1,14 @@
 //! What lies between the cards' ports, and takes frames from one to another.
 
+mod outside;
+
+use super::congestion::{Congestion, marked};
 use super::faults::{Fate, Faults, Injector};
 use super::inlet::Inlet;
 use super::switch::Switch;
 use super::{Frame, Interceptor, LINK_LATENCY, NetworkCounters, Signal, byte_time};
 use crate::config::Config;
-use crate::debug::Event;
+use crate::debug::{Event, Party};
 use crate::time::{CYCLE, Picoseconds};
 
 /// What a port of the switch sends. Only a 100G port has a use for the FEC.
@@ -32,12 +35,13 @@ struct Outlet {
 }
 
 pub(crate) struct Network {
-    /// The node by which each card is known outside.
+    /// The node by which each card is known outside, and then the [`Party`] of each outside port.
     owners: Vec<usize>,
     outlets: Vec<Outlet>,
     pub(super) inlets: Vec<Inlet>,
     /// Without one, each cage holds a plug, or else two cards are joined back to back.
     switch: Option<Switch>,
+    congestion: Congestion,
     plugs: bool,
     injector: Injector,
     pub interceptor: Option<Interceptor>,
@@ -46,14 +50,17 @@ pub(crate) struct Network {
 
 impl Network {
     pub fn new(config: &Config, random: &mut fastrand::Rng) -> Self {
-        let owners = Vec::from_iter(config.cards().iter().map(|nodes| nodes[0]));
+        let mut owners = Vec::from_iter(config.cards().iter().map(|nodes| nodes[0]));
         let (cards, byte_time) = (owners.len(), byte_time(config.board.line_rate()));
+        owners.extend((0..config.surroundings.ports.len()).map(|port| Party::outside(port).0));
+        let ports = owners.len();
         let buffer = config.switch_buffer_bytes();
         let mut network = Self {
             owners,
             outlets: vec![Outlet::default(); cards],
-            inlets: (0..cards).map(|_| Inlet::default()).collect(),
-            switch: buffer.map(|bytes| Switch::new(cards, bytes, byte_time)),
+            inlets: (0..ports).map(|_| Inlet::default()).collect(),
+            switch: buffer.map(|bytes| Switch::new(ports, bytes, byte_time)),
+            congestion: config.congestion,
             plugs: config.plug,
             injector: Injector::new(config.faults, random.fork()),
             interceptor: None,
@@ -205,9 +212,17 @@ impl Network {
             return;
         };
         let ports = switch.route(from, &frame.bytes);
-        let starts = ports.map(|to| (to, switch.enqueue(to, stored, frame.bytes.len())));
-        for (to, start) in starts.collect::<Vec<_>>() {
+        let starts = ports.map(|to| {
+            let backlog = switch.backlog(to, stored);
+            (to, backlog, switch.enqueue(to, stored, frame.bytes.len()))
+        });
+        for (to, backlog, start) in starts.collect::<Vec<_>>() {
+            self.pause_sender(from, to, stored, backlog, frame);
             if let Some(start) = start {
+                let is_due = self.congestion.mark.is_some_and(|bytes| backlog >= bytes);
+                let marked = is_due.then(|| marked(frame)).flatten();
+                self.counters.switch_marked += u64::from(marked.is_some());
+                let frame = marked.as_ref().unwrap_or(frame);
                 let fate = self.injector.draw();
                 self.carry(to, start + LINK_LATENCY, frame, fate, record);
             } else {
@@ -215,6 +230,25 @@ impl Network {
                 let (to, what) = (self.owners[to], "dropped by the switch");
                 record(Event::LinkFault { to, what });
             }
+        }
+    }
+
+    /// Pauses `from`, if its frame has found too long a `backlog` at `to`. No fault befalls that.
+    fn pause_sender(
+        &mut self,
+        from: usize,
+        to: usize,
+        stored: Picoseconds,
+        backlog: usize,
+        frame: &Frame,
+    ) {
+        if let (Some(switch), Some(bytes)) = (&self.switch, self.congestion.pause)
+            && backlog >= bytes
+            && self.congestion.is_lossless(&frame.bytes)
+        {
+            let pause = (self.congestion).pause_frame(switch.quanta_until(to, stored, bytes / 2));
+            self.inlets[from].push_ahead(stored + LINK_LATENCY, &pause);
+            self.counters.switch_pauses += 1;
         }
     }
 

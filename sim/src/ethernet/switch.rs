@@ -3,10 +3,13 @@
 use super::{FCS_BYTES, GAP_BYTES, PREAMBLE_BYTES};
 use crate::time::Picoseconds;
 use std::collections::{HashMap, VecDeque};
-use viaduct_abi::wire::Ethernet;
+use viaduct_abi::wire::{Ethernet, ethernet::QUANTUM_BYTES};
 
 /// The bit of a MAC address that marks a group, such as broadcast.
 pub(crate) const GROUP_BIT: u64 = 1 << 40;
+
+/// Frames from outside may have any source. With this many known, the switch starts afresh.
+const MAX_LEARNT: usize = 1 << 16;
 
 #[derive(Clone, Default)]
 struct Port {
@@ -37,6 +40,9 @@ impl Switch {
     /// The ports by which a frame leaves: its destination's if that is known, or else all others.
     pub fn route(&mut self, from: usize, frame: &[u8]) -> impl Iterator<Item = usize> + use<> {
         let known = Ethernet::split(frame).and_then(|(header, _)| {
+            if self.learnt.len() == MAX_LEARNT {
+                self.learnt.clear();
+            }
             if header.source & GROUP_BIT == 0 {
                 self.learnt.insert(header.source, from);
             }
@@ -44,6 +50,25 @@ impl Switch {
         });
         let ports = known.map_or(0..self.ports.len(), |port| port..port + 1);
         ports.filter(move |port| *port != from)
+    }
+
+    /// The bytes that wait at `port` at `time`.
+    pub fn backlog(&mut self, port: usize, time: Picoseconds) -> usize {
+        let port = &mut self.ports[port];
+        while let Some(&(_, bytes)) = port.queue.front().filter(|(end, _)| *end <= time) {
+            port.used -= bytes;
+            port.queue.pop_front();
+        }
+        port.used
+    }
+
+    /// The quanta of pause, from `time`, in which `port` would send all but `bytes` of its backlog.
+    pub fn quanta_until(&self, port: usize, time: Picoseconds, bytes: usize) -> u16 {
+        let backlog = self.ports[port].free.saturating_sub(time) / self.byte_time;
+        let quanta = backlog
+            .saturating_sub(bytes as u64)
+            .div_ceil(QUANTUM_BYTES.into());
+        quanta.try_into().unwrap_or(u16::MAX)
     }
 
     /// Stores a frame that is whole at `time`, and returns when its preamble leaves `port`, unless
@@ -54,11 +79,8 @@ impl Switch {
         time: Picoseconds,
         length: usize,
     ) -> Option<Picoseconds> {
+        self.backlog(port, time);
         let port = &mut self.ports[port];
-        while let Some(&(_, bytes)) = port.queue.front().filter(|(end, _)| *end <= time) {
-            port.used -= bytes;
-            port.queue.pop_front();
-        }
         let bytes = length + FCS_BYTES as usize;
         if port.used + bytes > self.buffer_bytes {
             return None;

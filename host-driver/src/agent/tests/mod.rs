@@ -11,6 +11,8 @@ mod crowd;
 mod direct;
 mod disorder;
 mod endings;
+mod foreign;
+mod ip;
 mod loopback;
 mod outage;
 mod pair;
@@ -55,6 +57,7 @@ fn config(node: usize) -> Config {
         address: address(node),
         route: Route::default(),
         mtu: 4096,
+        class: Default::default(),
         hosts: vec![("node0".into(), address(0)), ("node1".into(), address(1))],
         seed: 1,
     }
@@ -130,6 +133,7 @@ impl Rig {
         self.wire.push(match &heard {
             None => "lost",
             Some((_, Frame::Arp(_))) => "ARP",
+            Some((_, Frame::Refusal(..))) => "unsupported",
             Some((_, Frame::Cm(_, message))) => match message.body {
                 Body::Request(_) => "REQ",
                 Body::Patience => "MRA",

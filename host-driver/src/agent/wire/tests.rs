@@ -21,7 +21,7 @@ pub const CLIENT: Station = Station {
     ip: Ipv4Addr::new(192, 0, 2, 2),
 };
 /// Where the management datagram and its body start in a frame.
-const DATAGRAM: usize = 62;
+pub const DATAGRAM: usize = 62;
 pub const BODY: usize = DATAGRAM + 24;
 
 /// A frame of the capture, by the number that tshark gives it.
@@ -62,6 +62,7 @@ fn end() -> End {
         reads_issued: 16,
         flow_control: false,
         log_ack_wait: 4,
+        is_marked: false,
         data: greeting().to_data(),
     }
 }
@@ -74,6 +75,7 @@ fn request() -> Message {
         body: Body::Request(Request {
             end: end(),
             log_mtu: 10,
+            dscp: 26,
             is_reliable: true,
             target: Target::Via,
         }),
@@ -101,6 +103,7 @@ fn a_linux_handshake_decodes() {
     let Body::Request(Request {
         end,
         log_mtu: 10,
+        dscp: 0,
         is_reliable: true,
         target,
     }) = request.body
@@ -212,6 +215,7 @@ fn every_kind_of_message_survives_the_wire() {
         Body::Reply(end()),
         Body::Reply(End {
             flow_control: true,
+            is_marked: true,
             ..end()
         }),
     ] {
