@@ -8,9 +8,9 @@ use std::sync::{Arc, Mutex};
 use viaduct_abi::counters::counter;
 use viaduct_abi::wire::{Bth, Ipv4, Udp, header, icrc, opcode};
 use viaduct_sim::{Config, Frame};
-use vipl::raw::Descriptor;
+use vipl::raw::{Descriptor, Reliability};
 
-use super::pair::{OPERATIONS, Operation, Pair, success};
+use super::pair::{OPERATIONS, Operation, Pair, link, success};
 
 /// Records a connection, every opcode with every pad, a NAK and a disconnection.
 fn record(path: &Path) {
@@ -133,12 +133,14 @@ fn with_other_habits(mut frame: Frame, random: &mut fastrand::Rng) -> Frame {
 
 #[test]
 fn a_peer_may_use_any_source_port_set_ecn_bits_and_coalesce_its_acks() {
-    Pair::run(Config::default(), |pair| {
+    // The marks narrow the window of the second link, so it could not have 20 Sends in flight.
+    let links = [link(Reliability::Delivery); 2];
+    Pair::run_with(Config::default(), &links, |pair| {
         let mut random = pair.random();
         pair.intercept(move |_, frame| vec![with_other_habits(frame, &mut random)]);
         for length in [0, 8, 100, 4097, 100_000] {
             for operation in OPERATIONS {
-                pair.copy(0, operation, length);
+                pair.copy(1, operation, length);
             }
         }
 
