@@ -256,7 +256,7 @@ fn a_switch_that_marks_or_pauses_joins_two_nodes_too() {
     let folder = tempfile::tempdir().unwrap();
     let config = |text| read(folder.path(), text).unwrap().config(2);
     let text = "switch-mark = '512K'\nswitch-pause = 'Off'\nswitch-buffer = '1M'\ndscp = 26";
-    let Config {
+    let viaduct_sim::Config {
         congestion, class, ..
     } = config(text).unwrap();
     assert_eq!((congestion.mark, congestion.pause), (Some(512 << 10), None));
