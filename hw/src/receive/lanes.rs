@@ -75,7 +75,7 @@ pub struct Lanes {
     token_at: DataReg<Bits<4>>,
     joining: Signal<Local, Bits<LANES>>,
     own: Signal<Local, Bits<LANES>>,
-    /// The lanes that hold a reply, and are not braked.
+    /// The lanes that hold a reply, and are not braked. No brake holds a doomed one.
     willing: Signal<Local, Bits<LANES>>,
     doomed: Signal<Local, Bits<LANES>>,
     eligible: Signal<Local, Bits<LANES>>,
@@ -124,7 +124,8 @@ impl Logic for Lanes {
         if self.token_age.q.val() >= tuning::TICK_CYCLES.to_bits() {
             self.doomed.next = self.doomed.val() | self.token_waits.q.val();
         }
-        self.willing.next = self.filled.q.val() & !bit_cast::<10, _>(self.braked.val());
+        self.willing.next =
+            self.filled.q.val() & (self.doomed.val() | !bit_cast::<10, _>(self.braked.val()));
         self.wants.next = self.willing.val().get_bits::<9>(0) & !self.doomed.val().get_bits::<9>(0);
         self.eligible.next = self.willing.val();
         self.successor.next = 0.into();

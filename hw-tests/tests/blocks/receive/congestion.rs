@@ -2,7 +2,7 @@
 
 use viaduct_abi::commands::level;
 use viaduct_abi::wire::syndrome;
-use viaduct_hw::bundles::Operation;
+use viaduct_hw::bundles::{Operation, tuning};
 
 use super::rig::Rig;
 use super::{OTHER_VI, VI, one_vi};
@@ -69,12 +69,15 @@ fn a_marked_read_response_draws_only_a_cnp_and_a_strangers_mark_nothing() {
     assert_eq!(rig.events.count("rx_no_connection"), 1);
 }
 
+fn notify_without_end(rig: &mut Rig, vi: u16) {
+    rig.bench.set("notified.vi", vi);
+    rig.bench.set("notified.function", Domain::of(vi).function);
+    rig.bench.set("notified.valid", true);
+}
+
 /// The cycles that a Read of eight packets takes, while one VI is sent CNPs without end.
 fn read_cycles(rig: &mut Rig, reader: u16, notified: u16) -> u64 {
-    rig.bench.set("notified.vi", notified);
-    rig.bench
-        .set("notified.function", Domain::of(notified).function);
-    rig.bench.set("notified.valid", true);
+    notify_without_end(rig, notified);
     let (read, start) = (rig.read(reader, 8 * 256), rig.bench.cycle());
     rig.play(&read);
     rig.run_until(|rig| rig.vi(reader).replies.is_empty());
@@ -85,7 +88,7 @@ fn read_cycles(rig: &mut Rig, reader: u16, notified: u16) -> u64 {
 }
 
 #[test]
-fn cnps_slow_their_vis_read_responses_to_one_in_a_period_and_no_others() {
+fn cnps_slow_read_responses_to_one_in_a_period_only_if_they_are_for_the_reader() {
     for shared in [false, true] {
         let mut rig = Rig::new(Pace::Brisk);
         if !shared {
@@ -109,6 +112,23 @@ fn a_braked_lane_holds_up_no_other_function() {
     let slow = rig.read(VI, 100 * 256);
     rig.play(&slow);
     assert!(read_cycles(&mut rig, OTHER_VI, VI) < 300);
+}
+
+#[test]
+fn a_braked_lane_delays_a_token_for_one_time_out_at_most() {
+    let mut rig = Rig::new(Pace::Brisk);
+    rig.bench.set("sharing.shared", true);
+    rig.start(VI, |_| ());
+    notify_without_end(&mut rig, VI);
+    for _ in 0..30 {
+        let read = rig.read(VI, 600);
+        rig.deliver(&read.packets);
+    }
+    rig.run(1000);
+    let start = rig.bench.cycle();
+    rig.stop(VI);
+    let (cycles, patience) = (rig.bench.cycle() - start, u64::from(tuning::TICK_CYCLES));
+    assert!((patience..patience + 1000).contains(&cycles), "{cycles}");
 }
 
 #[test]
