@@ -1,6 +1,6 @@
 //! Turns packets into beats.
 
-use viaduct_abi::wire::ethernet;
+use viaduct_abi::wire::{ethernet, roce};
 
 use super::directory::Directory;
 use super::headers::Headers;
@@ -121,7 +121,9 @@ impl Logic for Framer {
             self.frame_sender.d.next.function = self.sink.data.val().function;
             self.frame_sender.d.next.vlan = self.directory.identity.val().vlan;
             self.frame_sender.d.next.priority = 0.into();
-            if self.sink.data.val().shape.known {
+            if self.sink.data.val().shape.kind.operation == Operation::Notification {
+                self.frame_sender.d.next.priority = (roce::CNP_DSCP >> 3).to_bits();
+            } else if self.sink.data.val().shape.known {
                 self.frame_sender.d.next.priority = self.port_control.val().priority;
             }
             self.frame_sender.d.next.station = self.directory.identity.val().station;

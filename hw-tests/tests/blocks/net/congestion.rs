@@ -83,6 +83,19 @@ fn a_cnp_is_sent_and_taken_as_the_known_one() {
 }
 
 #[test]
+fn a_cnps_tag_has_priority_6() {
+    let mut rig = Rig::shared(0.0, [7; 9]);
+    rig.bench.set("port_control.priority", 3);
+    let cnp = (rig.acknowledgements.item().randomized(&mut rig.rng))
+        .with("notifies", true)
+        .with("function", 2)
+        .with("route.mac", PEER.mac);
+    rig.acknowledgements.push(cnp);
+    rig.settle();
+    assert_eq!(rig.frames()[0][12..16], [0x81, 0, 6 << 5, 7]);
+}
+
+#[test]
 fn marks_are_passed_on_and_a_marked_read_response_is_also_among_the_requests() {
     let mut rig = Rig::new(0.2);
     let (mut requests, mut responses) = (Vec::new(), Vec::new());
