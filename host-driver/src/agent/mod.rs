@@ -88,7 +88,7 @@ pub struct Agent<D: Device> {
     event_memory: DmaBuffer,
     port: Port,
     kept: ip::Kept,
-    /// The port's settings, as the back end made them.
+    /// The port's settings at the start. Its traffic class is function 0's.
     port_control: PortControl,
     space: Space,
     /// What clients hold of it.

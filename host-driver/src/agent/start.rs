@@ -48,8 +48,11 @@ impl<D: Device> Agent<D> {
         device.write(register::IP_ADDRESS, config.address.to_bits().into());
 
         let found = device.read(register::PORT_CONTROL).into();
-        let port_control = config.class.applied_to(found);
-        if port_control != found && status.function == functions::MANAGEMENT {
+        let port_control = match status.function {
+            functions::MANAGEMENT => config.class.applied_to(found),
+            _ => found,
+        };
+        if port_control != found {
             device.write(register::PORT_CONTROL, port_control.into());
         }
 

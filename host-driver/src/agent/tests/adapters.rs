@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use viaduct_abi::adapters::{FunctionStatus, Window, adapter};
 use viaduct_abi::counters::counter;
-use viaduct_abi::registers::register;
+use viaduct_abi::registers::{PortControl, register};
 
 use super::shared::{Functions, SLOTS, ask, draft, name};
 use super::*;
@@ -353,6 +353,10 @@ fn a_loopback_and_adapters_exclude_one_another() {
 
 #[test]
 fn the_agent_of_an_adapter_keeps_to_its_profile_and_manages_nothing() {
+    let port = PortControl {
+        dscp: 26,
+        ..PortControl::default()
+    };
     let start = |enabled, pinned: Ipv4Addr| {
         let status = FunctionStatus {
             function: 3,
@@ -366,6 +370,7 @@ fn the_agent_of_an_adapter_keeps_to_its_profile_and_manages_nothing() {
             (register::FUNCTION, status.into()),
             (register::MAC_ADDRESS, 0x02AA_BBCC_DDEE),
             (register::IP_ADDRESS, pinned.to_bits().into()),
+            (register::PORT_CONTROL, port.into()),
         ]);
         Agent::new(card, config(0))
     };
@@ -380,6 +385,8 @@ fn the_agent_of_an_adapter_keeps_to_its_profile_and_manages_nothing() {
     rig.agents[0] = start(true, address(0)).unwrap();
     rig.settle();
     assert_eq!(rig.agents[0].card().mac, 0x02AA_BBCC_DDEE);
+    // Its REQs name this class, and not that of its own settings.
+    assert_eq!(rig.agents[0].port_control, port);
     assert!(rig.manage(&MemoryStore::default()).is_err());
     let user = rig.user(0);
     let objection = rig.change(user, create("a", |_| {}), false).unwrap_err();
