@@ -3,7 +3,10 @@
 use super::{FCS_BYTES, GAP_BYTES, PREAMBLE_BYTES};
 use crate::time::Picoseconds;
 use std::collections::{HashMap, VecDeque};
-use viaduct_abi::wire::{Ethernet, ethernet::QUANTUM_BYTES};
+use viaduct_abi::wire::{
+    Ethernet,
+    ethernet::{LINK_LOCAL, QUANTUM_BYTES},
+};
 
 /// The bit of a MAC address that marks a group, such as broadcast.
 pub(crate) const GROUP_BIT: u64 = 1 << 40;
@@ -38,6 +41,7 @@ impl Switch {
     }
 
     /// The ports by which a frame leaves: its destination's if that is known, or else all others.
+    /// No bridge forwards pause frames, or those of the bridges' own protocols.
     pub fn route(&mut self, from: usize, frame: &[u8]) -> impl Iterator<Item = usize> + use<> {
         let known = Ethernet::split(frame).and_then(|(header, _)| {
             if self.learnt.len() == MAX_LEARNT {
@@ -46,7 +50,11 @@ impl Switch {
             if header.source & GROUP_BIT == 0 {
                 self.learnt.insert(header.source, from);
             }
-            self.learnt.get(&header.destination).copied()
+            // A frame for the port that it came by goes nowhere.
+            let is_local = header.destination & !0xF == LINK_LOCAL;
+            is_local
+                .then_some(from)
+                .or(self.learnt.get(&header.destination).copied())
         });
         let ports = known.map_or(0..self.ports.len(), |port| port..port + 1);
         ports.filter(move |port| *port != from)

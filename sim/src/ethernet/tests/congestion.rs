@@ -105,3 +105,12 @@ fn senders_are_paused_until_half_the_threshold_would_be_left() {
         }
     }
 }
+
+#[test]
+fn a_cards_pause_frame_goes_no_further_than_the_switch() {
+    let mut bench = Bench::with(&Config { nodes: 3, ..u50s() });
+    for (destination, copies) in [(0x0180_C200_0001, 0), (0x0180_C200_0010, 2)] {
+        bench.send(0, &beats(&frame(2, destination, 60))).unwrap();
+        assert_eq!(bench.drain().concat().len(), copies);
+    }
+}
