@@ -161,6 +161,8 @@ pub struct Description {
     pub switch_buffer: Option<usize>,
     #[serde(flatten)]
     pub congestion: Congestion,
+    #[serde(flatten)]
+    pub class: TrafficClass,
     pub plug: bool,
     #[serde(flatten)]
     pub faults: Faults,
@@ -287,6 +289,7 @@ impl Config {
             mac_and_phy_ns: ethernet::MAC_AND_PHY_NS,
             switch_buffer: self.switch_buffer_bytes(),
             congestion: self.congestion,
+            class: self.class,
             plug: self.plug,
             faults: self.faults,
         }

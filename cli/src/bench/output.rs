@@ -156,6 +156,18 @@ fn simulated(model: &Description) -> String {
     if let Some(bytes) = model.congestion.pause {
         text += &format!(", pauses from {}", format_size(bytes));
     }
+    if let Some(priority) = model.congestion.priority {
+        text += &format!(
+            " for priority {priority}, cards at {}",
+            model.class.priority
+        );
+    }
+    if !model.class.ecn {
+        text += ", no ECN";
+    }
+    if !model.class.obey_pause {
+        text += ", pauses ignored";
+    }
     let chances = [
         ("loss", faults.loss),
         ("corrupt", faults.corrupt),

@@ -183,7 +183,7 @@ impl Options {
             "--trace-window has no waves to limit; add --trace FILE"
         );
         ensure!(
-            options.switch_priority.is_none() || options.switch_pause.is_some(),
+            options.switch_priority.is_none() || config.congestion.pause.is_some(),
             "--switch-priority has no pauses to limit; add --switch-pause BYTES, such as 64K"
         );
         recordings(&config).try_for_each(|file| options.spare_source(file))?;

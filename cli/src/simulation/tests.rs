@@ -319,8 +319,13 @@ fn a_switch_that_marks_or_pauses_joins_two_nodes_too() {
         (model.switch_buffer, model.congestion.priority),
         (Some(256 << 10), Some(3))
     );
-    let message = config("switch-priority = 3").unwrap_err().to_string();
-    assert!(message.contains("add --switch-pause"), "{message}");
+    for text in [
+        "switch-priority = 3",
+        "switch-priority = 3\nswitch-pause = 'off'",
+    ] {
+        let message = config(text).unwrap_err().to_string();
+        assert!(message.contains("add --switch-pause"), "{message}");
+    }
 }
 
 #[test]

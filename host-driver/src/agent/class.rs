@@ -1,12 +1,13 @@
 //! How a card's packets are classed, and how it takes part in congestion control.
 
+use serde::Serialize;
 use viaduct_abi::registers::PortControl;
 
 use crate::settings::Parsed;
 
 /// What the network's switches must agree with. It holds for the whole card, so only function 0's
 /// counts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct TrafficClass {
     /// That of the VIs' packets: below 64.
     pub dscp: u8,
