@@ -141,6 +141,7 @@ impl FreeRunning {
         });
         let ready = self.look(watched, sleep)?;
         let (watched, ready) = ready.split_at(watched.len());
+        let (outside, ready) = ready.split_at(self.border.count());
         if watched.contains(&true) {
             return Ok(true);
         } else if ready.contains(&true) {
@@ -149,7 +150,6 @@ impl FreeRunning {
         // Time catches up first, so that what woke the cluster happens at the present.
         self.advance(due_ns)?;
 
-        let (outside, ready) = ready.split_at(self.border.count());
         if self.border.serve(outside, &mut self.world) {
             self.rest = None;
         }

@@ -98,7 +98,7 @@ impl Border {
         self.ports.iter().any(|port| port.link.is_behind())
     }
 
-    /// Notes that a program or a peer has spoken.
+    /// Notes that a program has spoken.
     pub fn stir(&mut self) {
         self.pace.stir();
     }

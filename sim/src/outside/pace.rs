@@ -33,14 +33,14 @@ impl Pace {
         }
     }
 
-    /// Notes that a program or a peer has spoken.
+    /// Notes that a program has spoken.
     pub fn stir(&mut self) {
         self.lonely_spells = 0;
     }
 
-    /// Notes a frame that crosses an outside port.
+    /// Notes a frame that crosses an outside port. Ordinary traffic must not hold time, as a busy
+    /// network would then stop it for good.
     pub fn note(&mut self, frame: &[u8], is_outbound: bool, wall: Instant) {
-        self.stir();
         let Some((link, packet)) = Ethernet::split(frame) else {
             return;
         };
@@ -57,8 +57,9 @@ impl Pace {
             // The peer has asked for a pause, and says no more until the card tries again.
             (ethernet::TYPE_IPV4, Some(true)) if !is_outbound => self.crossed = None,
             (ethernet::TYPE_IPV4, Some(_)) => self.crossed = Some(wall),
-            _ => {}
+            _ => return,
         }
+        self.stir();
     }
 
     /// When time goes on in a spell of idleness that starts at `wall`. The first of all timers is
@@ -124,10 +125,12 @@ mod tests {
     }
 
     #[test]
-    fn the_hold_ends_once_only_timers_wake_the_cluster() {
+    fn the_hold_ends_once_only_timers_and_ordinary_frames_wake_the_cluster() {
         let (mut pace, wall) = (Pace::new(Duration::ZERO), Instant::now());
         let holds = (0..18).map(|_| (pace.thaw(wall, 0, FAR_NS) - wall).as_millis());
         assert_eq!(Vec::from_iter(holds)[14..], [20, 20, 0, 0]);
+        pace.note(&frame(53, 4, 0), false, wall);
+        assert_eq!(pace.thaw(wall, 0, FAR_NS), wall);
         pace.stir();
         assert_eq!(pace.thaw(wall, 0, FAR_NS), wall + HOLD);
     }

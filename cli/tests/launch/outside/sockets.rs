@@ -3,7 +3,7 @@
 use std::fs;
 use std::io::{Read, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::thread::sleep;
+use std::thread::{self, sleep};
 use std::time::Duration;
 
 use rustix::process::Signal;
@@ -205,4 +205,21 @@ fn a_run_that_ends_in_mid_transfer_tells_its_peer_first() {
     run.succeeds();
     // It only waits to receive, so no time-out would end it.
     assert_eq!(receiver.end().code, Some(1));
+}
+
+#[test]
+fn time_passes_amid_ordinary_traffic_so_a_silent_host_is_given_up() {
+    let scratch = Scratch::new();
+    scratch.build("examples/via_rping.c");
+    let host = Host::new(&scratch);
+    let sim = host.sim("--outside unix-listen:wire --outside-wait 0.01");
+    let peer = UnixStream::connect(scratch.path("wire")).unwrap();
+    let client = sim.start("./via_rping", "-c -a 10.0.0.77");
+    thread::scope(|scope| {
+        let waiting = scope.spawn(|| client.fails(1, "does not answer"));
+        while !waiting.is_finished() {
+            send(&peer, &question(OWN));
+            sleep(Duration::from_millis(5));
+        }
+    });
 }
