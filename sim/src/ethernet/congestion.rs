@@ -93,3 +93,16 @@ pub(super) fn marked(frame: &Frame) -> Option<Frame> {
     frame.bytes[start..start + Ipv4::BYTES].copy_from_slice(&header);
     Some(frame)
 }
+
+/// The time that one of the switch's pause frames asks for. It names only one priority.
+pub(crate) fn pause_quanta(frame: &[u8]) -> Option<u16> {
+    let (_, words) =
+        Ethernet::split(frame).filter(|it| it.0.destination == ethernet::PAUSE_ADDRESS)?;
+    let mut words = words
+        .as_chunks()
+        .0
+        .iter()
+        .map(|word| u16::from_be_bytes(*word));
+    let is_for_priority = words.next()? == ethernet::PRIORITY_PAUSE;
+    words.skip(is_for_priority.into()).max()
+}

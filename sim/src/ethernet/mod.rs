@@ -12,6 +12,7 @@ mod tests;
 mod xgmii;
 
 pub use congestion::Congestion;
+pub(crate) use congestion::pause_quanta;
 pub use faults::Faults;
 pub(crate) use network::Network;
 pub(crate) use port::Port;

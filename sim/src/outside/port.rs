@@ -6,7 +6,7 @@ use super::socket::SocketLink;
 use super::tap::TapLink;
 use super::{Outside, OutsideCounters};
 use crate::debug::Event;
-use crate::ethernet::MAX_FRAME_BYTES;
+use crate::ethernet::{MAX_FRAME_BYTES, pause_quanta};
 use crate::{Cluster, Config, Error, Frame};
 use std::time::Instant;
 use viaduct_abi::wire::{Ethernet, ethernet};
@@ -22,7 +22,7 @@ pub(super) struct Port {
     /// The MAC addresses of the cluster's nodes.
     inside: Vec<u64>,
     line_rate: u64,
-    /// When the last frame from outside will have reached the switch.
+    /// When the last frame from outside will have reached the switch, or the switch's pause ends.
     free_ns: u64,
     /// Whether the link may hold frames that the wire had no time for.
     has_more: bool,
@@ -91,6 +91,12 @@ impl Port {
             cluster.note_outside(self.number, Event::Link { state });
         }
         while let Some(frame) = cluster.emit(self.number) {
+            // The backlog is in the kernel, where the peer could not hold it.
+            if let Some(quanta) = pause_quanta(&frame) {
+                let bits = 8 * u64::from(quanta) * u64::from(ethernet::QUANTUM_BYTES);
+                self.free_ns = self.free_ns.max(now_ns + bits / self.line_rate);
+                continue;
+            }
             // A peer that is away gets as long to come back as one that is there gets to answer.
             pace.note(&frame, true, Instant::now());
             match self.link.send(&frame, &mut self.warnings) {

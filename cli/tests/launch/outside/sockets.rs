@@ -223,3 +223,41 @@ fn time_passes_amid_ordinary_traffic_so_a_silent_host_is_given_up() {
         }
     });
 }
+
+#[test]
+fn a_switch_that_pauses_holds_outside_senders_back_and_drops_nothing() {
+    const FRAMES: usize = 60;
+    let scratch = Scratch::new();
+    let host = Host::new(&scratch);
+    let ports = "--outside unix-listen:a --outside unix-listen:b --outside unix-listen:c";
+    let sim = host.sim(&format!("{ports} --switch-buffer 48K --switch-pause 4K"));
+    let peers = ["a", "b", "c"].map(|name| UnixStream::connect(scratch.path(name)).unwrap());
+    let frame = |source: u8| {
+        [
+            &OWN[..],
+            &[2, 0, 0, 0, 9, source, 0x88, 0xB5],
+            &[source; 1400],
+        ]
+        .concat()
+    };
+    // The switch learns where the receiver is.
+    send(&peers[2], &question(OWN));
+    assert_eq!(receive(&peers[0]), receive(&peers[1]));
+
+    // Both senders' frames wait in the kernel, and so start together.
+    sim.job.signal(Signal::STOP);
+    for source in [0, 1] {
+        (0..FRAMES).for_each(|_| send(&peers[usize::from(source)], &frame(source)));
+    }
+    sim.job.signal(Signal::CONT);
+    let arrivals = std::iter::repeat_with(|| receive(&peers[2])).filter(|it| it[12..14] != [8, 6]);
+    let arrivals = Vec::from_iter(arrivals.take(2 * FRAMES));
+    assert_eq!(
+        arrivals.iter().filter(|it| **it == frame(0)).count(),
+        FRAMES
+    );
+
+    let errors = sim.stop();
+    assert!(count(&errors, "switch_pauses") > 0, "{errors}");
+    assert_eq!((&peers[0]).read(&mut [0]).unwrap(), 0);
+}

@@ -101,6 +101,7 @@ fn senders_are_paused_until_half_the_threshold_would_be_left() {
             let time = bytes[14..].strip_prefix(start.unwrap()).unwrap();
             // Of 8 to 11 packets, all but 4 must leave, and each takes 64 quanta.
             let quanta = u16::from_be_bytes([time[0], time[1]]);
+            assert_eq!(pause_quanta(&bytes), Some(quanta));
             assert!((4 * 64..8 * 64).contains(&quanta), "{quanta}");
         }
     }
