@@ -1,5 +1,6 @@
 //! A simulated card and a guest with Soft-RoCE, on one switch.
 
+use std::cell::Cell;
 use std::net::{Ipv4Addr, TcpListener};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::process::Command;
@@ -34,6 +35,8 @@ pub struct Network {
     nic: String,
     /// Programs that end once the simulator has.
     lingering: Vec<Job>,
+    /// The bytes sent and received at the last [`assert_carried`](Self::assert_carried).
+    carried: Cell<[u64; 2]>,
 }
 
 /// `ci/guest/peer.sh`, with the `viaduct` that is under test.
@@ -55,6 +58,7 @@ pub fn with(options: &str, test: fn(&mut Network)) {
         machine,
         nic: simulator.line().split_once('=').unwrap().1.into(),
         lingering: Vec::new(),
+        carried: Cell::default(),
     };
     let outcome = catch_unwind(AssertUnwindSafe(|| {
         // Verbs gives ARP only one try.
@@ -160,12 +164,16 @@ impl Network {
         stats["counters"][name].as_u64().unwrap()
     }
 
-    /// Checks that at least so many bytes have passed through the RTL in each direction.
+    /// Checks that at least so many bytes have passed through the RTL in each direction, since the
+    /// last such check.
     #[track_caller]
     pub fn assert_carried(&self, payload: u64) {
-        for name in ["tx_bytes", "rx_bytes"] {
-            let bytes = self.counter(name);
-            assert!(bytes >= payload, "{name} is {bytes}, below {payload}");
-        }
+        let after = ["tx_bytes", "rx_bytes"].map(|name| self.counter(name));
+        let before = self.carried.replace(after);
+        let bytes = [0, 1].map(|way| after[way] - before[way]);
+        assert!(
+            bytes.iter().all(|it| *it >= payload),
+            "{bytes:?} of {payload}"
+        );
     }
 }
