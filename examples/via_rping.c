@@ -185,6 +185,8 @@ static void serve(void)
         send_note((Note){0});
         if (!receive_note(&sink))
             fail("the client has left in the middle of a round");
+        if (be32toh(sink.length) < length)
+            fail("the client's buffer is too short for its text of %u bytes", (unsigned)length);
         transfer(VIP_CONTROL_OP_RDMAWRITE, sink, length);
         send_note((Note){0});
         bytes += length;
