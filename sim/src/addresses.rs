@@ -1,7 +1,7 @@
 //! How nodes are known on the network.
 
-use crate::ethernet::GROUP_BIT;
 use std::net::Ipv4Addr;
+use viaduct_driver::addresses::GROUP_BIT;
 use viaduct_driver::agent::Route;
 use viaduct_driver::protocol::MAX_HOST_NAME_BYTES;
 

@@ -21,8 +21,6 @@ const PROTOCOL_ICMP: u8 = 1;
 const ECHO_REQUEST: [u8; 2] = [8, 0];
 const ECHO_REPLY: [u8; 2] = [0, 0];
 const ECHO_HEADER_BYTES: usize = 8;
-/// That of pause frames.
-const TYPE_MAC_CONTROL: u16 = 0x8808;
 /// 802.1Q and 802.1ad.
 const TYPES_OF_TAGS: [u16; 2] = [ethernet::TYPE_VLAN, 0x88A8];
 
@@ -79,7 +77,7 @@ impl<D: Device> Agent<D> {
 fn may_send(frame: &[u8], is_adapter: bool) -> bool {
     let is_fit = |(header, _): (Ethernet, _)| match header.ether_type {
         ethernet::TYPE_IPV4 | ethernet::TYPE_ARP | ethernet::TYPE_EXPERIMENTAL => true,
-        TYPE_MAC_CONTROL => false,
+        ethernet::TYPE_CONTROL => false,
         _ => !is_adapter,
     };
     frame.len() <= FRAME_BYTES && Ethernet::split(frame).is_some_and(is_fit) && !is_roce(frame)

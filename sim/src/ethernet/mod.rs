@@ -16,7 +16,6 @@ pub(crate) use congestion::pause_quanta;
 pub use faults::Faults;
 pub(crate) use network::Network;
 pub(crate) use port::Port;
-pub(crate) use switch::GROUP_BIT;
 
 use crate::error::Violation;
 use crate::time::{NANOSECOND, Picoseconds};

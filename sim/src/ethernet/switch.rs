@@ -7,9 +7,7 @@ use viaduct_abi::wire::{
     Ethernet,
     ethernet::{LINK_LOCAL, QUANTUM_BYTES},
 };
-
-/// The bit of a MAC address that marks a group, such as broadcast.
-pub(crate) const GROUP_BIT: u64 = 1 << 40;
+use viaduct_driver::addresses::GROUP_BIT;
 
 /// Frames from outside may have any source. With this many known, the switch starts afresh.
 const MAX_LEARNT: usize = 1 << 16;

@@ -6,6 +6,7 @@ use viaduct_abi::commands::reserved;
 use viaduct_abi::{Psn, ViNumber};
 
 use super::{Connection, Manner, Peer, State};
+use crate::addresses::GROUP_BIT;
 use crate::agent::config::is_path_mtu;
 use crate::agent::wire::cm::{self, NO_DATA};
 use crate::agent::{Agent, Caller, LATER, Outcome};
@@ -21,7 +22,6 @@ const PACKET_LIFETIME: Duration = Duration::from_millis(10);
 /// QPNs and PSNs are below this.
 const NUMBERS: u32 = 1 << 24;
 const MAC_ADDRESSES: u64 = 1 << 48;
-const MULTICAST: u64 = 1 << 40;
 
 impl<D: Device> Agent<D> {
     pub(in crate::agent) fn address(&mut self, page: Page, vi: ViNumber) -> Outcome {
@@ -91,7 +91,7 @@ impl<D: Device> Agent<D> {
 }
 
 fn check_address(address: &ViAddress) -> Result<(), Refusal> {
-    let is_unicast = |mac| (1..MAC_ADDRESSES).contains(&mac) && mac & MULTICAST == 0;
+    let is_unicast = |mac| (1..MAC_ADDRESSES).contains(&mac) && mac & GROUP_BIT == 0;
     let is_sound = (reserved::FIRST_USER_VI.into()..NUMBERS).contains(&address.qpn)
         && address.psn < NUMBERS
         && is_path_mtu(address.mtu)
