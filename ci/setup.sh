@@ -96,6 +96,11 @@ install_packages() {
     done
 }
 
+check_namespaces() {
+    unshare --user --map-root-user --net ip tuntap add name probe mode tap &>/dev/null ||
+        fail "the tests cannot make a network of their own: allow this user to have user namespaces, and to open /dev/net/tun"
+}
+
 install_rust_components() {
     local missing=()
     cargo fmt --version &>/dev/null || missing+=(rustfmt)
@@ -142,6 +147,7 @@ for package in "${packages[@]}"; do
     verilator) check_version verilator --version 5.006 ;;
     yosys) check_version yosys -V 0.23 ;;
     python3) check_version python3 --version 3.10 ;;
+    iproute2) check_namespaces ;;
     esac
 done
 if [[ $1 == lint || $1 == test ]]; then

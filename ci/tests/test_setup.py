@@ -114,6 +114,10 @@ class SetupTest(unittest.TestCase):
         for target in ["test", "soak"]:
             self.assert_refuses(target, "apt-get install iproute2 iputils-ping\n")
 
+    def test_the_network_tests_need_namespaces_and_tap_devices(self):
+        self.stand_in("unshare", "exit 1")
+        self.assert_refuses("test", "user namespaces, and to open /dev/net/tun")
+
     def test_root_does_without_sudo(self):
         self.stand_in("id", "echo 0")
         self.remove("verilator")

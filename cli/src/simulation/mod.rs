@@ -186,6 +186,10 @@ impl Options {
             options.switch_priority.is_none() || config.congestion.pause.is_some(),
             "--switch-priority has no pauses to limit; add --switch-pause BYTES, such as 64K"
         );
+        ensure!(
+            options.network.outside_wait.is_none() || !options.network.outside.is_empty(),
+            "--outside-wait has no peer to wait for; add --outside PORT"
+        );
         recordings(&config).try_for_each(|file| options.spare_source(file))?;
         Ok(config)
     }

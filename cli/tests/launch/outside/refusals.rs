@@ -24,6 +24,7 @@ fn each_mistake_is_named_and_costs_no_file() {
         ("--outside tcp:127.0.0.1:0", 2, "from 1 to 65535"),
         ("--outside-wait -1", 2, "0 to 3600 seconds"),
         ("--address 10.0.0.1/33", 2, "up to 32"),
+        ("--outside-wait 5", 1, "add --outside PORT"),
         (&long, 1, "at most 107 bytes"),
         ("--outside unix-listen:kept", 1, "no socket"),
         ("--outside unix-listen:taken", 1, "another program listens"),
