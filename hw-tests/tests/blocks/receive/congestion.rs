@@ -122,7 +122,7 @@ fn a_braked_lane_delays_a_token_for_one_time_out_at_most() {
     notify_without_end(&mut rig, VI);
     for _ in 0..30 {
         let read = rig.read(VI, 600);
-        rig.deliver(&read.packets);
+        rig.play(&read);
     }
     rig.run(1000);
     let start = rig.bench.cycle();
