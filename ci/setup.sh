@@ -37,6 +37,10 @@ provided() {
     g++) exists c++ ;;
     libc6-dev) cc -E - <<<'#include <stdio.h>' &>/dev/null ;;
     zlib1g-dev) cc -E - <<<'#include <zlib.h>' &>/dev/null ;;
+    libfabric-dev) cc -E - <<<'#include <rdma/fabric.h>' &>/dev/null ;;
+    libfabric-bin) exists fi_info && exists fi_pingpong ;;
+    openmpi-bin) [[ $(mpirun --version 2>&1) == *'Open MPI'* ]] ;;
+    libopenmpi-dev) mpicc -E -x c - <<<'#include <mpi.h>' &>/dev/null ;;
     tcl) exists tclsh ;;
     iproute2) exists ip ;;
     iputils-ping) [[ $(ping -V 2>&1) == *iputils* ]] ;;
@@ -123,6 +127,7 @@ linker=(gcc libc6-dev)
 model=("${linker[@]}" g++ verilator zlib1g-dev)
 lints=(python3 python3-venv shellcheck)
 networks=(iproute2 iputils-ping util-linux)
+mpi=(libfabric-dev libfabric-bin openmpi-bin libopenmpi-dev)
 case ${1-} in
 install | bench | block) packages=("${model[@]}") ;;
 demo) packages=("${model[@]}" pkg-config) ;;
@@ -131,7 +136,7 @@ soak) packages=("${model[@]}" "${networks[@]}" debian-archive-keyring) ;;
 synth) packages=("${linker[@]}" python3 yosys) ;;
 route) packages=("${linker[@]}" python3 python3-venv yosys) ;;
 lint) packages=("${model[@]}" "${lints[@]}") ;;
-test) packages=("${model[@]}" "${lints[@]}" "${networks[@]}" pkg-config tshark yosys iverilog libpython3-dev tcl openfpgaloader systemd debian-archive-keyring) ;;
+test) packages=("${model[@]}" "${lints[@]}" "${networks[@]}" "${mpi[@]}" pkg-config tshark yosys iverilog libpython3-dev tcl openfpgaloader systemd debian-archive-keyring) ;;
 *) fail "name one of: install, bench, block, demo, guest, soak, synth, route, lint, test" ;;
 esac
 
