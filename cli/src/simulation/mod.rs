@@ -183,8 +183,12 @@ impl Options {
             "--trace-window has no waves to limit; add --trace FILE"
         );
         ensure!(
-            options.switch_priority.is_none() || options.switch_pause.is_some(),
+            options.switch_priority.is_none() || config.congestion.pause.is_some(),
             "--switch-priority has no pauses to limit; add --switch-pause BYTES, such as 64K"
+        );
+        ensure!(
+            options.network.outside_wait.is_none() || !options.network.outside.is_empty(),
+            "--outside-wait has no peer to wait for; add --outside PORT"
         );
         recordings(&config).try_for_each(|file| options.spare_source(file))?;
         Ok(config)

@@ -307,7 +307,7 @@ fn a_switch_that_marks_or_pauses_joins_two_nodes_too() {
     let folder = tempfile::tempdir().unwrap();
     let config = |text| read(folder.path(), text).unwrap().config(2);
     let text = "switch-mark = '512K'\nswitch-pause = 'Off'\nswitch-buffer = '1M'\ndscp = 26";
-    let Config {
+    let viaduct_sim::Config {
         congestion, class, ..
     } = config(text).unwrap();
     assert_eq!((congestion.mark, congestion.pause), (Some(512 << 10), None));
@@ -319,8 +319,13 @@ fn a_switch_that_marks_or_pauses_joins_two_nodes_too() {
         (model.switch_buffer, model.congestion.priority),
         (Some(256 << 10), Some(3))
     );
-    let message = config("switch-priority = 3").unwrap_err().to_string();
-    assert!(message.contains("add --switch-pause"), "{message}");
+    for text in [
+        "switch-priority = 3",
+        "switch-priority = 3\nswitch-pause = 'off'",
+    ] {
+        let message = config(text).unwrap_err().to_string();
+        assert!(message.contains("add --switch-pause"), "{message}");
+    }
 }
 
 #[test]

@@ -101,7 +101,17 @@ fn senders_are_paused_until_half_the_threshold_would_be_left() {
             let time = bytes[14..].strip_prefix(start.unwrap()).unwrap();
             // Of 8 to 11 packets, all but 4 must leave, and each takes 64 quanta.
             let quanta = u16::from_be_bytes([time[0], time[1]]);
+            assert_eq!(pause_quanta(&bytes), Some(quanta));
             assert!((4 * 64..8 * 64).contains(&quanta), "{quanta}");
         }
+    }
+}
+
+#[test]
+fn a_cards_pause_frame_goes_no_further_than_the_switch() {
+    let mut bench = Bench::with(&Config { nodes: 3, ..u50s() });
+    for (destination, copies) in [(0x0180_C200_0001, 0), (0x0180_C200_0010, 2)] {
+        bench.send(0, &beats(&frame(2, destination, 60))).unwrap();
+        assert_eq!(bench.drain().concat().len(), copies);
     }
 }
