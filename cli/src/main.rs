@@ -33,6 +33,12 @@ enum Command {
     /// Start simulated nodes, and a program once on each; fails if any copy fails
     #[command(override_usage = "viaduct run [OPTIONS] -- PROGRAM [ARGS]...")]
     Run(launch::RunOptions),
+    /// Start simulated nodes, and have Open MPI run a program with one rank on each
+    #[command(override_usage = "viaduct mpirun [OPTIONS] -- PROGRAM [ARGS]...")]
+    Mpirun(launch::RunOptions),
+    /// Become one rank of `viaduct mpirun`
+    #[command(hide = true)]
+    MpiRank(launch::mpi::RankOptions),
     /// Start simulated nodes, print each one's VIADUCT_NIC, and run until Ctrl-C
     Sim(launch::SimOptions),
     /// Pull a cable of the simulated node that VIADUCT_NIC names, or put it back
@@ -66,6 +72,8 @@ fn main() -> ExitCode {
     };
     let outcome = match command {
         Command::Run(options) => launch::run(&options),
+        Command::Mpirun(options) => launch::mpirun(&options),
+        Command::MpiRank(options) => launch::mpi::become_rank(&options),
         Command::Sim(options) => launch::sim(&options),
         Command::Link(command) => link::run(&command),
         Command::Agent(options) => agent::run(&options),

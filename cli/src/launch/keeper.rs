@@ -4,20 +4,19 @@
 //! The two share a socket. A byte from the simulator starts the programs, and the end of the stream,
 //! however it comes about, stops them. The keeper answers with an exit code and a message.
 
-use std::ffi::OsString;
 use std::fs;
 use std::io::{self, Read, Write};
 use std::net::Shutdown;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::retry_on_intr;
 use rustix::process::{self, Pid, WaitOptions};
 
-use super::ranks::Ranks;
+use super::ranks::{Program, Running};
 use super::signals::{Mask, STOP_REQUESTS, Signals};
 use super::tree;
 use crate::report::Exit;
@@ -29,9 +28,9 @@ pub struct Keeper {
 }
 
 impl Keeper {
-    /// Makes a keeper that will run `command`, if there is one, on each of `nics`, and in the end
-    /// remove `directory`. The caller must have started no thread.
-    pub fn fork(command: &[OsString], nics: &[PathBuf], directory: &Path) -> Result<Self> {
+    /// Makes a keeper that will run `programs`, if there are any, and in the end remove `directory`.
+    /// The caller must have started no thread.
+    pub fn fork(programs: Vec<Program>, directory: &Path) -> Result<Self> {
         let (socket, keepers_end) = UnixStream::pair().context("cannot make a socket")?;
         // The keeper takes its orders from the simulator alone.
         let usual = Mask::of(&STOP_REQUESTS).block();
@@ -39,7 +38,7 @@ impl Keeper {
         let forked = unsafe { libc::fork() };
         if forked == 0 {
             drop(socket);
-            let outcome = keep(&keepers_end, command, nics, usual);
+            let outcome = keep(&keepers_end, programs, usual);
             tree::stop_descendants();
             // The simulator does so too, if it is still there; and if not, it reads no answer.
             let _ = fs::remove_dir_all(directory);
@@ -91,12 +90,7 @@ impl Drop for Keeper {
 }
 
 /// The keeper's work, until the programs are to be stopped.
-fn keep(
-    mut socket: &UnixStream,
-    command: &[OsString],
-    nics: &[PathBuf],
-    usual: Mask,
-) -> Result<()> {
+fn keep(mut socket: &UnixStream, programs: Vec<Program>, usual: Mask) -> Result<()> {
     rustix::thread::set_name(c"viaduct-keeper")?;
     // Orphans of the programs become children of the keeper, and so stay its descendants.
     process::set_child_subreaper(Some(process::getpid()))?;
@@ -104,12 +98,13 @@ fn keep(
     if socket.read_exact(&mut [0]).is_err() {
         return Ok(());
     }
-    let mut ranks = Ranks::start(command, nics, usual)?;
+    let is_idle = programs.is_empty();
+    let mut running = Running::start(programs, usual)?;
     // The programs stay in the user's job, so they can use the terminal. The keeper leaves it, so it
     // survives a signal that kills the whole job.
     process::setpgid(None, None)?;
 
-    while command.is_empty() || !ranks.have_succeeded()? {
+    while is_idle || !running.have_succeeded()? {
         let mut awaited =
             [socket.as_fd(), ended.as_fd()].map(|one| PollFd::from_borrowed_fd(one, PollFlags::IN));
         retry_on_intr(|| poll(&mut awaited, None))?;

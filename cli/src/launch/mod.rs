@@ -1,9 +1,11 @@
-//! `viaduct run` and `viaduct sim`: a free-running cluster, with programs or without.
+//! `viaduct run`, `mpirun` and `sim`: a free-running cluster, with programs or without.
 //!
 //! This process is the simulator. A second one, the [`Keeper`], is the parent of the programs.
 
 mod guests;
 mod keeper;
+pub mod mpi;
+mod provider;
 mod ranks;
 pub mod signals;
 mod tree;
@@ -14,7 +16,7 @@ use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{self, PathBuf};
+use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 use tempfile::TempDir;
@@ -24,6 +26,7 @@ use crate::report::Exit;
 use crate::simulation::{self, values};
 use guests::Guests;
 use keeper::Keeper;
+use ranks::Program;
 use signals::Signals;
 
 #[derive(clap::Args)]
@@ -66,7 +69,28 @@ pub struct SimOptions {
 
 /// Runs a program once on each node, until all copies have succeeded or one has failed.
 pub fn run(options: &RunOptions) -> Result<()> {
-    let mut launch = Launch::new(&options.cluster, &options.command, None)?;
+    supervise(options, &|nics, _| {
+        Ok(ranks::copies(&options.command, nics))
+    })
+}
+
+/// Has Open MPI run a program with a rank on each node.
+pub fn mpirun(options: &RunOptions) -> Result<()> {
+    supervise(options, &|nics, directory| {
+        mpi::job(&options.command, nics, directory)
+    })
+}
+
+/// Makes the programs, given the ranks' cards and a private directory.
+type Plan<'a> = &'a dyn Fn(&[PathBuf], &Path) -> Result<Vec<Program>>;
+
+/// Runs the cluster for as long as the programs need it.
+fn supervise(options: &RunOptions, plan: Plan) -> Result<()> {
+    let checked = |nics: &[PathBuf], directory: &Path| {
+        ranks::check(&options.command[0])?;
+        plan(nics, directory)
+    };
+    let mut launch = Launch::new(&options.cluster, &checked, None)?;
     let (signals, keeper) = (&launch.signals, &mut launch.keeper);
     let simulator = &mut launch.simulator;
     let simulated = simulator.run_until_readable(&[signals.as_fd(), keeper.as_fd()]);
@@ -89,7 +113,8 @@ pub fn run(options: &RunOptions) -> Result<()> {
 
 /// Prints where the cards are, and runs until it is told to stop.
 pub fn sim(options: &SimOptions) -> Result<()> {
-    let mut launch = Launch::new(&options.cluster, &[], options.vfio_user.as_ref())?;
+    let guests = options.vfio_user.as_ref();
+    let mut launch = Launch::new(&options.cluster, &|_, _| Ok(Vec::new()), guests)?;
     let mut lines = Vec::new();
     for (node, nic) in &launch.nics {
         let name = match launch.guests.contains(node) {
@@ -152,24 +177,18 @@ struct Launch {
 }
 
 impl Launch {
-    /// Starts the cluster and then `command` on each node, unless it is empty.
-    fn new(
-        options: &ClusterOptions,
-        command: &[OsString],
-        guests: Option<&Guests>,
-    ) -> Result<Self> {
+    /// Starts the cluster and then the programs.
+    fn new(options: &ClusterOptions, plan: Plan, guests: Option<&Guests>) -> Result<Self> {
         let settings = options.simulation.with_file()?;
         let nodes = options.nodes.or(settings.nodes).unwrap_or(2);
         let config = settings.free_config(nodes, &options.network)?;
         let time_scale = options.time_scale.or(settings.time_scale).unwrap_or(1.0);
         let guests = guests.map_or(Ok(Vec::new()), |guests| guests.nodes(&config))?;
-        // The recordings of an earlier run are not to be lost to a slip in the program's name.
-        if let Some(program) = command.first() {
-            ranks::check(program)?;
-        }
         let directory = private_directory()?;
         let nics = FreeRunning::sockets(&config, directory.path());
-        let mut keeper = Keeper::fork(command, &nics[..config.nodes], directory.path())?;
+        // The recordings of an earlier run are not to be lost to a slip in the program's name.
+        let programs = plan(&nics[..config.nodes], directory.path())?;
+        let mut keeper = Keeper::fork(programs, directory.path())?;
         // The hosts of spare adapters would only crowd the list, unless they are guests.
         let is_listed = |node| node < config.nodes + config.shared.len() || guests.contains(&node);
         let nics = Vec::from_iter(nics.into_iter().enumerate().filter(|it| is_listed(it.0)));

@@ -1,5 +1,6 @@
 //! The copies of the user's program: how they start, and what their ends mean.
 
+use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
@@ -10,6 +11,7 @@ use std::process::{Command, Stdio};
 use rustix::fs::{Access, access};
 use rustix::process::{self, Pid, WaitOptions, WaitStatus};
 
+use super::provider;
 use super::signals::{Mask, Signal};
 use crate::report::Exit;
 
@@ -19,52 +21,77 @@ const NICENESS: i32 = 5;
 
 /// The exit codes that a shell gives when it cannot run a program, or cannot find it.
 const NOT_RUNNABLE: u8 = 126;
-const NOT_FOUND: u8 = 127;
+pub const NOT_FOUND: u8 = 127;
 
-/// By rank, the copies that are still running.
-pub struct Ranks(Vec<Option<Pid>>);
+/// A process that the keeper starts.
+pub struct Program {
+    /// What a message calls it.
+    name: String,
+    command: Command,
+}
 
-impl Ranks {
-    /// Starts `command`, unless it is empty, once for each NIC, with the signals of `mask` blocked.
-    pub fn start(command: &[OsString], nics: &[PathBuf], mask: Mask) -> Result<Self, Exit> {
-        let Some((program, arguments)) = command.split_first() else {
-            return Ok(Self(Vec::new()));
-        };
-        let start = |(rank, nic): (usize, &PathBuf)| {
-            let mut command = Command::new(program);
-            command
-                .args(arguments)
-                .env("VIADUCT_RANK", rank.to_string())
-                .env("VIADUCT_SIZE", nics.len().to_string())
-                .env("VIADUCT_NIC", nic);
-            if rank != 0 {
-                command.stdin(Stdio::null());
-            }
+impl Program {
+    pub fn new(name: impl Into<String>, command: Command) -> Self {
+        let name = name.into();
+        Self { name, command }
+    }
+}
+
+/// `command` once for each NIC.
+pub fn copies(command: &[OsString], nics: &[PathBuf]) -> Vec<Program> {
+    // Only some programs need the provider, and libfabric tells those that it is missing.
+    let providers = provider::search_path().ok();
+    let program = |rank| {
+        let mut command = copy(command, rank, nics);
+        command.envs(providers.iter().map(|path| (provider::VARIABLE, path)));
+        if rank != 0 {
+            command.stdin(Stdio::null());
+        }
+        Program::new(format!("rank {rank}"), command)
+    };
+    (0..nics.len()).map(program).collect()
+}
+
+/// The command of these `words`, as one rank runs it.
+pub fn copy(words: &[impl AsRef<OsStr>], rank: usize, nics: &[impl AsRef<OsStr>]) -> Command {
+    let mut command = Command::new(&words[0]);
+    command
+        .args(&words[1..])
+        .env("VIADUCT_RANK", rank.to_string())
+        .env("VIADUCT_SIZE", nics.len().to_string())
+        .env("VIADUCT_NIC", &nics[rank]);
+    command
+}
+
+/// The programs that are still running, with their names.
+pub struct Running(HashMap<Pid, String>);
+
+impl Running {
+    /// Starts the programs, with the signals of `mask` blocked.
+    pub fn start(programs: Vec<Program>, mask: Mask) -> Result<Self, Exit> {
+        let start = |Program { name, mut command }| {
             // SAFETY: `prepare` only makes system calls.
             unsafe { command.pre_exec(move || prepare(mask)) };
-            let child = command
-                .spawn()
-                .map_err(|error| unstartable(program, &error))?;
-            Ok(Some(Pid::from_child(&child)))
+            let child = command.spawn();
+            let child = child.map_err(|error| unstartable(command.get_program(), &error))?;
+            Ok((Pid::from_child(&child), name))
         };
-        let ranks = nics.iter().enumerate().map(start);
-        Ok(Self(ranks.collect::<Result<_, Exit>>()?))
+        let started = programs.into_iter().map(start);
+        Ok(Self(started.collect::<Result<_, Exit>>()?))
     }
 
-    /// Reaps the children that have ended. Says whether all copies have, and fails if one did.
+    /// Reaps the children that have ended. Says whether all programs have, and fails if one did.
     pub fn have_succeeded(&mut self) -> Result<bool, Exit> {
         let mut failures = Vec::new();
         while let Ok(Some((child, status))) = process::wait(WaitOptions::NOHANG) {
-            if let Some(rank) = self.0.iter().position(|copy| *copy == Some(child)) {
-                self.0[rank] = None;
-                failures.extend((status.exit_status() != Some(0)).then_some((rank, status)));
+            if let Some(name) = self.0.remove(&child) {
+                failures.extend((status.exit_status() != Some(0)).then_some((name, status)));
             }
         }
         // Of several at once, one that crashed is more likely the cause than one that gave up.
-        let first = failures.iter().min_by_key(|(_, status)| status.exited());
-        match first {
-            Some(&(rank, status)) => Err(failure(rank, status)),
-            None => Ok(self.0.iter().all(Option::is_none)),
+        match failures.iter().min_by_key(|(_, status)| status.exited()) {
+            Some((name, status)) => Err(failure(name, *status)),
+            None => Ok(self.0.is_empty()),
         }
     }
 }
@@ -95,20 +122,17 @@ fn prepare(mask: Mask) -> io::Result<()> {
     Ok(process::set_parent_process_death_signal(signal)?)
 }
 
-fn failure(rank: usize, status: WaitStatus) -> Exit {
+fn failure(name: &str, status: WaitStatus) -> Exit {
     match status.terminating_signal().map(Signal) {
-        Some(signal) => Exit::new(
-            signal.exit_code(),
-            format!("rank {rank} was killed by {signal}"),
-        ),
+        Some(signal) => Exit::new(signal.exit_code(), format!("{name} was killed by {signal}")),
         None => {
             let code = status.exit_status().unwrap_or(1) as u8;
-            Exit::new(code, format!("rank {rank} exited with code {code}"))
+            Exit::new(code, format!("{name} exited with code {code}"))
         }
     }
 }
 
-fn unstartable(program: &OsStr, error: &io::Error) -> Exit {
+pub fn unstartable(program: &OsStr, error: &io::Error) -> Exit {
     let (path, searched) = (Path::new(program), !program.as_bytes().contains(&b'/'));
     let (code, advice) = match error.kind() {
         ErrorKind::NotFound if searched && path.is_file() => {
