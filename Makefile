@@ -24,7 +24,7 @@ demo: ## Copy a file between two simulated cards, with a C program
 	@PREFIX="$$CARGO_TARGET_DIR/demo" DESTDIR= ci/install.sh --quiet
 	@examples/demo.sh "$$CARGO_TARGET_DIR/demo"
 
-install: ## Install the command and the library in PREFIX (~/.local); takes DESTDIR and PROFILE
+install: ## Install the command, the library and the libfabric provider in PREFIX (~/.local); takes DESTDIR and PROFILE
 	@ci/setup.sh install
 	@ci/install.sh
 

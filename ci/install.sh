@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Builds and installs the command, the library and the files of an agent's service. The Makefile sets
-# PREFIX, DESTDIR, PROFILE and CARGO_TARGET_DIR. With --quiet, it does not say how to use them.
+# Builds and installs the command, the library, the libfabric provider and the files of an agent's
+# service. The Makefile sets PREFIX, DESTDIR, PROFILE and CARGO_TARGET_DIR. With --quiet, it does not
+# say how to use them.
 set -euo pipefail
 
 fail() {
@@ -17,19 +18,20 @@ if [[ $prefix == *[\$:,[:cntrl:]]* ]]; then
 fi
 destination=$DESTDIR$prefix
 for directory in "$destination"/{bin,include,lib,share/viaduct} \
-    "$destination"/lib/{pkgconfig,systemd/system,sysusers.d,udev/rules.d}; do
+    "$destination"/lib/{libfabric,pkgconfig,systemd/system,sysusers.d,udev/rules.d}; do
     if ! mkdir -p -- "$directory" 2>/dev/null || [[ ! -w $directory ]]; then
         fail "cannot write to $directory: choose another PREFIX, or stage the files with DESTDIR"
     fi
 done
 
-cargo build --locked --profile "$PROFILE" -p viaduct-cli -p vipl
+cargo build --locked --profile "$PROFILE" -p viaduct-cli -p vipl -p viaduct-fabric
 built=$CARGO_TARGET_DIR/$PROFILE
 [[ $PROFILE == dev ]] && built=$CARGO_TARGET_DIR/debug
 
 install -m 755 -- "$built/viaduct" "$destination/bin"
 install -m 644 -- vipl/include/vipl{,_ext}.h "$destination/include"
 install -m 644 -- "$built/libvipl.so" "$built/libvipl.a" "$destination/lib"
+install -m 644 -- "$built/libviaduct_fi.so" "$destination/lib/libfabric/libviaduct-fi.so"
 install -m 644 -- /dev/stdin "$destination/lib/pkgconfig/vipl.pc" <<PC
 prefix=$(printf '%s\n' "$prefix" | sed "s/[ \"'\\\\#]/\\\\&/g")
 includedir=\${prefix}/include

@@ -137,7 +137,7 @@ case ${1-} in
 install | bench | block) packages=("${model[@]}") ;;
 demo) packages=("${model[@]}" pkg-config) ;;
 guest) packages=("${model[@]}" debian-archive-keyring) ;;
-soak) packages=("${model[@]}" "${networks[@]}" debian-archive-keyring) ;;
+soak) packages=("${model[@]}" "${networks[@]}" "${mpi[@]}" debian-archive-keyring) ;;
 synth) packages=("${linker[@]}" python3 yosys) ;;
 route) packages=("${linker[@]}" python3 python3-venv yosys) ;;
 lint) packages=("${model[@]}" "${lints[@]}") ;;

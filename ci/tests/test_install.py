@@ -14,6 +14,7 @@ FILES = [
     "bin/viaduct",
     "include/vipl.h",
     "include/vipl_ext.h",
+    "lib/libfabric/libviaduct-fi.so",
     "lib/libvipl.a",
     "lib/libvipl.so",
     "lib/pkgconfig/vipl.pc",
@@ -64,11 +65,14 @@ class InstallTest(unittest.TestCase):
         command = [prefix / "bin/viaduct", "run", "-n", "2", "--", "./pingpong"]
         self.assertIn("round trips", self.succeed(run(*command, directory=self.scratch)))
 
-    def test_a_program_finds_the_shared_library_under_an_awkward_prefix(self):
+    def test_programs_find_the_shared_library_and_the_provider_under_an_awkward_prefix(self):
         prefix = self.scratch / "Ada's tools #2"
         self.succeed(install(prefix))
         self.build_and_run(prefix, self.flags(prefix))
         self.assertIn(str(prefix), self.succeed(run("ldd", self.scratch / "pingpong")))
+        for launcher in ["run", "mpirun"]:
+            command = [prefix / "bin/viaduct", launcher, "-n", "1", "fi_info", "-p", "viaduct"]
+            self.assertIn("provider: viaduct\n", self.succeed(run(*command)))
 
     def test_a_program_can_link_the_static_library(self):
         prefix = self.scratch / "prefix"

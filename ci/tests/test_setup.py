@@ -29,6 +29,10 @@ TOOLS = {
     "unshare": "",
     "nsenter": "",
     "setpriv": "",
+    "fi_info": "",
+    "fi_pingpong": "",
+    "mpicc": "",
+    "mpirun": "echo 'mpirun (Open MPI) 4.1.4'",
     "systemd-analyze": "",
     "systemd-sysusers": "",
     "python3": """
@@ -117,6 +121,11 @@ class SetupTest(unittest.TestCase):
     def test_the_network_tests_need_namespaces_and_tap_devices(self):
         self.stand_in("unshare", "exit 1")
         self.assert_refuses("test", "user namespaces, and to open /dev/net/tun")
+
+    def test_the_mpi_tests_need_libfabric_and_the_mpirun_of_open_mpi(self):
+        self.remove("sudo", "fi_info", "mpicc")
+        self.stand_in("mpirun", "echo HYDRA build details")
+        self.assert_refuses("test", "apt-get install libfabric-bin openmpi-bin libopenmpi-dev\n")
 
     def test_root_does_without_sudo(self):
         self.stand_in("id", "echo 0")
