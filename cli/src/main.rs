@@ -38,7 +38,7 @@ enum Command {
     Mpirun(launch::RunOptions),
     /// Become one rank of `viaduct mpirun`
     #[command(hide = true)]
-    MpiRank(launch::mpi::RankOptions),
+    BecomeRank(launch::mpi::RankOptions),
     /// Start simulated nodes, print each one's VIADUCT_NIC, and run until Ctrl-C
     Sim(launch::SimOptions),
     /// Pull a cable of the simulated node that VIADUCT_NIC names, or put it back
@@ -73,7 +73,7 @@ fn main() -> ExitCode {
     let outcome = match command {
         Command::Run(options) => launch::run(&options),
         Command::Mpirun(options) => launch::mpirun(&options),
-        Command::MpiRank(options) => launch::mpi::become_rank(&options),
+        Command::BecomeRank(options) => launch::mpi::become_rank(&options),
         Command::Sim(options) => launch::sim(&options),
         Command::Link(command) => link::run(&command),
         Command::Agent(options) => agent::run(&options),

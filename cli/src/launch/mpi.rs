@@ -1,8 +1,8 @@
 //! How `viaduct mpirun` hands a job to Open MPI's `mpirun`.
 //!
 //! That gives every rank the same environment, and takes words such as `:` and `--mca` for its own
-//! wherever they stand. So it starts `viaduct mpi-rank`, which reads the cards and the user's command
-//! from a file, and then becomes that command.
+//! wherever they stand. So it starts `viaduct become-rank`, which reads the cards and the user's
+//! command from a file, and then becomes that command.
 
 use std::env;
 use std::ffi::{OsStr, OsString};
@@ -80,7 +80,7 @@ pub fn job(command: &[OsString], nics: &[PathBuf], directory: &Path) -> Result<V
     // The nodes are simulated, so neither this machine's cores nor its user limit the job.
     mpirun.args(["--allow-run-as-root", "--oversubscribe"]);
     mpirun.args(["--bind-to", "none", "-n", &nics.len().to_string()]);
-    mpirun.arg(viaduct).arg("mpi-rank").arg(file);
+    mpirun.arg(viaduct).arg("become-rank").arg(file);
     for name in RIVALS {
         mpirun.env_remove(name);
     }
@@ -94,7 +94,7 @@ pub fn job(command: &[OsString], nics: &[PathBuf], directory: &Path) -> Result<V
 
 /// Becomes the user's program, on the card of the rank that `mpirun` has given this process.
 pub fn become_rank(RankOptions { job }: &RankOptions) -> Result<()> {
-    let misuse = "`viaduct mpi-rank` is a part of `viaduct mpirun`; use that";
+    let misuse = "`viaduct become-rank` is a part of `viaduct mpirun`; use that";
     let number = |name| env::var(name).ok()?.parse::<usize>().ok();
     let rank = number("OMPI_COMM_WORLD_RANK").context(misuse)?;
     let size = number("OMPI_COMM_WORLD_SIZE").context(misuse)?;

@@ -4,6 +4,7 @@
 //! Booting is slow, so the tests take turns in one guest. One that fails leaves the next a new one.
 
 mod deaths;
+mod fabric;
 mod guest;
 mod interface;
 mod launcher;
@@ -83,6 +84,7 @@ fn main() -> ExitCode {
         memory::read_only_memory_can_be_sent_and_not_received_into,
         memory::a_page_that_is_unmapped_stays_the_cards_until_it_is_deregistered,
         memory::a_child_inherits_nothing_of_the_card,
+        fabric::buffers_that_are_mapped_anew_arrive_intact_unless_a_registration_is_kept,
         deaths::a_client_killed_in_mid_transfer_is_reclaimed,
         deaths::clients_outlive_their_agent_and_a_new_one_opens_the_card,
         deaths::the_card_works_after_a_reboot_in_mid_transfer,

@@ -37,6 +37,11 @@ pub fn in_checkout(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
 }
 
+/// The libfabric provider that is under test.
+pub fn provider() -> PathBuf {
+    Path::new(VIADUCT).with_file_name("deps/libviaduct_fi.so")
+}
+
 /// `ci/guest/run.sh`, with the `viaduct` that is under test.
 pub fn launcher(scratch: &Scratch) -> Command {
     let mut command = guest_script(scratch, "ci/guest/run.sh");
@@ -65,6 +70,7 @@ fn boot(scratch: &Scratch, card: &str, iommu: &str) -> Guest {
             .arg("--copy")
             .arg(Path::new(source).file_stem().unwrap());
     }
+    command.args(["--copy", "remap", "--copy"]).arg(provider());
     Guest::boot(&mut command)
 }
 
@@ -72,6 +78,8 @@ impl Rig {
     pub fn new() -> Self {
         let scratch = Scratch::hung_after(HUNG, "tmp");
         PROGRAMS.iter().for_each(|source| scratch.build(source));
+        let mut cc = scratch.compiler("cc", "cli/tests/guest/remap.c");
+        Job::start(cc.arg("-lfabric")).succeeds();
         let mut simulator = scratch.viaduct(&["sim", "--vfio-user", "--time-scale", TIME_SCALE]);
         let [card, peer] = [(); 2].map(|()| simulator.line().split_once('=').unwrap().1.to_owned());
         Self {

@@ -1,10 +1,11 @@
-//! `viaduct run` and `viaduct sim`, and the examples under them, as a user runs them.
+//! `viaduct run`, `mpirun` and `sim`, and the examples under them, as a user runs them.
 
 mod adapters;
 mod attached;
 mod examples;
 mod hardware;
 mod inspect;
+mod mpi;
 mod network;
 mod options;
 mod outside;

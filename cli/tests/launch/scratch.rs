@@ -109,14 +109,21 @@ impl Scratch {
         let checkout = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
         let test = std::env::current_exe().unwrap();
         let libraries = test.parent().unwrap();
-        let mut cc = self.command("cc");
-        cc.args(["-O2", "-Wall", "-Wextra", "-Werror"]);
-        cc.arg(checkout.join(source));
-        cc.arg("-o").arg(Path::new(source).file_stem().unwrap());
+        let mut cc = self.compiler("cc", source);
         cc.arg("-I").arg(checkout.join("vipl/include"));
         cc.arg("-L").arg(libraries).arg("-lvipl");
         cc.args(["-Xlinker", "-rpath", "-Xlinker"]).arg(libraries);
         Job::start(&mut cc).succeeds();
+    }
+
+    /// The command that builds a C file of the checkout, to which its libraries can be added.
+    pub fn compiler(&self, program: &str, source: &str) -> Command {
+        let checkout = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+        let mut cc = self.command(program);
+        cc.args(["-O2", "-Wall", "-Wextra", "-Werror"]);
+        cc.arg(checkout.join(source));
+        cc.arg("-o").arg(Path::new(source).file_stem().unwrap());
+        cc
     }
 
     /// The processes and temporary files of this test that still exist.
