@@ -3,5 +3,6 @@
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
-    println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libvipl.so");
+    // Cargo would pass a `rustc-cdylib-link-arg` on to each library that depends on this crate.
+    println!("cargo::rustc-link-arg=-Wl,-soname,libvipl.so");
 }
