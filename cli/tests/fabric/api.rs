@@ -1,0 +1,114 @@
+//! Runs the cases of the C program in `api/`, which has one end on each of two cards.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use rustix::process::Signal;
+
+use crate::scratch::{Job, Scratch, VIADUCT, eventually};
+use crate::{command, counters, scratch, traffic};
+
+struct Rig {
+    sim: Job,
+    nics: [OsString; 2],
+    program: PathBuf,
+    scratch: Scratch,
+}
+
+impl Rig {
+    /// Builds the cases of one file.
+    fn new(file: &str) -> Self {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fabric/api");
+        let scratch = scratch();
+        let mut cc = scratch.command("cc");
+        cc.args([
+            "-std=gnu11",
+            "-pthread",
+            "-g",
+            "-Wall",
+            "-Wextra",
+            "-Werror",
+        ]);
+        cc.args(["harness.c", file].map(|name| folder.join(name)));
+        Job::start(cc.args(["-o", "cases", "-lfabric"])).succeeds();
+        let ((sim, nics), program) = (scratch.sim(), scratch.path("cases"));
+        Self {
+            sim,
+            nics,
+            program,
+            scratch,
+        }
+    }
+
+    fn start(&self) -> Job {
+        Job::start(command(&self.scratch, "", &self.program).args(&self.nics))
+    }
+
+    /// The program prints the least that node 0 must have sent.
+    fn passes(&self) {
+        let payload: u64 = self.start().succeeds().trim().parse().unwrap();
+        let ([sent, _], [_, received]) = self
+            .nics
+            .each_ref()
+            .map(|nic| traffic(&self.scratch, nic))
+            .into();
+        assert!(
+            sent.min(received) >= payload,
+            "{sent} and {received} of {payload}"
+        );
+    }
+}
+
+#[test]
+fn only_what_is_implemented_is_offered() {
+    Rig::new("offers.c").passes();
+}
+
+#[test]
+fn connections_carry_private_data_and_wake_descriptors() {
+    Rig::new("connections.c").passes();
+}
+
+#[test]
+fn messages_injects_rma_and_shared_receives_move_their_data() {
+    Rig::new("transfers.c").passes();
+}
+
+/// Any limit that InfiniBand can express is below 7.
+#[test]
+fn a_send_is_retried_until_its_receive_is_posted() {
+    let rig = Rig::new("waiting.c");
+    let mut program = rig.start();
+    eventually(|| counters(&rig.scratch, &rig.nics[0], ["rnr_naks"]) > [20]);
+    program.type_in("\n");
+    program.succeeds();
+}
+
+#[test]
+fn faults_and_a_dead_peer_give_errors_and_a_shutdown() {
+    Rig::new("faults.c").passes();
+}
+
+#[test]
+fn a_send_to_a_silent_node_fails_and_ends_the_connection() {
+    let rig = Rig::new("silence.c");
+    let mut program = rig.start();
+    assert_eq!(program.line(), "connected");
+    Job::start(command(&rig.scratch, &rig.nics[1], VIADUCT).args(["link", "down"])).succeeds();
+    program.type_in("\n");
+    program.succeeds();
+}
+
+#[test]
+fn the_loss_of_the_agent_ends_every_wait() {
+    let rig = Rig::new("orphan.c");
+    let mut program = rig.start();
+    assert_eq!(program.line(), "connected");
+    rig.sim.signal(Signal::KILL);
+    program.succeeds();
+}
+
+#[test]
+fn rxm_moves_a_message_that_is_longer_than_the_cards_longest() {
+    Rig::new("long.c").passes();
+}
