@@ -94,7 +94,8 @@ fn a_send_to_a_silent_node_fails_and_ends_the_connection() {
     let rig = Rig::new("silence.c");
     let mut program = rig.start();
     assert_eq!(program.line(), "connected");
-    Job::start(command(&rig.scratch, &rig.nics[1], VIADUCT).args(["link", "down"])).succeeds();
+    Job::start(command(&rig.scratch, &rig.nics[1], VIADUCT).args(["link", "pcie", "down"]))
+        .succeeds();
     program.type_in("\n");
     program.succeeds();
 }

@@ -1,4 +1,4 @@
-/* The peer's cable is pulled once this has said that it is connected. */
+/* The peer's node loses its card once this has said that it is connected. */
 
 #include "harness.h"
 
