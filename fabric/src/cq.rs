@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
+use std::thread::{self, ThreadId};
 
 use rustc_hash::FxHashMap;
 use vipl::raw::{self, Queue, ViId};
@@ -62,7 +63,10 @@ struct State {
     needed: usize,
     room: usize,
     ready: VecDeque<Entry>,
+    /// A signal that found no thread waiting, and is kept for the next.
     signalled: bool,
+    /// The threads that wait, and whether each has been signalled.
+    waiters: FxHashMap<ThreadId, bool>,
 }
 
 impl Cq {
@@ -132,12 +136,21 @@ impl Cq {
         timeout: i32,
         mut put: impl FnMut(usize, &Entry),
     ) -> Result<usize> {
-        wait::block(self.bell.as_ref(), timeout, || {
+        let me = thread::current().id();
+        self.with(|state| state.waiters.insert(me, false));
+        let is_signalled = || self.with(|state| state.waiters[&me]) || self.take_signal();
+        let outcome = wait::block(self.bell.as_ref(), timeout, || {
             match self.read(count, &mut put) {
-                Err(Errno(FI_EAGAIN)) if !self.take_signal() => Ok(None),
+                Err(Errno(FI_EAGAIN)) if !is_signalled() => Ok(None),
                 outcome => outcome.map(Some),
             }
-        })
+        });
+        self.with(|state| {
+            // A thread that leaves with entries has not been told, and may come straight back.
+            let was_signalled = state.waiters.remove(&me) == Some(true);
+            state.signalled |= was_signalled && outcome != Err(Errno(FI_EAGAIN));
+        });
+        outcome
     }
 
     pub fn read_error(&self) -> Result<Entry> {
@@ -151,7 +164,10 @@ impl Cq {
     }
 
     pub fn signal(&self) {
-        self.with(|state| state.signalled = true);
+        self.with(|state| {
+            state.signalled |= state.waiters.is_empty();
+            state.waiters.values_mut().for_each(|it| *it = true);
+        });
     }
 
     /// Succeeds if the program may now sleep on the file descriptor.
@@ -172,7 +188,8 @@ impl Cq {
         let mut state = lock(&self.state);
         let outcome = change(&mut state);
         if let Some(bell) = &self.bell {
-            bell.set(state.signalled || !state.ready.is_empty());
+            let is_signalled = state.signalled || state.waiters.values().any(|it| *it);
+            bell.set(is_signalled || !state.ready.is_empty());
         }
         outcome
     }

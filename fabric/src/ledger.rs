@@ -38,6 +38,8 @@ pub struct Rules {
 struct State {
     posted: Vec<Option<Posted>>,
     vacant: Vec<usize>,
+    /// How many descriptors have ever been posted.
+    count: u64,
     /// The status of the first piece that failed, of a transfer whose last piece is yet to come.
     failure: Option<u32>,
 }
@@ -45,6 +47,8 @@ struct State {
 #[derive(Clone, Copy)]
 struct Posted {
     entry: Entry,
+    /// Its place in the order of posting.
+    number: u64,
     is_last: bool,
     tells_success: bool,
     tells_failure: bool,
@@ -66,6 +70,7 @@ impl Ledger {
             state: Mutex::new(State {
                 posted: vec![None; rules.depth],
                 vacant: (0..rules.depth).rev().collect(),
+                count: 0,
                 failure: None,
             }),
         })
@@ -108,8 +113,10 @@ impl Ledger {
             }
             submit(place.cast(), self.region.handle)?;
             state.vacant.pop();
+            state.count += 1;
             state.posted[slot] = Some(Posted {
                 entry: Entry::new(work.context, work.operation()),
+                number: state.count,
                 is_last: piece + 1 == pieces,
                 tells_success: is_told && (!self.rules.selective || flags & FI_COMPLETION != 0),
                 tells_failure: is_told,
@@ -167,8 +174,11 @@ impl Ledger {
     pub fn abandon(&self) -> Vec<Entry> {
         let mut state = lock(&self.state);
         let posted = state.posted.iter_mut().filter_map(Option::take);
-        let told = posted.filter(|posted| posted.is_last && posted.tells_failure);
-        told.map(|it| it.entry.failed(Errno(FI_EIO), 0)).collect()
+        let mut told: Vec<_> = posted.filter(|it| it.is_last && it.tells_failure).collect();
+        told.sort_by_key(|it| it.number);
+        told.iter()
+            .map(|it| it.entry.failed(Errno(FI_EIO), 0))
+            .collect()
     }
 }
 

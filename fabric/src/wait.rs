@@ -57,6 +57,7 @@ impl Bell {
 }
 
 /// Tries until `attempt` gives something, for `timeout` milliseconds, or for ever if that is negative.
+/// A signal that is caught while it sleeps ends the wait as a time-out does.
 pub fn block<T>(
     bell: Option<&Bell>,
     timeout: i32,
@@ -77,7 +78,8 @@ pub fn block<T>(
         };
         let left = left.and_then(|left| left.try_into().ok());
         match poll(&mut [PollFd::new(&bell.both, PollFlags::IN)], left.as_ref()) {
-            Ok(_) | Err(rustix::io::Errno::INTR) => {}
+            Ok(_) => {}
+            Err(rustix::io::Errno::INTR) => return attempt()?.ok_or(Errno(FI_EAGAIN)),
             Err(error) => return Err(error.into()),
         }
     }

@@ -101,6 +101,8 @@ impl Work {
         }
         if flags & FI_INJECT != 0 {
             ensure(self.length() <= INJECT_BYTES, FI_EMSGSIZE)?;
+            let is_given = |it: &Buffer| it.length == 0 || it.address != 0;
+            ensure(self.buffers.iter().all(is_given), FI_EINVAL)?;
         } else {
             ensure(self.length() <= longest, FI_EMSGSIZE)?;
             let is_named = |it: &Buffer| it.length == 0 || matches!(it.desc, 1..0xFFFF_FFFF);

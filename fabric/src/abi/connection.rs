@@ -4,10 +4,11 @@ use std::ffi::c_int;
 use std::net::SocketAddrV4;
 
 use libc::sockaddr_in;
+use vipl::raw::PORT_DATA_BYTES;
 
 use super::info::{ADDRESS_BYTES, read_address, socket_address};
 use super::object::{Class, NO_OPS, body, head, identity, plain_ops, publish};
-use super::{UNSUPPORTED, copy, endpoint, give, given, info, slice, status};
+use super::{UNSUPPORTED, copy, endpoint, give, given, info, log, slice, status};
 use crate::endpoint::Endpoint;
 use crate::eq::Eq;
 use crate::error::{Errno, Result, ensure};
@@ -120,6 +121,15 @@ unsafe extern "C" fn getpeer(fid: *const fid, place: *mut u8, length: *mut usize
     })
 }
 
+/// The manual has what does not fit cut off, with no error.
+unsafe fn private_data<'a>(data: *const u8, length: usize) -> Result<&'a [u8]> {
+    if length > PORT_DATA_BYTES {
+        let text = format!("private data is cut from {length} bytes to {PORT_DATA_BYTES}");
+        log(FI_LOG_WARN, &text);
+    }
+    slice(data, length.min(PORT_DATA_BYTES))
+}
+
 unsafe extern "C" fn connect(
     fid: *const fid,
     to: *const sockaddr_in,
@@ -127,7 +137,10 @@ unsafe extern "C" fn connect(
     length: usize,
 ) -> c_int {
     status(|| {
-        body::<Endpoint>(fid)?.connect(read_address(to, ADDRESS_BYTES)?, slice(data, length)?)
+        body::<Endpoint>(fid)?.connect(
+            read_address(to, ADDRESS_BYTES)?,
+            private_data(data, length)?,
+        )
     })
 }
 
@@ -136,7 +149,7 @@ unsafe extern "C" fn listen(fid: *const fid) -> c_int {
 }
 
 unsafe extern "C" fn accept(fid: *const fid, data: *const u8, length: usize) -> c_int {
-    status(|| body::<Endpoint>(fid)?.accept(slice(data, length)?))
+    status(|| body::<Endpoint>(fid)?.accept(private_data(data, length)?))
 }
 
 unsafe extern "C" fn reject(
@@ -145,7 +158,7 @@ unsafe extern "C" fn reject(
     data: *const u8,
     length: usize,
 ) -> c_int {
-    status(|| body::<Passive>(fid)?.reject(handle, slice(data, length)?))
+    status(|| body::<Passive>(fid)?.reject(handle, private_data(data, length)?))
 }
 
 unsafe extern "C" fn shutdown(fid: *const fid, _flags: u64) -> c_int {

@@ -9,6 +9,7 @@ use super::{UNSUPPORTED, cq, endpoint, given, info, slice, status};
 use crate::domain::Domain;
 use crate::error::ensure;
 use crate::fabric::Fabric;
+use crate::info::API_1_5;
 use crate::region::Region;
 use crate::sys::*;
 
@@ -117,6 +118,9 @@ unsafe extern "C" fn regattr(
         return -FI_EINVAL;
     };
     if owner.fabric.api_version >= (1 << 16 | 10) && (*attr).iface != FI_HMEM_SYSTEM {
+        return -FI_ENOSYS;
+    }
+    if owner.fabric.api_version >= API_1_5 && (*attr).auth_key_size != 0 {
         return -FI_ENOSYS;
     }
     let (iov, count, context) = ((*attr).mr_iov, (*attr).iov_count, (*attr).context);

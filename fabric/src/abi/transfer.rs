@@ -88,7 +88,6 @@ fn plain(kind: Kind, buffers: Buffers, data: Option<u64>, context: Address) -> R
 }
 
 fn injected(kind: Kind, start: Address, length: usize, data: Option<u64>) -> Result<Work> {
-    ensure(start != 0 || length == 0, FI_EINVAL)?;
     let (work, style) = (plain(kind, one(start, length, 0), data, 0)?, Style::Inject);
     Ok(Work { style, ..work })
 }

@@ -1,10 +1,13 @@
 /* Private data, refusals, shutdown, and the wait descriptors of both kinds of queue. */
 
+#define _GNU_SOURCE
 #include "harness.h"
 
 #include <arpa/inet.h>
 #include <poll.h>
 #include <pthread.h>
+#include <signal.h>
+#include <unistd.h>
 
 static Node near, far;
 
@@ -30,19 +33,19 @@ static struct fi_eq_err_entry refusal(struct fid_ep *ep, int error)
 
 static void private_data_goes_with_each_step(void)
 {
-    char data[CM_DATA + 1];
+    char data[CM_DATA + 2];
     size_t most, length = sizeof most;
     OK(fi_getopt(&far.pep->fid, FI_OPT_ENDPOINT, FI_OPT_CM_DATA_SIZE, &most, &length));
     EQUAL(most, CM_DATA);
     struct fid_ep *client = endpoint(&near, near.info);
     fill(data, sizeof data, 1);
-    EQUAL(fi_connect(client, &far.name, data, CM_DATA + 1), -FI_EINVAL);
 
-    OK(fi_connect(client, &far.name, data, CM_DATA));
+    /* What does not fit is cut off. */
+    OK(fi_connect(client, &far.name, data, CM_DATA + 1));
     Event request = event(&far, FI_CONNREQ);
     EQUAL(request.fid, far.pep);
     TRUE(holds(request.data, CM_DATA, 1));
-    OK(fi_reject(far.pep, request.info->handle, "busy", 5));
+    OK(fi_reject(far.pep, request.info->handle, (char[CM_DATA + 1]){"busy"}, CM_DATA + 1));
     EQUAL(fi_reject(far.pep, request.info->handle, NULL, 0), -FI_EINVAL);
     struct fi_eq_err_entry refused = refusal(client, FI_ECONNREFUSED);
     EQUAL(refused.err_data_size, CM_DATA);
@@ -52,7 +55,7 @@ static void private_data_goes_with_each_step(void)
     request = event(&far, FI_CONNREQ);
     OK(strcmp(request.data, "again"));
     struct fid_ep *server = endpoint(&far, request.info);
-    OK(fi_accept(server, data + 1, CM_DATA));
+    OK(fi_accept(server, data + 1, CM_DATA + 1));
     TRUE(holds(event(&near, FI_CONNECTED).data, CM_DATA, 2));
     EQUAL(event(&far, FI_CONNECTED).fid, server);
 
@@ -144,6 +147,68 @@ static void waits_end_without_traffic(void)
     OK(pthread_join(thread, NULL));
 }
 
+typedef struct {
+    pthread_t thread;
+    _Atomic pid_t id;
+    bool for_events;
+} Sleeper;
+
+static void *wait_in_vain(void *given)
+{
+    Sleeper *sleeper = given;
+    Event news;
+    uint32_t kind;
+    sleeper->id = gettid();
+    if (sleeper->for_events)
+        EQUAL(fi_eq_sread(far.eq, &kind, &news, sizeof news, FOREVER, 0), -FI_EAGAIN);
+    else
+        EQUAL(fi_cq_sread(far.cq, &news, 1, NULL, FOREVER), -FI_EAGAIN);
+    return NULL;
+}
+
+static void put_to_sleep(Sleeper *sleeper)
+{
+    char path[64], state = 0;
+    OK(pthread_create(&sleeper->thread, NULL, wait_in_vain, sleeper));
+    while (!sleeper->id)
+        usleep(1000);
+    sprintf(path, "/proc/self/task/%d/stat", sleeper->id);
+    while (state != 'S') {
+        usleep(1000);
+        FILE *file = fopen(path, "r");
+        TRUE(file && fscanf(file, "%*d %*s %c", &state) == 1);
+        OK(fclose(file));
+    }
+}
+
+static void one_cq_signal_wakes_every_thread(void)
+{
+    Sleeper sleepers[3] = {0};
+    for (int number = 0; number < 3; number++)
+        put_to_sleep(&sleepers[number]);
+    OK(fi_cq_signal(far.cq));
+    for (int number = 0; number < 3; number++)
+        OK(pthread_join(sleepers[number].thread, NULL));
+    TRUE(!is_readable(&far.cq->fid, 0));
+}
+
+static void catch(int number)
+{
+    (void)number;
+}
+
+static void a_caught_signal_ends_a_wait(bool for_events)
+{
+    Sleeper sleeper = {.for_events = for_events};
+    TRUE(signal(SIGUSR1, catch) != SIG_ERR);
+    put_to_sleep(&sleeper);
+    /* One that comes between two sleeps is missed, as with any call that blocks. */
+    while (pthread_tryjoin_np(sleeper.thread, NULL)) {
+        pthread_kill(sleeper.thread, SIGUSR1);
+        usleep(1000);
+    }
+}
+
 long cases(void)
 {
     near = open_node(0);
@@ -152,6 +217,9 @@ long cases(void)
     addresses_are_checked();
     descriptors_wake_a_sleeper();
     waits_end_without_traffic();
+    one_cq_signal_wakes_every_thread();
+    a_caught_signal_ends_a_wait(false);
+    a_caught_signal_ends_a_wait(true);
     close_node(&near);
     close_node(&far);
     return 3 * 8;

@@ -24,6 +24,9 @@ static void a_bad_post_leaves_the_connection_up(void)
     EQUAL(fi_send(pair.client, near.memory, (1 << 24) + 1, near.desc, 0, NULL), -FI_EMSGSIZE);
     EQUAL(fi_inject(pair.client, near.memory, 257, 0), -FI_EMSGSIZE);
     EQUAL(fi_sendv(pair.client, five, NULL, 5, 0, NULL), -FI_EINVAL);
+    struct fi_msg nothing = {.msg_iov = &(struct iovec){NULL, 8}, .iov_count = 1};
+    EQUAL(fi_sendmsg(pair.client, &nothing, FI_INJECT), -FI_EINVAL);
+    EQUAL(fi_inject(pair.client, NULL, 8, 0), -FI_EINVAL);
     EQUAL(fi_recvmsg(pair.client, &(struct fi_msg){0}, FI_MULTI_RECV), -FI_EBADFLAGS);
     EQUAL(fi_inject_write(pair.client, "", 1, 0, far.address, far.key | 1ull << 32), -FI_EINVAL);
     OK(fi_write(pair.client, near.memory, 8, near.desc, 0, far.address, far.key, CONTEXT(1)));

@@ -72,6 +72,12 @@ static void calls_that_are_refused(Node *node)
     struct fi_cq_attr attr = {.wait_obj = FI_WAIT_MUTEX_COND};
     EQUAL(fi_cq_open(node->domain, &attr, &cq, NULL), -FI_ENOSYS);
     EQUAL(fi_mr_reg(node->domain, CONTEXT(4096), 8, FI_SEND, 0, 0, 0, &mr, NULL), -FI_EINVAL);
+    struct fi_mr_attr region = {.mr_iov = &(struct iovec){node->memory, 8}, .iov_count = 1};
+    OK(fi_mr_regattr(node->domain, &region, 0, &mr));
+    OK(fi_close(&mr->fid));
+    region.auth_key = (uint8_t *)"key";
+    region.auth_key_size = 3;
+    EQUAL(fi_mr_regattr(node->domain, &region, 0, &mr), -FI_ENOSYS);
 
     OK(fi_endpoint(node->domain, node->info, &ep, NULL));
     EQUAL(fi_recv(ep, node->memory, 8, node->desc, 0, NULL), -FI_EOPBADSTATE);
