@@ -22,11 +22,12 @@ use crate::report::Exit;
 const MPIRUN: &str = "mpirun";
 
 /// These replace whatever the user's environment and Open MPI's files say.
-const SETTINGS: [(&str, &str); 12] = [
+const SETTINGS: [(&str, &str); 14] = [
     // Messages go through libfabric, and there through the card.
     ("OMPI_MCA_pml", "cm"),
     ("OMPI_MCA_mtl", "ofi"),
     ("OMPI_MCA_opal_common_ofi_provider_include", "viaduct"),
+    ("OMPI_MCA_mtl_ofi_provider_include", "viaduct"),
     ("FI_PROVIDER", "viaduct"),
     // Collectives and windows are left with the components that work by messages.
     ("OMPI_MCA_btl", "self"),
@@ -37,6 +38,7 @@ const SETTINGS: [(&str, &str); 12] = [
     ("OMPI_MCA_ras", "^alps,gridengine,lsf,slurm,tm"),
     ("OMPI_MCA_orte_default_hostfile", "none"),
     ("OMPI_MCA_oob_tcp_if_include", "lo"),
+    ("OMPI_MCA_rmaps_base_no_oversubscribe", "0"),
     // A process that is no rank gets no card, where it might have taken a real one.
     ("VIADUCT_NIC", ""),
 ];
@@ -47,9 +49,9 @@ const DEFAULTS: [(&str, &str); 1] = [
     ("OMPI_MCA_mpi_yield_when_idle", "1"),
 ];
 
-/// Each of these would make Open MPI refuse one of the settings.
-const RIVALS: [&str; 4] = [
-    "OMPI_MCA_mtl_ofi_provider_include",
+/// Open MPI refuses these beside the settings, even if they are empty. So only the environment is rid
+/// of them, and not its files.
+const RIVALS: [&str; 3] = [
     "OMPI_MCA_mtl_ofi_provider_exclude",
     "OMPI_MCA_opal_common_ofi_provider_exclude",
     "OMPI_MCA_oob_tcp_if_exclude",

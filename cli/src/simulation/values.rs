@@ -30,6 +30,9 @@ pub fn wait(text: &str) -> Parsed<Duration> {
 }
 
 pub fn nodes(text: &str) -> Parsed<usize> {
+    if text == "p" {
+        return Err("write -n in place of MPI's -np");
+    }
     text.parse().or(Err("give 1 to 254"))
 }
 

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::fs::{self, Permissions};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use rustix::process::{Signal, kill_process, kill_process_group};
@@ -79,6 +79,26 @@ fn four_ranks_pass_their_checks_while_frames_are_lost() {
     let mut counts = errors.split_whitespace();
     let lost = counts.find_map(|count| count.strip_prefix("lost="));
     assert_ne!(lost.unwrap(), "0");
+}
+
+#[test]
+fn a_job_starts_whatever_the_users_files_and_batch_system_say() {
+    let scratch = Scratch::new();
+    build(&scratch, "examples/mpi_check.c");
+    fs::create_dir(scratch.path(".openmpi")).unwrap();
+    let settings = "mtl_ofi_provider_include = shm\n\
+                    rmaps_base_no_oversubscribe = 1\n\
+                    orte_default_hostfile = missing\n";
+    fs::write(scratch.path(".openmpi/mca-params.conf"), settings).unwrap();
+    let mut command = scratch.command(VIADUCT);
+    command.env("HOME", scratch.path(""));
+    command.env("OMPI_MCA_mtl_ofi_provider_exclude", "viaduct");
+    command.env("OMPI_MCA_oob_tcp_if_exclude", "lo");
+    // Open MPI would give up on this allocation, which lists no nodes.
+    command.env("SLURM_JOBID", "1");
+    command.args(["mpirun", "-n", "1", "--time-scale", "10", "./mpi_check"]);
+    let output = Job::start(&mut command).succeeds();
+    assert_eq!(output.matches("Passed: ").count(), STEPS.len(), "{output}");
 }
 
 #[test]
@@ -226,7 +246,36 @@ fn programs_under_run_find_the_provider_after_the_users_own() {
         command.env("FI_PROVIDER_PATH", theirs);
         let script = r#"echo "$FI_PROVIDER_PATH"; fi_info -p viaduct"#;
         let mut job = Job::start(command.args(["run", "-n", "1", "sh", "-c", script]));
-        assert_eq!(job.line(), expected);
+        // This machine's own providers may follow.
+        let path = job.line() + ":";
+        assert!(path.starts_with(&(expected + ":")), "{path}");
         assert!(job.succeeds().contains("provider: viaduct\n"));
+    }
+}
+
+#[test]
+fn programs_under_run_still_load_the_providers_that_libfabric_finds_by_itself() {
+    let scratch = Scratch::new();
+    let libraries = scratch.path("lib");
+    fs::create_dir_all(libraries.join("libfabric")).unwrap();
+    let mut cc = scratch.command("cc");
+    let libfabric = Job::start(cc.arg("-print-file-name=libfabric.so.1")).succeeds();
+    symlink(libfabric.trim_end(), libraries.join("libfabric.so.1")).unwrap();
+    let providers = ["libfabric/libother-fi.so", "libverbs-fi.so"];
+    for file in providers {
+        let source =
+            format!("int puts(const char *); void *fi_prov_ini() {{ puts({file:?}); return 0; }}");
+        fs::write(scratch.path("other.c"), source).unwrap();
+        let mut cc = scratch.command("cc");
+        cc.args(["-shared", "-fPIC", "other.c", "-o"]);
+        Job::start(cc.arg(libraries.join(file))).succeeds();
+    }
+
+    let mut command = scratch.command(VIADUCT);
+    command.env("LD_LIBRARY_PATH", libraries);
+    command.args(["run", "-n", "1", "fi_info", "-p", "viaduct"]);
+    let output = Job::start(&mut command).succeeds();
+    for line in providers.into_iter().chain(["provider: viaduct"]) {
+        assert!(output.lines().any(|it| it == line), "{output}");
     }
 }

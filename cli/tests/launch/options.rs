@@ -15,6 +15,7 @@ fn a_bad_option_gets_one_line_with_its_remedy_and_starts_nothing() {
         (&["-n", "99999999999"], 1, "give 1 to 254"),
         (&["-n", "-1"], 2, "give 1 to 254"),
         (&["-n", "two\nlines"], 2, "give 1 to 254"),
+        (&["-np", "4"], 2, "write -n in place of MPI's -np"),
         (&["--mtu", "1500"], 1, "give 256, 512, 1024, 2048 or 4096"),
         (&["--mtu", "big"], 2, "give 256, 512, 1024, 2048 or 4096"),
         (&["--seed", "-3"], 2, "give a whole number"),
