@@ -18,6 +18,11 @@ struct Rig {
 impl Rig {
     /// Builds the cases of one file.
     fn new(file: &str) -> Self {
+        Self::with_options(file, &[])
+    }
+
+    /// The same, with options for `viaduct sim`.
+    fn with_options(file: &str, options: &[&str]) -> Self {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fabric/api");
         let scratch = scratch();
         let mut cc = scratch.command("cc");
@@ -31,7 +36,9 @@ impl Rig {
         ]);
         cc.args(["harness.c", file].map(|name| folder.join(name)));
         Job::start(cc.args(["-o", "cases", "-lfabric"])).succeeds();
-        let ((sim, nics), program) = (scratch.sim(), scratch.path("cases"));
+        let mut sim = scratch.viaduct(&[&["sim"], options].concat());
+        let nics = [(); 2].map(|()| sim.line().strip_prefix("VIADUCT_NIC=").unwrap().into());
+        let program = scratch.path("cases");
         Self {
             sim,
             nics,
@@ -89,9 +96,14 @@ fn faults_and_a_dead_peer_give_errors_and_a_shutdown() {
     Rig::new("faults.c").passes();
 }
 
+/// A simulator holds time still for 20 ms at each of the retries' 1,300 timer ticks, unless it has
+/// an outside port. Nothing connects to this one.
 #[test]
 fn a_send_to_a_silent_node_fails_and_ends_the_connection() {
-    let rig = Rig::new("silence.c");
+    let rig = Rig::with_options(
+        "silence.c",
+        &["--outside", "unix-listen:port", "--outside-wait", "0"],
+    );
     let mut program = rig.start();
     assert_eq!(program.line(), "connected");
     Job::start(command(&rig.scratch, &rig.nics[1], VIADUCT).args(["link", "pcie", "down"]))

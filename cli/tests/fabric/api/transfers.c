@@ -2,7 +2,9 @@
 
 #include "harness.h"
 
-enum { LONG = 20000, INJECT = 256, INJECTS = 300 };
+#include <pthread.h>
+
+enum { LONG = 20000, INJECT = 256, INJECTS = 300, THREADS = 3, ROUNDS = 30 };
 static const uint64_t SENT = FI_MSG | FI_SEND, RECEIVED = FI_MSG | FI_RECV;
 static Node near, far;
 
@@ -128,6 +130,50 @@ static void endpoints_share_receives(void)
     OK(fi_close(&far.shared->fid));
 }
 
+static Pair common;
+static _Atomic int times_seen[2][THREADS * ROUNDS];
+
+/* Each thread may take any other's completion. */
+static void *take_turns(void *given)
+{
+    long side = (long)given % 2, first = (long)given / 2 * ROUNDS;
+    struct fi_cq_data_entry entry;
+    for (long number = first; number < first + ROUNDS; number++) {
+        if (side == 0)
+            OK(fi_send(common.client, near.memory, 8, near.desc, 0, CONTEXT(number)));
+        else
+            OK(fi_recv(common.server, far.memory, 8, far.desc, 0, CONTEXT(number)));
+        EQUAL(fi_cq_sread(side ? far.cq : near.cq, &entry, 1, NULL, FOREVER), 1);
+        times_seen[side][(long)entry.op_context]++;
+    }
+    return NULL;
+}
+
+static void threads_share_an_endpoint_and_its_queue(void)
+{
+    pthread_t threads[2 * THREADS];
+    common = join(&near, &far);
+    for (int number = 0; number < 2 * THREADS; number++)
+        OK(pthread_create(&threads[number], NULL, take_turns, CONTEXT(number)));
+    for (int number = 0; number < 2 * THREADS; number++)
+        OK(pthread_join(threads[number], NULL));
+    for (int number = 0; number < THREADS * ROUNDS; number++)
+        TRUE(times_seen[0][number] == 1 && times_seen[1][number] == 1);
+    part(common);
+}
+
+static void an_endpoint_outlives_all_that_it_was_made_from(void)
+{
+    Node node = open_node(0);
+    Pair pair = join(&node, &far);
+    close_node(&node);
+    OK(fi_recv(pair.server, far.memory, 100, far.desc, 0, CONTEXT(1)));
+    OK(fi_inject(pair.client, "still here", 11, 0));
+    completion(&far, 1, RECEIVED);
+    OK(strcmp(far.memory, "still here"));
+    part(pair);
+}
+
 long cases(void)
 {
     near = open_node(0);
@@ -139,6 +185,8 @@ long cases(void)
     part(pair);
     completions_can_be_selective();
     an_inject_outlasts_the_closing_of_its_endpoint();
+    threads_share_an_endpoint_and_its_queue();
+    an_endpoint_outlives_all_that_it_was_made_from();
     endpoints_share_receives();
     close_node(&near);
     close_node(&far);
