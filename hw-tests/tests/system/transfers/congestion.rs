@@ -179,22 +179,23 @@ fn each_mac_obeys_pauses_for_longer_than_a_time_out_and_resends_nothing() {
 
 #[test]
 fn a_paused_card_soon_stops_receiving_and_loses_nothing_in_the_end() {
-    const MESSAGES: usize = 40;
+    const MESSAGES: usize = 80;
     Pair::run_with(
         Config::default(),
         &[link(Reliability::Delivery); 4],
         |pair| {
-            let (from, to) = pair.buffers(Operation::Send, 4 * MESSAGES * 1000);
+            let (from, to) = pair.buffers(Operation::Send, 4 * MESSAGES * 500);
             let data = random_bytes(&mut pair.random(), from.length);
             from.write(0, &data);
             (pair.context).with_cluster(|cluster| cluster.inject(1, &control(&[1, 30_000])));
             pair.context.sleep_ns(1000);
             for message in 0..4 * MESSAGES {
-                let [from, to] = [from, to].map(|buffer| buffer.segment(1000 * message, 1000));
+                let [from, to] = [from, to].map(|buffer| buffer.segment(500 * message, 500));
                 pair.post(message % 4, Operation::Send, from, to);
             }
             pair.context.sleep_ns(100_000);
-            assert!(to.read(0, 1000) == data[..1000] && to.read(0, to.length) != data);
+            assert!(pair.context.counter(1, counter::RX_FRAMES) >= 4 * MESSAGES as u64);
+            assert!(to.read(0, 500) == data[..500] && to.read(0, to.length) != data);
             (0..4 * MESSAGES).for_each(|message| pair.finish(message % 4, Operation::Send));
             assert!(to.read(0, to.length) == data);
         },
