@@ -28,9 +28,9 @@ install: ## Install the command, the library and the libfabric provider in PREFI
 	@ci/setup.sh install
 	@ci/install.sh
 
-test: setup lint ## Run every lint and test
-	cargo test --locked --workspace --no-fail-fast
-	$(PYTHON) -m unittest discover --start-directory ci/tests
+test: ## Run every lint and test
+	@ci/setup.sh test
+	@$(PYTHON) ci/suites.py
 
 test-hw: ## Run the self-test and benchmarks on a real card: the running agent's, or PCI=ADDRESS
 	@ci/setup.sh install
@@ -55,6 +55,7 @@ lint: ## Run rustfmt, clippy, shellcheck, ruff and mypy
 	$(PYTHON) -m ruff check --config ci/pyproject.toml --no-cache
 	$(PYTHON) -m mypy --config-file ci/pyproject.toml --cache-dir "$$CARGO_TARGET_DIR/mypy" .
 	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo clippy --locked --workspace --test '*' -- -D warnings
 
 block: ## Run the block tests whose names contain BLOCK, without building the whole card
 	@ci/setup.sh block
@@ -68,7 +69,7 @@ bench: ## Record the simulated figures in the docs, and measure the simulator an
 
 soak: ## Run the long random tests and the long benchmarks
 	@ci/setup.sh soak
-	cargo test --locked --workspace --no-fail-fast --tests -- --ignored --nocapture
+	cargo test --locked --workspace --no-fail-fast --test '*' -- --ignored --nocapture
 	cargo test --locked --workspace --release --test host_cost
 	cargo test --locked --workspace --release --test bench 8191_peers -- --ignored --nocapture
 
