@@ -1,17 +1,23 @@
 //! The `viaduct` command.
+//!
+//! [`main`] names the module of each subcommand. They share the others: `card`, `meeting`, `page`,
+//! `report`, `signals`, `simulation` and `stalls`.
 
 mod adapter;
 mod agent;
 mod bench;
 mod board;
+mod card;
 mod doctor;
 mod inspect;
 mod launch;
 mod link;
 mod meeting;
+mod page;
 mod report;
 mod rtl;
 mod selftest;
+mod signals;
 mod simulation;
 mod stalls;
 

@@ -8,7 +8,7 @@ use viaduct_driver::protocol::{self, Loopback};
 use vipl::Error;
 use vipl::raw::{Nic, ViAttributes};
 
-use crate::inspect::card::Card;
+use crate::card::Card;
 
 /// How long a side seeks the other, which a person may have yet to start.
 pub const MEETING: Duration = Duration::from_secs(120);

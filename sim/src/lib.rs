@@ -5,11 +5,19 @@
 //! sockets that real processes attach to.
 //! `docs/simulation.md` describes the models and the rules that they check.
 //!
+//! | Folder | Holds |
+//! |---|---|
+//! | `config` | What to simulate |
+//! | `model` | The Verilated cards |
+//! | `pcie`, `ethernet` | What lies on either side of a card |
+//! | `cluster` | Those three under one time |
+//! | `world` | A cluster with its agents |
+//! | `stepped`, `free` | The two ways to run programs in a world |
+//! | `outside`, `vfio_user` | How real networks and virtual machines join a free-running one |
+//! | `debug`, `probes` | Recordings, and the time that a message spends in each stage |
+//!
 //! This crate is internal to Viaduct: its interface may change in any release.
 
-mod addresses;
-mod card;
-mod clock;
 mod cluster;
 mod config;
 mod debug;
@@ -21,18 +29,17 @@ mod model;
 mod outside;
 mod pcie;
 mod probes;
-mod profiles;
-mod setup;
-mod sharing;
 mod stepped;
 mod stream;
 mod time;
 mod vfio_user;
 mod world;
 
-pub use addresses::{AddressError, AddressPart, NodeAddress};
 pub use cluster::Cluster;
-pub use config::{Config, Description, HostModel, parse_window};
+pub use config::{
+    Adapter, AddressError, AddressPart, Config, Description, HostModel, NodeAddress, SharedCard,
+    parse_window,
+};
 pub use error::{Error, Failure, Violation};
 pub use ethernet::{Congestion, Faults, Frame, NetworkCounters};
 pub use free::FreeRunning;
@@ -41,6 +48,5 @@ pub use model::boards;
 pub use outside::{Outside, OutsideCounters, Surroundings};
 pub use pcie::{INTERRUPT_WINDOW, Mapping};
 pub use probes::{Exchange, Span, Untraced};
-pub use sharing::{Adapter, SharedCard};
 pub use stepped::{Channel, Context, Report, Stepped, Task};
 pub use world::SimulatedDevice;

@@ -15,8 +15,8 @@ use viaduct_abi::adapters::functions;
 use viaduct_driver::adapters::{Change, Draft, Name, Objection};
 use viaduct_driver::addresses::local_mac;
 
-use crate::inspect::card::Card;
-use crate::inspect::{Destination, Page};
+use crate::card::Card;
+use crate::page::{Destination, Page};
 use crate::report::{Exit, USAGE};
 use options::Command;
 

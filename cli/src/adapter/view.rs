@@ -11,7 +11,7 @@ use viaduct_driver::adapters::{Portion, Table};
 use viaduct_driver::addresses::mac_text;
 use viaduct_driver::protocol::FunctionReport;
 
-use crate::inspect::{Page, table};
+use crate::page::{Page, table};
 
 /// `all` starts with the agent's own function.
 pub fn list(all: &[FunctionReport]) -> Page {

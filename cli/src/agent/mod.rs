@@ -20,7 +20,7 @@ use viaduct_driver::addresses::mac_text;
 use viaduct_driver::tap::Interface;
 use viaduct_driver::vfio::{Card, Host, News, Server, Socket, keep_serving};
 
-use crate::launch::signals::Signals;
+use crate::signals::Signals;
 use options::Settings;
 
 pub fn run(options: &Options) -> Result<()> {

@@ -1,54 +1,29 @@
 //! `viaduct bench`: measurements of simulated cards, or of running ones.
 //!
-//! A benchmark is a client and one or more servers, which meet only through their cards.
-//! `docs/performance.md`, `docs/scale.md` or `docs/adapters.md` gives the method of each.
+//! The benchmarks are in `sweeps`, `scaling`, `sharing` and `host_cost`, and the other modules serve
+//! them. `docs/performance.md`, `docs/scale.md` or `docs/adapters.md` gives the method of each.
 
-mod background;
-mod bandwidth;
-mod breakdown;
-mod buffers;
 mod endpoint;
-mod figures;
-mod holdups;
+mod harness;
 mod host_cost;
-mod idle;
-mod incast;
-mod latency;
 mod load;
-mod loss;
-mod memory;
 mod output;
 mod pattern;
-mod plot;
-mod queues;
-mod rate;
-mod rounds;
-mod running;
-mod sample;
 mod scaling;
 mod sharing;
-mod sides;
-mod simulated;
-mod simulator;
-mod station;
-mod stream;
-#[cfg(test)]
-mod tests;
+mod sweeps;
 mod traffic;
-mod transactions;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use viaduct_sim::Config;
 
 use crate::{meeting, simulation};
-use endpoint::Endpoint;
-use load::{Amount, Load};
-use output::{Model, Report};
-use sample::{Measurement, Sample};
-use station::Station;
-use traffic::{Choice, Traffic};
+
+/// The longest that any one step may take.
+const PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -110,40 +85,6 @@ enum Name {
     Sharing,
 }
 
-struct Benchmark {
-    name: &'static str,
-    /// What is measured, in a few words.
-    method: fn(&Traffic) -> String,
-    unit: &'static str,
-    /// The decimal places of its figures in a table.
-    decimals: usize,
-    /// Message sizes, of which the first is the headline.
-    sweep: &'static [usize],
-    amount: Amount,
-    /// What it moves, but for the user's `choices`.
-    traffic: Traffic,
-    choices: &'static [Choice],
-    /// The chance that a frame is lost, unless the user gives one.
-    loss: f64,
-    /// Each has a node of its own.
-    servers: usize,
-    /// Why it cannot run on a card, if it cannot.
-    needs_simulator: Option<&'static str>,
-    /// The side that starts the traffic and holds the clock. It has an endpoint for each server.
-    client: fn(&mut [Endpoint], Station) -> Result<Sample>,
-    server: fn(&mut [Endpoint]) -> Result<()>,
-    measure: fn(Load, &Sample) -> Measurement,
-}
-
-impl Benchmark {
-    /// The figure for all the rounds of a load together, and their record.
-    fn row(&self, mut load: Load, rounds: Vec<Sample>) -> ((Load, Measurement), Sample) {
-        load.messages *= rounds.len();
-        let sample = rounds.into_iter().reduce(Sample::merge).unwrap_or_default();
-        ((load, (self.measure)(load, &sample)), sample)
-    }
-}
-
 impl Options {
     /// The cluster to simulate. It loses frames by the chance `loss`, unless the user gives one.
     fn config(&self, nodes: usize, loss: f64) -> Result<Config> {
@@ -163,91 +104,27 @@ impl Options {
         }
         Ok(config)
     }
-
-    fn loads(&self, benchmark: &Benchmark, traffic: Traffic) -> Result<Vec<Load>> {
-        let (mut sizes, mut amount) = match traffic.under_load {
-            true => (&benchmark.sweep[..1], Amount::UNDER_LOAD),
-            false => (benchmark.sweep, benchmark.amount),
-        };
-        if traffic.breakdown {
-            sizes = &sizes[..1];
-        }
-        if let Some(size) = &self.size {
-            sizes = std::slice::from_ref(size);
-        }
-        if self.meeting.part().is_some() {
-            amount = amount.for_one_round();
-        }
-        let load = |size: &usize| amount.load(*size, traffic, self.messages);
-        sizes.iter().map(load).collect()
-    }
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let benchmark = match options.name {
-        Name::Latency => &latency::BENCHMARK,
-        Name::Bandwidth => &bandwidth::BENCHMARK,
-        Name::Rate => &rate::BENCHMARK,
-        Name::Loss => &loss::BENCHMARK,
-        Name::Incast => &incast::BENCHMARK,
-        Name::Simulator => &simulator::BENCHMARK,
-        Name::Transactions => &transactions::BENCHMARK,
-        Name::HostCost => return host_cost::run(options),
-        Name::Connect => return scaling::connect::run(options),
-        Name::Scale => return scaling::scale::run(options),
-        Name::Overlap => return scaling::overlap::run(options),
-        Name::Register => return scaling::register::run(options),
-        Name::Sharing => return sharing::run(options),
-    };
-    let name = benchmark.name;
-    ensure!(
-        options.vis.is_none(),
-        "`{name}` does not take --vis; leave it out"
-    );
-    let traffic = options.traffic.for_benchmark(benchmark)?;
-    let loads = options.loads(benchmark, traffic)?;
-    let plot = options.plot.as_deref();
-    plot.map(plot::check).transpose()?;
-    let mut idle_percent = None;
-    let (model, samples) = match options.meeting.part() {
-        Some(part) => match running::run(part, benchmark, &loads)? {
-            Some((description, samples)) => (Model::Running(description), samples),
-            None => return Ok(()),
-        },
-        None => {
-            let config = options.config(1 + benchmark.servers, benchmark.loss)?;
-            if traffic.breakdown {
-                breakdown::check(&config)?;
-            }
-            if matches!(options.name, Name::Simulator) {
-                idle_percent = Some(idle::cpu_percent(&config)?);
-            }
-            let model = Model::Simulated(config.describe());
-            (model, simulated::run(config, benchmark, &loads, |_, _| ())?)
-        }
-    };
-    let rows = loads.into_iter().zip(samples);
-    let (mut rows, samples): (Vec<_>, _) = rows
-        .map(|(load, rounds)| benchmark.row(load, rounds))
-        .unzip();
-    if let Some(percent) = idle_percent {
-        let column = ("idle_cpu_percent", percent.into());
-        rows[0].1.details.push(column);
+    match options.name {
+        Name::Latency => sweeps::run(options, &sweeps::latency::BENCHMARK),
+        Name::Bandwidth => sweeps::run(options, &sweeps::bandwidth::BENCHMARK),
+        Name::Rate => sweeps::run(options, &sweeps::rate::BENCHMARK),
+        Name::Loss => sweeps::run(options, &sweeps::loss::BENCHMARK),
+        Name::Incast => sweeps::run(options, &sweeps::incast::BENCHMARK),
+        Name::Simulator => sweeps::run(options, &sweeps::simulator::BENCHMARK),
+        Name::Transactions => sweeps::run(options, &sweeps::transactions::BENCHMARK),
+        Name::HostCost => host_cost::run(options),
+        Name::Connect => scaling::connect::run(options),
+        Name::Scale => scaling::scale::run(options),
+        Name::Overlap => scaling::overlap::run(options),
+        Name::Register => scaling::register::run(options),
+        Name::Sharing => sharing::run(options),
     }
-    let report = Report {
-        benchmark,
-        model,
-        traffic,
-        half_size: match options.name {
-            Name::Bandwidth => bandwidth::half_size(&rows),
-            _ => None,
-        },
-        rows,
-        samples,
-    };
-    output::print(&match options.json {
-        true => report.json(),
-        false => report.table(),
-    })?;
-    plot.map_or(Ok(()), |file| plot::write(&report.chart(), file))
+}
+
+/// The one buffer that a piece of work was given.
+fn buffer_of(mut completion: vipl::Completion) -> Result<vipl::Buffer> {
+    (completion.buffers.pop()).context("work came back without its buffer")
 }

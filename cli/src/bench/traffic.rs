@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
-use super::Benchmark;
+use super::harness::Benchmark;
 
 const PAGE_BYTES: usize = 4096;
 

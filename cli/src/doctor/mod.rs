@@ -17,7 +17,7 @@ use viaduct_driver::protocol::Links;
 use viaduct_driver::runtime::{self, OpenError};
 use viaduct_driver::vfio::{self, Card, Host, PciAddress, Problem};
 
-use crate::inspect::card::Card as AgentClient;
+use crate::card::Card as AgentClient;
 use chart::{Chart, Fault};
 use links::Leniency;
 use machine::Machine;

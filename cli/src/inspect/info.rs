@@ -7,7 +7,8 @@ use viaduct_driver::addresses::mac_text;
 use viaduct_driver::agent::TrafficClass;
 use viaduct_driver::protocol::{Card, Links, MAX_DISCRIMINATOR_BYTES, PoolReport, Usage, ViReport};
 
-use super::{Page, table, vi};
+use super::vi;
+use crate::page::{Page, table};
 
 /// The most VIs that the text lists.
 const LISTED: usize = 64;

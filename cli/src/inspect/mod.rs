@@ -1,7 +1,5 @@
 //! `viaduct info` and `viaduct stats`: a look at the card that `VIADUCT_NIC` names.
 
-pub mod card;
-mod destination;
 mod diagnosis;
 mod info;
 mod prometheus;
@@ -12,17 +10,15 @@ mod tests;
 mod vi;
 mod watch;
 
-use std::io::{self, ErrorKind, Write};
 use std::path::PathBuf;
 use std::thread;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use serde_json::Value;
+use anyhow::Result;
 
+use crate::card::Card;
+use crate::page::Destination;
 use crate::report::{Exit, USAGE};
-use card::Card;
-pub use destination::Destination;
 
 #[derive(clap::Args)]
 pub struct InfoOptions {
@@ -58,12 +54,6 @@ pub struct StatsOptions {
     /// Print one JSON object; with --watch, one a line
     #[arg(long)]
     json: bool,
-}
-
-/// One report in both its forms.
-pub struct Page {
-    pub text: String,
-    pub json: Value,
 }
 
 pub fn info(options: &InfoOptions) -> Result<()> {
@@ -124,40 +114,4 @@ fn parse_interval(text: &str) -> Result<Duration, &'static str> {
     let seconds = seconds.filter(|it| (0.001..=3600.0).contains(it));
     let interval = seconds.map(Duration::from_secs_f64);
     interval.ok_or("give a number of seconds from 0.001 to 3600")
-}
-
-impl Page {
-    pub fn print(&self, as_json: bool) -> Result<()> {
-        emit(&self.form(as_json)).map(drop)
-    }
-
-    fn form(&self, as_json: bool) -> String {
-        match as_json {
-            true => format!("{}\n", self.json),
-            false => self.text.clone(),
-        }
-    }
-}
-
-/// Prints text, and says whether anything still reads it.
-fn emit(text: &str) -> Result<bool> {
-    match io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(false),
-        written => (written.map(|()| true)).context("cannot write to standard output"),
-    }
-}
-
-/// Lines up columns, of which only the last may hold more than ASCII.
-pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let rows: Vec<_> = rows.into_iter().collect();
-    let widest = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or(0);
-    let widths: [_; N] = std::array::from_fn(widest);
-    let line = |row: &[String; N]| {
-        let cells = row.iter().zip(widths);
-        let cells: Vec<_> = cells
-            .map(|(cell, width)| format!("{cell:width$}"))
-            .collect();
-        cells.join("  ").trim_end().to_owned() + "\n"
-    };
-    rows.iter().map(line).collect()
 }

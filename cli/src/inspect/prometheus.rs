@@ -9,8 +9,8 @@ use viaduct_driver::adapters::{Portion, Table};
 use viaduct_driver::addresses::mac_text;
 use viaduct_driver::protocol::{FunctionReport, Links, State};
 
-use super::Card;
 use crate::adapter::view::cap;
+use crate::card::Card;
 use crate::report::one_line;
 
 pub fn scrape() -> Result<String> {

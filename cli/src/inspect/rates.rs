@@ -7,8 +7,8 @@ use viaduct_abi::counters::counter;
 use viaduct_driver::adapters::Portion;
 use viaduct_driver::protocol::{FunctionReport, Links};
 
-use super::{Page, table};
 use crate::adapter::view::{cap, name, or_dash, title};
+use crate::page::{Page, table};
 
 /// What the preamble, the FCS and the gap add to each frame. Shares count them too.
 const OVERHEAD_BYTES: f64 = 24.0;

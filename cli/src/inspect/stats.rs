@@ -3,7 +3,7 @@
 use serde_json::{Map, json};
 use viaduct_abi::counters::counter;
 
-use super::{Page, table};
+use crate::page::{Page, table};
 use crate::stalls::{CAUSES, Stalls};
 
 /// `values` has one for each of [`counter`].

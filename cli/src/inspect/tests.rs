@@ -9,9 +9,9 @@ use vipl::raw::{
     Descriptor, MemoryAttributes, MemoryHandle, Nic, Segment, Vi, ViAttributes, ViOptions, control,
 };
 
-use super::Card;
 use super::diagnosis::diagnose;
 use super::{info, vi};
+use crate::card::Card;
 
 const BYTES: u32 = 1 << 18;
 /// The card gives its VIs out from 2.

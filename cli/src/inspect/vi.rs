@@ -5,7 +5,7 @@ use viaduct_abi::commands::ViSnapshot;
 use viaduct_driver::protocol::{Phase, Reliability, ViReport};
 
 use super::diagnosis::diagnose;
-use super::{Page, table};
+use crate::page::{Page, table};
 
 pub fn page(report: &ViReport) -> Page {
     let rights = match (report.service.remote_write, report.service.remote_read) {

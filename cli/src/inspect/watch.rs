@@ -7,7 +7,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Card, Destination, StatsOptions, emit, prometheus, rates, wait};
+use super::{StatsOptions, prometheus, rates, wait};
+use crate::card::Card;
+use crate::page::{Destination, emit};
 use crate::report::say;
 
 const INTERVAL: Duration = Duration::from_secs(1);

@@ -17,9 +17,9 @@ use rustix::io::retry_on_intr;
 use rustix::process::{self, Pid, WaitOptions};
 
 use super::ranks::{Program, Running};
-use super::signals::{Mask, STOP_REQUESTS, Signals};
 use super::tree;
 use crate::report::Exit;
+use crate::signals::{Mask, STOP_REQUESTS, Signals};
 
 /// The simulator's handle on the keeper. It is readable once the programs have all gone.
 pub struct Keeper {

@@ -7,7 +7,6 @@ mod keeper;
 pub mod mpi;
 mod provider;
 mod ranks;
-pub mod signals;
 mod tree;
 
 use std::ffi::OsString;
@@ -23,11 +22,11 @@ use tempfile::TempDir;
 use viaduct_sim::{FreeRunning, NetworkCounters};
 
 use crate::report::Exit;
+use crate::signals::Signals;
 use crate::simulation::{self, values};
 use guests::Guests;
 use keeper::Keeper;
 use ranks::Program;
-use signals::Signals;
 
 #[derive(clap::Args)]
 pub struct ClusterOptions {

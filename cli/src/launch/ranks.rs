@@ -12,8 +12,8 @@ use rustix::fs::{Access, access};
 use rustix::process::{self, Pid, WaitOptions, WaitStatus};
 
 use super::provider;
-use super::signals::{Mask, Signal};
 use crate::report::Exit;
+use crate::signals::{Mask, Signal};
 
 /// Programs that spin on memory make no call in which they could yield, so they run at a lower
 /// priority than the simulator that they wait for.

@@ -6,8 +6,8 @@ use anyhow::Result;
 use libc::c_int;
 use viaduct_sim::Stepped;
 
-use crate::launch::signals::{STOP_REQUESTS, Signal, is_ignored};
 use crate::report::Exit;
+use crate::signals::{STOP_REQUESTS, Signal, is_ignored};
 
 static CAUGHT: AtomicI32 = AtomicI32::new(0);
 static WATCHED: AtomicBool = AtomicBool::new(false);

@@ -1,7 +1,7 @@
 //! Which function each node has, and how it loses that and gets it back.
 
 use super::Cluster;
-use crate::card::Card;
+use super::card::Card;
 use crate::debug::Event;
 use crate::error::Error;
 use viaduct_abi::adapters::{self, Membership, adapter, functions};

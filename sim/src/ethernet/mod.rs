@@ -1,5 +1,6 @@
 //! The network: each card's Ethernet IP, and a cable, a plug or a switch beyond it.
 
+mod clock;
 mod cmac;
 mod congestion;
 mod faults;

@@ -1,9 +1,9 @@
 //! A card's Ethernet IP: its clocks, its resets, and how its link comes up.
 
+use super::clock::Clock;
 use super::cmac::{self, Cmac};
 use super::xgmii::{self, Xgmii};
 use super::{Network, Signal};
-use crate::clock::Clock;
 use crate::config::Config;
 use crate::debug::Event;
 use crate::error::Violation;

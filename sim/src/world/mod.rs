@@ -6,7 +6,7 @@ mod device;
 pub use device::SimulatedDevice;
 pub(crate) use device::map_local;
 
-use crate::profiles::Profiles;
+use crate::config::Profiles;
 use crate::{Cluster, Error};
 use agents::Node;
 use std::collections::VecDeque;

@@ -12,7 +12,8 @@ use vipl::ffi::{self, Handle, NetAddress, Return, ViAttributes};
 use vipl::raw::{Descriptor, MemoryHandle, Segment};
 
 use super::meter::{Meter, Sender};
-use super::senders::{PATIENCE, RECEIVER, Receiver, SENDER};
+use super::senders::{RECEIVER, Receiver, SENDER};
+use crate::bench::PATIENCE;
 
 const PATIENCE_MS: c_ulong = PATIENCE.as_millis() as c_ulong;
 

@@ -2,14 +2,13 @@
 
 use std::io::{Read, Write};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
-use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use vipl::{Buffer, Cq, Nic, Vi, Work};
 
 use super::meter::{Meter, Sender};
+use crate::bench::PATIENCE;
 
-pub const PATIENCE: Duration = Duration::from_secs(5);
 /// The discriminators of the two ends.
 pub const SENDER: &[u8] = b"host-cost sender";
 pub const RECEIVER: &[u8] = b"host-cost receiver";

@@ -7,9 +7,9 @@ use super::fleet::{Fleet, Stock};
 use super::side::{MOST_BYTES, Side};
 use super::{Plan, Rules, pair};
 use crate::bench::Options;
-use crate::bench::figures::{Figure, Report, Unit};
 use crate::bench::load::MIB;
-use crate::bench::plot::Axis;
+use crate::bench::output::figures::{Figure, Report, Unit};
+use crate::bench::output::plot::Axis;
 
 /// One to each other node of 8,192.
 const VIS: usize = 8191;

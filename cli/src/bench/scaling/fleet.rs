@@ -5,7 +5,7 @@ use vipl::{Buffer, Bundle, Cq, Partner, Pool, Queue, ViAddress, Work};
 
 use super::side::{MOST_BYTES, Side};
 use crate::bench::load::MIB;
-use crate::bench::queues::{PATIENCE, buffer_of};
+use crate::bench::{PATIENCE, buffer_of};
 use crate::meeting::MEETING;
 
 const SEND_DEPTH: usize = 16;

@@ -15,8 +15,9 @@ mod tests;
 
 use anyhow::{Result, bail};
 
+use super::Options;
 use super::load::format_size;
-use super::{Options, plot};
+use super::output::plot;
 
 /// What the user has asked for. Both sides must have the same.
 #[derive(Clone, Copy, Debug, Default)]

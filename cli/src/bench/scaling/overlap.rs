@@ -10,11 +10,10 @@ use vipl::{Buffer, Vi, Work};
 
 use super::side::Side;
 use super::{Plan, Rules, pair};
-use crate::bench::Options;
-use crate::bench::figures::{Figure, Report, Unit};
 use crate::bench::load::{KIB, MIB, nanoseconds};
-use crate::bench::plot::Axis;
-use crate::bench::queues::{PATIENCE, buffer_of};
+use crate::bench::output::figures::{Figure, Report, Unit};
+use crate::bench::output::plot::Axis;
+use crate::bench::{Options, PATIENCE, buffer_of};
 
 const SWEEP: &[usize] = &[64 * KIB, 8, 256, 4 * KIB, MIB];
 /// Unless the user says, there are so many messages of each size, or as many as make the bytes.

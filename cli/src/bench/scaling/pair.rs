@@ -9,11 +9,12 @@ use viaduct_sim::Config;
 use super::clock::Clock;
 use super::side::{Side, TooMany};
 use super::{Plan, Rules};
+use crate::bench::Options;
 use crate::bench::endpoint::{Role, Terms};
-use crate::bench::figures::Report;
+use crate::bench::harness::sides::FirstFailure;
+use crate::bench::harness::{running, simulated};
 use crate::bench::output::Model;
-use crate::bench::sides::FirstFailure;
-use crate::bench::{Options, running, simulated};
+use crate::bench::output::figures::Report;
 
 /// The client's report is the one that counts.
 pub type Program = fn(&Side, Plan) -> Result<Report>;

@@ -10,11 +10,12 @@ use vipl::raw::{MemoryAttributes, MemoryHandle, Nic};
 
 use super::clock::{Clock, Cost};
 use super::{Plan, Rules};
-use crate::bench::figures::{Figure, Report, Unit};
+use crate::bench::Options;
+use crate::bench::harness::{running, simulated};
 use crate::bench::load::{KIB, MIB, format_size, nanoseconds};
 use crate::bench::output::Model;
-use crate::bench::plot::Axis;
-use crate::bench::{Options, running, simulated};
+use crate::bench::output::figures::{Figure, Report, Unit};
+use crate::bench::output::plot::Axis;
 use crate::meeting::{Meeting, Part};
 
 const SWEEP: &[usize] = &[64 * KIB, 64, 4 * KIB, MIB, 16 * MIB];

@@ -8,9 +8,9 @@ use super::fleet::{Fleet, Stock};
 use super::side::{MOST_BYTES, Side};
 use super::{Plan, Rules, pair};
 use crate::bench::Options;
-use crate::bench::figures::{Figure, Report, Unit};
 use crate::bench::load::{Amount, nanoseconds};
-use crate::bench::plot::Axis;
+use crate::bench::output::figures::{Figure, Report, Unit};
+use crate::bench::output::plot::Axis;
 
 const VIS: usize = 16_000;
 const PINGS: usize = Amount::PING_PONG.messages;

@@ -8,10 +8,10 @@ use vipl::{Buffer, Nic, Vi, Work, raw};
 
 use super::clock::{Clock, Cost};
 use crate::bench::endpoint::{DISCRIMINATOR, MISMATCH, Role, Terms, seek};
+use crate::bench::harness::rounds::DURATION;
 use crate::bench::load::KIB;
 use crate::bench::pattern::Pattern;
-use crate::bench::queues::{PATIENCE, buffer_of};
-use crate::bench::rounds::DURATION;
+use crate::bench::{PATIENCE, buffer_of};
 use crate::meeting::MEETING;
 
 /// The longest message on that VI.

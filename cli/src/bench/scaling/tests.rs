@@ -10,7 +10,7 @@ use super::clock::Clock;
 use super::fleet::{Fleet, Stock};
 use super::side::Side;
 use super::{Plan, pair};
-use crate::bench::figures::Report;
+use crate::bench::output::figures::Report;
 use crate::bench::pattern::Pattern;
 
 fn thread_time() -> Duration {

@@ -13,11 +13,12 @@ use viaduct_abi::adapters::functions;
 use viaduct_driver::adapters::Portion;
 use viaduct_sim::{Adapter, Config, SharedCard};
 
-use super::figures::Report;
+use super::Options;
+use super::harness::sides::FirstFailure;
+use super::harness::simulated;
 use super::load::KIB;
 use super::output::Model;
-use super::sides::FirstFailure;
-use super::{Options, simulated};
+use super::output::figures::Report;
 use pings::Pings;
 use streams::{Flow, Streams};
 use wire::Wire;

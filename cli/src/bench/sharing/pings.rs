@@ -5,7 +5,7 @@ use viaduct_sim::{Channel, Context};
 use vipl::{Nic, ViAddress, Work};
 
 use crate::bench::pattern::Pattern;
-use crate::bench::queues::{PATIENCE, buffer_of};
+use crate::bench::{PATIENCE, buffer_of};
 
 pub const SIZE: usize = 8;
 const COUNT: usize = 50;

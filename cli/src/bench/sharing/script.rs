@@ -8,10 +8,10 @@ use super::pings::{self, Pings};
 use super::streams::Streams;
 use super::wire::{Reading, Wire, shortfall};
 use super::{ADAPTERS, FLOWS, MINIMUMS};
-use crate::bench::figures::{Figure, Report, Unit};
-use crate::bench::plot::Axis;
-use crate::bench::station::recovery;
-use crate::inspect::card::Card;
+use crate::bench::harness::station::recovery;
+use crate::bench::output::figures::{Figure, Report, Unit};
+use crate::bench::output::plot::Axis;
+use crate::card::Card;
 
 const WARM_UP_NS: u64 = 50_000;
 const STEADY_NS: u64 = 200_000;

@@ -9,7 +9,7 @@ use vipl::{Buffer, Bundle, Cq, Error, Nic, ViAddress, Work};
 
 use super::ADAPTERS;
 use crate::bench::pattern::Pattern;
-use crate::bench::queues::{PATIENCE, buffer_of};
+use crate::bench::{PATIENCE, buffer_of};
 
 /// How often a task with nothing to do looks for a change.
 const GLANCE_NS: u64 = 2000;

@@ -2,7 +2,7 @@
 
 use super::super::{FCS_BYTES, GAP_BYTES, PREAMBLE_BYTES};
 use super::*;
-use crate::clock::TOLERANCE;
+use crate::ethernet::clock::TOLERANCE;
 use crate::ethernet::inlet::Arrival;
 
 /// A PCS deletes idles to make up for a faster clock at the far end, but leaves this many bytes.

@@ -9,7 +9,7 @@ use viaduct_abi::adapters::functions::MANAGEMENT;
 use vipl::Error;
 use vipl::raw::{ErrorCode, Nic};
 
-use crate::inspect::card::Card;
+use crate::card::Card;
 use crate::selftest::check::{Check, INVALID_PARAMETER, Stop, equal, holds, refused};
 use crate::selftest::control::PATIENCE;
 use crate::selftest::memory::Work;
