@@ -75,11 +75,11 @@ soak: ## Run the long random tests and the long benchmarks
 
 synth: ## Check the area and logic depth of each board's card; takes BOARD, and a MODULE such as tpt
 	@ci/setup.sh synth
-	@ci/synth.sh "$$CARGO_TARGET_DIR/synth" "$$BOARD" "$$MODULE"
+	@ci/synthesis/synth.sh "$$CARGO_TARGET_DIR/synth" "$$BOARD" "$$MODULE"
 
 route: ## Place and route the engines, scheduler, TPT and MAC on an ECP5; takes a MODULE such as tpt
 	@ci/setup.sh route
-	@ci/route.sh "$$CARGO_TARGET_DIR/route" $(PYTHON) "$$MODULE"
+	@ci/synthesis/route.sh "$$CARGO_TARGET_DIR/route" $(PYTHON) "$$MODULE"
 
 setup: ## Install the tools of every target
 	@ci/setup.sh test

@@ -1,4 +1,4 @@
-"""ci/crossings.py, on a small sound design and on each fault that can be planted in it."""
+"""ci/synthesis/crossings.py, on a small sound design and on each fault that can be put in it."""
 
 import subprocess
 import sys
@@ -6,7 +6,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-CROSSINGS = Path(__file__).parents[1] / "crossings.py"
+CROSSINGS = Path(__file__).parents[1] / "synthesis/crossings.py"
 
 DESIGN = """
 module synchroniser #(parameter WIDTH = 1)

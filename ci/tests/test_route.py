@@ -1,4 +1,4 @@
-"""ci/route.py, on designs that are plainly fast or plainly slow."""
+"""ci/synthesis/route.py, on designs that are plainly fast or plainly slow."""
 
 import re
 import subprocess
@@ -7,7 +7,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-ROUTE = Path(__file__).parents[1] / "route.py"
+ROUTE = Path(__file__).parents[1] / "synthesis/route.py"
 
 DESIGN = """
 module top_quick(input clock, reset, input [3:0] in, output [3:0] out);

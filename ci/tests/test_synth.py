@@ -1,4 +1,4 @@
-"""ci/synth.py, on small designs whose area and depth can be worked out by hand."""
+"""ci/synthesis/synth.py, on small designs whose area and depth can be worked out by hand."""
 
 import subprocess
 import sys
@@ -6,7 +6,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-SYNTH = Path(__file__).parents[1] / "synth.py"
+SYNTH = Path(__file__).parents[1] / "synthesis/synth.py"
 
 REGISTER = """
 module register #(parameter WIDTH = 1) (input clock, input [WIDTH-1:0] d, output reg [WIDTH-1:0] q);

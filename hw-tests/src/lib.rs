@@ -29,7 +29,7 @@
 //! | `VIADUCT_TRACE_WINDOW` | `FROM..TO` in nanoseconds, at 4 a cycle. Either may be left out. |
 //!
 //! Each block's Verilog is kept as `target/tmp/blocks/<Block>-<hash>/top.v`. For its area and
-//! logic depth, run `ci/synth.py target/tmp/blocks/<Block>-<hash>/top.v top`.
+//! logic depth, run `ci/synthesis/synth.py target/tmp/blocks/<Block>-<hash>/top.v top`.
 
 mod block;
 mod seed;

@@ -22,7 +22,7 @@ fn check(verilog: &str, constraints: &str) -> Output {
     let directory = tempfile::tempdir().unwrap();
     fs::write(directory.path().join("card.v"), verilog).unwrap();
     fs::write(directory.path().join("card.xdc"), constraints).unwrap();
-    let mut command = Command::new(workspace().join("ci/crossings.py"));
+    let mut command = Command::new(workspace().join("ci/synthesis/crossings.py"));
     command.args(["card.v", TOP_MODULE, "card.xdc"]);
     let output = command.current_dir(&directory).output();
     output.unwrap_or_else(|error| panic!("{command:?}: {error}; run `make setup`"))
