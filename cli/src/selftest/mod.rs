@@ -73,6 +73,11 @@ pub fn run(options: &Options) -> Result<()> {
         }
         None => {
             let config = options.simulation.config(2)?;
+            ensure!(
+                !config.plug,
+                "the cards of a self-test must reach each other; leave out --plug, or use it with \
+                 `viaduct sim` and give --loopback cage here"
+            );
             if let Some(junit) = &options.junit {
                 options.simulation.check_output(&config, "--junit", junit)?;
             }

@@ -109,6 +109,13 @@ fn on_a_link_that_loses_everything_no_case_passes() {
 }
 
 #[test]
+fn loopback_plugs_are_refused_before_the_xml_is_made() {
+    let scratch = Scratch::new();
+    selftest(&scratch, "--plug --junit results.xml").fails(1, "leave out --plug");
+    assert!(!scratch.path("results.xml").exists());
+}
+
+#[test]
 fn a_case_that_fails_says_why_and_how_to_replay_it_and_the_rest_still_run() {
     let scratch = Scratch::new();
     // Each of these cases writes a hosts file there.
