@@ -1,7 +1,10 @@
 //! The RTL of the Viaduct card, in rust-hdl, and its emission as Verilog.
 //!
-//! The folders are the block diagram, and [`card`] only joins them. This crate is internal to
-//! Viaduct: its interface may change in any release.
+//! The folders are the block diagram of `docs/architecture.md`. [`card`] joins those of the core,
+//! and [`shell`] fits that to a board with [`bridge`] and [`mac`]. All are made of [`prim`], and
+//! talk in [`bundles`].
+//!
+//! This crate is internal to Viaduct: its interface may change in any release.
 
 pub mod bridge;
 pub mod bundles;
@@ -15,6 +18,7 @@ pub mod net;
 pub mod pcie;
 pub mod prim;
 pub mod receive;
+pub mod reset;
 pub mod segments;
 pub mod send;
 pub mod shaper;

@@ -8,7 +8,7 @@ pub const BOARD: Board = Board {
         vis: 1024,
         regions: 32_768,
         cqs: 1024,
-pools: 64,
+        pools: 64,
     },
     part: Part {
         // Some cards are said to have speed grade 2. An image for grade 1 runs on those too.

@@ -10,7 +10,7 @@ pub const BOARD: Board = Board {
         // The agent keeps one, and programs are to have at least 16,384.
         regions: 32_768,
         cqs: 1024,
-pools: 64,
+        pools: 64,
     },
     part: Part {
         name: "xcu50-fsvh2104-2-e",

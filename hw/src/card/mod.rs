@@ -1,36 +1,28 @@
-//! The top level, which joins the blocks.
+//! The core's top level, which joins the blocks. It is the same on every board.
+//!
+//! Its only logic of its own watches them: `stalls` for the counters, and `lull` for a simulator.
 
 mod lull;
 mod stalls;
 
 use viaduct_abi::counters::counter;
 
-pub use self::lull::Lull;
+pub(crate) use self::lull::Lull;
 use self::stalls::Stalls;
-use crate::bridge::{FrameGuard, ResetSequencer};
+pub use crate::bundles::Sizes;
 use crate::bundles::formats::{BusStatus, PortControl, PortStatus, WorkEntry};
 use crate::bundles::*;
 use crate::completion::CompletionWriter;
 use crate::control::Control;
 use crate::dma::Dma;
-use crate::mac::PauseTimer;
-use crate::net::Network;
+use crate::net::{Network, PauseTimer};
 use crate::pcie::Target;
 use crate::prelude::*;
 use crate::receive::ReceivePath;
+use crate::reset::{FrameGuard, ResetSequencer};
 use crate::send::SendPath;
 use crate::shaper::Shaper;
 use crate::tpt::Tpt;
-
-/// The sizes of the card's tables. Each but `vis` is a power of two.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Sizes {
-    pub vis: usize,
-    pub regions: usize,
-    pub cqs: usize,
-    /// At most [`POOLS`](viaduct_abi::queues::limit::POOLS).
-    pub pools: usize,
-}
 
 /// The whole card, between the PCIe block's four streams and the MAC's two.
 ///

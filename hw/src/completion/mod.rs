@@ -43,9 +43,6 @@ struct Posting {
 /// It takes a completion every two cycles, and holds 32 while `writes` is stalled. With
 /// a free TPT, the write of `Status` is offered six cycles after the handshake, and the queue
 /// entry three cycles later.
-///
-/// Join it with `AnswerClient::join(&mut control.answers, &mut completion.answers)` and
-/// `control.news.next = completion.news.val()`.
 #[derive(LogicBlock)]
 pub struct CompletionWriter {
     pub clock: Signal<In, Clock>,

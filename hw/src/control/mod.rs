@@ -1,46 +1,44 @@
-//! All that lies behind the BAR: registers, doorbells, commands, counters and interrupts.
+//! All that lies behind the BAR.
+//!
+//! ```text
+//! access ─┬─> doorbells ─> send, receive
+//!         └─> gate ─ action ─┬─> registers
+//!                            ├─> functions ─> settings, for all blocks
+//!                            ├─> commands ──> tokens, regions, answers
+//!                            ├─> counters <── events
+//!                            └─> interrupts <─ news
+//! ```
 
+mod commands;
 mod counters;
 mod doorbells;
-mod freshness;
+mod functions;
 mod gate;
 mod interrupts;
-mod mailboxes;
-mod pools;
-mod profiles;
 mod registers;
-mod roster;
-mod sequencer;
-mod slumber;
-mod tallies;
 mod timebase;
-mod vectors;
-mod vetting;
-mod window_copy;
-mod windows;
 
 use viaduct_abi::counters::{COUNT, counter};
 use viaduct_abi::queues::limit;
 
 use crate::bundles::formats::{BusStatus, PortControl, PortStatus, WorkEntry};
 use crate::bundles::*;
-use crate::card::Sizes;
 use crate::prelude::*;
-use counters::Counters;
-use doorbells::Doorbells;
+use commands::mailboxes::Mailboxes;
+use commands::sequencer::Sequencer;
+use counters::slumber::Slumber;
+use counters::tallies::Tallies;
+use counters::whole_card::Counters;
+use doorbells::pages::Doorbells;
+use doorbells::pools::Pools;
+use functions::profiles::Profiles;
+use functions::roster::Roster;
+pub(crate) use functions::window_copy::{UsedSlots, WindowCopy};
+use functions::windows::Windows;
 use gate::Gate;
 use interrupts::Interrupts;
-use mailboxes::Mailboxes;
-use pools::Pools;
-use profiles::Profiles;
 use registers::Registers;
-use roster::Roster;
-use sequencer::Sequencer;
-use slumber::Slumber;
-use tallies::Tallies;
 use timebase::Timebase;
-pub use window_copy::{UsedSlots, WindowCopy};
-use windows::Windows;
 
 /// Serves the accesses of all functions to their BARs, in order.
 ///
@@ -51,9 +49,6 @@ use windows::Windows;
 /// For 146 cycles after reset it takes none, and gives every `setting` of every function. Commands
 /// and interrupts need a cycle without an access now and then, which the PCIe target leaves after
 /// each beat.
-///
-/// Join `regions` to the [`Tpt`](crate::tpt::Tpt), and `answers` and `news` to the
-/// [`CompletionWriter`](crate::completion::CompletionWriter), as they say.
 #[derive(LogicBlock)]
 pub struct Control {
     pub clock: Signal<In, Clock>,

@@ -4,11 +4,12 @@ use viaduct_abi::adapters::functions;
 use viaduct_abi::registers::{Capacity, bar, identity, register};
 
 use super::gate::Action;
+use crate::bundles::Sizes;
 use crate::bundles::formats::{BusStatus, PortControl, PortStatus};
-use crate::card::Sizes;
 use crate::prelude::*;
 
-/// `value` follows a read by one cycle, and holds until the next.
+/// Serves the control registers that belong to no other part. `value` follows a read by one cycle,
+/// and holds until the next.
 ///
 /// Only function 0 changes the card's settings, and no function's own reset does.
 #[derive(LogicBlock)]

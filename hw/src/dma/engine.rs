@@ -1,9 +1,9 @@
 //! Joins the read engine and the write engine.
 
 use super::READERS;
-use super::accounts::Accounts;
 use super::mover::Mover;
-use super::read_engine::{ReadEngine, TaggedRead};
+use super::read::{ReadEngine, TaggedRead};
+use super::sharing::accounts::Accounts;
 use super::splitter::Piece;
 use super::write_queue::WriteQueue;
 use crate::bundles::*;

@@ -7,34 +7,25 @@
 //!                                 receive buffer
 //! ```
 //!
-//! While the card is shared, `Accounts` says what each function may do. Each `TagRing` has an
-//! `Usher` that applies this to its next read, and a `Watchdog` that gives up its oldest.
-//! `Strikes` finds the hosts that keep answering late.
+//! [`Dma`] joins these. The parts for reads are in `read`, and `sharing` keeps one function's host
+//! from holding up the others. `client` has what other blocks put at their end of a read port.
 
-mod accounts;
-mod depositor;
+mod client;
 mod engine;
-mod metronome;
 mod mover;
-mod read_buffer;
-mod read_engine;
-mod read_port;
+mod read;
 mod receive_buffer;
-mod row_fetcher;
+mod sharing;
 mod splitter;
-mod strikes;
-mod tag_ring;
-mod usher;
-mod watchdog;
 mod write_queue;
 
+pub use client::read_buffer::ReadBuffer;
+pub use client::row_fetcher::RowFetcher;
 pub use engine::Dma;
-pub use read_buffer::ReadBuffer;
-pub use row_fetcher::RowFetcher;
 
 const FUNCTIONS: usize = viaduct_abi::adapters::functions::COUNT as usize;
 
 /// The clients whose reads are short, and which something waits for.
 pub const SHORT_READERS: usize = 5;
 /// Those, and then the one that reads payload.
-pub const READERS: usize = SHORT_READERS + 1;
+const READERS: usize = SHORT_READERS + 1;

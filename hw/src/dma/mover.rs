@@ -1,6 +1,6 @@
 //! Sends reads and writes to the host.
 
-use super::read_engine::TaggedRead;
+use super::read::TaggedRead;
 use super::receive_buffer::ReceiveBuffer;
 use super::splitter::Piece;
 use super::write_queue::WriteNote;

@@ -1,6 +1,6 @@
 //! Puts writes in order.
 
-use super::accounts::Loan;
+use super::sharing::accounts::Loan;
 use super::splitter::{Piece, Span, Splitter};
 use crate::bundles::*;
 use crate::prelude::*;

@@ -8,55 +8,37 @@
 //! requests, responses, fill <─ admission <─ parser <─ merger <─ rx
 //! ```
 //!
+//! The upper row is `tx` and the lower `rx`. `switch` knows which function a frame is from and for.
+//! The [`PauseTimer`] stands beside the [`Network`], and times the pause frames that it reads.
+//!
 //! A beat is 64 bytes of a frame, with the earliest byte in the lowest lane.
 
-mod admission;
-mod allowance;
-mod backlog;
-mod buffer;
 pub(crate) mod crc;
-mod decoder;
-mod directory;
-mod distributor;
-mod filter;
-mod finisher;
-mod framer;
-mod hairpin;
-mod headers;
-mod icrc_check;
-mod inspector;
-mod intake;
 pub mod layout;
-mod matcher;
-mod merger;
-mod meter;
 mod opcodes;
-mod parser;
-mod pauses;
-mod port;
-mod queue;
-mod recipients;
-mod reserves;
-mod router;
-mod sealer;
-mod turns;
+mod pause_timer;
+mod rx;
+mod switch;
+mod tx;
+
+pub use pause_timer::PauseTimer;
 
 use crate::bundles::formats::PortControl;
 use crate::bundles::*;
 use crate::prelude::*;
-use admission::Admission;
-use buffer::TransmitBuffer;
-use finisher::Sealed;
-use framer::Framer;
-use hairpin::{Hairpin, Looped};
-use inspector::Fault;
-use intake::Frame;
-use merger::Merger;
-use meter::Meter;
-use parser::Parser;
-use port::Port;
-use sealer::Sealer;
-use turns::Turns;
+use rx::admission::Admission;
+use rx::inspector::Fault;
+use rx::merger::Merger;
+use rx::parser::Parser;
+use switch::hairpin::{Hairpin, Looped};
+use tx::buffer::TransmitBuffer;
+use tx::finisher::Sealed;
+use tx::framer::Framer;
+use tx::intake::Frame;
+use tx::meter::Meter;
+use tx::port::Port;
+use tx::sealer::Sealer;
+use tx::turns::Turns;
 
 /// Everything between the engines and the MAC.
 ///
@@ -83,7 +65,7 @@ pub struct Network {
     pub fill: Signal<Out, RowWrite>,
     pub released: Signal<In, Release>,
     pub requests: Source<Incoming>,
-    /// Read responses, ACKs and NAKs.
+    /// Read responses, the answers to atomics, ACKs, NAKs and CNPs.
     pub responses: Source<Incoming>,
     pub holdups: Signal<Out, NetHoldups>,
     pub sharing: Signal<In, Sharing>,

@@ -13,7 +13,6 @@
 mod brake;
 mod decoder;
 mod items;
-mod lanes;
 mod lookahead;
 mod outbox;
 mod pools;
@@ -35,6 +34,9 @@ use crate::bundles::*;
 use crate::prelude::*;
 
 /// Serves the peers of all VIs, and the raw receive queues.
+///
+/// Requests are carried out in the order of their arrival, and none but a Read twice. Every buffer
+/// passes the TPT before it is read or written, and a receive completes only after its data.
 #[derive(LogicBlock, Default)]
 pub struct ReceivePath {
     pub clock: Signal<In, Clock>,

@@ -4,7 +4,7 @@ use viaduct_abi::queues::fault;
 use viaduct_abi::wire::syndrome;
 
 use super::items::{Answer, Reply};
-use super::lanes::Turn;
+use super::outbox::Turn;
 use crate::bundles::*;
 use crate::prelude::*;
 

@@ -4,24 +4,19 @@
 //! doorbells -> scheduler -> dispatcher -> requester -> fragments
 //!                  ^------- reposition ----'  |  ^
 //!                                     records v  | feedback
-//!                   responses, timers ---> completer -> completions
+//!         responses, timers -> intake ---> completer -> completions
 //! ```
 //!
 //! Each function has its own line in the scheduler, and its own lane in the dispatcher.
 
 mod completer;
 mod dispatcher;
-mod inspector;
 mod intake;
 mod items;
 mod lanes;
-mod packetizer;
-mod quantum;
 mod requester;
 mod scheduler;
 mod timers;
-mod waits;
-mod window;
 mod window_watch;
 
 use self::completer::Completer;
@@ -37,6 +32,10 @@ use crate::bundles::*;
 use crate::prelude::*;
 
 /// Carries out the send queues of all VIs.
+///
+/// A VI's entries are sent and completed in the order posted, and a reliable VI's packets are sent
+/// again until they are answered or its retries run out. A VI that must wait for its peer gives way
+/// to the others. Every buffer passes the TPT before it is read or written.
 #[derive(LogicBlock, Default)]
 pub struct SendPath {
     pub clock: Signal<In, Clock>,

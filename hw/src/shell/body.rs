@@ -3,7 +3,7 @@
 use super::core::Core;
 use super::lamps::Lamps;
 use crate::bundles::*;
-use crate::card::{Lull, Sizes};
+use crate::card::Lull;
 use crate::mac::{Crossing, Line};
 use crate::net::layout::Beat;
 use crate::prelude::*;

@@ -2,7 +2,7 @@
 
 use crate::bridge::{AdapterConfiguration, Configuration};
 use crate::bundles::*;
-use crate::card::{Card, Sizes};
+use crate::card::Card;
 use crate::prelude::*;
 
 /// The core and its reading of the PCIe block's configuration, all on one clock.

@@ -1,4 +1,7 @@
 //! The card tops: all of the RTL that lies between a board's vendor IP.
+//!
+//! [`X16Cmac`] and [`X8Xgmii`] each put a PCIe side and a MAC round one `body`, which holds the
+//! [`Core`], the clock crossings and the [`Lamps`]. Their ports are those of the generated Verilog.
 
 mod body;
 mod core;

@@ -2,7 +2,6 @@
 
 use super::body::{Body, Build};
 use crate::bundles::*;
-use crate::card::Sizes;
 use crate::mac::CmacAdapter;
 use crate::net::layout::Beat;
 use crate::prelude::*;

@@ -3,7 +3,6 @@
 use super::body::{Body, Build};
 use crate::bridge::{Gearbox, NarrowIn, NarrowOut};
 use crate::bundles::*;
-use crate::card::Sizes;
 use crate::mac::XgmiiAdapter;
 use crate::net::layout::Beat;
 use crate::prelude::*;

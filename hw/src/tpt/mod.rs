@@ -18,8 +18,6 @@ pub const CLIENTS: usize = 5;
 ///
 /// A handle counts from the start of its function's window, and names only the slots that the latest
 /// `setting` gives as used.
-///
-/// Join it with `RegionClient::join(&mut control.regions, &mut tpt.regions)`.
 #[derive(LogicBlock)]
 pub struct Tpt {
     pub clock: Signal<In, Clock>,

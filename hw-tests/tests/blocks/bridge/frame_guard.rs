@@ -1,6 +1,6 @@
 //! Frames that a reset of the core cuts.
 
-use viaduct_hw::bridge::FrameGuard;
+use viaduct_hw::reset::FrameGuard;
 use viaduct_hw_tests::{Bench, rng};
 
 const BEATS: u64 = 4;

@@ -1,6 +1,6 @@
 //! When a reset takes place. The system tests reset whole cards.
 
-use viaduct_hw::bridge::ResetSequencer;
+use viaduct_hw::reset::ResetSequencer;
 use viaduct_hw_tests::{Bench, rng};
 
 const PATIENCE: u64 = 300;

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use viaduct_hw::mac::PauseTimer;
+use viaduct_hw::net::PauseTimer;
 use viaduct_hw_tests::{Bench, Model};
 
 use super::rig::{RATIOS, Rig};

@@ -1,52 +1,17 @@
 //! Checks the order of request packets, and asks for the receive entries they need.
 
+mod context;
 mod usher;
 
 use viaduct_abi::adapters::functions;
 use viaduct_abi::commands::level;
 
+use self::context::Context;
 use self::usher::{Job, Reason, Usher};
 use super::items::{Arrival, Cause, Chore, Errand, Feedback, Hint, Verdict};
 use crate::bundles::formats::{ViSetup, ViSnapshot};
 use crate::bundles::*;
 use crate::prelude::*;
-
-#[derive(LogicStruct, Clone, Copy, Debug, Default, PartialEq)]
-struct Context {
-    running: Bit,
-    unreliable: Bit,
-    /// It takes whole frames, and no packets.
-    raw: Bit,
-    /// Flips at each rewind, so that the receiver can drop what was sequenced before it.
-    epoch: Bit,
-    function: Bits<4>,
-    page: Bits<6>,
-    peer_ip: Bits<32>,
-    log_mtu: Bits<4>,
-    /// The PSN that comes next.
-    psn: Bits<24>,
-    /// A gap has been reported, and has not been filled yet.
-    gap_reported: Bit,
-    /// The peer hears of each gap only once.
-    single_nak: Bit,
-    /// When the peer was last sent a CNP, in units of 256 cycles.
-    notified_at: Bits<12>,
-    /// A message has begun and not ended, and whether it is a Write or a Send.
-    in_message: Bit,
-    in_write: Bit,
-    /// The packet that comes next has been refused for want of a receive.
-    waiting: Bit,
-    /// Since then, there has been word of one in the VI's own queue.
-    woken: Bit,
-    has_pool: Bit,
-    pool: Bits<6>,
-    has_queue: Bit,
-    ring: Bits<64>,
-    log_depth: Bits<4>,
-    /// The receive entry of the next message. A message uses it up only with its last packet, so
-    /// one that is cut short leaves it for the next. With a pool, only feedback moves it on.
-    index: Bits<16>,
-}
 
 /// Gives each request packet a verdict, in order, in two cycles, and does not wait for entries.
 ///
