@@ -7,3 +7,5 @@ mod gearbox;
 pub use adapters::AdapterConfiguration;
 pub use configuration::Configuration;
 pub use gearbox::{Gearbox, NarrowIn, NarrowOut};
+
+pub use crate::reset::{FrameGuard, ResetSequencer};

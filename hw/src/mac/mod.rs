@@ -11,3 +11,5 @@ mod xgmii;
 pub use cmac::CmacAdapter;
 pub use crossing::{Crossing, Line};
 pub use xgmii::XgmiiAdapter;
+
+pub use crate::net::PauseTimer;
