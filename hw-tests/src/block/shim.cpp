@@ -29,6 +29,7 @@ EXPORT Instance* block_create(int seed, const char* trace, void** ports) {
 #if VM_TRACE
     if (trace) {
         instance->top->trace(&instance->waves, 99);
+        instance->waves.set_time_resolution("1ns");
         instance->waves.open(trace);
     }
 #endif

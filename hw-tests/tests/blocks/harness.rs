@@ -96,7 +96,9 @@ fn waves_cover_the_window_asked_for() {
     ]);
     // An FST file opens with a block's type and length, then its first and last times.
     let waves = fs::read(&file).unwrap();
-    assert!(waves.len() > 25, "{text}");
+    assert!(waves.len() > 73, "{text}");
     let time = |at: usize| u64::from_be_bytes(waves[at..at + 8].try_into().unwrap());
     assert_eq!((time(9), time(17)), (100, 200));
+    // Their unit is a second times ten to the power of this byte.
+    assert_eq!(waves[73].cast_signed(), -9);
 }
