@@ -4,10 +4,12 @@ mod adapter;
 mod agent;
 mod bench;
 mod board;
+mod completions;
 mod doctor;
 mod inspect;
 mod launch;
 mod link;
+mod manual;
 mod meeting;
 mod report;
 mod rtl;
@@ -63,6 +65,10 @@ enum Command {
     /// Build an FPGA card's image with Vivado, and load or flash it
     #[command(subcommand)]
     Board(board::Command),
+    /// Print the script with which a shell completes this command's words
+    Completions(completions::Options),
+    /// Write this command's manual pages
+    Manual(manual::Options),
 }
 
 fn main() -> ExitCode {
@@ -85,6 +91,8 @@ fn main() -> ExitCode {
         Command::Stats(options) => inspect::stats(&options),
         Command::Rtl(options) => rtl::run(&options),
         Command::Board(command) => board::run(&command),
+        Command::Completions(options) => completions::run(&options),
+        Command::Manual(options) => manual::run(&options),
     };
     outcome.map_or_else(|error| report::failure(&error), |()| ExitCode::SUCCESS)
 }
