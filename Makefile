@@ -14,7 +14,7 @@ $(foreach name,PREFIX DESTDIR PROFILE BLOCK BOARD MODULE CARGO_TARGET_DIR \
 PYTHON := "$$CARGO_TARGET_DIR/venv/bin/python"
 
 .NOTPARALLEL:
-.PHONY: help demo install test test-hw guest peer lint block bench soak synth route setup
+.PHONY: help demo install dist test test-hw guest peer lint block bench soak synth route setup
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F '|' '{ printf "make %-8s %s\n", $$1, $$2 }'
@@ -27,6 +27,10 @@ demo: ## Copy a file between two simulated cards, with a C program
 install: ## Install the command, the library and the libfabric provider in PREFIX (~/.local); takes DESTDIR and PROFILE
 	@ci/setup.sh install
 	@ci/install.sh
+
+dist: ## Build a Debian package of all that, with the docs and examples; takes PROFILE
+	@ci/setup.sh dist
+	@ci/dist.sh
 
 test: setup lint ## Run every lint and test
 	cargo test --locked --workspace --no-fail-fast
@@ -47,10 +51,11 @@ peer: ## Boot Linux with Soft-RoCE beside two simulated cards, and give a shell 
 	cargo build --locked -p viaduct-cli
 	@ci/guest/peer.sh
 
-lint: ## Run rustfmt, clippy, shellcheck, ruff and mypy
+lint: ## Run rustfmt, clippy, shellcheck, actionlint, ruff and mypy
 	@ci/setup.sh lint
 	cargo fmt --all --check
 	find . -name target -prune -o -name '*.sh' -exec shellcheck .ci/run {} +
+	ci/actionlint.sh
 	$(PYTHON) -m ruff format --config ci/pyproject.toml --no-cache --check
 	$(PYTHON) -m ruff check --config ci/pyproject.toml --no-cache
 	$(PYTHON) -m mypy --config-file ci/pyproject.toml --cache-dir "$$CARGO_TARGET_DIR/mypy" .

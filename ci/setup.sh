@@ -5,6 +5,7 @@ set -euo pipefail
 
 root=${BASH_SOURCE[0]%/*}/..
 venv=${CARGO_TARGET_DIR:-$root/target}/venv
+actionlint=${CARGO_TARGET_DIR:-$root/target}/actionlint
 
 fail() {
     echo "setup: $*" >&2
@@ -41,6 +42,8 @@ provided() {
     libfabric-bin) exists fi_info && exists fi_pingpong ;;
     openmpi-bin) [[ $(mpirun --version 2>&1) == *'Open MPI'* ]] ;;
     libopenmpi-dev) mpicc -E -x c - <<<'#include <mpi.h>' &>/dev/null ;;
+    dpkg-dev) exists dpkg-shlibdeps && exists dpkg-gencontrol ;;
+    man-db) exists mandb ;;
     tcl) exists tclsh ;;
     iproute2) exists ip ;;
     iputils-ping) [[ $(ping -V 2>&1) == *iputils* ]] ;;
@@ -128,21 +131,44 @@ install_python_packages() {
     cp "$wanted" "$installed"
 }
 
+# Debian has no actionlint. An old release suits an old Go, and this one knows ubuntu-24.04.
+install_actionlint() {
+    if exists actionlint || [[ -x $actionlint/bin/actionlint ]]; then
+        return
+    fi
+    actionlint=$(realpath --canonicalize-missing -- "$actionlint")
+    if exists micromamba; then
+        echo "setup: installing with micromamba, in $actionlint: actionlint"
+        rm -rf -- "$actionlint"
+        micromamba create --yes --quiet --prefix "$actionlint" \
+            --override-channels --channel conda-forge 'actionlint>=1.7.7' >/dev/null ||
+            fail "micromamba failed: check that it can reach conda-forge, or put actionlint on PATH"
+    elif exists go; then
+        echo "setup: installing with go, in $actionlint: actionlint"
+        GOBIN=$actionlint/bin go install github.com/rhysd/actionlint/cmd/actionlint@v1.7.7 ||
+            fail "go failed: check that it can reach its module proxy, or put actionlint on PATH"
+    else
+        fail "actionlint is missing: put it on PATH, or install micromamba or Go (apt-get install golang-go) and try again"
+    fi
+}
+
 linker=(gcc libc6-dev)
 model=("${linker[@]}" g++ verilator zlib1g-dev)
 lints=(python3 python3-venv shellcheck)
 networks=(iproute2 iputils-ping util-linux)
 mpi=(libfabric-dev libfabric-bin openmpi-bin libopenmpi-dev)
+packaging=(dpkg-dev man-db zsh fish)
 case ${1-} in
 install | bench | block) packages=("${model[@]}") ;;
 demo) packages=("${model[@]}" pkg-config) ;;
+dist) packages=("${model[@]}" python3 dpkg-dev) ;;
 guest) packages=("${model[@]}" debian-archive-keyring) ;;
 soak) packages=("${model[@]}" "${networks[@]}" "${mpi[@]}" debian-archive-keyring) ;;
 synth) packages=("${linker[@]}" python3 yosys) ;;
 route) packages=("${linker[@]}" python3 python3-venv yosys) ;;
 lint) packages=("${model[@]}" "${lints[@]}") ;;
-test) packages=("${model[@]}" "${lints[@]}" "${networks[@]}" "${mpi[@]}" pkg-config tshark yosys iverilog libpython3-dev tcl openfpgaloader systemd debian-archive-keyring) ;;
-*) fail "name one of: install, bench, block, demo, guest, soak, synth, route, lint, test" ;;
+test) packages=("${model[@]}" "${lints[@]}" "${networks[@]}" "${mpi[@]}" "${packaging[@]}" pkg-config tshark yosys iverilog libpython3-dev tcl openfpgaloader systemd debian-archive-keyring) ;;
+*) fail "name one of: install, dist, bench, block, demo, guest, soak, synth, route, lint, test" ;;
 esac
 
 check_rust
@@ -157,6 +183,7 @@ for package in "${packages[@]}"; do
 done
 if [[ $1 == lint || $1 == test ]]; then
     install_rust_components
+    install_actionlint
 fi
 if [[ $1 == lint || $1 == test || $1 == route ]]; then
     install_python_packages

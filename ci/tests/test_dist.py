@@ -50,7 +50,7 @@ class SystemdTest(Scratch):
         self.write("sysinit.target", "[Unit]\n")
         self.write("viaduct-agent@.service", unit.replace("/usr/bin/viaduct", str(program)))
         # This tool takes a colon, as a PCI address has, for the start of an alias.
-        command = ["systemd-analyze", "verify", "viaduct-agent@card.service"]
+        command = ["systemd-analyze", "verify", "--man=no", "viaduct-agent@card.service"]
         environment = os.environ | {"SYSTEMD_UNIT_PATH": str(self.root)}
         result = subprocess.run(command, env=environment, capture_output=True, text=True)
         return result.stdout + result.stderr + (result.returncode != 0) * "failed"
@@ -65,7 +65,7 @@ class SystemdTest(Scratch):
         self.write("usr/lib/sysusers.d/viaduct.conf", (DIST / "viaduct.conf").read_text())
         command = ["systemd-sysusers", f"--root={self.root}"]
         subprocess.run(command, check=True, capture_output=True)
-        text = "".join(path.read_text() for path in DIST.iterdir())
+        text = "".join(path.read_text() for path in DIST.iterdir() if path.is_file())
         for pattern, file in [("User=", "passwd"), ('Group=|GROUP="|--group ', "group")]:
             made = (self.root / "etc" / file).read_text().split(":")[0]
             self.assertEqual(set(re.findall(rf"(?:{pattern})(\w+)", text)), {made})

@@ -21,7 +21,11 @@ FILES = [
     "lib/systemd/system/viaduct-agent@.service",
     "lib/sysusers.d/viaduct.conf",
     "lib/udev/rules.d/70-viaduct.rules",
+    "share/bash-completion/completions/viaduct",
+    "share/fish/vendor_completions.d/viaduct.fish",
+    "share/man/man1/viaduct.1",
     "share/viaduct/agent.toml",
+    "share/zsh/site-functions/_viaduct",
 ]
 
 # Long enough for a first build. It only keeps a hang from going unnoticed.
@@ -85,7 +89,9 @@ class InstallTest(unittest.TestCase):
         self.succeed(install(prefix, stage))
         staged = Path(f"{stage}{prefix}")
         files = sorted(path for path in stage.rglob("*") if path.is_file())
-        self.assertEqual(files, [staged / name for name in FILES])
+        pages = list(staged.glob("share/man/man1/viaduct-*.1"))
+        self.assertIn(staged / "share/man/man1/viaduct-board-flash.1", pages)
+        self.assertEqual(files, sorted([staged / name for name in FILES] + pages))
         self.assertIn(f"-Wl,-rpath,{prefix}/lib", self.flags(staged))
         unit = (staged / "lib/systemd/system/viaduct-agent@.service").read_text()
         self.assertIn(f'\nExecStart="{prefix}/bin/viaduct" agent ', unit)
@@ -98,3 +104,14 @@ class InstallTest(unittest.TestCase):
             self.assertNotEqual(result.returncode, 0)
             self.assertRegex(result.stderr, r"^install: .*choose another PREFIX.*\nmake.*\n$")
         self.assertEqual(os.listdir(self.scratch), ["file"])
+
+    def test_installing_after_the_tests_compiles_nothing_again(self):
+        def crates(*selection):
+            tree = ["cargo", "tree", "--locked", "--prefix=none", "--format={p} [{f}]", *selection]
+            return set(self.succeed(run(*tree)).replace(" (*)", "").splitlines())
+
+        tested = crates("--workspace", "--edges=normal,build,dev")
+        for packages in [["viaduct-cli"], ["viaduct-cli", "vipl", "viaduct-fabric"]]:
+            built = crates("--edges=normal,build", *(f"--package={name}" for name in packages))
+            advice = "the tests give these other features: ask for the same in cli/Cargo.toml"
+            self.assertEqual(built - tested, set(), advice)

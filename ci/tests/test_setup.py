@@ -9,7 +9,7 @@ from pathlib import Path
 
 SETUP = Path(__file__).parents[1] / "setup.sh"
 
-UTILITIES = ["bash", "cmp", "cp", "env", "grep", "mkdir", "paste"]
+UTILITIES = ["bash", "cmp", "cp", "env", "grep", "mkdir", "paste", "realpath", "rm"]
 
 TOOLS = {
     "cargo": "",
@@ -20,6 +20,12 @@ TOOLS = {
     "yosys": "echo Yosys 0.23",
     "pkg-config": "",
     "shellcheck": "",
+    "actionlint": "",
+    "dpkg-shlibdeps": "",
+    "dpkg-gencontrol": "",
+    "mandb": "",
+    "zsh": "",
+    "fish": "",
     "tshark": "",
     "openFPGALoader": "",
     "iverilog": "",
@@ -90,7 +96,7 @@ class SetupTest(unittest.TestCase):
         self.assertIn(advice, result.stderr)
 
     def test_is_silent_and_needs_no_root_where_the_tools_exist(self):
-        for target in ["demo", "install", "bench", "block", "synth"]:
+        for target in ["demo", "install", "dist", "bench", "block", "synth"]:
             result, commands = self.run_setup(target)
             self.assertEqual((result.returncode, result.stdout + result.stderr), (0, ""))
             self.assertEqual(commands, [])
@@ -165,6 +171,30 @@ class SetupTest(unittest.TestCase):
         self.assert_refuses("lint", "clippy")
         self.stand_in("rustup", 'echo "rustup $*" >>"$LOG"')
         self.assertIn("rustup component add clippy", self.run_setup("lint")[1])
+
+    def test_the_package_needs_the_tools_of_dpkg_and_its_tests_the_shells(self):
+        self.remove("sudo", "dpkg-shlibdeps", "mandb", "zsh", "fish")
+        self.assert_refuses("dist", "apt-get install dpkg-dev\n")
+        self.assert_refuses("test", "apt-get install dpkg-dev man-db zsh fish\n")
+
+    def test_actionlint_comes_once_from_conda_forge_or_else_from_its_makers_source(self):
+        self.run_setup("lint")
+        self.remove("actionlint")
+        self.assert_refuses("lint", "actionlint is missing: put it on PATH, or install micromamba")
+        folder = self.root.resolve() / "target/actionlint"
+        for tool, place, source in [
+            ("go", "$GOBIN", " github.com/rhysd/actionlint/cmd/actionlint@v"),
+            ("micromamba", "$5/bin", " --override-channels --channel conda-forge actionlint"),
+        ]:
+            self.stand_in(tool, "exit 1")
+            self.assert_refuses("lint", f"{tool} failed")
+            install = f'mkdir -p "{place}"; cp "$0" "{place}/actionlint"'
+            self.stand_in(tool, f'echo "{tool} $*" >>"$LOG"; {install}')
+            result, commands = self.run_setup("lint")
+            self.assertIn(f"installing with {tool}, in {folder}: actionlint", result.stdout)
+            self.assertRegex("\n".join(commands), f"^{tool} .*{source}.*$")
+            self.assertEqual(self.run_setup("test")[1], [])
+            (folder / "bin/actionlint").unlink()
 
     def test_routing_needs_yosys_and_the_python_packages(self):
         self.remove("yosys", "verilator")

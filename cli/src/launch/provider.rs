@@ -37,8 +37,8 @@ pub fn search_path() -> Result<OsString> {
     }
     let Some(ours) = own_folder() else {
         bail!(
-            "the libfabric provider is missing; run `make install`, or name the folder of {} in \
-             {VARIABLE}",
+            "the libfabric provider is missing; run `make install` or install the Debian package \
+             (`cargo install` gives only the command), or name the folder of {} in {VARIABLE}",
             FILES[0]
         );
     };
@@ -75,8 +75,14 @@ fn usual_folders() -> impl Iterator<Item = PathBuf> {
 fn own_folder() -> Option<PathBuf> {
     let command = env::current_exe().ok()?;
     let beside = command.parent()?;
-    // Every build renews the file in `deps`, but only some copy it to the folder above.
-    let folders = [beside.parent()?.join("lib/libfabric"), beside.join("deps")];
+    let libraries = beside.parent()?.join("lib");
+    let folders = [
+        // The Debian package has its libraries in the folder of their architecture.
+        libraries.join(format!("{}-linux-gnu/libfabric", env::consts::ARCH)),
+        libraries.join("libfabric"),
+        // Every build renews the file in `deps`, but only some copy it to the folder above.
+        beside.join("deps"),
+    ];
     folders.into_iter().find(|folder| has_provider(folder))
 }
 
