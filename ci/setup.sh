@@ -44,6 +44,7 @@ provided() {
     libopenmpi-dev) mpicc -E -x c - <<<'#include <mpi.h>' &>/dev/null ;;
     dpkg-dev) exists dpkg-shlibdeps && exists dpkg-gencontrol ;;
     man-db) exists mandb ;;
+    golang-go) exists go ;;
     tcl) exists tclsh ;;
     iproute2) exists ip ;;
     iputils-ping) [[ $(ping -V 2>&1) == *iputils* ]] ;;
@@ -143,12 +144,11 @@ install_actionlint() {
         micromamba create --yes --quiet --prefix "$actionlint" \
             --override-channels --channel conda-forge 'actionlint>=1.7.7' >/dev/null ||
             fail "micromamba failed: check that it can reach conda-forge, or put actionlint on PATH"
-    elif exists go; then
+    else
+        install_packages golang-go
         echo "setup: installing with go, in $actionlint: actionlint"
         GOBIN=$actionlint/bin go install github.com/rhysd/actionlint/cmd/actionlint@v1.7.7 ||
             fail "go failed: check that it can reach its module proxy, or put actionlint on PATH"
-    else
-        fail "actionlint is missing: put it on PATH, or install micromamba or Go (apt-get install golang-go) and try again"
     fi
 }
 

@@ -179,8 +179,8 @@ class SetupTest(unittest.TestCase):
 
     def test_actionlint_comes_once_from_conda_forge_or_else_from_its_makers_source(self):
         self.run_setup("lint")
-        self.remove("actionlint")
-        self.assert_refuses("lint", "actionlint is missing: put it on PATH, or install micromamba")
+        self.remove("actionlint", "sudo")
+        self.assert_refuses("lint", "apt-get install golang-go\n")
         folder = self.root.resolve() / "target/actionlint"
         for tool, place, source in [
             ("go", "$GOBIN", " github.com/rhysd/actionlint/cmd/actionlint@v"),
