@@ -35,66 +35,36 @@
 //! does not stop the rest. Dropping the `Nic` waits for a handler that is running, unless a handler
 //! does the dropping; after that none is called.
 
-mod access;
-mod address;
-mod atomic;
-mod attempt;
 mod attributes;
-mod backlog;
 mod bundle;
 mod connect;
 mod cq;
-mod create;
-mod descriptor;
-mod direct;
-mod doorbells;
-mod entry;
 mod events;
-mod fifo;
-mod listener;
-mod located;
+mod handlers;
 mod memory;
 mod names;
 mod nic;
-mod notify;
-mod options;
-mod peer;
 mod pool;
-mod pooled;
-mod port;
-mod provider;
-mod pushes;
-mod queue;
-mod regions;
-mod replies;
-mod reports;
 mod session;
-mod slabs;
-mod spans;
-mod store;
 pub(crate) mod stripes;
 mod transfer;
-mod turn;
 mod vi;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use address::ViAddress;
-pub use atomic::Atomic;
 pub use attributes::{MemoryAttributes, NicAttributes, Reliability, Tag, ViAttributes};
 pub use bundle::{Bundle, Outcomes, Partner};
-pub use connect::ConnectionRequest;
+pub use connect::{
+    ConnectionRequest, Endpoints, Listener, PORT_DATA_BYTES, PortRequest, ViAddress,
+};
 pub use cq::{Completion, Cq, CqId};
-pub use descriptor::{Descriptor, MemoryHandle, Segment, control, status};
 pub use events::{Event, EventQueue};
-pub use listener::Listener;
+pub use handlers::{ErrorCode, ErrorReport};
 pub use memory::Registration;
 pub use nic::Nic;
-pub use options::ViOptions;
 pub use pool::{Pool, PoolId};
-pub use port::{Endpoints, PORT_DATA_BYTES, PortRequest};
-pub use reports::{ErrorCode, ErrorReport};
-pub use vi::{Queue, Vi, ViId, ViState, ViStatus};
+pub use transfer::{Atomic, Descriptor, MemoryHandle, Segment, control, status};
+pub use vi::{Queue, Vi, ViId, ViOptions, ViState, ViStatus};
 
 /// No code of the caller's runs under a lock, so a poisoned one still guards sound data.
 #[inline]

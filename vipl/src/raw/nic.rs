@@ -12,7 +12,7 @@ use viaduct_driver::protocol::{Answer, Call, MAX_DISCRIMINATOR_BYTES};
 use viaduct_driver::runtime;
 
 use super::session::{Session, answer};
-use super::{NicAttributes, Tag, cq, lock, queue, stripes};
+use super::{NicAttributes, Tag, ViOptions, cq, lock, stripes};
 use crate::error::{Error, Result};
 
 /// An open card. Dropping it disconnects, deregisters and destroys all that was made through it.
@@ -52,7 +52,7 @@ impl Nic {
             max_registered_bytes: card.mappable_bytes,
             max_regions: card.regions as usize,
             max_vis: card.vis as usize,
-            max_descriptors: queue::DEPTH,
+            max_descriptors: ViOptions::DEFAULT_DEPTH,
             max_segments: limit::SEGMENTS as usize,
             max_cqs: card.cqs as usize,
             max_cq_entries: cq::MAX_DEPTH,

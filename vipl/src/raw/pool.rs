@@ -7,14 +7,11 @@ use viaduct_abi::queues::WorkEntry;
 use viaduct_driver::memory::WorkRing;
 use viaduct_driver::protocol::{Answer, Call, PoolNumber, PoolSpec, RingSpec};
 
-use super::access::Probe;
-use super::entry::Posted;
 use super::events::Subject;
-use super::located::Located;
-use super::regions::Regions;
-use super::session::{Session, answer};
-use super::slabs::{Plot, log_slots, ring_bytes};
+use super::memory::{Probe, Regions};
+use super::session::{Plot, Session, answer, log_slots, ring_bytes};
 use super::stripes::Stripe;
+use super::transfer::{Located, Posted};
 use super::{Descriptor, MemoryHandle, Nic, Queue, Tag, ViOptions, lock};
 use crate::error::{Error, Result};
 

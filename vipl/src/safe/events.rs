@@ -48,10 +48,7 @@ impl EventQueue {
     }
 
     fn wrap(&self, event: raw::Event) -> Event {
-        event.map(|raw| PortRequest {
-            raw,
-            _nic: self.nic.clone(),
-        })
+        event.map(|raw| PortRequest::new(raw, self.nic.clone()))
     }
 }
 

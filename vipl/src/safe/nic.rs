@@ -4,8 +4,8 @@ use std::fmt;
 use std::net::Ipv4Addr;
 use std::sync::{Arc, Mutex, Weak};
 
-use super::descriptors::Descriptors;
-use super::heap::Heap;
+use super::memory::Heap;
+use super::work::Descriptors;
 use crate::error::Result;
 use crate::raw::{self, ErrorReport, NicAttributes, Registration};
 

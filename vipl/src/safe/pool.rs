@@ -3,8 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::descriptors::Descriptors;
-use super::queues::{Target, scatter};
+use super::work::{Descriptors, Target, scatter};
 use super::{Buffers, Failed, Nic, Work};
 use crate::error::Result;
 use crate::raw::{self, PoolId, control};

@@ -12,9 +12,7 @@ use viaduct_driver::protocol::{Answer, RequestId};
 
 pub use outcomes::{Outcomes, Partner};
 
-use super::attempt::Kind;
-use super::connect::check_timeout;
-use super::direct::address_in;
+use super::connect::{Kind, address_in, check_timeout};
 use super::session::Session;
 use super::{Cq, Descriptor, Nic, Vi, ViAddress, ViAttributes, ViId, ViOptions};
 use crate::error::{Error, Result};

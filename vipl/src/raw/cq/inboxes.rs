@@ -15,7 +15,7 @@ use super::feed::Feed;
 use super::unread::Unread;
 use super::{Cq, MAX_DEPTH, log_depth_for};
 use crate::error::{Error, Result};
-use crate::raw::regions::Regions;
+use crate::raw::memory::Regions;
 use crate::raw::{Completion, Pool, PoolId, Queue, ViId, lock};
 
 /// What a message of a VI has gone into.

@@ -14,16 +14,16 @@ use std::time::Duration;
 use viaduct_abi::queues::limit;
 use viaduct_driver::protocol::{Call, CqNumber};
 
-use super::regions::Regions;
+use super::memory::Regions;
 use super::session::Session;
-use super::{ErrorReport, Nic, Queue, ViId, lock, queue};
+use super::{ErrorReport, Nic, Queue, ViId, ViOptions, lock};
 use crate::error::{Error, Result};
 use entries::Entries;
 use feed::{Feed, Ring};
 pub(super) use inboxes::Arrival;
 
 /// Entries are small, so even the smallest queue has room for all that one plain VI can hold.
-const MIN_DEPTH: usize = 2 * queue::DEPTH;
+const MIN_DEPTH: usize = 2 * ViOptions::DEFAULT_DEPTH;
 pub(super) const MAX_DEPTH: usize = 1 << limit::LOG_CQ_DEPTH;
 
 /// Says that one more descriptor of a work queue is finished, and can be taken from it.

@@ -8,8 +8,8 @@ use rustix::event::{EventfdFlags, eventfd};
 use super::Cq;
 use super::entries::Entries;
 use crate::error::{Error, Result};
+use crate::raw::handlers::Source;
 use crate::raw::lock;
-use crate::raw::provider::Source;
 
 /// Makes the file descriptor readable when it is dropped, so also when the NIC handle closes.
 struct Lookout(Cq);

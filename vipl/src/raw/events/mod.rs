@@ -14,7 +14,7 @@ use viaduct_driver::protocol::Cause;
 pub use event::Event;
 pub(super) use routes::{Route, Routes, Subject};
 
-use super::port::Offer;
+use super::connect::Offer;
 use super::session::Session;
 use super::{Nic, Pool, PortRequest, Vi, ViId, lock};
 use crate::error::{Error, Result};

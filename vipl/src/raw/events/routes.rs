@@ -8,7 +8,7 @@ use viaduct_driver::protocol::RequestId;
 
 use super::Event;
 use crate::error::{Error, Result};
-use crate::raw::port::Offer;
+use crate::raw::connect::Offer;
 use crate::raw::{Endpoints, PoolId, ViId};
 
 /// What events are about. Its number will pass to another, so its events go when it does.
