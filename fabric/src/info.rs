@@ -11,7 +11,7 @@ use crate::work::{INJECT_BYTES, IOV_LIMIT, PIECE_BYTES, RECEIVE_FLAGS, RMA_BYTES
 
 /// Of the provider, its fabric and its domain.
 pub const NAME: &std::ffi::CStr = c"viaduct";
-pub const MR_MODES: u32 = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY;
+const MR_MODES: u32 = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY;
 /// The version that brought `mr_mode` its bits, and error entries their last field.
 pub const API_1_5: u32 = 1 << 16 | 5;
 

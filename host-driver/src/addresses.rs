@@ -9,7 +9,7 @@ use crate::settings::Parsed;
 /// Set in a MAC address that names several cards.
 pub const GROUP_BIT: u64 = 1 << 40;
 /// Set in a MAC address that no maker has assigned.
-pub const LOCAL_BIT: u64 = 1 << 41;
+const LOCAL_BIT: u64 = 1 << 41;
 
 pub fn ip(text: &str) -> Parsed<Ipv4Addr> {
     let remedy = "give an IPv4 address with no leading zeros, such as 192.168.1.10";
@@ -30,7 +30,7 @@ pub fn host(text: &str) -> Parsed<Ipv4Addr> {
     check_host(ip(text.trim())?)
 }
 
-pub fn check_host(address: Ipv4Addr) -> Parsed<Ipv4Addr> {
+pub(crate) fn check_host(address: Ipv4Addr) -> Parsed<Ipv4Addr> {
     let is_host = matches!(address.octets()[0], 1..=126 | 128..=223);
     let remedy = "give the address of one host, such as 10.0.0.1";
     is_host.then_some(address).ok_or(remedy)
@@ -41,7 +41,7 @@ pub fn own_mac(text: &str) -> Parsed<u64> {
     check_own_mac(mac(text.trim())?)
 }
 
-pub fn check_own_mac(mac: u64) -> Parsed<u64> {
+pub(crate) fn check_own_mac(mac: u64) -> Parsed<u64> {
     let is_card = (1..ethernet::BROADCAST).contains(&mac) && mac & GROUP_BIT == 0;
     let remedy = "give the address of one card, with an even first byte, such as 02:00:00:00:00:01";
     is_card.then_some(mac).ok_or(remedy)

@@ -4,10 +4,7 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 use std::path::Path;
 
 use crate::protocol::MAX_HOST_NAME_BYTES;
-use crate::text;
-
-/// The most of a wrong word that a message quotes.
-const QUOTED_CHARACTERS: usize = 60;
+use crate::text::{self, quoted};
 
 /// Names in lower case with their addresses, in the order of the file.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -37,7 +34,7 @@ impl HostsFile {
             return Ok(());
         };
         let Ok(address) = first.parse() else {
-            return Err(format!("{} is not an IPv4 address; {FORM}", quote(first)));
+            return Err(format!("{} is not an IPv4 address; {FORM}", quoted(first)));
         };
         if words.peek().is_none() {
             return Err(format!("{address} has no name; {FORM}"));
@@ -47,7 +44,7 @@ impl HostsFile {
                 format!(
                     "{} is not a host name; use up to {MAX_HOST_NAME_BYTES} letters, digits, dots, \
                      `-` and `_`, and part names with spaces",
-                    quote(word)
+                    quoted(word)
                 )
             })?;
             self.0.push((name, address));
@@ -90,13 +87,6 @@ pub fn host_name(word: &str) -> Option<String> {
 fn is_ipv6(word: &str) -> bool {
     let (address, _zone) = word.split_once('%').unwrap_or((word, ""));
     address.parse::<Ipv6Addr>().is_ok()
-}
-
-fn quote(word: &str) -> String {
-    match word.char_indices().nth(QUOTED_CHARACTERS) {
-        Some((end, _)) => format!("{:?}...", &word[..end]),
-        None => format!("{word:?}"),
-    }
 }
 
 #[cfg(test)]

@@ -9,6 +9,15 @@
 //! Above those two traits there is one code path. It reads no clock, starts no thread, draws no
 //! unseeded random number and holds no lock while it waits, so that a stepped simulation replays.
 //!
+//! | Modules | Hold |
+//! |---|---|
+//! | [`agent`], [`adapters`] | The owner of a card, and its plan for the virtual adapters |
+//! | [`protocol`], [`channel`] | What a client and its agent say, and the socket that carries it |
+//! | [`runtime`], [`vfio`], [`simulator`] | A client's view of a card, and the back ends of a real one and a simulated one |
+//! | [`memory`], [`words`] | The rings of the data path, and their entries |
+//! | [`tap`] | The card as a network interface |
+//! | [`settings`], [`hosts`], [`addresses`], [`text`], [`durable`] | Reading and writing the user's files |
+//!
 //! This crate is internal to Viaduct: its interface may change in any release.
 
 pub mod adapters;

@@ -8,11 +8,9 @@ use std::path::{Path, PathBuf};
 
 use toml::de::{DeTable, DeValue};
 
-use crate::text;
+use crate::text::{self, quoted};
 
 const VERSION: u64 = 1;
-/// The most characters of a key or a value that a message repeats.
-const MAX_QUOTED: usize = 60;
 
 /// A value, or what to give instead.
 pub type Parsed<T> = Result<T, &'static str>;
@@ -151,12 +149,5 @@ impl<'a> Entry<'a> {
         };
         let refuse = |remedy| self.mistake(format!("{key} cannot be {}; {remedy}", quoted(&text)));
         parser(&text).map_err(refuse)
-    }
-}
-
-fn quoted(text: &str) -> String {
-    match text.char_indices().nth(MAX_QUOTED) {
-        Some((end, _)) => format!("{:?}...", &text[..end]),
-        None => format!("{text:?}"),
     }
 }

@@ -6,6 +6,8 @@ use std::path::Path;
 
 /// The largest file that [`read`] takes.
 pub const MAX_FILE_BYTES: u64 = 4 << 20;
+/// The most characters of a word that a message repeats.
+const MAX_QUOTED: usize = 60;
 
 /// Why a file gave no text. The caller says which file.
 #[derive(Debug, thiserror::Error)]
@@ -68,6 +70,14 @@ pub fn is_invisible(character: char) -> bool {
     // After a letter, and but for quotes and backslashes, this escapes just what Unicode does not print.
     let is_escaped = format!("a{character}").escape_debug().count() > 2;
     is_escaped && !"\"'\\".contains(character) || BLANKS.contains(&character)
+}
+
+/// A word of a file in quotes, for a message. A long one is cut short.
+pub(crate) fn quoted(text: &str) -> String {
+    match text.char_indices().nth(MAX_QUOTED) {
+        Some((end, _)) => format!("{:?}...", &text[..end]),
+        None => format!("{text:?}"),
+    }
 }
 
 /// What is not UTF-16 comes out as NUL, which no text holds.

@@ -75,7 +75,7 @@ impl Plan {
     }
 
     /// Function 0's windows.
-    pub fn own_windows(&self) -> Tables<Window> {
+    pub(crate) fn own_windows(&self) -> Tables<Window> {
         Tables::from_fn(|table| {
             let taken = self.taken(table, functions::MANAGEMENT);
             let count = taken.first().map_or(self.slots[table], |it| it.start);
@@ -84,7 +84,7 @@ impl Plan {
     }
 
     /// Function 0's minimum: the default, as far as the adapters leave that.
-    pub fn own_minimum(&self) -> Portion {
+    pub(crate) fn own_minimum(&self) -> Portion {
         Profile::DEFAULT_MINIMUM.min(self.left(functions::MANAGEMENT))
     }
 

@@ -25,7 +25,7 @@ impl Table {
     }
 
     /// What it holds.
-    pub fn noun(self) -> &'static str {
+    pub(crate) fn noun(self) -> &'static str {
         ["VIs", "regions", "completion queues", "pools"][self as usize]
     }
 
@@ -39,12 +39,12 @@ impl Table {
     }
 
     /// The least quota that an agent starts with.
-    pub fn least_quota(self) -> u32 {
+    pub(crate) fn least_quota(self) -> u32 {
         u32::from(self != Self::Pools)
     }
 
     /// What each function has if all divide so many slots evenly.
-    pub fn even_quota(self, slots: u32) -> u32 {
+    pub(crate) fn even_quota(self, slots: u32) -> u32 {
         let even = slots / u32::from(functions::COUNT);
         even.saturating_sub(self.reserved()).max(self.least_quota())
     }

@@ -18,7 +18,7 @@ use crate::text::is_invisible;
 pub struct Name(String);
 
 impl Name {
-    pub const MAX_BYTES: usize = 64;
+    const MAX_BYTES: usize = 64;
 
     pub fn as_str(&self) -> &str {
         &self.0

@@ -1,6 +1,17 @@
 //! VIA's kernel agent, as a state machine with no threads or I/O of its own.
 //!
 //! It never dereferences a client's memory, and checks all that a client or the wire tells it.
+//!
+//! | Part | Modules |
+//! |---|---|
+//! | Starting | `config`, `class`, `start` |
+//! | A client's calls, and its record | `serving`, `client`, `closing` |
+//! | What clients make | `resources`, `vis`, `pools`, `changes`; from the allocators `numbers` and `space` |
+//! | What they may ask | `reports`, `functions`, `names`, `loopback` |
+//! | The card's command register | `commands`, `batch` |
+//! | The network | `port` carries frames, `wire` decodes them, and `connections` and `ip` act on them |
+//! | Virtual adapters | `manager` |
+//! | Trying a card out, with no agent | `probe` |
 
 mod batch;
 mod changes;

@@ -130,7 +130,7 @@ impl Reliability {
     }
 
     /// The level that has this value.
-    pub fn from_bit(bit: u16) -> Option<Self> {
+    pub(crate) fn from_bit(bit: u16) -> Option<Self> {
         let levels = [Self::Unreliable, Self::Delivery, Self::Reception];
         levels.into_iter().find(|level| *level as u16 == bit)
     }

@@ -63,7 +63,7 @@ impl Interface {
     }
 
     /// Tells Linux whether the card's link is up.
-    pub fn set_carrier(&self, is_on: bool) {
+    pub(crate) fn set_carrier(&self, is_on: bool) {
         if let Some(tap) = &self.tap {
             // This fails only if the device has been deleted, which `exchange` reports.
             let _ = ioctl::set_carrier(tap.as_fd(), is_on);
