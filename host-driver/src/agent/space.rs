@@ -9,6 +9,9 @@ use crate::memory::PAGE_BYTES;
 
 /// An unmapped page follows each allocation, so that a DMA that overruns it hits no neighbour.
 const GUARD_BYTES: u64 = PAGE_BYTES;
+/// The most allocations, which bounds the agent's memory. That is more than one for each VI, region,
+/// completion queue and pool of the largest card, so only a faulty client reaches it.
+pub(super) const MAX_ALLOCATIONS: usize = 1 << 18;
 
 /// Hands out contiguous ranges, each from the smallest gap that fits, and joins freed ones to their
 /// neighbours.
@@ -18,6 +21,7 @@ pub(super) struct Space {
     free: BTreeMap<u64, u64>,
     /// The size and start of each.
     by_size: BTreeSet<(u64, u64)>,
+    allocations: usize,
 }
 
 impl Space {
@@ -30,7 +34,7 @@ impl Space {
         space
     }
 
-    /// The most that `take` could give now.
+    /// The size of the largest gap, less its guard.
     pub fn largest(&self) -> u64 {
         let largest = self.by_size.last();
         largest.map_or(0, |(size, _)| size.saturating_sub(GUARD_BYTES))
@@ -38,14 +42,19 @@ impl Space {
 
     /// Allocates a whole number of pages.
     pub fn take(&mut self, bytes: u64) -> Option<Iova> {
+        if self.allocations == MAX_ALLOCATIONS {
+            return None;
+        }
         let bytes = bytes.checked_add(GUARD_BYTES)?;
         let &(_, start) = self.by_size.range((bytes, 0)..).next()?;
         let end = self.remove(start)?;
         self.insert(start + bytes, end);
+        self.allocations += 1;
         Some(Iova(start))
     }
 
     pub fn give_back(&mut self, Iova(mut start): Iova, bytes: u64) {
+        self.allocations -= 1;
         let end = start + bytes + GUARD_BYTES;
         let end = self.remove(end).unwrap_or(end);
         if let Some((&before, &end_before)) = self.free.range(..start).next_back()

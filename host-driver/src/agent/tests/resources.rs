@@ -4,6 +4,7 @@ use viaduct_abi::registers::register;
 
 use super::*;
 use crate::agent::Usage;
+use crate::agent::space::MAX_ALLOCATIONS;
 
 #[test]
 fn a_foreign_card_another_version_or_a_bad_mtu_is_named() {
@@ -57,6 +58,25 @@ fn each_limit_is_as_described_and_one_more_is_refused() {
         assert_eq!(rig.call(user, call), Err(Refusal::Exhausted));
     }
     assert_eq!(std::iter::from_fn(|| rig.agents[0].connect()).count(), 62);
+}
+
+#[test]
+fn reservations_that_hold_nothing_run_out_and_come_back_with_their_client() {
+    let mut rig = Rig::new();
+    let (greedy, other) = (rig.user(0), rig.user(0));
+    let is_granted = |_: &usize| {
+        rig.send(greedy, Call::Reserve(4096));
+        let reply = rig.agents[0].take_message();
+        matches!(reply, Some((_, Message::Reply(_, Ok(_)))))
+    };
+    let granted = (0..=MAX_ALLOCATIONS).take_while(is_granted).count();
+    // The agent has two of its own.
+    assert_eq!(granted, MAX_ALLOCATIONS - 2);
+    let more = Call::Reserve(4096);
+    assert_eq!(rig.call(other, more.clone()), Err(Refusal::Exhausted));
+    rig.agents[0].disconnect(greedy.1);
+    rig.settle();
+    assert!(rig.call(other, more).is_ok());
 }
 
 #[test]
