@@ -324,7 +324,7 @@ VIP_RETURN VipErrorCallback(VIP_NIC_HANDLE nic, VIP_PVOID context, VIP_ERROR_HAN
 
 /* The first tag of a NIC handle is its default tag. */
 VIP_RETURN VipCreatePtag(VIP_NIC_HANDLE nic, VIP_PROTECTION_HANDLE *tag);
-/* VIP_ERROR_RESOURCE while a VI or a region carries the tag. */
+/* VIP_ERROR_RESOURCE while a VI, a pool or a region carries the tag. */
 VIP_RETURN VipDestroyPtag(VIP_NIC_HANDLE nic, VIP_PROTECTION_HANDLE tag);
 /* Takes any mapped memory, at any alignment. NULL attributes mean the default tag and no RDMA. */
 VIP_RETURN VipRegisterMem(VIP_NIC_HANDLE nic, VIP_PVOID address, VIP_ULONG length,

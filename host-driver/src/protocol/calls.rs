@@ -32,7 +32,7 @@ pub enum Call {
     Release(#[serde(with = "IovaForm")] Iova),
     /// Gives [`Answer::Tag`].
     CreateTag,
-    /// Frees a tag that no VI or region carries.
+    /// Frees a tag that no VI, pool or region carries.
     DestroyTag(Tag),
     /// Gives [`Answer::Region`].
     Register(RegionSpec),
