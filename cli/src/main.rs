@@ -8,10 +8,12 @@ mod agent;
 mod bench;
 mod board;
 mod card;
+mod completions;
 mod doctor;
 mod inspect;
 mod launch;
 mod link;
+mod manual;
 mod meeting;
 mod page;
 mod report;
@@ -69,6 +71,10 @@ enum Command {
     /// Build an FPGA card's image with Vivado, and load or flash it
     #[command(subcommand)]
     Board(board::Command),
+    /// Print the script with which a shell completes this command's words
+    Completions(completions::Options),
+    /// Write this command's manual pages
+    Manual(manual::Options),
 }
 
 fn main() -> ExitCode {
@@ -91,6 +97,8 @@ fn main() -> ExitCode {
         Command::Stats(options) => inspect::stats(&options),
         Command::Rtl(options) => rtl::run(&options),
         Command::Board(command) => board::run(&command),
+        Command::Completions(options) => completions::run(&options),
+        Command::Manual(options) => manual::run(&options),
     };
     outcome.map_or_else(|error| report::failure(&error), |()| ExitCode::SUCCESS)
 }
