@@ -1,6 +1,6 @@
 //! All that may pass from one clock to another, and the resets that go with clocks.
 //!
-//! `ci/crossings.py` fails a design in which anything else crosses.
+//! `ci/synthesis/crossings.py` fails a design in which anything else crosses.
 
 pub(super) mod dual_clock_ram;
 pub(super) mod restart;
