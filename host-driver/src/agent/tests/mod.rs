@@ -19,6 +19,7 @@ mod pair;
 mod peers;
 mod pools;
 mod ports;
+mod rarities;
 mod resources;
 mod rights;
 mod routes;

@@ -15,6 +15,7 @@ mod peers;
 mod ping_pong;
 mod queues;
 mod races;
+mod rarities;
 mod resizing;
 mod scribbles;
 mod spy;

@@ -2,6 +2,7 @@
 
 use std::io;
 
+use viaduct_abi::doorbells::doorbell;
 use viaduct_driver::protocol::{Answer, Call, Message, Request, RequestId, Usage};
 use viaduct_driver::runtime::{self, Gone, Join};
 use viaduct_driver::{Mapping, Runtime};
@@ -36,6 +37,8 @@ pub struct Record {
     pub calls: Vec<&'static str>,
     /// Makes `map` fail as it does at the locked-memory limit.
     pub cannot_pin: bool,
+    /// A thread that arms its interrupt loses the processor until there has been an event.
+    pub stalls_after_arming: bool,
     pub agent_gone: bool,
 }
 
@@ -90,6 +93,9 @@ impl Runtime for Spy {
 
     fn write_doorbell(&self, offset: u32, words: &[u64]) {
         self.0.write_doorbell(offset, words);
+        if offset == doorbell::ARM && self.1.lock().unwrap().stalls_after_arming {
+            self.0.wait(self.0.events(), None);
+        }
     }
 
     unsafe fn map(&self, mapping: Mapping) -> io::Result<()> {

@@ -9,6 +9,7 @@ mod bad_input;
 mod calls;
 mod closing;
 mod names;
+mod stale;
 
 use std::mem::MaybeUninit;
 use std::ptr::null_mut;
