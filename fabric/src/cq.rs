@@ -7,6 +7,7 @@ use std::thread::{self, ThreadId};
 use rustc_hash::FxHashMap;
 use vipl::raw::{self, Queue, ViId};
 
+use crate::alarm::exit_if_asked;
 use crate::domain::Domain;
 use crate::error::{Errno, Result, ensure};
 use crate::link::Link;
@@ -63,6 +64,8 @@ struct State {
     needed: usize,
     room: usize,
     ready: VecDeque<Entry>,
+    /// What the next read gives that finds no entry.
+    alarm: Option<Errno>,
     /// A signal that found no thread waiting, and is kept for the next.
     signalled: bool,
     /// The threads that wait, and whether each has been signalled.
@@ -118,7 +121,9 @@ impl Cq {
     pub fn read(&self, count: usize, mut put: impl FnMut(usize, &Entry)) -> Result<usize> {
         self.with(|state| {
             self.fill(state)?;
-            let first = state.ready.front().ok_or(Errno(FI_EAGAIN))?;
+            let Some(first) = state.ready.front() else {
+                return Err(state.alarm.take().unwrap_or(Errno(FI_EAGAIN)));
+            };
             ensure(first.error.is_none(), FI_EAVAIL)?;
             let successes = state.ready.iter().take_while(|entry| entry.error.is_none());
             let count = successes.take(count).count();
@@ -163,6 +168,10 @@ impl Cq {
         })
     }
 
+    pub fn fail_next_read(&self, error: Errno) {
+        self.with(|state| state.alarm = Some(error));
+    }
+
     pub fn signal(&self) {
         self.with(|state| {
             state.signalled |= state.waiters.is_empty();
@@ -176,7 +185,7 @@ impl Cq {
         ensure(!self.take_signal(), FI_EAGAIN)?;
         self.with(|state| {
             self.fill(state)?;
-            ensure(state.ready.is_empty(), FI_EAGAIN)
+            ensure(state.ready.is_empty() && state.alarm.is_none(), FI_EAGAIN)
         })
     }
 
@@ -189,7 +198,7 @@ impl Cq {
         let outcome = change(&mut state);
         if let Some(bell) = &self.bell {
             let is_signalled = state.signalled || state.waiters.values().any(|it| *it);
-            bell.set(is_signalled || !state.ready.is_empty());
+            bell.set(is_signalled || !state.ready.is_empty() || state.alarm.is_some());
         }
         outcome
     }
@@ -216,6 +225,7 @@ impl Cq {
                     state.ready.extend(link.and_then(|it| it.take(done.queue)));
                 }
                 Err(error) => {
+                    exit_if_asked(&error);
                     for ((_, queue), link) in &state.feeds {
                         state.ready.extend(link.ledger(*queue).abandon());
                     }

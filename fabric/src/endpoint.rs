@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use vipl::raw::{Queue, Reliability, ViAttributes, ViOptions, ViState};
 
+use crate::alarm::Alarm;
 use crate::cq::Cq;
 use crate::domain::Domain;
 use crate::eq::{Eq, Identity, Subject};
@@ -120,6 +121,7 @@ impl Endpoint {
     pub fn connect(&self, to: Option<SocketAddrV4>, data: &[u8]) -> Result<()> {
         let to = to.or(self.info.destination).ok_or(Errno(FI_EINVAL))?;
         self.begin(Phase::Connecting, |link, eq, context| {
+            link.alarm.name_peer(*to.ip());
             Ok(link.vi.connect_port(to, data, None, &eq.raw, context)?)
         })
     }
@@ -127,6 +129,7 @@ impl Endpoint {
     pub fn accept(&self, data: &[u8]) -> Result<()> {
         let request = self.request.as_ref().ok_or(Errno(FI_EOPBADSTATE))?;
         self.begin(Phase::Accepting, |link, eq, context| {
+            link.alarm.name_peer(*request.raw.endpoints().peer.ip());
             Ok(request.raw.accept(&link.vi, data, &eq.raw, context)?)
         })?;
         self.domain.fabric.retire(request);
@@ -257,7 +260,11 @@ impl Enabled {
             remote_read: true,
             ..ViAttributes::default()
         };
+        // Only a layer is offered longer messages.
+        let is_layers = info.endpoint.max_msg_size > PIECE_BYTES;
+        let alarmed = bindings.cqs.iter().flatten().last().filter(|_| is_layers);
         let link = Arc::new(Link {
+            alarm: Alarm::new(alarmed.map(Arc::downgrade).unwrap_or_default()),
             sends: Ledger::new(domain, sends)?,
             vi: (domain.nic()).create_vi_with(&attributes, &options, send_cq, receive_cq)?,
             phase: Mutex::new(Phase::Idle),

@@ -190,8 +190,17 @@ impl Eq {
                 let (error, data) = (Errno(FI_ECONNREFUSED), data.into());
                 (Phase::Idle, Err(Failure { error, data }))
             }
-            raw::Event::Failed { error, .. } => (Phase::Idle, Err(Failure::plain(error.into()))),
-            raw::Event::Disconnected { .. } | raw::Event::Broken { .. } => {
+            raw::Event::Failed { error, .. } => {
+                let error = Errno::from(error);
+                if [FI_EHOSTUNREACH, FI_ENETUNREACH].contains(&error.0) {
+                    (link.alarm).raise(error, "cannot be made, as that host is out of reach");
+                }
+                (Phase::Idle, Err(Failure::plain(error)))
+            }
+            raw::Event::Disconnected { .. } => (Phase::Ended, Ok(Event::Shutdown)),
+            raw::Event::Broken { .. } => {
+                let what = "has broken: that host has died or is cut off, or a transfer has failed";
+                link.alarm.raise(Errno(FI_ECONNABORTED), what);
                 (Phase::Ended, Ok(Event::Shutdown))
             }
             _ => return None,

@@ -5,6 +5,7 @@
 //! object, or a part of one. An object keeps alive those that it needs, so they close in any order.
 
 mod abi;
+mod alarm;
 mod cq;
 mod domain;
 mod endpoint;

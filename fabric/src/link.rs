@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use vipl::Error;
 use vipl::raw::{Queue, Vi};
 
+use crate::alarm::Alarm;
 use crate::cq::Entry;
 use crate::error::Errno;
 use crate::ledger::Ledger;
@@ -30,6 +31,7 @@ pub struct Link {
     /// Its own, or those of its shared receive context.
     pub receives: Arc<Ledger>,
     pub is_pooled: bool,
+    pub alarm: Alarm,
 }
 
 impl Link {

@@ -26,6 +26,7 @@ pub mod simulator;
 pub mod tap;
 pub mod text;
 pub mod vfio;
+pub mod vlan;
 pub mod words;
 
 pub use agent::Agent;

@@ -7,9 +7,10 @@ use serde::Serialize;
 use std::ffi::OsString;
 use std::ops::Range;
 use std::path::PathBuf;
+use std::time::Duration;
 use viaduct_abi::registers::identity::CYCLE_NS;
 use viaduct_boards::{Board, U50};
-use viaduct_driver::agent::TrafficClass;
+use viaduct_driver::agent::{PEER_TIMEOUT, TrafficClass};
 
 /// The seed of a run that names none.
 pub(crate) const DEFAULT_SEED: u64 = 1;
@@ -33,6 +34,8 @@ pub struct Config {
     pub congestion: Congestion,
     /// That of every card.
     pub class: TrafficClass,
+    /// That of every agent, in simulated time.
+    pub peer_timeout: Option<Duration>,
     /// Each cage holds a loopback plug in place of a cable, so each card gets its own frames back.
     pub plug: bool,
     pub surroundings: Surroundings,
@@ -70,6 +73,7 @@ impl Default for Config {
             switch_buffer: None,
             congestion: Congestion::default(),
             class: TrafficClass::default(),
+            peer_timeout: Some(PEER_TIMEOUT),
             plug: false,
             surroundings: Surroundings::default(),
             faults: Faults::NONE,

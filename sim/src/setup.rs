@@ -31,6 +31,7 @@ impl Cluster {
             route: own.route,
             mtu: self.config().mtu,
             class: self.config().class,
+            peer_timeout: self.config().peer_timeout,
             hosts: hosts.collect(),
             seed: self.seed(),
         }

@@ -7,7 +7,7 @@ use viaduct_driver::agent::{Route, TrafficClass};
 
 use super::{Options, values};
 use crate::settings::{self, Entry, Kind, Mistake};
-use crate::simulation::values::{boolean, time_scale};
+use crate::simulation::values::{boolean, peer_timeout, time_scale};
 
 const KIND: Kind = Kind {
     name: "settings file",
@@ -15,7 +15,7 @@ const KIND: Kind = Kind {
     least: "for the defaults, write version = 1",
 };
 const KEYS: &str = "version, pci, address, gateway, mac, mtu, tap, fec, dscp, priority, ecn, \
-    obey-pause, group, socket, hosts, profiles and time-scale";
+    obey-pause, peer-timeout, group, socket, hosts, profiles and time-scale";
 
 pub fn read(path: &Path) -> Result<Options> {
     Ok(KIND.read(path, |entries| parse(entries, path))?)
@@ -36,6 +36,7 @@ fn parse(entries: &[Entry], file: &Path) -> Result<Options, Mistake> {
             "priority" => options.priority = Some(entry.parse(TrafficClass::parse_priority)?),
             "ecn" => options.ecn = Some(entry.parse(boolean)?),
             "obey-pause" => options.obey_pause = Some(entry.parse(boolean)?),
+            "peer-timeout" => options.peer_timeout = Some(entry.parse(peer_timeout)?),
             "group" => options.group = Some(entry.parse(values::group)?),
             "socket" => options.socket = Some(entry.parse(path)?),
             "hosts" => options.hosts = Some(entry.parse(path)?),

@@ -12,7 +12,7 @@ use viaduct_driver::tap::TapName;
 use viaduct_driver::vfio::{self, Fec, Host, PciAddress};
 
 use super::{file, values};
-use crate::simulation::values::{ETHERNET_MTU, boolean, time_scale};
+use crate::simulation::values::{ETHERNET_MTU, PeerTimeout, boolean, peer_timeout, time_scale};
 
 const STATE_FOLDER: &str = "/var/lib/viaduct";
 
@@ -53,6 +53,9 @@ pub struct Options {
     #[arg(long, value_name = "BOOL", value_parser = boolean)]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub(super) obey_pause: Option<bool>,
+    /// Break the connections to a host that is silent for this long, or `off` [default: 10]
+    #[arg(long, value_name = "SECONDS", value_parser = peer_timeout, allow_negative_numbers = true)]
+    pub(super) peer_timeout: Option<PeerTimeout>,
     /// Serve this group's members, as well as root and the agent's own user
     #[arg(long, value_parser = values::group)]
     pub(super) group: Option<Group>,
@@ -123,6 +126,11 @@ impl Options {
                     flags.ecn.or(file.ecn),
                     flags.obey_pause.or(file.obey_pause),
                 ),
+                peer_timeout: flags
+                    .peer_timeout
+                    .or(file.peer_timeout)
+                    .unwrap_or_default()
+                    .0,
                 hosts: hosts.unwrap_or_default().0,
                 // Each start draws its own.
                 seed: 0,

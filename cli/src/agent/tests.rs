@@ -131,6 +131,19 @@ fn the_priority_follows_the_dscp_unless_it_is_given() {
 }
 
 #[test]
+fn the_peer_timeout_can_be_changed_or_turned_off() {
+    let milliseconds = |line: &str, file: &str| {
+        let file = format!("version = 1\n{file}");
+        let settings = Machine::new().settings(&format!("{LEAST} {line}"), Some(file.as_bytes()));
+        (settings.unwrap().config.peer_timeout).map(|time| time.as_millis())
+    };
+    assert_eq!(milliseconds("", ""), Some(10_000));
+    assert_eq!(milliseconds("", "peer-timeout = 2.5"), Some(2500));
+    assert_eq!(milliseconds("--peer-timeout OFF", "peer-timeout = 3"), None);
+    assert_eq!(milliseconds("", "peer-timeout = 0"), None);
+}
+
+#[test]
 fn the_sample_reads_as_it_is_and_with_every_key_in_force() {
     let machine = Machine::new();
     machine.settings(LEAST, Some(SAMPLE.as_bytes())).unwrap();
@@ -189,6 +202,8 @@ fn a_mistake_is_named_with_its_mend_and_in_a_file_with_its_line() {
         ("dscp", "104", "four times its DSCP"),
         ("dscp", "-1", "0 to 63"),
         ("priority", "8", "0 to 7"),
+        ("peer-timeout", "0.001", "0.01 to 86400 seconds"),
+        ("peer-timeout", "nan", "or `off`"),
         ("group", "no-such-group", "groupadd"),
         ("time-scale", "0", "from 0.001"),
     ] {

@@ -44,9 +44,11 @@ const SETTINGS: [(&str, &str); 14] = [
 ];
 
 /// These are the user's to change.
-const DEFAULTS: [(&str, &str); 1] = [
+const DEFAULTS: [(&str, &str); 2] = [
     // A rank that waits leaves its core to the simulator.
     ("OMPI_MCA_mpi_yield_when_idle", "1"),
+    // Open MPI cannot take the error that tells of a lost peer, so the provider ends the rank.
+    ("FI_VIADUCT_EXIT_ON_FAILURE", "1"),
 ];
 
 /// Open MPI refuses these beside the settings, even if they are empty. So only the environment is rid

@@ -19,7 +19,7 @@ const KIND: Kind = Kind {
 };
 const KEYS: &str = "version, board, seed, mtu, hostile, split-completions, loss, corrupt, \
     duplicate, reorder, switch-buffer, switch-mark, switch-pause, switch-priority, dscp, priority, \
-    ecn, obey-pause, plug, shared, pcap, trace, trace-window, log, time-scale, \
+    ecn, obey-pause, peer-timeout, plug, shared, pcap, trace, trace-window, log, time-scale, \
     outside, outside-wait, nodes, [[node]] and [[card]]";
 const MAX_NODES: usize = 254;
 
@@ -55,6 +55,7 @@ fn parse(entries: &[Entry], file: &Path) -> Result<Options, Mistake> {
             "priority" => options.priority = Some(entry.parse(TrafficClass::parse_priority)?),
             "ecn" => options.ecn = Some(entry.parse(values::boolean)?),
             "obey-pause" => options.obey_pause = Some(entry.parse(values::boolean)?),
+            "peer-timeout" => options.peer_timeout = Some(entry.parse(values::peer_timeout)?),
             "plug" => options.plug = Some(entry.parse(values::boolean)?),
             "shared" => options.shared = Some(entry.parse(values::boolean)?),
             "pcap" => options.pcap = Some(entry.parse(path)?),

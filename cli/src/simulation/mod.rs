@@ -82,6 +82,9 @@ pub struct Options {
     #[arg(long, value_name = "BOOL", value_parser = values::boolean)]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     obey_pause: Option<bool>,
+    /// Break the connections to a node that is silent for this much simulated time, or `off` [default: 10]
+    #[arg(long, value_name = "SECONDS", value_parser = values::peer_timeout, allow_negative_numbers = true)]
+    peer_timeout: Option<values::PeerTimeout>,
     /// Put a loopback plug in each cage in place of a cable, so that each card gets its own frames back
     #[arg(long, value_name = "BOOL", value_parser = values::boolean)]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
@@ -145,6 +148,7 @@ impl Options {
             priority: flags.priority.or(file.priority),
             ecn: flags.ecn.or(file.ecn),
             obey_pause: flags.obey_pause.or(file.obey_pause),
+            peer_timeout: flags.peer_timeout.or(file.peer_timeout),
             plug: flags.plug.or(file.plug),
             shared: flags.shared.or(file.shared),
             pcap: flags.pcap.or(file.pcap),
@@ -235,6 +239,7 @@ impl Options {
                 priority: self.switch_priority,
             },
             class: TrafficClass::new(self.dscp, self.priority, self.ecn, self.obey_pause),
+            peer_timeout: self.peer_timeout.unwrap_or_default().0,
             plug: self.plug.unwrap_or(false),
             faults: Faults {
                 loss: self.loss.unwrap_or(0.0),

@@ -38,6 +38,7 @@ fn version_1(folder: &Path) -> Options {
         priority: None,
         ecn: None,
         obey_pause: None,
+        peer_timeout: None,
         plug: None,
         shared: None,
         cards: Vec::new(),
@@ -275,6 +276,7 @@ fn a_mistake_is_named_with_its_line() {
         ("[[node]]\nmac = '02:00'", 2, "six bytes"),
         ("\noutside = 'eth0'", 2, "give tap:NAME, unix:PATH"),
         ("\noutside = ['tap:a', 'tap:a']", 2, "a name of its own"),
+        ("\npeer-timeout = -1", 2, "0.01 to 86400 seconds"),
         ("\noutside-wait = 'soon'", 2, "0 to 3600 seconds"),
         ("[[node]]\naddress = '10.0.0.0/8'", 2, "subnet's first"),
         ("[[node]]\ngateway = '10.0.0.9'", 2, "a prefix length"),
@@ -326,6 +328,18 @@ fn a_switch_that_marks_or_pauses_joins_two_nodes_too() {
         let message = config(text).unwrap_err().to_string();
         assert!(message.contains("add --switch-pause"), "{message}");
     }
+}
+
+#[test]
+fn the_peer_timeout_is_ten_seconds_unless_the_file_gives_another() {
+    let folder = tempfile::tempdir().unwrap();
+    let milliseconds = |file: &str| {
+        let config = read(folder.path(), file).unwrap().checked(2).unwrap();
+        config.peer_timeout.map(|time| time.as_millis())
+    };
+    assert_eq!(milliseconds(VERSION_1), Some(10_000));
+    assert_eq!(milliseconds("peer-timeout = 0.25"), Some(250));
+    assert_eq!(milliseconds("peer-timeout = 'off'"), None);
 }
 
 #[test]

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use viaduct_driver::addresses::host;
 pub use viaduct_driver::addresses::mac;
+use viaduct_driver::agent::PEER_TIMEOUT;
 pub use viaduct_driver::settings::{Parsed, boolean};
 use viaduct_sim::parse_window;
 
@@ -27,6 +28,29 @@ pub fn wait(text: &str) -> Parsed<Duration> {
     let seconds = text.parse().ok().filter(|it| (0.0..=3600.0).contains(it));
     let wait = seconds.map(f64::abs).map(Duration::from_secs_f64);
     wait.ok_or("give 0 to 3600 seconds, such as 0.3")
+}
+
+/// How long a peer's host may be silent, unless none is probed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct PeerTimeout(pub Option<Duration>);
+
+impl Default for PeerTimeout {
+    fn default() -> Self {
+        Self(Some(PEER_TIMEOUT))
+    }
+}
+
+pub fn peer_timeout(text: &str) -> Parsed<PeerTimeout> {
+    let text = text.trim().to_ascii_lowercase();
+    if ["off", "false", "0"].contains(&text.as_str()) {
+        return Ok(PeerTimeout(None));
+    }
+    let seconds = text
+        .parse()
+        .ok()
+        .filter(|it| (0.01..=86_400.0).contains(it));
+    let seconds = seconds.ok_or("give 0.01 to 86400 seconds, such as 10, or `off`")?;
+    Ok(PeerTimeout(Some(Duration::from_secs_f64(seconds))))
 }
 
 pub fn nodes(text: &str) -> Parsed<usize> {

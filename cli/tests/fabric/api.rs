@@ -51,6 +51,12 @@ impl Rig {
         Job::start(command(&self.scratch, "", &self.program).args(&self.nics))
     }
 
+    fn kill_node_1(&self, program: &mut Job) {
+        assert_eq!(program.line(), "connected");
+        let mut viaduct = command(&self.scratch, &self.nics[1], VIADUCT);
+        Job::start(viaduct.args(["link", "pcie", "down"])).succeeds();
+    }
+
     /// The program prints the least that node 0 must have sent.
     fn passes(&self) {
         let payload: u64 = self.start().succeeds().trim().parse().unwrap();
@@ -96,19 +102,20 @@ fn faults_and_a_dead_peer_give_errors_and_a_shutdown() {
     Rig::new("faults.c").passes();
 }
 
-/// A simulator holds time still for 20 ms at each of the retries' 1,300 timer ticks, unless it has
-/// an outside port. Nothing connects to this one.
 #[test]
 fn a_send_to_a_silent_node_fails_and_ends_the_connection() {
-    let rig = Rig::with_options(
-        "silence.c",
-        &["--outside", "unix-listen:port", "--outside-wait", "0"],
-    );
+    let rig = Rig::with_options("silence.c", &["--peer-timeout", "off"]);
     let mut program = rig.start();
-    assert_eq!(program.line(), "connected");
-    Job::start(command(&rig.scratch, &rig.nics[1], VIADUCT).args(["link", "pcie", "down"]))
-        .succeeds();
+    rig.kill_node_1(&mut program);
     program.type_in("\n");
+    program.succeeds();
+}
+
+#[test]
+fn a_program_that_only_receives_hears_of_a_dead_node_with_or_without_rxm() {
+    let rig = Rig::with_options("receiving.c", &["--peer-timeout", "0.2"]);
+    let mut program = rig.start();
+    rig.kill_node_1(&mut program);
     program.succeeds();
 }
 

@@ -127,6 +127,23 @@ fn either_end_can_be_killed_in_mid_transfer() {
 }
 
 #[test]
+fn every_kind_of_call_that_is_blocked_returns_when_the_simulator_dies() {
+    let scratch = Scratch::new();
+    scratch.build("cli/tests/launch/blocked.c");
+    let (sim, [nic]) = scratch.sim();
+    let mut job = scratch.attach(&nic, "blocked", &[]);
+    assert_eq!(job.line(), "ready");
+    sim.signal(Signal::STOP);
+    let status = format!("/proc/{}/status", sim.id().as_raw_nonzero());
+    eventually(|| fs::read_to_string(&status).unwrap().contains("T (stopped)"));
+    job.type_in("\n");
+    assert_eq!(job.line(), "blocked");
+    sim.signal(Signal::KILL);
+    let ended = job.end();
+    assert_eq!((ended.code, &*ended.output), (Some(0), ""), "{ended:?}");
+}
+
+#[test]
 fn blocked_calls_fail_when_the_simulator_dies() {
     let scratch = Scratch::new();
     scratch.build(PROBE);

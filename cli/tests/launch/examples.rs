@@ -3,8 +3,9 @@
 use std::fs;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixDatagram;
+use std::path::Path;
 
-use crate::scratch::Scratch;
+use crate::scratch::{Job, Scratch, VIADUCT};
 
 /// `filecopy` writes this much in one message.
 const PIECE: usize = 256 << 10;
@@ -106,6 +107,29 @@ fn the_server_echoes_on_more_connections_than_it_has_buffers() {
 }
 
 #[test]
+fn a_client_that_only_waits_fails_over_to_its_standby() {
+    let scratch = Scratch::new();
+    scratch.build("examples/failover.c");
+    let mut run = scratch.command(VIADUCT);
+    run.env("PATH", Path::new(VIADUCT).parent().unwrap());
+    run.args(["run", "-n", "3", "--peer-timeout", "0.2", "./failover"]);
+    let output = Job::start(&mut run).succeeds();
+    // The handler speaks only if a program is slow to act on a loss.
+    let lines = output.lines().filter(|line| !line.ends_with("is lost."));
+    let expected = [
+        "node1 says that 1 squared is 1.",
+        "node1 says that 2 squared is 4.",
+        "node1 says that 3 squared is 9.",
+        "node1 has failed; going on with node2.",
+        "node2 says that 4 squared is 16.",
+        "node2 says that 5 squared is 25.",
+        "node2 says that 6 squared is 36.",
+    ];
+    assert_eq!(Vec::from_iter(lines), expected);
+    scratch.assert_clean();
+}
+
+#[test]
 fn a_requester_tries_again_until_its_peer_listens() {
     let scratch = Scratch::new();
     scratch.build("examples/filecopy.c");
@@ -145,7 +169,7 @@ fn the_examples_say_what_is_wrong_and_spoil_no_file() {
 #[test]
 fn an_example_writes_its_complaint_in_one_piece_so_that_those_of_two_copies_do_not_mix() {
     let scratch = Scratch::new();
-    for name in ["alltoall", "filecopy", "pingpong", "server"] {
+    for name in ["alltoall", "failover", "filecopy", "pingpong", "server"] {
         scratch.build(&format!("examples/{name}.c"));
         // Each write is a datagram.
         let (reader, writer) = UnixDatagram::pair().unwrap();

@@ -156,6 +156,32 @@ fn a_rank_that_dies_ends_the_job() {
 }
 
 #[test]
+fn a_rank_that_lives_but_is_cut_off_ends_the_job_and_says_why() {
+    let scratch = Scratch::new();
+    build(&scratch, "cli/tests/launch/mpi_end.c");
+    let start = |script: &str| {
+        let options = ["mpirun", "--time-scale", "10", "--peer-timeout", "0.2"];
+        scratch.viaduct(&[&options[..], &["sh", "-c", script, VIADUCT]].concat())
+    };
+    let assert_ends = |job: Job, reason: &str| {
+        let ended = job.end();
+        assert_eq!(ended.code, Some(1), "{ended:?}");
+        assert!(ended.errors.contains(reason), "{ended:?}");
+        scratch.assert_clean();
+    };
+    let before_any_message = r#""$0" link ethernet down && exec ./mpi_end"#;
+    assert_ends(start(before_any_message), "that host is out of reach");
+
+    // Rank 0 makes no call, and rank 1 only receives.
+    let mut job = start(r#"ln -s "$VIADUCT_NIC" nic$VIADUCT_RANK && exec ./mpi_end"#);
+    assert_eq!(job.line(), "ready");
+    let mut link = scratch.command(VIADUCT);
+    link.env("VIADUCT_NIC", "nic0");
+    Job::start(link.args(["link", "pcie", "down"])).succeeds();
+    assert_ends(job, "viaduct: the connection with 10.0.0.1 has broken");
+}
+
+#[test]
 fn a_job_that_is_interrupted_or_killed_leaves_nothing_behind() {
     let scratch = Scratch::new();
     build(&scratch, "cli/tests/launch/mpi_end.c");

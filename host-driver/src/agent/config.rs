@@ -2,10 +2,14 @@
 
 use std::io;
 use std::net::Ipv4Addr;
+use std::time::Duration;
 
 use viaduct_abi::registers::identity;
 
 use super::TrafficClass;
+
+/// The default of [`Config::peer_timeout`].
+pub const PEER_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The settings of one card.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,6 +24,9 @@ pub struct Config {
     pub mtu: u32,
     /// An adapter has that of function 0, whatever this says.
     pub class: TrafficClass,
+    /// How long a peer's host may be silent before its connections break. With `None` no host is
+    /// probed.
+    pub peer_timeout: Option<Duration>,
     /// The hosts that the name service knows.
     pub hosts: Vec<(String, Ipv4Addr)>,
     /// Fixes starting PSNs and communication IDs. Cards may share a seed.

@@ -15,14 +15,13 @@ use super::port::{self, FRAME_BYTES};
 use super::wire::Frame;
 use crate::Device;
 use crate::addresses::{GROUP_BIT, check_host};
+use crate::vlan::untagged;
 
 const PROTOCOL_ICMP: u8 = 1;
 /// The type and the code.
 const ECHO_REQUEST: [u8; 2] = [8, 0];
 const ECHO_REPLY: [u8; 2] = [0, 0];
 const ECHO_HEADER_BYTES: usize = 8;
-/// 802.1Q and 802.1ad.
-const TYPES_OF_TAGS: [u16; 2] = [ethernet::TYPE_VLAN, 0x88A8];
 
 /// The frames for the host, if it takes any.
 pub(super) type Kept = Option<VecDeque<Vec<u8>>>;
@@ -86,11 +85,7 @@ fn may_send(frame: &[u8], is_adapter: bool) -> bool {
 /// Whether a frame has, or begins, an IPv4 datagram for RoCE's port, behind any tags and options.
 fn is_roce(frame: &[u8]) -> bool {
     let port = || {
-        let (Ethernet { mut ether_type, .. }, mut packet) = Ethernet::split(frame)?;
-        while TYPES_OF_TAGS.contains(&ether_type) {
-            let (&[_, _, high, low], rest) = packet.split_first_chunk::<4>()?;
-            (ether_type, packet) = (u16::from_be_bytes([high, low]), rest);
-        }
+        let (Ethernet { ether_type, .. }, packet) = untagged(frame)?;
         let (ip, _) = Ipv4::split(packet)?;
         let (udp, _) = Udp::split(packet.get(usize::from(ip.header_words) * 4..)?)?;
         let is_udp = ether_type == ethernet::TYPE_IPV4 && ip.protocol == ipv4::PROTOCOL_UDP;

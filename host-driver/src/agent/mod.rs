@@ -57,7 +57,7 @@ use space::Space;
 
 pub use crate::protocol::Usage;
 pub use class::TrafficClass;
-pub use config::{Config, Route, StartError};
+pub use config::{Config, PEER_TIMEOUT, Route, StartError};
 pub use manager::ManageError;
 pub use probe::Probe;
 
@@ -68,8 +68,9 @@ pub use probe::Probe;
 ///   as clients come, speak and go;
 /// - [`poll`](Self::poll) when page 0 interrupts or the device's time reaches
 ///   [`deadline`](Self::deadline). The agent arms that interrupt itself, and spare polls are harmless;
+/// - `poll` and then [`probe_peers`](Self::probe_peers) when it reaches [`next_probe`](Self::next_probe);
 /// - after any of these, [`take_message`](Self::take_message) until it gives `None`, and then
-///   `deadline` anew.
+///   `deadline` and `next_probe` anew.
 ///
 /// The card must be stopped or reset before its agent is dropped.
 pub struct Agent<D: Device> {

@@ -135,7 +135,7 @@ impl<D: Device> Agent<D> {
             pools,
             tags,
             clients: BTreeMap::new(),
-            connections: Connections::new(own, config.route, random),
+            connections: Connections::new(own, config.route, config.peer_timeout, random),
             outbox: VecDeque::new(),
         };
         agent.arm();

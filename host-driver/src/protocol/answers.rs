@@ -43,8 +43,10 @@ pub enum Cause {
     Denied(Denial),
     /// The card reported one of [`viaduct_abi::queues::fault`].
     Fault(u8),
-    /// The Ethernet link went down, and the peer's host has not answered since.
+    /// The peer's host has not answered for the peer time-out, or since the Ethernet link went down.
     Unreachable,
+    /// The peer's host answers, but no longer has its end of the connection.
+    Forgotten,
 }
 
 /// What a VI refused its peer, with the value that this has on the wire.

@@ -116,9 +116,13 @@ impl<F: Function> Server<F> {
                 self.wind_down()?;
                 return Err(Problem::Recalled(self.agent.device().address()));
             }
-            if interrupted || rings.is_some_and(|rings| rings <= Instant::now()) {
+            let has_rung = rings.is_some_and(|rings| rings <= Instant::now());
+            if interrupted || has_rung {
                 self.agent.device().take_interrupt(AGENT_PAGE);
                 self.agent.poll();
+            }
+            if has_rung {
+                self.agent.probe_peers();
             }
             self.hear(speakers);
             // What the agent made of a card that has gone is not passed on.
@@ -137,7 +141,8 @@ impl<F: Function> Server<F> {
 
     /// When the agent's next timer is likely to be due.
     fn alarm(&mut self) -> Option<Instant> {
-        let deadline = self.agent.deadline();
+        let timers = [self.agent.deadline(), self.agent.next_probe()];
+        let deadline = timers.into_iter().flatten().min();
         self.alarm.set(deadline, self.agent.device().clock())
     }
 
@@ -200,6 +205,7 @@ impl<F: Function> Server<F> {
             let sleep = until.saturating_duration_since(Instant::now());
             self.agent.device().wait_for_interrupt(AGENT_PAGE, sleep);
             self.agent.poll();
+            self.agent.probe_peers();
             self.agent.device().check()?;
         }
         Ok(())

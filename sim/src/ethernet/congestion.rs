@@ -4,6 +4,7 @@ use crate::config::refuse;
 use crate::{Error, Frame};
 use serde::Serialize;
 use viaduct_abi::wire::{Ethernet, Ipv4, ethernet, ipv4};
+use viaduct_driver::vlan::untagged;
 
 /// The source of the switch's pause frames.
 const SWITCH_MAC: u64 = 0x02FF_FFFF_FFFF;
@@ -78,11 +79,10 @@ impl Congestion {
 
 /// A frame's IPv4 header, if it has one without options, and where that starts.
 fn ip_header(frame: &[u8]) -> Option<(usize, Ipv4)> {
-    let is_tagged = Ethernet::split(frame)?.0.ether_type == ethernet::TYPE_VLAN;
-    let start = Ethernet::BYTES + usize::from(is_tagged) * ethernet::TAG_BYTES as usize;
-    let (ip, _) = Ipv4::split(frame.get(start..)?)?;
-    let is_ip = frame[start - 2..start] == ethernet::TYPE_IPV4.to_be_bytes();
-    (is_ip && ip.header_words == ipv4::HEADER_WORDS).then_some((start, ip))
+    let (link, packet) = untagged(frame)?;
+    let (ip, _) = Ipv4::split(packet)?;
+    let is_plain = link.ether_type == ethernet::TYPE_IPV4 && ip.header_words == ipv4::HEADER_WORDS;
+    is_plain.then_some((frame.len() - packet.len(), ip))
 }
 
 /// The frame with a mark of congestion, if it is ECN-capable.

@@ -6,7 +6,6 @@ mod process;
 mod rest;
 mod write_buffer;
 
-pub(crate) use rest::HOLD;
 pub(crate) use write_buffer::WriteBuffer;
 
 use crate::outside::Border;
@@ -15,7 +14,7 @@ use crate::world::{NEVER_NS, World};
 use crate::{Cluster, Config, Error, Frame, NetworkCounters, NodeAddress, OutsideCounters};
 use cables::Cables;
 use process::Process;
-use rest::Rest;
+use rest::{Rest, Solitude};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use std::io;
@@ -46,6 +45,7 @@ pub struct FreeRunning {
     delivered_ns: u64,
     /// Set while the cluster is idle.
     rest: Option<Rest>,
+    solitude: Solitude,
 }
 
 impl FreeRunning {
@@ -89,6 +89,7 @@ impl FreeRunning {
             border,
             delivered_ns: 0,
             rest: None,
+            solitude: Solitude::default(),
         })
     }
 
@@ -145,13 +146,16 @@ impl FreeRunning {
         if watched.contains(&true) {
             return Ok(true);
         } else if ready.contains(&true) {
-            self.border.stir();
+            self.solitude.end();
         }
         // Time catches up first, so that what woke the cluster happens at the present.
         self.advance(due_ns)?;
 
         if self.border.serve(outside, &mut self.world) {
             self.rest = None;
+        }
+        if self.border.take_news() {
+            self.solitude.end();
         }
         let (guests, ready) = ready.split_at(self.slots.len());
         for (slot, ready) in self.slots.iter_mut().zip(guests) {
@@ -202,7 +206,7 @@ impl FreeRunning {
 
     /// Notes whether the cluster is idle, and returns when it next has something to do.
     fn plan(&mut self) -> u64 {
-        let agents_ns = self.world.deadline_ns();
+        let agents_ns = self.world.deadline_ns().min(self.world.next_probe_ns());
         let cluster = self.world.cluster();
         let card_ns = cluster.next_event_ns().unwrap_or(NEVER_NS);
         let due_ns = card_ns.min(agents_ns);
@@ -215,9 +219,9 @@ impl FreeRunning {
                 true => 1.0,
                 false => self.time_scale,
             };
-            let wall = Instant::now();
-            let thaw = self.border.thaw(wall, due_ns, agents_ns - now_ns);
-            self.rest = Some(Rest::new(now_ns, wall, slowdown).until(thaw));
+            let (wall, hold) = (Instant::now(), self.solitude.next_hold());
+            let thaw = self.border.thaw(wall, hold, due_ns, agents_ns - now_ns);
+            self.rest = Some(Rest::new(now_ns, thaw, slowdown));
         }
         due_ns
     }

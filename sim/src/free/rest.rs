@@ -5,7 +5,29 @@
 use crate::world::{NEVER_NS, nanoseconds};
 use std::time::{Duration, Instant};
 
-pub(crate) const HOLD: Duration = Duration::from_millis(20);
+const HOLD: Duration = Duration::from_millis(20);
+/// An ACK time-out wakes its card thousands of times. After so many spells of idleness with no
+/// word from anyone, no prompt reaction is to come, and time is held for none.
+const LONELY_SPELLS: u32 = 16;
+
+/// Counts the spells of idleness since a program or a peer last spoke.
+#[derive(Default)]
+pub(super) struct Solitude(u32);
+
+impl Solitude {
+    pub fn end(&mut self) {
+        self.0 = 0;
+    }
+
+    /// How long time stands still in the spell that now begins.
+    pub fn next_hold(&mut self) -> Duration {
+        self.0 = self.0.saturating_add(1);
+        match self.0 > LONELY_SPELLS {
+            true => Duration::ZERO,
+            false => HOLD,
+        }
+    }
+}
 
 /// One spell of idleness.
 pub(super) struct Rest {
@@ -17,18 +39,12 @@ pub(super) struct Rest {
 }
 
 impl Rest {
-    pub fn new(start_ns: u64, wall: Instant, slowdown: f64) -> Self {
+    pub fn new(start_ns: u64, thaw: Instant, slowdown: f64) -> Self {
         Self {
             start_ns,
-            thaw: wall + HOLD,
+            thaw,
             slowdown,
         }
-    }
-
-    /// The same, but time passes again at `thaw`, if that is given.
-    pub fn until(self, thaw: Option<Instant>) -> Self {
-        let thaw = thaw.unwrap_or(self.thaw);
-        Self { thaw, ..self }
     }
 
     /// The simulated time at `wall`.
@@ -53,7 +69,7 @@ mod tests {
     fn time_holds_for_twenty_milliseconds_and_then_follows_the_wall() {
         let start = Instant::now();
         let after = |milliseconds| start + Duration::from_millis(milliseconds);
-        let rest = Rest::new(5000, start, 1.0);
+        let rest = Rest::new(5000, start + HOLD, 1.0);
         assert_eq!(rest.time_ns(after(19)), 5000);
         assert_eq!(rest.time_ns(after(23)), 3_005_000);
 
@@ -62,9 +78,18 @@ mod tests {
         assert_eq!(wait(70_000, after(21)), Some(0));
         assert_eq!(wait(NEVER_NS, after(5)), None);
 
-        let slow = Rest::new(5000, start, 10.0);
+        let slow = Rest::new(5000, start + HOLD, 10.0);
         assert_eq!(slow.time_ns(after(23)), 305_000);
         let wait = slow.wait_for(70_000, after(5));
         assert_eq!(wait, Some(Duration::from_micros(15_650)));
+    }
+
+    #[test]
+    fn the_hold_ends_once_only_timers_wake_the_cluster() {
+        let mut solitude = Solitude::default();
+        let holds = (0..18).map(|_| solitude.next_hold().as_millis());
+        assert_eq!(Vec::from_iter(holds)[14..], [20, 20, 0, 0]);
+        solitude.end();
+        assert_eq!(solitude.next_hold(), HOLD);
     }
 }

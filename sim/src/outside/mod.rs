@@ -18,7 +18,7 @@ use crate::{Cluster, Config, Error, NodeAddress};
 use pace::Pace;
 use port::Port;
 use rustix::event::{PollFd, PollFlags};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use viaduct_driver::tap::Interface;
 
 /// The frames of all outside ports.
@@ -98,14 +98,17 @@ impl Border {
         self.ports.iter().any(|port| port.link.is_behind())
     }
 
-    /// Notes that a program has spoken.
-    pub fn stir(&mut self) {
-        self.pace.stir();
+    /// As [`Pace::take_news`].
+    pub fn take_news(&mut self) -> bool {
+        self.pace.take_news()
     }
 
-    /// As [`Pace::thaw`], if there are ports.
-    pub fn thaw(&mut self, wall: Instant, due_ns: u64, agents_ns: u64) -> Option<Instant> {
-        (self.has_ports()).then(|| self.pace.thaw(wall, due_ns, agents_ns))
+    /// As [`Pace::thaw`]. With no ports, only the hold counts.
+    pub fn thaw(&mut self, wall: Instant, hold: Duration, due_ns: u64, agents_ns: u64) -> Instant {
+        match self.has_ports() {
+            true => self.pace.thaw(wall, hold, due_ns, agents_ns),
+            false => wall + hold,
+        }
     }
 
     /// Passes frames on, and says whether a port had any. `ready` follows the interests.

@@ -2,17 +2,14 @@
 //!
 //! Such a peer takes milliseconds of wall-clock time to answer, where a card expects microseconds.
 
-use crate::free::HOLD;
 use std::time::{Duration, Instant};
-use viaduct_abi::wire::{Aeth, Bth, Ethernet, Ipv4, Udp, ethernet, ipv4, opcode, roce, syndrome};
+use viaduct_abi::wire::{Aeth, Bth, Ipv4, Udp, ethernet, ipv4, opcode, roce, syndrome};
+use viaduct_driver::vlan::untagged;
 
 /// An agent's deadline that is nearer than this is a pause in its own work, and no time-out.
 const PAUSE_NS: u64 = 16_000;
 /// A card says when its timer is due only to within a few cycles.
 const JITTER_NS: u64 = 1000;
-/// A long ACK time-out wakes its card thousands of times. After so many spells of idleness with no
-/// word from anyone, no prompt reaction is to come, and time is held for none.
-const LONELY_SPELLS: u32 = 16;
 
 pub(super) struct Pace {
     wait: Duration,
@@ -20,7 +17,8 @@ pub(super) struct Pace {
     crossed: Option<Instant>,
     /// The next timer, and since when it has been that.
     timer: Option<(u64, Instant)>,
-    lonely_spells: u32,
+    /// Whether a frame that holds time has crossed since this was last asked.
+    has_news: bool,
 }
 
 impl Pace {
@@ -29,28 +27,22 @@ impl Pace {
             wait,
             crossed: None,
             timer: None,
-            lonely_spells: 0,
+            has_news: false,
         }
     }
 
-    /// Notes that a program has spoken.
-    pub fn stir(&mut self) {
-        self.lonely_spells = 0;
+    /// Whether a peer has spoken or been spoken to, since the last call.
+    pub fn take_news(&mut self) -> bool {
+        std::mem::take(&mut self.has_news)
     }
 
     /// Notes a frame that crosses an outside port. Ordinary traffic must not hold time, as a busy
     /// network would then stop it for good.
     pub fn note(&mut self, frame: &[u8], is_outbound: bool, wall: Instant) {
-        let Some((link, packet)) = Ethernet::split(frame) else {
+        let Some((link, packet)) = untagged(frame) else {
             return;
         };
-        let (ether_type, packet) = match (link.ether_type, packet) {
-            (ethernet::TYPE_VLAN, [_, _, high, low, rest @ ..]) => {
-                (u16::from_be_bytes([*high, *low]), rest)
-            }
-            untagged => untagged,
-        };
-        match (ether_type, is_not_ready(packet)) {
+        match (link.ether_type, is_not_ready(packet)) {
             (ethernet::TYPE_ARP, _) if is_outbound && link.destination == ethernet::BROADCAST => {
                 self.crossed = Some(wall);
             }
@@ -59,20 +51,15 @@ impl Pace {
             (ethernet::TYPE_IPV4, Some(_)) => self.crossed = Some(wall),
             _ => return,
         }
-        self.stir();
+        self.has_news = true;
     }
 
-    /// When time goes on in a spell of idleness that starts at `wall`. The first of all timers is
-    /// due at `due_ns`, and the agents' first in `agents_ns`.
-    pub fn thaw(&mut self, wall: Instant, due_ns: u64, agents_ns: u64) -> Instant {
+    /// When time goes on in a spell of idleness that starts at `wall`, and has `hold` for the
+    /// programs' sake. The first of all timers is due at `due_ns`, and the agents' first in `agents_ns`.
+    pub fn thaw(&mut self, wall: Instant, hold: Duration, due_ns: u64, agents_ns: u64) -> Instant {
         if agents_ns < PAUSE_NS {
             return wall;
         }
-        self.lonely_spells = self.lonely_spells.saturating_add(1);
-        let hold = match self.lonely_spells > LONELY_SPELLS {
-            true => Duration::ZERO,
-            false => HOLD,
-        };
         // Steady traffic must not put a timer off for ever.
         let same = self.timer.filter(|it| it.0.abs_diff(due_ns) < JITTER_NS);
         let (_, since) = *self.timer.insert(same.unwrap_or((due_ns, wall)));
@@ -96,6 +83,7 @@ mod tests {
     use super::*;
 
     const FAR_NS: u64 = u64::MAX;
+    const HOLD: Duration = Duration::from_millis(20);
 
     fn frame(port: u16, opcode: u8, syndrome: u8) -> Vec<u8> {
         let mut frame = vec![0; 62];
@@ -111,27 +99,25 @@ mod tests {
         let at = |milliseconds| start + Duration::from_millis(milliseconds);
         let mut pace = Pace::new(Duration::from_millis(300));
         pace.note(&frame(53, 4, 0), true, at(0));
-        assert_eq!(pace.thaw(at(1), 70_000, FAR_NS), at(21));
+        assert_eq!(pace.thaw(at(1), HOLD, 70_000, FAR_NS), at(21));
 
         pace.note(&frame(4791, 4, 0), true, at(100));
-        assert_eq!(pace.thaw(at(101), 140_000, FAR_NS), at(400));
-        assert_eq!(pace.thaw(at(102), 99_000, 8000), at(102));
+        assert_eq!(pace.thaw(at(101), HOLD, 140_000, FAR_NS), at(400));
+        assert_eq!(pace.thaw(at(102), HOLD, 99_000, 8000), at(102));
         pace.note(&frame(4791, 4, 0), false, at(350));
-        assert_eq!(pace.thaw(at(351), 140_004, FAR_NS), at(401));
-        assert_eq!(pace.thaw(at(402), 210_000, FAR_NS), at(650));
+        assert_eq!(pace.thaw(at(351), HOLD, 140_004, FAR_NS), at(401));
+        assert_eq!(pace.thaw(at(402), HOLD, 210_000, FAR_NS), at(650));
 
         pace.note(&frame(4791, 0x11, 0x21), false, at(500));
-        assert_eq!(pace.thaw(at(501), 220_000, FAR_NS), at(521));
+        assert_eq!(pace.thaw(at(501), HOLD, 220_000, FAR_NS), at(521));
     }
 
     #[test]
-    fn the_hold_ends_once_only_timers_and_ordinary_frames_wake_the_cluster() {
+    fn only_roce_is_news() {
         let (mut pace, wall) = (Pace::new(Duration::ZERO), Instant::now());
-        let holds = (0..18).map(|_| (pace.thaw(wall, 0, FAR_NS) - wall).as_millis());
-        assert_eq!(Vec::from_iter(holds)[14..], [20, 20, 0, 0]);
         pace.note(&frame(53, 4, 0), false, wall);
-        assert_eq!(pace.thaw(wall, 0, FAR_NS), wall);
-        pace.stir();
-        assert_eq!(pace.thaw(wall, 0, FAR_NS), wall + HOLD);
+        assert!(!pace.take_news());
+        pace.note(&frame(4791, 4, 0), false, wall);
+        assert_eq!([pace.take_news(), pace.take_news()], [true, false]);
     }
 }

@@ -18,6 +18,10 @@ const LONGEST_PAUSE_NS: u64 = 1_000_000;
 /// Busy cards run at most this long between two checks of the limits.
 const SLICE_NS: u64 = 100_000;
 
+/// An agent's deadline that is nearer than this only ends a batch of its work, as a round of probes
+/// may be, and is no time-out.
+const BATCH_NS: u64 = 100_000;
+
 thread_local! {
     /// The task that this thread runs.
     static TASK: Cell<Option<usize>> = const { Cell::new(None) };
@@ -85,6 +89,8 @@ pub(super) struct State {
     complete: bool,
     tasks: Vec<Task>,
     running: Option<usize>,
+    /// The latest time at which a task ran, or for which an agent has set a time-out.
+    stirred_ns: u64,
     random: fastrand::Rng,
 }
 
@@ -140,6 +146,7 @@ impl State {
     /// Runs the simulation until a task is ready, and picks one. Gives `None` once the programs
     /// have returned.
     fn next_task(&mut self) -> Result<Option<usize>, Error> {
+        self.stirred_ns = self.stirred_ns.max(self.now_ns());
         loop {
             self.world.deliver()?;
             if self.tasks[..self.programs].iter().all(|task| task.returned) {
@@ -155,10 +162,23 @@ impl State {
             }
             let deadlines = self.tasks.iter().filter_map(|task| Some(task.wait?.1));
             match deadlines.min() {
-                Some(deadline) => self.advance(deadline.min(self.world.deadline_ns()))?,
+                Some(deadline) => {
+                    let agents_ns = self.agents_deadline_ns();
+                    self.advance(deadline.min(agents_ns))?;
+                }
                 None => return Ok(None),
             }
         }
+    }
+
+    /// When an agent next has to run. Probes count only until they have found all in order since
+    /// anything else last happened. So a long sleep is still a jump, and a deadlock still ends the run.
+    fn agents_deadline_ns(&mut self) -> u64 {
+        let deadline = self.world.deadline_ns();
+        if (self.now_ns() + BATCH_NS..NEVER_NS).contains(&deadline) {
+            self.stirred_ns = self.stirred_ns.max(deadline);
+        }
+        deadline.min(self.world.next_check_ns(self.stirred_ns))
     }
 
     /// Runs the cluster until something reaches a host, but not beyond `deadline`.
@@ -219,6 +239,7 @@ impl Scheduler {
                 complete: false,
                 tasks,
                 running: None,
+                stirred_ns: 0,
                 random,
             }),
         }

@@ -57,6 +57,7 @@ struct Client {
 struct Software {
     agent: Agent<SimulatedDevice>,
     agent_deadline_ns: u64,
+    probe_ns: u64,
     /// By page.
     clients: Vec<Client>,
     /// Counts the events of all clients.
@@ -67,6 +68,7 @@ impl Software {
     fn new(agent: Agent<SimulatedDevice>) -> Self {
         Self {
             agent_deadline_ns: nanoseconds(agent.deadline()),
+            probe_ns: NEVER_NS,
             agent,
             clients: (0..bar::PAGES).map(|_| Client::default()).collect(),
             events: 0,
@@ -88,6 +90,7 @@ impl Software {
             self.count_event(page.0.into());
         }
         self.agent_deadline_ns = nanoseconds(self.agent.deadline());
+        self.probe_ns = nanoseconds(self.agent.next_probe());
         result
     }
 }
@@ -157,9 +160,13 @@ impl World {
             };
             let (now, mut vectors) = (cluster.now_ns(), cluster.take_interrupts(node));
             drop(cluster);
-            if vectors & 1 << AGENT_PAGE != 0 || software.agent_deadline_ns <= now {
+            let probes = software.probe_ns <= now;
+            if vectors & 1 << AGENT_PAGE != 0 || software.agent_deadline_ns <= now || probes {
                 lock(&self.cluster).meter.start();
                 software.call(Agent::poll);
+                if probes {
+                    software.call(Agent::probe_peers);
+                }
                 lock(&self.cluster).meter.stop();
             }
             vectors &= !(1 << AGENT_PAGE);
@@ -171,7 +178,24 @@ impl World {
         Ok(())
     }
 
-    /// When an agent next has something to do, or one is to be looked after.
+    /// When an agent next probes its peers.
+    pub fn next_probe_ns(&self) -> u64 {
+        self.next_probe_among(|_| true)
+    }
+
+    /// The same, of the agents that have not found all their peers in order after `time_ns`.
+    pub fn next_check_ns(&self, time_ns: u64) -> u64 {
+        let time = Duration::from_nanos(time_ns);
+        self.next_probe_among(|agent| !agent.has_checked_peers_since(time))
+    }
+
+    fn next_probe_among(&self, counts: impl Fn(&Agent<SimulatedDevice>) -> bool) -> u64 {
+        let all = self.nodes.iter().filter_map(|node| node.software.as_ref());
+        let times = all.filter(|it| counts(&it.agent)).map(|it| it.probe_ns);
+        times.min().unwrap_or(NEVER_NS)
+    }
+
+    /// When an agent next has something to do, probes aside, or one is to be looked after.
     pub fn deadline_ns(&self) -> u64 {
         let agents = self.nodes.iter().filter_map(|node| node.software.as_ref());
         let deadlines = agents.map(|software| software.agent_deadline_ns);

@@ -180,6 +180,32 @@ fn nothing_is_resent_to_a_peer_that_stalls_for_less_than_the_wait() {
 }
 
 #[test]
+fn a_simulator_that_stalls_for_many_peer_timeouts_is_not_taken_for_dead() {
+    const PROBE_BYTES: u64 = 322;
+    let scratch = Scratch::new();
+    scratch.build("examples/filecopy.c");
+    let host = Host::new(&scratch);
+    let far = host.sim("--outside unix-listen:wire --address 10.0.0.2");
+    let near = host.sim("--outside unix:wire --peer-timeout 0.01 --outside-wait 0.5");
+    let mut receiver = near.start("./filecopy", "--listen /dev/stdout");
+    let mut sender = far.start("./filecopy", "--peer 10.0.0.1 /dev/stdin");
+    // That is one piece, after which the connection idles.
+    let piece = "\n".repeat(256 << 10);
+    sender.type_in(&piece);
+    (receiver.output.read_exact(&mut vec![0; piece.len()])).unwrap();
+    far.job.signal(Signal::STOP);
+    let [before] = near.counters(["tx_bytes"]);
+    eventually(|| {
+        sleep(Duration::from_millis(600));
+        near.counters(["tx_bytes"]) >= [before + 3 * PROBE_BYTES]
+    });
+    far.job.signal(Signal::CONT);
+    sender.type_in("the end");
+    sender.succeeds();
+    assert_eq!(receiver.succeeds(), "the end");
+}
+
+#[test]
 fn a_run_that_ends_in_mid_transfer_tells_its_peer_first() {
     let scratch = Scratch::new();
     scratch.build("examples/filecopy.c");

@@ -5,7 +5,7 @@ use super::{Aim, CROWD, Connection, Connections, Errand, MAX_CONNECTIONS, Manner
 use crate::agent::Agent;
 use crate::agent::wire::cm::{self, Body, Data, End, NO_DATA, Refused, Target, reason};
 use crate::agent::wire::via::{Greeting, Receipt};
-use crate::agent::wire::{Frame, Station, datagram_frame};
+use crate::agent::wire::{Frame, Station};
 use crate::protocol::{Answer, Cause, ConnectionId, Refusal};
 use crate::{Device, Page};
 
@@ -32,15 +32,15 @@ impl<D: Device> Agent<D> {
         match Frame::parse(bytes, self.card.address) {
             Some(Frame::Arp(arp)) => self.arp_arrived(arp),
             Some(Frame::Cm(from, message)) => self.message_arrived(from, &message),
-            Some(Frame::Refusal(to, answer)) => {
-                let own = self.connections.own;
-                self.port.send(datagram_frame(own, to, &answer));
-            }
+            Some(Frame::Probe(from, probe)) => self.probe_arrived(from, &probe),
+            Some(Frame::Echo(from, echo)) => self.echo_arrived(from, &echo),
+            Some(Frame::Refusal(to, answer)) => self.send_datagram(to, &answer),
             None => {}
         }
     }
 
     fn message_arrived(&mut self, from: Station, message: &cm::Message) {
+        self.connections.watch.hear(from);
         let Some(id) = self.connections.addressee(from, message) else {
             return self.stray_arrived(from, message);
         };

@@ -22,11 +22,13 @@ mod outage;
 mod pacer;
 mod peers;
 mod ports;
+mod probing;
 mod record;
 mod repeats;
 mod sending;
 mod starting;
 mod stopping;
+mod watch;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::net::Ipv4Addr;
@@ -48,6 +50,7 @@ use peers::Seekers;
 use ports::Ports;
 use record::{Connection, Manner, Peer, State};
 use sending::Rejections;
+use watch::Watch;
 
 pub(super) use calls::Aim;
 use calls::Errand;
@@ -80,6 +83,7 @@ pub(super) struct Connections {
     seekers: Seekers,
     neighbours: Neighbours,
     roll_call: RollCall,
+    watch: Watch,
     pacers: [Pacer; repeats::LANES],
     rejections: Rejections,
     /// Those whose VIs wait for their turn to be stopped, and some that have had it early.
@@ -92,10 +96,16 @@ pub(super) struct Connections {
 }
 
 impl Connections {
-    pub fn new(own: Station, route: Route, mut random: fastrand::Rng) -> Self {
+    pub fn new(
+        own: Station,
+        route: Route,
+        peer_timeout: Option<Duration>,
+        mut random: fastrand::Rng,
+    ) -> Self {
         Self {
             own,
             history: History::new(random.get_seed()),
+            watch: Watch::new(peer_timeout, !random.get_seed()),
             last_id: random.u32(..),
             random,
             all: FxHashMap::default(),

@@ -1,13 +1,12 @@
 //! Which peers are left once the Ethernet link has gone down.
 //!
-//! A VI that only waits to receive sends nothing that could time out. So the agent calls the roll
-//! by ARP. Adapters of the same card answer without the link, and so does everybody once it is back.
+//! Probes would take the whole peer time-out to show that. So the agent calls the roll by ARP at
+//! once. Adapters of the same card answer without the link, and so does everybody once it is back.
 
 use std::collections::BTreeSet;
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
-use super::stopping::{Ending, Farewell};
 use super::{Connections, State};
 use crate::Device;
 use crate::agent::Agent;
@@ -70,9 +69,6 @@ impl<D: Device> Agent<D> {
         }
         let silent = std::mem::take(&mut roll_call.silent);
         let cut_off = (self.connections.outward()).filter(|(_, host)| silent.contains(host));
-        for (id, _) in Vec::from_iter(cut_off) {
-            let ending = Ending::broken(Cause::Unreachable, Farewell::Request);
-            self.end_in_turn(id, ending, false);
-        }
+        self.sever(cut_off.map(|(id, _)| id).collect(), Cause::Unreachable);
     }
 }

@@ -32,6 +32,7 @@ impl<D: Device> Agent<D> {
 
     /// Takes from a connection its VI, which the card is not running.
     pub(super) fn detach(&mut self, id: ConnectionId) {
+        self.unwatch(id);
         let connection = self.connections.get(id);
         let page = connection.page;
         let Some(((start, _), maker)) = connection.local.take().zip(connection.maker) else {
@@ -53,6 +54,7 @@ impl<D: Device> Agent<D> {
     pub(super) fn start_vi(&mut self, id: ConnectionId, caller: Caller) {
         self.connections.stop_repeating(id);
         self.connections.stop_seeking(id);
+        self.watch(id);
         let connection = self.connections.get(id);
         connection.state = State::Starting(caller);
         let (start, spec) = connection.local.expect("the connection has a VI");

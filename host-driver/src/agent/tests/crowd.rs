@@ -123,7 +123,7 @@ impl Crowd {
                 let refusal = Body::Reject(Refused::Request, reason::NO_LISTENER, NO_DATA);
                 cm_frame(own, from, &message.answer(refusal))
             }
-            Some(Frame::Refusal(..)) | None => return,
+            _ => return,
         };
         self.rig.card(node).deliver(&answer);
     }

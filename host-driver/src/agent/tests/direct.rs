@@ -6,7 +6,7 @@ use viaduct_abi::queues::{fault, kind};
 
 use super::*;
 
-fn addresses(pair: &mut Pair) -> [ViAddress; 2] {
+pub fn addresses(pair: &mut Pair) -> [ViAddress; 2] {
     [0, 1].map(
         |end| match pair.rig.call(pair.users[end], Call::Address(pair.vis[end])) {
             Ok(Answer::Address(address)) => address,
@@ -15,7 +15,7 @@ fn addresses(pair: &mut Pair) -> [ViAddress; 2] {
     )
 }
 
-fn direct(vi: ViNumber, peer: ViAddress) -> Call {
+pub fn direct(vi: ViNumber, peer: ViAddress) -> Call {
     Call::ConnectDirect {
         start: start(vi),
         peer,
@@ -23,12 +23,12 @@ fn direct(vi: ViNumber, peer: ViAddress) -> Call {
     }
 }
 
-fn begin(pair: &mut Pair, end: usize, peer: ViAddress) -> RequestId {
+pub fn begin(pair: &mut Pair, end: usize, peer: ViAddress) -> RequestId {
     pair.rig.begin(pair.users[end], direct(pair.vis[end], peer))
 }
 
 /// Checks that both ends connect with no time passing.
-fn join(pair: &mut Pair, addresses: [ViAddress; 2]) {
+pub fn join(pair: &mut Pair, addresses: [ViAddress; 2]) {
     for end in 0..2 {
         let request = begin(pair, end, addresses[1 - end]);
         assert_eq!(pair.rig.reply(request), Some(Ok(Answer::Done)));

@@ -8,6 +8,7 @@ use super::super::wire::cm::Datagram;
 use super::super::wire::datagram_frame;
 use super::super::wire::tests::{CLIENT, DATAGRAM, SERVER, captured};
 use super::ports::{PORT, join, listening, open, requested};
+use super::silence::{only_arp, pass_alone};
 use super::*;
 
 /// The frames of the capture.
@@ -254,5 +255,23 @@ fn a_foreign_requester_has_most_of_a_minute_to_confirm_and_more_if_it_asks() {
         assert_eq!(pair.rig.finish(call), Err(Refusal::Unreachable));
         let seconds = waited(&mut pair).as_secs();
         assert!(expected.contains(&seconds), "{seconds}");
+    }
+}
+
+#[test]
+fn a_foreign_host_lives_while_it_refuses_probes_or_ignores_them_and_answers_arp() {
+    // As InfiniBand has it: the same datagram, as a GetResp with the status "unsupported".
+    fn refuses(frame: &[u8]) -> Option<Vec<u8>> {
+        let mut answer: Datagram = *frame.get(DATAGRAM..)?.first_chunk()?;
+        let is_get = answer[3] == 1;
+        (answer[3], answer[5]) = (0x81, 0x0C);
+        is_get.then(|| datagram_frame(CLIENT, SERVER, &answer))
+    }
+    for host in [refuses, |frame: &[u8]| only_arp(CLIENT, frame)] {
+        let (mut pair, _) = connected();
+        pass_alone(&mut pair.rig, 1, Duration::from_secs(60), host);
+        assert_eq!(pair.rig.notices(pair.users[1]), []);
+        pass_alone(&mut pair.rig, 1, Duration::from_secs(10), |_| None);
+        assert_eq!(pair.rig.notices(pair.users[1]), [Cause::Unreachable]);
     }
 }

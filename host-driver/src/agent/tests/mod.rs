@@ -11,7 +11,9 @@ mod crowd;
 mod direct;
 mod disorder;
 mod endings;
+mod floods;
 mod foreign;
+mod heap;
 mod ip;
 mod loopback;
 mod outage;
@@ -24,6 +26,7 @@ mod rights;
 mod routes;
 mod scale;
 mod shared;
+mod silence;
 
 use std::net::Ipv4Addr;
 
@@ -32,7 +35,7 @@ use viaduct_abi::{Iova, MemoryHandle, ViNumber};
 use super::wire::Frame;
 use super::wire::cm::Body;
 use super::wire::tests::BODY;
-use super::{Agent, Config, Route};
+use super::{Agent, Config, PEER_TIMEOUT, Route};
 use crate::Page;
 use crate::protocol::*;
 use card::MockCard;
@@ -58,6 +61,7 @@ fn config(node: usize) -> Config {
         route: Route::default(),
         mtu: 4096,
         class: Default::default(),
+        peer_timeout: Some(PEER_TIMEOUT),
         hosts: vec![("node0".into(), address(0)), ("node1".into(), address(1))],
         seed: 1,
     }
@@ -133,6 +137,8 @@ impl Rig {
         self.wire.push(match &heard {
             None => "lost",
             Some((_, Frame::Arp(_))) => "ARP",
+            Some((_, Frame::Probe(..))) => "probe",
+            Some((_, Frame::Echo(..))) => "echo",
             Some((_, Frame::Refusal(..))) => "unsupported",
             Some((_, Frame::Cm(_, message))) => match message.body {
                 Body::Request(_) => "REQ",

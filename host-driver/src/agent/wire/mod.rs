@@ -1,8 +1,9 @@
-//! The frames that the agent itself sends and receives: ARP and connection management.
+//! The frames that the agent itself sends and receives: ARP, connection management and probes.
 
 pub(super) mod arp;
 pub(super) mod cm;
 mod layout;
+pub(super) mod liveness;
 mod refusals;
 #[cfg(test)]
 pub(super) mod tests;
@@ -13,6 +14,7 @@ use std::net::Ipv4Addr;
 use viaduct_abi::wire::{self, Bth, Deth, Ethernet, Ipv4, Udp, ethernet, ipv4, opcode, roce};
 
 use arp::Arp;
+use liveness::{Echo, Probe};
 
 /// The queue key of every management datagram.
 const MANAGEMENT_QUEUE_KEY: u32 = 0x8001_0000;
@@ -30,6 +32,8 @@ pub(super) enum Frame {
     Arp(Arp),
     /// A message and its sender.
     Cm(Station, cm::Message),
+    Probe(Station, Probe),
+    Echo(Station, Echo),
     /// The sender of a datagram that asks for what Viaduct does not have, and the answer to it.
     Refusal(Station, Box<cm::Datagram>),
 }
@@ -46,10 +50,10 @@ impl Frame {
                 let (ip, datagram) = management_datagram(payload, own)?;
                 let mac = header.source;
                 let from = Station { mac, ip };
-                match cm::Message::parse(datagram) {
-                    Some(message) => Some(Self::Cm(from, message)),
-                    None => Some(Self::Refusal(from, refusals::answer(datagram)?.into())),
-                }
+                (cm::Message::parse(datagram).map(|message| Self::Cm(from, message)))
+                    .or_else(|| Some(Self::Probe(from, Probe::parse(datagram)?)))
+                    .or_else(|| Some(Self::Echo(from, Echo::parse(datagram)?)))
+                    .or_else(|| Some(Self::Refusal(from, refusals::answer(datagram)?.into())))
             }
             _ => None,
         }

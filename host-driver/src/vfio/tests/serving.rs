@@ -15,7 +15,7 @@ use viaduct_abi::registers::{PortStatus, register};
 
 use super::fake::{Act, BAR_OFFSET, Fake};
 use super::*;
-use crate::agent::{Config, Route};
+use crate::agent::{Config, PEER_TIMEOUT, Route};
 use crate::channel::greeting::{Hello, Welcome};
 use crate::channel::{Access, Channel, Group};
 use crate::protocol::{Answer, Call, Links, Message, Request, RequestId};
@@ -33,6 +33,7 @@ pub fn config() -> Config {
         route: Route::default(),
         mtu: 1024,
         class: Default::default(),
+        peer_timeout: Some(PEER_TIMEOUT),
         hosts: Vec::new(),
         seed: 1,
     }
@@ -53,7 +54,11 @@ impl Running {
     }
 
     fn with(access: Access) -> Self {
-        let (fake, folder) = (Fake::new(), scratch());
+        Self::on(Fake::new(), access)
+    }
+
+    fn on(fake: Fake, access: Access) -> Self {
+        let folder = scratch();
         let socket = folder.path().join("card");
         let card = Card::new(fake.clone(), address(), 1.0).unwrap();
         let agent = Agent::new(card, config()).unwrap();
@@ -206,6 +211,27 @@ fn a_stopped_agent_leaves_a_quiet_card_that_no_client_holds() {
     idle.write_doorbell(0, &[7]);
     assert_eq!(agent.word(0x41000), 0);
     assert_eq!(ask(&*idle, Call::Describe), Err(Gone));
+}
+
+#[test]
+fn a_new_agent_resets_the_card_before_it_maps_anything_while_an_old_client_lives() {
+    let mut agent = Running::new();
+    let old = agent.client();
+    agent.stop();
+    let fake = agent.fake.clone();
+    let mut state = fake.state();
+    (state.acts, state.resetting) = (Vec::new(), 3);
+    drop(state);
+
+    let agent = Running::on(fake, Access::new(None));
+    let acts = agent.fake.state().acts.clone();
+    assert_eq!(acts[..2], [Act::Write(register::RESET, 1), Act::ResetSeen]);
+    assert!(acts.iter().any(|act| matches!(act, Act::Map(_))));
+    assert!(ask(&*agent.client(), Call::Describe).is_ok());
+    assert_eq!(ask(&*old, Call::Describe), Err(Gone));
+    // The new client has had the same page.
+    old.write_doorbell(0, &[7]);
+    assert_eq!(agent.word(0x41000), 0);
 }
 
 #[test]

@@ -17,6 +17,7 @@ mod queues;
 mod races;
 mod resizing;
 mod scribbles;
+mod silence;
 mod spy;
 mod states;
 

@@ -39,6 +39,39 @@ fn a_buffer_returns_when_either_end_leaves_in_mid_message() {
 }
 
 #[test]
+fn a_buffer_returns_when_the_senders_node_dies_in_mid_message() {
+    const BYTES: usize = 200_000;
+    on_two_nodes(|context| {
+        let mut party = Party::new(context, 1, Reliability::Delivery, pooled);
+        let only = party.stock(1, BYTES)[0];
+        context.barrier();
+        if context.node() == 0 {
+            party.send(0, &[7; BYTES]);
+            return context.barrier();
+        }
+        while contents(read(only).segments[0])[0] != 7 {
+            context.sleep_ns(500);
+        }
+        context.stop_agent(0);
+        context.sleep_ns(10_000_000_000);
+        assert_eq!(party.state(0), ViState::Error);
+
+        // Two more VIs of this node show that the pool has it again.
+        let (nic, cq, options) = (&party.nic, Some(&party.cq), pooled(&party.pool));
+        let create = |()| nic.create_vi_with(&ViAttributes::default(), &options, cq, cq);
+        let new = [(); 2].map(create).map(Result::unwrap);
+        let addresses = new.each_ref().map(|vi| vi.address().unwrap());
+        (0..2).for_each(|end| new[end].connect_direct(&addresses[1 - end]).unwrap());
+        party.vis.extend(new);
+        party.send(1, b"next");
+        while party.cq.wait(PATIENCE).unwrap().queue == Queue::Send {}
+        assert_eq!(party.vis[2].receive_done(), Ok(Some(only)));
+        assert_eq!(message(only), b"next");
+        context.barrier();
+    });
+}
+
+#[test]
 fn buffers_that_were_never_taken_from_a_vi_return_when_it_is_destroyed() {
     on_two_nodes(|context| {
         let party = Party::new(context, 2, Reliability::Reception, pooled);
