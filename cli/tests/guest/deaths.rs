@@ -1,10 +1,14 @@
 //! A client, the agent or the whole guest ends without warning.
 
 use std::fs::{self, File};
+use std::thread::sleep;
+use std::time::Duration;
+
+use serde_json::Value;
 
 use crate::guest::{Task, as_user};
-use crate::rig::Rig;
-use crate::scratch::{Job, eventually};
+use crate::rig::{AGENT, Rig};
+use crate::scratch::{Job, VIADUCT, eventually};
 use crate::transfers::copy_there_and_back;
 
 const KILLED: i32 = 128 + libc::SIGKILL;
@@ -67,6 +71,33 @@ pub fn clients_outlive_their_agent_and_a_new_one_opens_the_card(rig: &mut Rig) {
     rig.guest.signal(idle, "USR1").ends_with(0, &gone);
 }
 
+pub fn an_idle_receiver_hears_from_its_agents_probes_that_its_peer_has_died(rig: &mut Rig) {
+    const PROBE_BYTES: u64 = 322;
+    let agent = rig.guest.start(&format!("{AGENT} --peer-timeout 0.05"));
+    rig.guest.await_output(&agent, "VIADUCT_NIC=");
+    let receiver = rig.guest.start(&as_user("filecopy --listen sink"));
+    let mut sender = rig.on_peer("./filecopy", &["--peer", "node0", "/dev/stdin"]);
+    // That is one piece, after which the connection idles.
+    sender.type_in(&"\n".repeat(256 << 10));
+    rig.guest.await_that(&receiver, "[ -s sink ]");
+    let received = || {
+        let stats = rig.on_peer(VIADUCT, &["stats", "--json"]).succeeds();
+        let stats: Value = serde_json::from_str(&stats).unwrap();
+        stats["counters"]["rx_bytes"].as_u64().unwrap()
+    };
+    let before = received();
+    eventually(|| {
+        sleep(Duration::from_millis(500));
+        received() >= before + 3 * PROBE_BYTES
+    });
+
+    rig.on_peer(VIADUCT, &["link", "pcie", "down"]).succeeds();
+    rig.guest.join(receiver).ends_with(1, &[BROKEN]);
+    stop(sender);
+    rig.on_peer(VIADUCT, &["link", "pcie", "up"]).succeeds();
+    copy_there_and_back(rig, 5000);
+}
+
 pub fn the_card_works_after_a_reboot_in_mid_transfer(rig: &mut Rig) {
     rig.start_agent();
     let (_, sender) = start_inflow(rig);
@@ -88,7 +119,7 @@ pub fn the_card_of_a_guest_that_dies_works_behind_a_39_bit_iommu(rig: &mut Rig) 
     copy_there_and_back(rig, 50_000);
 }
 
-/// Nobody has told this peer, so it may be waiting for an offer that never comes.
+/// Its agent's probes would end it too, but only after seconds of the simulator's slow time.
 fn stop(peer: Job) {
     peer.signal(rustix::process::Signal::KILL);
     peer.end();

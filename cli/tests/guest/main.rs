@@ -87,6 +87,7 @@ fn main() -> ExitCode {
         fabric::buffers_that_are_mapped_anew_arrive_intact_unless_a_registration_is_kept,
         deaths::a_client_killed_in_mid_transfer_is_reclaimed,
         deaths::clients_outlive_their_agent_and_a_new_one_opens_the_card,
+        deaths::an_idle_receiver_hears_from_its_agents_probes_that_its_peer_has_died,
         deaths::the_card_works_after_a_reboot_in_mid_transfer,
         deaths::the_card_of_a_guest_that_dies_works_behind_a_39_bit_iommu,
     ]);

@@ -19,7 +19,7 @@ impl Vi {
     /// No packet is sent, but for ARP if the peer's MAC address is neither given nor known. So
     /// nothing checks that the peer exists, or has the same level, longest message and flow
     /// control; and neither end should send until both have connected. Nor is a disconnect told to
-    /// the peer, which finds out only when a reliable send of its own times out.
+    /// the peer, which finds out from its agent's probes, or when a reliable send times out.
     ///
     /// ```
     /// # use vipl::{Error, Nic, ViAddress, Work};

@@ -126,7 +126,7 @@ fn an_idle_connection_outlasts_heavy_loss_and_a_peer_that_makes_no_call() {
 
 /// The traffic lasts longer than the peer time-out, which is 50,000 times shorter than usual.
 #[test]
-fn probes_get_through_an_incast_whether_the_switch_dropped_or_pauses() {
+fn probes_get_through_an_incast_whether_the_switch_drops_or_pauses() {
     const BYTES: usize = 400_000;
     const MESSAGES: usize = 4;
     for pause in [None, Some(16 << 10)] {
@@ -190,8 +190,7 @@ fn probes_neither_hide_a_deadlock_nor_make_a_long_sleep_costly() {
             context.sleep_ns(seconds * SECOND_NS);
             context.card_cycles() - before
         });
-        println!("a sleep of 2 s: {short} card-cycles; of 40 s: {long}");
-        assert!(0 < short && long < 4 * short);
+        assert!(0 < short && long < 4 * short, "{short} {long}");
         ends[0].vi.receive_wait(None).map(drop)
     });
     let Err(RunError::Failed {
