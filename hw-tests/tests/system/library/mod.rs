@@ -18,6 +18,7 @@ mod races;
 mod rarities;
 mod resizing;
 mod scribbles;
+mod silence;
 mod spy;
 mod states;
 
