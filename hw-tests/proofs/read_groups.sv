@@ -1,0 +1,7 @@
+// dma::ReadEngine takes a short read and a bulk read in turn.
+module harness;
+    `include "claims.svh"
+    wire [1:0] asking = {dut.bulk.reads_valid, dut.short.reads_valid};
+    wire [1:0] granted = asking & {dut.bulk.reads_ready, dut.short.reads_ready};
+    `include "pair.svh"
+endmodule
