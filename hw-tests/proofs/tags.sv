@@ -58,8 +58,9 @@ module harness;
     `PROMISE(awaited, !(on_rq || in_flight) || awaiting)
 
     // What other proofs show of the parts that are cut out or keep one row.
-    `define SOUND(piece) (piece.function < FUNCTIONS && piece.dwords != 0 && piece.dwords <= 128)
-    `ASSUME(reads_are_legal, `SOUND(dut.reads.short.splitter.pieces_data) && `SOUND(dut.reads.bulk.splitter.pieces_data))
+    `define LEGAL(cut) (!cut.pieces_valid \
+        || (cut.pieces_data.function < FUNCTIONS && cut.pieces_data.dwords != 0 && cut.pieces_data.dwords <= 128))
+    `ASSUME(reads_are_legal, `LEGAL(dut.reads.short.splitter) && `LEGAL(dut.reads.bulk.splitter))
     reg pushed_sent, pushed_blocks;
     always @($global_clock) if (lends) begin
         pushed_sent <= `RING(flights.sink_data.sent);

@@ -48,8 +48,8 @@ fn a_fifo_keeps_its_stream() {
         method: Method::Induction(1),
         faults: &[
             Fault {
-                right: "sink_ready = (level_q & depth) != depth;",
-                wrong: "sink_ready = 1'b1;",
+                right: "(read_address_q + 32'h1)",
+                wrong: "(read_address_q + 32'h2)",
                 breaks: "in_order",
             },
             Fault {
@@ -94,25 +94,36 @@ fn a_table_keeps_its_jobs_and_rows() {
     proof.check();
 }
 
+const FRAME_QUEUE: &[&str] = &["frame_row", "read_rows", "reader"];
+
 #[test]
-fn a_frame_queue_keeps_its_beats_between_clocks() {
+fn a_frame_queue_keeps_count_between_clocks() {
     let proof = Proof {
         harness: "frame_queue",
-        parts: &["frame_row", "read_rows", "reader"],
+        parts: FRAME_QUEUE,
         cuts: &[],
         method: Method::Induction(1),
-        faults: &[
-            Fault {
-                right: "next_row_q <= frame_row_q;",
-                wrong: "next_row_q <= next_row_q + 1;",
-                breaks: "in_order",
-            },
-            Fault {
-                right: "available = continuing ||",
-                wrong: "available = showing_q ||",
-                breaks: "nothing_invented",
-            },
-        ],
+        faults: &[Fault {
+            right: "available = continuing ||",
+            wrong: "available = showing_q ||",
+            breaks: "nothing_invented",
+        }],
+    };
+    proof.check();
+}
+
+#[test]
+fn a_frame_queue_keeps_its_data() {
+    let proof = Proof {
+        harness: "frame_queue_data",
+        parts: FRAME_QUEUE,
+        cuts: &[],
+        method: Method::Induction(1),
+        faults: &[Fault {
+            right: "ram_write = push;",
+            wrong: "ram_write = push && ~beat[576];",
+            breaks: "in_order",
+        }],
     };
     proof.check();
 }
