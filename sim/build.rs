@@ -25,6 +25,11 @@ const VARIABLE: &str = "VIADUCT_BOARDS";
 
 const SHIM: &str = include_str!("src/model/shim.cpp");
 
+/// Whether the models note which lines they reach.
+const INSTRUMENTED: bool = cfg!(feature = "coverage");
+
+const COVERAGE: &str = include_str!("src/model/coverage.h");
+
 /// The code that decides how a library is built, and so a part of every cache key.
 const RECIPE: [&str; 2] = [include_str!("build.rs"), include_str!("build/tools.rs")];
 
@@ -109,7 +114,8 @@ fn build_model(board: &Board, tools: &Tools, cache: &Cache) -> Result<Probes> {
         "#include \"{class}.h\"\nusing Card = {class};\n\
          #define FUNCTIONS {symbol}\n#define XGMII {xgmii}\n"
     );
-    let inputs = (RECIPE, tools.identity(), SHIM, &header, &sources);
+    let coverage = INSTRUMENTED.then_some(COVERAGE);
+    let inputs = (RECIPE, tools.identity(), SHIM, coverage, &header, &sources);
     cache.fetch(&symbol, inputs, |work| {
         for (file, text) in &sources {
             fs::write(work.join(file), text)?;
@@ -117,10 +123,26 @@ fn build_model(board: &Board, tools: &Tools, cache: &Cache) -> Result<Probes> {
         fs::write(work.join("board.h"), &header)?;
         fs::write(work.join("shim.cpp"), SHIM)?;
         let files = sources.each_ref().map(|(file, _)| *file);
-        tools.verilate(work, &files, TOP_MODULE, &class)?;
-        tools.compile(work, &model_units(work)?)
+        let flags = INSTRUMENTED.then_some("--coverage-line");
+        tools.verilate(work, &files, TOP_MODULE, &class, flags.as_slice())?;
+        let mut units = model_units(work)?;
+        if INSTRUMENTED {
+            instrument(work, &mut units)?;
+        }
+        tools.compile(work, &units)
     })?;
     Ok(probes)
+}
+
+/// Starts each unit with `coverage.h`, and gives the shim the Verilog for its records.
+fn instrument(work: &Path, units: &mut [Unit]) -> Result<()> {
+    let verilog = fs::read_to_string(work.join("card.v"))?;
+    fs::write(work.join("verilog.inc"), format!("R\"v({verilog})v\""))?;
+    fs::write(work.join("coverage.h"), COVERAGE)?;
+    for unit in units {
+        unit.sources.insert(0, "coverage.h".into());
+    }
+    Ok(())
 }
 
 /// Rust source that declares those functions, and lists them with their probes as `MODELS`.

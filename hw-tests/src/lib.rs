@@ -27,6 +27,7 @@
 //! | `VIADUCT_SEED` | A number, or `random`. The default is 1. A test that fails prints its own. |
 //! | `VIADUCT_TRACE` | A file for waves, in FST. Each bench replaces it, so run one test. |
 //! | `VIADUCT_TRACE_WINDOW` | `FROM..TO` in nanoseconds, at 4 a cycle. Either may be left out. |
+//! | `VIADUCT_COVERAGE` | A folder for records of the lines reached. Blocks then start at zero. |
 //!
 //! Each block's Verilog is kept as `target/tmp/blocks/<Block>-<hash>/top.v`. For its area and
 //! logic depth, run `ci/synth.py target/tmp/blocks/<Block>-<hash>/top.v top`.

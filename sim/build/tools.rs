@@ -91,10 +91,19 @@ impl Tools {
     }
 
     /// Turns `files` in `work` into the C++ class `class`, beside them.
-    pub fn verilate(&self, work: &Path, files: &[&str], top: &str, class: &str) -> Result<()> {
+    pub fn verilate(
+        &self,
+        work: &Path,
+        files: &[&str],
+        top: &str,
+        class: &str,
+        flags: &[&str],
+    ) -> Result<()> {
         let mut verilator = Command::new("verilator");
         verilator.current_dir(work);
-        verilator.args(VERILATOR_FLAGS.split_whitespace());
+        verilator
+            .args(VERILATOR_FLAGS.split_whitespace())
+            .args(flags);
         output_of(
             verilator
                 .args(["--top-module", top, "--prefix", class])

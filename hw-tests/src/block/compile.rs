@@ -13,6 +13,8 @@ const CACHED_ENTRIES: usize = 200;
 
 const SHIM: &str = include_str!("shim.cpp");
 
+const COVERAGE: &str = include_str!("../../../sim/src/model/coverage.h");
+
 const VERILATOR_FLAGS: &str = "--cc --top-module top --prefix Vtop --timescale 1ns/1ns \
     --x-assign unique --x-initial unique --output-split-cfuncs 500 \
     -Wno-fatal -Wno-lint -Wno-style -Wno-UNOPTFLAT";
@@ -35,18 +37,25 @@ pub(super) fn shared_object(
     trace: bool,
 ) -> io::Result<PathBuf> {
     let runtime = runtime(trace)?;
-    let entry = cached(name, (verilog, ports, trace, SHIM), |entry| {
+    let folder = std::env::var_os("VIADUCT_COVERAGE");
+    let coverage = folder.filter(|it| !it.is_empty()).map(|_| COVERAGE);
+    let entry = cached(name, (verilog, ports, trace, coverage, SHIM), |entry| {
         fs::write(entry.join("top.v"), verilog)?;
         let scratch = tempfile::tempdir_in(entry)?;
         run(Command::new("verilator")
             .current_dir(scratch.path())
             .args(VERILATOR_FLAGS.split_whitespace())
             .args(trace.then_some("--trace-fst"))
+            .args(coverage.map(|_| "--coverage-line"))
             .args(["--Mdir", ".", "../top.v"]));
-        fs::write(
-            scratch.path().join("model.inc"),
-            unity(scratch.path(), ports)?,
-        )?;
+        let mut model = unity(scratch.path(), ports)?;
+        if let Some(header) = coverage {
+            let literal = format!("R\"v({verilog})v\"");
+            fs::write(scratch.path().join("verilog.inc"), literal)?;
+            fs::write(scratch.path().join("coverage.h"), header)?;
+            model.insert_str(0, &include("coverage.h"));
+        }
+        fs::write(scratch.path().join("model.inc"), model)?;
         fs::write(scratch.path().join("shim.cpp"), SHIM)?;
         run(compiler(scratch.path(), trace)
             .arg("-include")

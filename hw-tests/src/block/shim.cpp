@@ -15,17 +15,32 @@ struct Instance {
 #if VM_TRACE
     VerilatedFstC waves;
 #endif
+#if COVERAGE
+    coverage::Points points;
+#endif
 };
+
+#if COVERAGE
+// Random values would reach branches that no test has led to.
+static const int START_VALUES = 0;
+static coverage::Record& record = *new coverage::Record(
+#include "verilog.inc"
+);
+#else
+static const int START_VALUES = 2; // Random, where 0 and 1 would be all zeros and all ones.
+#endif
 
 // Stores the address of each port in `ports`. `trace` is a file for waves, or null.
 EXPORT Instance* block_create(int seed, const char* trace, void** ports) {
-    const int random_values = 2;
     Instance* instance = new Instance;
     instance->context.threads(1);
-    instance->context.randReset(random_values);
+    instance->context.randReset(START_VALUES);
     instance->context.randSeed(seed);
     instance->context.traceEverOn(trace != nullptr);
     instance->top = std::make_unique<Vtop>(&instance->context, "");
+#if COVERAGE
+    instance->points = coverage::take();
+#endif
 #if VM_TRACE
     if (trace) {
         instance->top->trace(&instance->waves, 99);
@@ -51,5 +66,8 @@ EXPORT void block_dump(Instance* instance, uint64_t nanoseconds) {
 EXPORT void block_destroy(Instance* instance) {
     Verilated::threadContextp(&instance->context);
     instance->top->final();
+#if COVERAGE
+    record.add(instance->points);
+#endif
     delete instance;
 }

@@ -65,7 +65,20 @@ struct Model {
     VerilatedContext context;
     std::vector<std::unique_ptr<Card>> cards;
     std::unique_ptr<VerilatedFstC> waves;
+#if COVERAGE
+    std::vector<coverage::Points> points;
+#endif
 };
+
+#if COVERAGE
+// Random values would reach branches that no test has led to.
+constexpr int START_VALUES = 0;
+coverage::Record& record = *new coverage::Record(
+#include "verilog.inc"
+);
+#else
+constexpr int START_VALUES = 2; // Random, where 0 and 1 would be all zeros and all ones.
+#endif
 
 // The bits of `tuser` above the first 128 are parity, which is not used.
 template <typename Port> void put_user(Port& port, const Beat& beat) {
@@ -131,17 +144,23 @@ Model* create(size_t cards, int32_t seed, bool traced, const size_t* nodes) {
     Verilated::threadContextp(&model->context);
     model->context.threads(1);
     model->context.traceEverOn(traced);
-    model->context.randReset(2); // Random, where 0 and 1 would be all zeros and all ones.
+    model->context.randReset(START_VALUES);
     model->context.randSeed(seed);
     for (size_t index = 0; index < cards; index++) {
         const std::string name = "node" + std::to_string(nodes[index]);
         model->cards.push_back(std::make_unique<Card>(&model->context, name.c_str()));
+#if COVERAGE
+        model->points.push_back(coverage::take());
+#endif
     }
     return model;
 }
 
 void destroy(Model* model) {
     Verilated::threadContextp(&model->context);
+#if COVERAGE
+    for (const coverage::Points& points : model->points) record.add(points);
+#endif
     delete model;
 }
 
