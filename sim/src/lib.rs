@@ -39,7 +39,7 @@ pub use free::FreeRunning;
 pub use memory::{Memory, ProcessMemory};
 pub use model::boards;
 pub use outside::{Outside, OutsideCounters, Surroundings};
-pub use pcie::{INTERRUPT_WINDOW, Mapping};
+pub use pcie::{INTERRUPT_WINDOW, Mapping, ReadFault};
 pub use probes::{Exchange, Span, Untraced};
 pub use sharing::{Adapter, SharedCard};
 pub use stepped::{Channel, Context, Report, Stepped, Task};

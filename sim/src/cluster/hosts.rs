@@ -2,9 +2,10 @@
 
 use super::Cluster;
 use crate::error::Error;
-use crate::pcie::{self, Host, Mapping};
+use crate::pcie::{self, Host, Mapping, ReadFault};
 use crate::time::{NANOSECOND, NEVER, Picoseconds};
 use std::io;
+use std::ops::Range;
 use viaduct_abi::Iova;
 
 /// From the end of a function reset until the kernel sets the function up again.
@@ -30,6 +31,21 @@ impl Cluster {
     /// Removes every mapping of a node.
     pub fn unmap_all(&mut self, node: usize) {
         self.host_mut(node).iommu = Default::default();
+    }
+
+    /// All that a node's function can reach, by IOVA. A real host would have pinned it.
+    pub fn mappings(&self, node: usize) -> impl Iterator<Item = &Mapping> {
+        self.host(node).iommu.mappings()
+    }
+
+    /// Until the card is [reset](Self::reset), `spoiler` gets the addresses in memory of each DMA
+    /// read that reaches a node's host, and says what is to go wrong with its answer.
+    pub fn spoil_reads(
+        &mut self,
+        node: usize,
+        spoiler: impl FnMut(Range<u64>) -> Option<ReadFault> + Send + 'static,
+    ) {
+        self.host_mut(node).spoiler = Some(Box::new(spoiler));
     }
 
     /// The most memory that has been mapped for a node at once, by its agent and all programs. A

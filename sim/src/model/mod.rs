@@ -1,6 +1,8 @@
 //! The Verilated cards. `shim.cpp` is compiled once for each board, and fills in [`Functions`].
 
 mod ports;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use ports::{MacPorts, Ports, Word, clocks};
 

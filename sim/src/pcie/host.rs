@@ -2,10 +2,14 @@
 
 use super::function::Function;
 use super::iommu::Iommu;
-use super::{FIRST_MESSAGE, INTERRUPT_WINDOW};
+use super::{FIRST_MESSAGE, INTERRUPT_WINDOW, ReadFault};
 use crate::debug::Event;
 use crate::error::Violation;
+use std::ops::Range;
 use viaduct_abi::registers::bar;
+
+/// Takes the addresses in memory of a read, and says what is to go wrong with it.
+type Spoiler = Box<dyn FnMut(Range<u64>) -> Option<ReadFault> + Send>;
 
 pub(crate) struct Host {
     pub iommu: Iommu,
@@ -24,6 +28,7 @@ pub(crate) struct Host {
     pub withheld: u64,
     /// Counts those that the PCIe block has given up on.
     pub timeouts: u64,
+    pub spoiler: Option<Spoiler>,
     /// It shares the card, so what its software gets wrong must not end the run.
     forgiven: bool,
 }
@@ -40,8 +45,16 @@ impl Host {
             answering: true,
             withheld: 0,
             timeouts: 0,
+            spoiler: None,
             forgiven,
         }
+    }
+
+    /// What is to go wrong with the answer to a read.
+    pub(super) fn spoil(&mut self, iova: u64, bytes: usize) -> Option<ReadFault> {
+        let spoiler = self.spoiler.as_mut()?;
+        let (_, address) = self.iommu.translate(iova, bytes).ok()?;
+        spoiler(address..address + bytes as u64)
     }
 
     /// Says whether `data` now has what lies at `address`.

@@ -61,6 +61,10 @@ impl Iommu {
         Some(mapping)
     }
 
+    pub fn mappings(&self) -> impl Iterator<Item = &Mapping> {
+        self.mappings.values()
+    }
+
     /// Says whether the memory behind the mapping could be read.
     pub fn read(&mut self, iova: u64, bytes: &mut [u8]) -> Result<bool, Violation> {
         self.flush();
@@ -97,7 +101,8 @@ impl Iommu {
         self.burst.clear();
     }
 
-    fn translate(&self, iova: u64, bytes: usize) -> Result<(&Mapping, u64), Violation> {
+    /// The mapping that holds a range, and where the range starts in its memory.
+    pub fn translate(&self, iova: u64, bytes: usize) -> Result<(&Mapping, u64), Violation> {
         let below = self.mappings.range(..=iova).next_back();
         let found = below.and_then(|(start, mapping)| {
             let room = mapping.bytes.checked_sub(iova - start)?;

@@ -17,6 +17,7 @@ mod width;
 
 pub(crate) use host::Host;
 pub use iommu::Mapping;
+pub use reads::ReadFault;
 pub(crate) use width::Width;
 
 use crate::config::HostModel;
@@ -232,8 +233,9 @@ impl Bus {
         let record = &mut |event: Event| record(function, event);
         match request.tag {
             Some(tag) if host.answering => {
+                let spoilt = host.spoil(address, bytes);
                 let fetch = |data: &mut [u8]| host.read(address, data, record);
-                (self.reads).serve(request.arrival, (tag, address, bytes), fetch)?;
+                (self.reads).serve(request.arrival, (tag, address, bytes), spoilt, fetch)?;
             }
             Some(_) => {
                 host.withheld += 1;

@@ -21,13 +21,35 @@ const UNIT_BYTES: usize = 16;
 /// On the straddled stream, a completion starts at any multiple of this many dwords.
 const SEGMENT_LANES: usize = 4;
 
-/// Why a read has failed, as the error code of its last completion.
+/// How a host can spoil its answer to a read. The seed picks the completion that it strikes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ReadFault {
+    /// That completion says "unsupported request", has no data, and ends the read.
+    Unsupported,
+    /// Likewise, with "completer abort".
+    Aborted,
+    /// That completion is marked as poisoned and has wrong data. The others are sound.
+    Poisoned,
+}
+
+/// What is wrong with a completion.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Fault {
-    /// The host has answered "completer abort".
-    BadStatus = 2,
-    FunctionReset = 8,
-    Timeout = 9,
+    Unsupported,
+    Aborted,
+    Poisoned,
+    FunctionReset,
+    Timeout,
+}
+
+impl From<ReadFault> for Fault {
+    fn from(fault: ReadFault) -> Self {
+        match fault {
+            ReadFault::Unsupported => Self::Unsupported,
+            ReadFault::Aborted => Self::Aborted,
+            ReadFault::Poisoned => Self::Poisoned,
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -60,9 +82,15 @@ impl Completion {
     }
 
     fn descriptor(&self) -> [u8; 16] {
-        const COMPLETER_ABORT: u128 = 4;
-        let error = self.fault.map_or(0, |fault| fault as u128);
-        let status = COMPLETER_ABORT * u128::from(self.fault == Some(Fault::BadStatus));
+        // The PCIe block's error code, and the TLP's status with its poisoned bit above it.
+        let (error, status): (u128, u128) = match self.fault {
+            None => (0, 0),
+            Some(Fault::Poisoned) => (1, 8),
+            Some(Fault::Unsupported) => (2, 1),
+            Some(Fault::Aborted) => (2, 4),
+            Some(Fault::FunctionReset) => (8, 0),
+            Some(Fault::Timeout) => (9, 0),
+        };
         let descriptor = self.offset as u128
             | error << 12
             | (self.bytes_left as u128) << 16
@@ -131,11 +159,17 @@ impl Reads {
         &mut self,
         time: Picoseconds,
         (tag, address, bytes): (u8, u64, usize),
+        spoilt: Option<ReadFault>,
         fetch: impl FnOnce(&mut [u8]) -> Result<bool, Violation>,
     ) -> Result<(), Violation> {
         let start = address as usize % PAGE_BYTES;
         let end = start + bytes;
         let readable = fetch(&mut self.pages[usize::from(tag)][start..end])?;
+        // With the byte whose completion it strikes.
+        let strike = match readable {
+            true => spoilt.map(|fault| (Fault::from(fault), self.random.usize(start..end))),
+            false => Some((Fault::Aborted, start)),
+        };
 
         let mut due = time + (DMA_READ_NS - DMA_WRITE_NS) * NANOSECOND;
         due += self.random.u64(..=self.reorder);
@@ -145,17 +179,24 @@ impl Reads {
                 limit if limit >= end => end,
                 limit => limit / BOUNDARY_BYTES * BOUNDARY_BYTES,
             };
+            let struck = strike.filter(|(_, byte)| (offset..cut).contains(byte));
+            let fault = struck.map(|(fault, _)| fault);
+            if fault == Some(Fault::Poisoned) {
+                let data = &mut self.pages[usize::from(tag)][offset..cut];
+                (data.iter_mut()).for_each(|byte| *byte ^= self.random.u8(1..));
+            }
+            let has_data = matches!(fault, None | Some(Fault::Poisoned));
             let completion = Completion {
                 function: self.owner(tag),
                 tag,
                 offset,
-                bytes: if readable { cut - offset } else { 0 },
+                bytes: if has_data { cut - offset } else { 0 },
                 bytes_left: end - offset,
-                fault: (!readable).then_some(Fault::BadStatus),
+                fault,
             };
             self.schedule(due, completion);
             due += self.random.u64(..=self.reorder / 16);
-            offset = if readable { cut } else { end };
+            offset = if has_data { cut } else { end };
         }
         Ok(())
     }

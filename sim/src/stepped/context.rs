@@ -9,6 +9,8 @@ use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
+use viaduct_driver::Agent;
+use viaduct_driver::agent::Usage;
 
 /// A task's view of its run.
 pub struct Context {
@@ -23,8 +25,7 @@ impl Context {
 
     /// The whole life of a task's thread.
     pub(super) fn run(self, task: usize, body: Body) {
-        let (scheduler, node) = (self.scheduler.clone(), self.node);
-        viaduct_driver::runtime::bind_thread(move || SteppedRuntime::open(&scheduler, node));
+        self.open_on(self.node);
         let outcome = catch_unwind(AssertUnwindSafe(|| {
             self.scheduler.enter(task);
             body(&self);
@@ -41,6 +42,17 @@ impl Context {
     /// The node that the task runs on.
     pub fn node(&self) -> usize {
         self.node
+    }
+
+    /// Puts the NIC handles that this task opens from now on on another node, or back on its own.
+    pub fn open_on(&self, node: usize) {
+        let scheduler = self.scheduler.clone();
+        viaduct_driver::runtime::bind_thread(move || SteppedRuntime::open(&scheduler, node));
+    }
+
+    /// What the clients of a node's agent hold, while it has an agent.
+    pub fn usage(&self, node: usize) -> Option<Usage> {
+        self.scheduler.state().world.agent(node).map(Agent::usage)
     }
 
     /// The run's seed, from which a task should draw its own random choices.

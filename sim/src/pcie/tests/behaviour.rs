@@ -173,3 +173,37 @@ fn mappings_may_not_overlap_wrap_or_be_empty() {
     }
     assert!(bench.map(BASE + 0x3000, 0x1000, true).is_ok());
 }
+
+#[test]
+fn a_spoilt_read_has_one_bad_completion_with_the_codes_of_its_fault() {
+    // The error code, the status and the poisoned bit.
+    for (fault, codes) in [
+        (ReadFault::Unsupported, [2, 1, 0]),
+        (ReadFault::Aborted, [2, 4, 0]),
+        (ReadFault::Poisoned, [1, 0, 1]),
+    ] {
+        let mut bench = Bench::new(HostModel::SPLITTING);
+        let spoiler = move |range: Range<u64>| (range == (0x100..0x300)).then_some(fault);
+        bench.bus.hosts[0].spoiler = Some(Box::new(spoiler));
+        let mut places = std::collections::BTreeSet::new();
+        for _ in 0..8 {
+            bench.send(&read(BASE + 0x100, 512, 3)).unwrap();
+            bench.wait(700).unwrap();
+            let (truth, all) = (bench.contents(0x100, 512), &mut bench.completions);
+            let codes_of = |it: &Completion| {
+                [(12, 15), (43, 7), (46, 1)].map(|(low, mask)| it.descriptor >> low & mask)
+            };
+            let place = all.iter().position(|it| codes_of(it) != [0; 3]).unwrap();
+            let is_poisoned = fault == ReadFault::Poisoned;
+            let count = if is_poisoned { 8 } else { place + 1 };
+            assert_eq!((codes_of(&all[place]), all.len()), (codes, count));
+            assert_eq!(all[place].data.len(), 64 * usize::from(is_poisoned));
+            for (index, (it, truth)) in all.drain(..).zip(truth.chunks(64)).enumerate() {
+                assert_eq!(it.data == truth, index != place);
+                assert_eq!(it.descriptor >> 30 & 1 == 1, index + 1 == count);
+            }
+            places.insert(place);
+        }
+        assert!(places.len() > 1);
+    }
+}
