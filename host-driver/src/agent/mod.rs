@@ -21,6 +21,7 @@ mod port;
 mod probe;
 mod reports;
 mod resources;
+mod revival;
 mod serving;
 mod space;
 mod start;
@@ -122,6 +123,7 @@ const DONE: Outcome = Ok(Some(Answer::Done));
 enum Then {
     Nothing,
     PortStarted,
+    PortStopped,
     Answer(Caller, Answer),
     RegionCleared(Caller, RegionSpec),
     /// The ring is the old one.
@@ -196,6 +198,7 @@ impl<D: Device> Agent<D> {
                 Err(Overflow(_)) => {
                     self.end_batch();
                     self.commands.overflowed(self.device.now());
+                    self.port_failed();
                     self.fail_every_vi();
                     self.suspect_every_pool();
                 }
@@ -239,6 +242,7 @@ impl<D: Device> Agent<D> {
 
     fn event(&mut self, entry: CompletionEntry) {
         match entry.kind {
+            kind::FAULT if entry.vi == reserved::RAW_VI => self.port_failed(),
             kind::FAULT => {
                 self.end_batch();
                 self.vi_failed(ViNumber(entry.vi), entry.detail as u8);
@@ -263,7 +267,8 @@ impl<D: Device> Agent<D> {
         }
         match then {
             Then::Nothing => {}
-            Then::PortStarted => self.port.started(),
+            Then::PortStarted => self.port_started(),
+            Then::PortStopped => self.port_stopped(),
             Then::Answer(caller, answer) => {
                 self.reply(caller, accepted.then_some(answer).ok_or(Refusal::Invalid));
             }

@@ -38,6 +38,10 @@ pub(super) struct Port {
     receives: Queue,
     backlog: VecDeque<Vec<u8>>,
     running: bool,
+    /// A fault has been reported since the VI was last stopped.
+    failed: bool,
+    /// What the VI was first started with.
+    vi: ViSetup,
 }
 
 impl Port {
@@ -57,11 +61,13 @@ impl Port {
             receives,
             backlog: VecDeque::new(),
             running: false,
+            failed: false,
+            vi: ViSetup::default(),
         }
     }
 
     /// The region and the VI that the card needs, given where the port's memory is mapped.
-    pub fn setup(&self, Iova(iova): Iova) -> (Region, ViSetup) {
+    pub fn setup(&mut self, Iova(iova): Iova) -> (Region, ViSetup) {
         let region = Region {
             base: self.memory.address(),
             length: self.memory.bytes(),
@@ -71,7 +77,7 @@ impl Port {
             writable: true,
             ..Region::default()
         };
-        let vi = ViSetup {
+        self.vi = ViSetup {
             send_ring: iova + self.sends.offset as u64,
             receive_ring: iova + self.receives.offset as u64,
             log_send_depth: LOG_DEPTH,
@@ -85,12 +91,37 @@ impl Port {
             level: level::UNRELIABLE,
             ..ViSetup::default()
         };
-        (region, vi)
+        (region, self.vi)
     }
 
     /// Notes that the card has started the VI.
     pub fn started(&mut self) {
         self.running = true;
+    }
+
+    /// Notes a fault, and holds frames back. Says whether the VI ran, and so is to be stopped.
+    pub fn fail(&mut self) -> bool {
+        self.failed = true;
+        std::mem::take(&mut self.running)
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.failed
+    }
+
+    /// What starts the stopped VI again. The frames that it had not sent are lost, as they might be
+    /// on the wire, so a ring that stays unreadable costs one restart for each and no more.
+    pub fn resume(&mut self) -> ViSetup {
+        self.failed = false;
+        self.sends.consumer = self.sends.ring.producer();
+        let is_done = |index: &u16| self.receives.status(&self.memory, *index) & status::DONE != 0;
+        let first = self.receives.consumer;
+        let indices = (0..DEPTH as u16).map(|step| first.wrapping_add(step));
+        ViSetup {
+            send_index: self.sends.consumer,
+            receive_index: first.wrapping_add(indices.take_while(is_done).count() as u16),
+            ..self.vi
+        }
     }
 
     /// Queues a frame for the next [`flush`](Self::flush).

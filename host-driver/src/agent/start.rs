@@ -63,7 +63,7 @@ impl<D: Device> Agent<D> {
         let events_iova = map(&mut device, &mut space, &event_memory)?;
         let port_iova = map(&mut device, &mut space, &port_memory)
             .inspect_err(|_| device.unmap(events_iova, event_memory.bytes()))?;
-        let port = Port::new(port_memory);
+        let mut port = Port::new(port_memory);
 
         let (region, raw_vi) = port.setup(port_iova);
         let events = CqSetup {

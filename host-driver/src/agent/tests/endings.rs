@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use viaduct_abi::commands::command::{ACKNOWLEDGE_VI, INSPECT_VI, STOP_VI};
+use viaduct_abi::commands::command::{ACKNOWLEDGE_VI, INSPECT_VI, SET_REGION, START_VI, STOP_VI};
+use viaduct_abi::commands::reserved::RAW_VI;
 use viaduct_abi::queues::{fault, kind};
 
 use super::*;
@@ -188,8 +189,10 @@ fn commands_go_on_once_each_wherever_an_overflow_finds_the_answer() {
         for request in requests {
             assert!(matches!(rig.finish(request), Ok(Answer::Region(_))));
         }
-        let slots: Vec<_> = rig.card(0).log.iter().map(|(_, slot)| *slot).collect();
-        assert_eq!(slots, [1, 2, 3]);
+        let (registrations, restart) = rig.card(0).log.split_at(3);
+        assert_eq!(registrations, [1, 2, 3].map(|slot| (SET_REGION, slot)));
+        // A fault of the agent's own VI may be among the entries that were lost.
+        assert_eq!(restart, [STOP_VI, START_VI].map(|it| (it, RAW_VI)));
         assert!(!rig.advance(), "no probe is left");
     }
 }
