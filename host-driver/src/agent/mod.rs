@@ -32,6 +32,7 @@ mod port;
 mod probe;
 mod reports;
 mod resources;
+mod revival;
 mod serving;
 mod space;
 mod start;
@@ -134,6 +135,7 @@ const DONE: Outcome = Ok(Some(Answer::Done));
 enum Then {
     Nothing,
     PortStarted,
+    PortStopped,
     Answer(Caller, Answer),
     RegionCleared(Caller, RegionSpec),
     /// The ring is the old one.
@@ -208,6 +210,7 @@ impl<D: Device> Agent<D> {
                 Err(Overflow(_)) => {
                     self.end_batch();
                     self.commands.overflowed(self.device.now());
+                    self.port_failed();
                     self.fail_every_vi();
                     self.suspect_every_pool();
                 }
@@ -251,6 +254,7 @@ impl<D: Device> Agent<D> {
 
     fn event(&mut self, entry: CompletionEntry) {
         match entry.kind {
+            kind::FAULT if entry.vi == reserved::RAW_VI => self.port_failed(),
             kind::FAULT => {
                 self.end_batch();
                 self.vi_failed(ViNumber(entry.vi), entry.detail as u8);
@@ -275,7 +279,8 @@ impl<D: Device> Agent<D> {
         }
         match then {
             Then::Nothing => {}
-            Then::PortStarted => self.port.started(),
+            Then::PortStarted => self.port_started(),
+            Then::PortStopped => self.port_stopped(),
             Then::Answer(caller, answer) => {
                 self.reply(caller, accepted.then_some(answer).ok_or(Refusal::Invalid));
             }
