@@ -1,5 +1,6 @@
 //! How nodes are known on the network.
 
+use std::collections::HashMap;
 use std::net::Ipv4Addr;
 use viaduct_driver::addresses::GROUP_BIT;
 use viaduct_driver::agent::Route;
@@ -53,23 +54,26 @@ impl NodeAddress {
 
     /// Finds the first part that no node may have, or that an earlier node has too.
     pub fn check_all(nodes: &[Self]) -> Result<(), AddressError> {
+        let (mut names, mut ips, mut macs) = (HashMap::new(), HashMap::new(), HashMap::new());
         for (node, own) in nodes.iter().enumerate() {
             for part in [AddressPart::Name, AddressPart::Ip, AddressPart::Mac] {
-                let (kind, text) = own.describe(part);
-                let same = |other: &Self| match part {
-                    AddressPart::Name => other.name.eq_ignore_ascii_case(&own.name),
-                    AddressPart::Ip => other.ip == own.ip,
-                    AddressPart::Mac => other.mac == own.mac,
+                let rival = match part {
+                    AddressPart::Name => names.insert(own.name.to_ascii_lowercase(), node),
+                    AddressPart::Ip => ips.insert(own.ip, node),
+                    AddressPart::Mac => macs.insert(own.mac, node),
                 };
-                let rival = nodes[..node].iter().position(same);
                 let complaint = match (own.remedy(node, part), rival) {
                     (Some(remedy), _) => {
+                        let (kind, text) = own.describe(part);
                         let text: String = text.chars().take(MAX_HOST_NAME_BYTES + 1).collect();
                         format!("a node's {kind} cannot be {text:?}; {remedy}")
                     }
-                    (None, Some(rival)) => format!(
-                        "node{rival} and node{node} both have the {kind} {text:?}; give each its own"
-                    ),
+                    (None, Some(rival)) => {
+                        let (kind, text) = own.describe(part);
+                        format!(
+                            "node{rival} and node{node} both have the {kind} {text:?}; give each its own"
+                        )
+                    }
                     (None, None) => continue,
                 };
                 return Err(AddressError {

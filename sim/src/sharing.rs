@@ -76,9 +76,24 @@ impl Config {
 
     /// The shared card and the function that a node has, unless it has a card of its own.
     pub fn attachment(&self, node: usize) -> Option<(usize, u8)> {
-        let all = |card| (0..functions::COUNT).map(move |function| (card, function));
-        let mut places = (0..self.shared.len()).flat_map(all);
-        places.find(|&(card, function)| self.node_at(card, function) == node)
+        let mut cards = self.shared.iter().enumerate();
+        let Some(unranked) = node.checked_sub(self.nodes) else {
+            return cards.find_map(|(card, shared)| {
+                let index = shared.adapters.iter().position(|it| it.node == node)?;
+                Some((card, index as u8 + 1))
+            });
+        };
+        let Some(mut spare) = unranked.checked_sub(self.shared.len()) else {
+            return Some((unranked, functions::MANAGEMENT));
+        };
+        for (card, shared) in cards {
+            let index = shared.adapters.len() + spare;
+            match index.checked_sub(ADAPTERS) {
+                Some(beyond) => spare = beyond,
+                None => return Some((card, index as u8 + 1)),
+            }
+        }
+        None
     }
 
     fn first_spare(&self, card: usize) -> usize {
