@@ -5,6 +5,8 @@ mod agent;
 mod bench;
 mod board;
 mod doctor;
+#[cfg(test)]
+mod fuzz;
 mod inspect;
 mod launch;
 mod link;

@@ -1,6 +1,6 @@
 //! `viaduct agent`: serves a real card through VFIO.
 
-mod file;
+pub mod file;
 mod options;
 mod readiness;
 #[cfg(test)]

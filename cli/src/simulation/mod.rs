@@ -1,7 +1,7 @@
 //! The options of every command that starts a simulation.
 
 mod cards;
-mod file;
+pub mod file;
 mod interrupt;
 mod network;
 #[cfg(test)]

@@ -12,6 +12,7 @@ mod direct;
 mod disorder;
 mod endings;
 mod foreign;
+mod fuzz;
 mod ip;
 mod loopback;
 mod outage;

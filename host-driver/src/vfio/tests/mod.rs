@@ -2,6 +2,7 @@
 
 mod card;
 mod fake;
+mod fuzz;
 mod host;
 mod recovery;
 mod serving;
