@@ -15,7 +15,7 @@ fn fuzz_frames() {
     let fuzzer = Fuzzer {
         name: "fuzz_frames",
         target: "--test fuzz",
-        cases: 4,
+        cases: 6,
         parts: 1,
         reaches: &[
             "card counted RX_BAD_ICRC",

@@ -97,6 +97,9 @@ impl Mutator {
                 bth.opcode = match random.u8(..12) {
                     0 => opcode::CNP,
                     1 => random.u8(..),
+                    // One of these can reach memory whatever came before it.
+                    2..5 => bth.opcode & opcode::UNRELIABLE | opcode::WRITE_ONLY,
+                    5 => pick(random, &[opcode::READ_REQUEST, opcode::FETCH_ADD]),
                     _ => bth.opcode & opcode::UNRELIABLE | random.u8(..=opcode::FETCH_ADD + 1),
                 };
                 packet.payload_bytes = match bth.opcode & !opcode::UNRELIABLE {

@@ -22,7 +22,7 @@ fn fuzz_rings() {
     let fuzzer = Fuzzer {
         name: "fuzz_rings",
         target: "--test fuzz",
-        cases: 4,
+        cases: 6,
         parts: 1,
         reaches: &[
             "post refused",
