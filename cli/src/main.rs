@@ -10,6 +10,8 @@ mod board;
 mod card;
 mod completions;
 mod doctor;
+#[cfg(test)]
+mod fuzz;
 mod inspect;
 mod launch;
 mod link;

@@ -13,6 +13,7 @@ mod disorder;
 mod endings;
 mod floods;
 mod foreign;
+mod fuzz;
 mod heap;
 mod ip;
 mod loopback;
