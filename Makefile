@@ -2,19 +2,20 @@
 
 PREFIX ?= ~/.local
 PROFILE ?= release
+DURATION ?= 600
 ifndef CARGO_TARGET_DIR
 CARGO_TARGET_DIR := $(CURDIR)/target
 endif
 
 # What the user types reaches the recipes in the environment, so that make and the shell leave it be.
-$(foreach name,PREFIX DESTDIR PROFILE BLOCK BOARD MODULE CARGO_TARGET_DIR \
+$(foreach name,PREFIX DESTDIR PROFILE BLOCK BOARD MODULE CARGO_TARGET_DIR FUZZER DURATION FAULT \
   PCI ADDRESS CONFIG PEER LISTEN LOOPBACK QUICK SLOW_SLOT, \
   $(eval override $(name) := $$(value $(name))) $(eval export $(name)))
 
 PYTHON := "$$CARGO_TARGET_DIR/venv/bin/python"
 
 .NOTPARALLEL:
-.PHONY: help demo install dist test test-hw guest peer lint block bench soak synth route setup
+.PHONY: help demo install dist test test-hw guest peer lint block bench soak fuzz coverage faults synth route setup
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F '|' '{ printf "make %-8s %s\n", $$1, $$2 }'
@@ -72,11 +73,24 @@ bench: ## Record the simulated figures in the docs, and measure the simulator an
 	@folder=$$PROFILE; [ "$$folder" != dev ] || folder=debug; \
 	for name in simulator host-cost; do "$$CARGO_TARGET_DIR/$$folder/viaduct" bench $$name || exit; done
 
-soak: ## Run the long random tests and the long benchmarks
+soak: ## Check a million random operations against a model, and then run the other long tests
 	@ci/setup.sh soak
-	cargo test --locked --workspace --no-fail-fast --test '*' -- --ignored --nocapture
+	cargo test --locked --workspace --test soak -- --ignored --nocapture a_million_operations
+	cargo test --locked --workspace --no-fail-fast --test '*' -- --ignored --nocapture --skip a_million_operations
 	cargo test --locked --workspace --release --test host_cost
 	cargo test --locked --workspace --release --test bench 8191_peers -- --ignored --nocapture
+
+fuzz: ## Run each fuzzer for DURATION seconds (600); takes a FUZZER such as frames
+	@ci/setup.sh install
+	@ci/fuzz.sh "$$FUZZER" "$$DURATION"
+
+coverage: ## Measure the line coverage of the RTL
+	@ci/setup.sh coverage
+	@ci/coverage.sh
+
+faults: ## Plant faults one at a time, and check that a test fails for each; takes a FAULT such as agent
+	@ci/setup.sh faults
+	@ci/faults.py "$$FAULT"
 
 synth: ## Check the area and logic depth of each board's card; takes BOARD, and a MODULE such as tpt
 	@ci/setup.sh synth

@@ -162,13 +162,15 @@ case ${1-} in
 install | bench | block) packages=("${model[@]}") ;;
 demo) packages=("${model[@]}" pkg-config) ;;
 dist) packages=("${model[@]}" python3 dpkg-dev) ;;
+coverage) packages=("${model[@]}" python3) ;;
+faults) packages=("${model[@]}" python3 git) ;;
 guest) packages=("${model[@]}" debian-archive-keyring) ;;
 soak) packages=("${model[@]}" "${networks[@]}" "${mpi[@]}" debian-archive-keyring) ;;
 synth) packages=("${linker[@]}" python3 yosys) ;;
 route) packages=("${linker[@]}" python3 python3-venv yosys) ;;
 lint) packages=("${model[@]}" "${lints[@]}") ;;
-test) packages=("${model[@]}" "${lints[@]}" "${networks[@]}" "${mpi[@]}" "${packaging[@]}" pkg-config tshark yosys iverilog libpython3-dev tcl openfpgaloader systemd debian-archive-keyring) ;;
-*) fail "name one of: install, dist, bench, block, demo, guest, soak, synth, route, lint, test" ;;
+test) packages=("${model[@]}" "${lints[@]}" "${networks[@]}" "${mpi[@]}" "${packaging[@]}" git pkg-config tshark yosys iverilog libpython3-dev tcl openfpgaloader systemd debian-archive-keyring) ;;
+*) fail "name one of: install, dist, bench, block, demo, guest, soak, coverage, faults, synth, route, lint, test" ;;
 esac
 
 check_rust

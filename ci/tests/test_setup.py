@@ -24,6 +24,7 @@ TOOLS = {
     "dpkg-shlibdeps": "",
     "dpkg-gencontrol": "",
     "mandb": "",
+    "git": "",
     "zsh": "",
     "fish": "",
     "tshark": "",
