@@ -8,7 +8,7 @@ CARGO_TARGET_DIR := $(CURDIR)/target
 endif
 
 # What the user types reaches the recipes in the environment, so that make and the shell leave it be.
-$(foreach name,PREFIX DESTDIR PROFILE BLOCK BOARD MODULE CARGO_TARGET_DIR FUZZER DURATION FAULT \
+$(foreach name,PREFIX DESTDIR PROFILE BLOCK BOARD MODULE CARGO_TARGET_DIR FUZZER DURATION FAULT TESTS \
   PCI ADDRESS CONFIG PEER LISTEN LOOPBACK QUICK SLOW_SLOT, \
   $(eval override $(name) := $$(value $(name))) $(eval export $(name)))
 
@@ -84,9 +84,9 @@ fuzz: ## Run each fuzzer for DURATION seconds (600); takes a FUZZER such as fram
 	@ci/setup.sh install
 	@ci/fuzz.sh "$$FUZZER" "$$DURATION"
 
-coverage: ## Measure the line coverage of the RTL
+coverage: ## Measure the line coverage of the RTL; with TESTS, add only those with that in their name
 	@ci/setup.sh coverage
-	@ci/coverage.sh
+	@ci/coverage.sh "$$CARGO_TARGET_DIR/coverage" "$$TESTS"
 
 faults: ## Plant faults one at a time, and check that a test fails for each; takes a FAULT such as agent
 	@ci/setup.sh faults
