@@ -79,6 +79,7 @@ fn a_quick_fifo_keeps_its_stream() {
 }
 
 #[test]
+#[ignore = "takes a minute; `make soak` runs it"]
 fn a_table_keeps_its_jobs_and_rows() {
     let proof = Proof {
         harness: "table",
@@ -97,6 +98,7 @@ fn a_table_keeps_its_jobs_and_rows() {
 const FRAME_QUEUE: &[&str] = &["frame_row", "read_rows", "reader"];
 
 #[test]
+#[ignore = "takes a minute; `make soak` runs it"]
 fn a_frame_queue_keeps_count_between_clocks() {
     let proof = Proof {
         harness: "frame_queue",
