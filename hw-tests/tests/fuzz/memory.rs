@@ -8,7 +8,7 @@ use vipl::raw::{MemoryAttributes, MemoryHandle, Nic, Segment};
 
 /// What fills all that must not be read.
 pub const SECRET: u8 = 0xA5;
-/// What fills all that may be sent.
+/// What fills all that may be sent, if that is only [`Area::Source`].
 pub const PUBLIC: u8 = 0x11;
 
 /// The memory starts at a multiple of its size, so a replay has the same low bits in each address.
@@ -180,10 +180,17 @@ impl Memory {
             && end.is_some_and(|end| end <= range.end)
     }
 
-    /// Makes every byte secret, but for those of the `public` areas.
-    pub fn refill(&self, public: &[Area]) {
+    /// Makes every byte secret, but for those of the `public` areas. If there are several, each of
+    /// each node gets a byte of its own, so that a stray copy from one to another shows.
+    pub fn refill(&self, node: usize, public: &[Area]) {
         self.fill(self.start..self.start + Self::USED as u64, SECRET);
-        (public.iter()).for_each(|area| self.fill(self.range(*area), PUBLIC));
+        for area in public {
+            let byte = match public {
+                [_] => PUBLIC,
+                _ => PUBLIC + 0x10 * node as u8 + *area as u8,
+            };
+            self.fill(self.range(*area), byte);
+        }
     }
 
     pub fn fill(&self, range: Range<u64>, byte: u8) {

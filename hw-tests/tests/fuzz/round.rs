@@ -75,8 +75,9 @@ impl<'a> Round<'a> {
         let pools = sides.map(|side| side.nic.create_pool(32, None).unwrap());
         let links = Vec::from_iter((0..count).map(|_| Link::new(rig, random, rights, &pools)));
         let memories = sides.map(|side| side.memory);
-        let allowed = memories.map(|memory| {
-            memory.refill(public);
+        let allowed = [0, 1].map(|node| {
+            let memory = memories[node];
+            memory.refill(node, public);
             memory.fill(memory.range(Area::Words), 0);
             let open = [(rights.write, Area::Target), (rights.atomic, Area::Words)];
             let open = open.into_iter().filter(|(is_open, _)| *is_open);
