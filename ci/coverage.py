@@ -57,9 +57,8 @@ class Finding:
             if text and text != "begin" and row.index(text) < depth:
                 depth = row.index(text)
                 found.insert(0, text.removesuffix(" begin"))
-        return tuple(it for it in found[:-1] if not it.startswith(("module", "always"))) + (
-            found[-1],
-        )
+        *outer, own = found
+        return *(it for it in outer if not it.startswith(("module", "always"))), own
 
     def assigned(self) -> list[str]:
         """The signals that the statement on its line assigns."""
@@ -76,7 +75,7 @@ class Finding:
 def merge(
     cards: dict[pathlib.Path, list[Module]], designs: list[list[Module]], blocks: list[Block]
 ) -> list[Finding]:
-    """The points of `cards`, with what any of `designs` has reached in a module of the same text."""
+    """The points of `cards`, with what `designs` have reached in modules of the same text."""
     anywhere, in_cards = reached(designs), reached(list(cards.values()))
     findings, seen = [], set()
     for card, design in cards.items():
@@ -94,7 +93,7 @@ def merge(
 
 
 def reached(designs: list[list[Module]]) -> dict[str, set[Point]]:
-    found = defaultdict(set)
+    found: dict[str, set[Point]] = defaultdict(set)
     for design in designs:
         for module in design:
             found[module.text] |= module.reached

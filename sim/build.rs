@@ -28,6 +28,10 @@ const SHIM: &str = include_str!("src/model/shim.cpp");
 /// Whether the models note which lines they reach.
 const INSTRUMENTED: bool = cfg!(feature = "coverage");
 
+/// Verilator's splitting of processes would move a counter behind the statements that follow it,
+/// where it tests later values than its branch did.
+const COVERAGE_FLAGS: &[&str] = &["--coverage-line", "-fno-split"];
+
 const COVERAGE: &str = include_str!("src/model/coverage.h");
 
 /// The code that decides how a library is built, and so a part of every cache key.
@@ -123,8 +127,8 @@ fn build_model(board: &Board, tools: &Tools, cache: &Cache) -> Result<Probes> {
         fs::write(work.join("board.h"), &header)?;
         fs::write(work.join("shim.cpp"), SHIM)?;
         let files = sources.each_ref().map(|(file, _)| *file);
-        let flags = INSTRUMENTED.then_some("--coverage-line");
-        tools.verilate(work, &files, TOP_MODULE, &class, flags.as_slice())?;
+        let flags = if INSTRUMENTED { COVERAGE_FLAGS } else { &[] };
+        tools.verilate(work, &files, TOP_MODULE, &class, flags)?;
         let mut units = model_units(work)?;
         if INSTRUMENTED {
             instrument(work, &mut units)?;

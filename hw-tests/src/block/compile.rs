@@ -19,6 +19,9 @@ const VERILATOR_FLAGS: &str = "--cc --top-module top --prefix Vtop --timescale 1
     --x-assign unique --x-initial unique --output-split-cfuncs 500 \
     -Wno-fatal -Wno-lint -Wno-style -Wno-UNOPTFLAT";
 
+/// As for a card, in `sim/build.rs`.
+const COVERAGE_FLAGS: [&str; 2] = ["--coverage-line", "-fno-split"];
+
 /// Block tests are short, so optimising would take longer than it saves.
 const COMPILER_FLAGS: &str = "-std=c++17 -O0 -w -fPIC -fvisibility=hidden -pthread";
 
@@ -38,7 +41,8 @@ pub(super) fn shared_object(
 ) -> io::Result<PathBuf> {
     let runtime = runtime(trace)?;
     let folder = std::env::var_os("VIADUCT_COVERAGE");
-    let coverage = folder.filter(|it| !it.is_empty()).map(|_| COVERAGE);
+    let instrumented = folder.is_some_and(|it| !it.is_empty());
+    let coverage = instrumented.then_some((COVERAGE_FLAGS, COVERAGE));
     let entry = cached(name, (verilog, ports, trace, coverage, SHIM), |entry| {
         fs::write(entry.join("top.v"), verilog)?;
         let scratch = tempfile::tempdir_in(entry)?;
@@ -46,10 +50,10 @@ pub(super) fn shared_object(
             .current_dir(scratch.path())
             .args(VERILATOR_FLAGS.split_whitespace())
             .args(trace.then_some("--trace-fst"))
-            .args(coverage.map(|_| "--coverage-line"))
+            .args(coverage.iter().flat_map(|(flags, _)| flags))
             .args(["--Mdir", ".", "../top.v"]));
         let mut model = unity(scratch.path(), ports)?;
-        if let Some(header) = coverage {
+        if let Some((_, header)) = coverage {
             let literal = format!("R\"v({verilog})v\"");
             fs::write(scratch.path().join("verilog.inc"), literal)?;
             fs::write(scratch.path().join("coverage.h"), header)?;

@@ -69,8 +69,12 @@ fn each_bench_starts_with_other_values_in_ram() {
 
 /// Runs the test above in a process of its own, and returns what it prints.
 fn rerun(variables: &[(&str, &str)]) -> String {
+    run_alone("each_bench_starts_with_other_values_in_ram", variables)
+}
+
+fn run_alone(test: &str, variables: &[(&str, &str)]) -> String {
     let mut command = Command::new(env::current_exe().unwrap());
-    command.args(["--nocapture", "each_bench_starts_with_other_values_in_ram"]);
+    command.args(["--nocapture", test]);
     let output = command.envs(variables.iter().copied()).output().unwrap();
     String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
 }
@@ -85,6 +89,37 @@ fn the_seed_decides_the_run_and_is_printed() {
     };
     assert_eq!(rows("7"), rows("7"));
     assert_ne!(rows("7"), rows("8"));
+}
+
+#[test]
+fn the_middle_sink_of_an_arbiter_is_served_alone() {
+    let mut bench = Bench::new(Arbiter::<Bits<16>, 3>::default);
+    bench.set("sinks_1_valid", true);
+    bench.tick();
+    assert!(bench.flag("source_valid"));
+    assert_eq!(bench.get("origin"), 1);
+}
+
+/// The arbiter's branches change `any`, which their own conditions read.
+#[test]
+fn a_record_of_coverage_has_the_branches_taken_and_no_others() {
+    let folder = tempfile::tempdir().unwrap();
+    let text = run_alone(
+        "the_middle_sink_of_an_arbiter_is_served_alone",
+        &[("VIADUCT_COVERAGE", folder.path().to_str().unwrap())],
+    );
+    let file = fs::read_dir(&folder).unwrap().next().expect(&text);
+    let record = fs::read_to_string(file.unwrap().path()).unwrap();
+    let lines = Vec::from_iter(record.lines());
+    let notes = |mark| lines.iter().filter_map(move |it| it.strip_prefix(mark));
+    let points = Vec::from_iter(notes("//point "));
+    let number = |text: &str| text.split(' ').next().unwrap().parse::<usize>().unwrap();
+    let taken = (notes("//reached ").flat_map(|it| it.split(' ')))
+        .map(|index| points[number(index)])
+        .filter(|point| point.ends_with(" if"))
+        .map(|point| lines[number(point) - 1].trim())
+        .filter(|line| line.contains("~any)"));
+    assert_eq!(Vec::from_iter(taken), ["if (sinks_1_valid && ~any) begin"]);
 }
 
 #[test]

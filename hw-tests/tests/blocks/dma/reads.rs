@@ -50,6 +50,29 @@ fn reads_and_writes_keep_to_every_configuration() {
     assert_eq!(rig.errors, 0);
 }
 
+/// The host checks that each new tag is allowed, and is not in use.
+#[test]
+fn extended_tags_may_be_switched_while_reads_are_in_flight() {
+    let mut rig = Rig::new();
+    for (round, extended_tags) in (1..).zip([false, true, false]) {
+        let read = |rig: &mut Rig| [0, BULK].map(|client| rig.read_for(0, client, 8));
+        rig.host.answers = |_| false;
+        for _ in 0..10 {
+            read(&mut rig);
+        }
+        rig.run(100);
+        assert_eq!(rig.host.in_flight.len(), 20);
+        rig.configure(1, 2, extended_tags);
+        for _ in 0..70 {
+            read(&mut rig);
+        }
+        rig.run(200);
+        rig.host.answers = |_| true;
+        rig.finish();
+        assert_eq!((rig.host.log.len(), rig.errors), (160 * round, 0));
+    }
+}
+
 #[test]
 fn a_fault_fails_its_own_request_and_is_counted_once() {
     use Fault::*;

@@ -17,7 +17,7 @@ const CLIENT_BYTES: usize = 64 * 1024;
 pub const PATIENCE: u64 = 4096;
 pub const QUARANTINE: u64 = 60_000;
 
-static MODEL: LazyLock<Model> = LazyLock::new(|| Model::new(|| Dma::with_quarantine(QUARANTINE)));
+static MODEL: LazyLock<Model> = LazyLock::new(|| Model::new(Dma::default));
 
 struct Read {
     offset: usize,
@@ -95,7 +95,11 @@ pub struct Rig {
 
 impl Rig {
     pub fn new() -> Self {
-        let mut bench = Bench::of(&MODEL);
+        Self::of(&MODEL)
+    }
+
+    fn of(model: &Model) -> Self {
+        let mut bench = Bench::of(model);
         let mut rng = viaduct_hw_tests::rng();
         let mut receive_buffer = vec![0; RECEIVE_BYTES];
         rng.fill(&mut receive_buffer);
@@ -145,7 +149,16 @@ impl Rig {
 
     /// A shared card, whose nine functions all work.
     pub fn shared() -> Self {
-        let mut rig = Self::new();
+        Self::shared_of(&MODEL)
+    }
+
+    /// The same, but its quarantine is [`QUARANTINE`], where a card's has millions of cycles.
+    pub fn with_short_quarantine() -> Self {
+        Self::shared_of(&Model::new(|| Dma::with_quarantine(QUARANTINE)))
+    }
+
+    fn shared_of(model: &Model) -> Self {
+        let mut rig = Self::of(model);
         rig.functions = (0..9).collect();
         rig.bench.set("sharing.shared", true);
         rig.bench.set("masters", 0xFF);

@@ -136,7 +136,7 @@ fn a_function_that_is_reset_while_its_host_is_dead_takes_no_more() {
 
 #[test]
 fn tags_that_never_come_back_are_taken_back_after_the_quarantine() {
-    let mut rig = Rig::shared();
+    let mut rig = Rig::with_short_quarantine();
     rig.set_quota(1, 30);
     die(&mut rig, 1, 512);
     let given_up = rig.bench.cycle();
@@ -163,10 +163,15 @@ fn tags_that_never_come_back_are_taken_back_after_the_quarantine() {
 
 /// Reads for function 1 and then for function 2, until `cycles` have passed or one is stalled.
 fn take_turns(rig: &mut Rig, client: usize, cycles: u64) {
+    take_turns_after(rig, 1, client, cycles);
+}
+
+/// The same, for `first` and the next function.
+fn take_turns_after(rig: &mut Rig, first: u8, client: usize, cycles: u64) {
     let end = rig.bench.cycle() + cycles;
     while rig.bench.cycle() < end && rig.stalls.is_empty() {
-        rig.read_for(1, client, 64);
-        rig.read_for(2, client, 64);
+        rig.read_for(first, client, 64);
+        rig.read_for((first + 1) % 9, client, 64);
         rig.drain();
     }
 }
@@ -181,6 +186,35 @@ fn a_host_that_is_always_late_is_stalled_and_not_those_behind_it() {
         assert_eq!(stalled(&rig), [1]);
         rig.finish();
     }
+}
+
+#[test]
+fn each_function_has_its_own_strikes_and_is_forgiven_them_in_time() {
+    let (mut rig, patience) = (Rig::shared(), PATIENCE / 8);
+    let beat = patience / 16 + 1;
+    rig.bench.set("patience", patience);
+    rig.host.latency = 10;
+    for late in 0..9 {
+        rig.doubtful = vec![late];
+        rig.host.delays[usize::from(late)] = patience / 2;
+        take_turns_after(&mut rig, late, BULK, 4 * patience);
+        assert_eq!(stalled(&rig), [late]);
+        rig.finish();
+        rig.host.delays.fill(0);
+        rig.stalls.clear();
+        rig.set_cut(late, false);
+    }
+
+    // Each has had all its strikes, and would be out at the next if none were forgiven.
+    rig.doubtful.clear();
+    take_turns(&mut rig, BULK, 3 * 64 * beat);
+    for late in 0..9 {
+        rig.host.delays[usize::from(late)] = 4 * beat;
+        take_turns_after(&mut rig, late, BULK, 1);
+        rig.host.delays.fill(0);
+    }
+    rig.finish();
+    assert_eq!(stalled(&rig), []);
 }
 
 #[test]

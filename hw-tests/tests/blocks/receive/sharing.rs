@@ -174,6 +174,29 @@ fn the_atomics_of_a_slow_host_give_way_and_still_run_once() {
 }
 
 #[test]
+fn a_debt_ends_when_the_sharing_does() {
+    let mut rig = shared(Pace::Brisk);
+    let word = rig.word(0);
+    let atomics: Vec<_> = (0..100)
+        .map(|count| rig.fetch_add(VI, word, 1, count))
+        .collect();
+    rig.segment_reader.held = true;
+    atomics.iter().for_each(|atomic| rig.play(atomic));
+    let read = rig.read(OTHER_VI, 8);
+    rig.play(&read);
+    rig.run(SLOW);
+    rig.segment_reader.held = false;
+    rig.run_until(|rig| rig.vi(OTHER_VI).replies.is_empty());
+
+    // No debt is reviewed from now on, so one that stood would shed packets for ever.
+    rig.bench.set("sharing.shared", false);
+    rig.rest();
+    let shed = rig.shed;
+    rig.resend(&atomics);
+    assert_eq!((rig.shed, rig.value(word)), (shed, 100));
+}
+
+#[test]
 fn a_slow_host_loses_nothing_while_no_other_function_waits() {
     let mut rig = shared(Pace::Brisk);
     let word = rig.word(0);
