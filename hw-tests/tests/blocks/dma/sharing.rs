@@ -51,6 +51,23 @@ fn a_function_has_as_many_tags_as_its_quota_in_both_rings_together() {
 }
 
 #[test]
+fn the_largest_quota_lifts_a_smaller_one() {
+    let mut rig = Rig::shared();
+    rig.host.answers = |_| false;
+    for _ in 0..40 {
+        rig.read_for(5, 0, 8);
+        rig.read_for(5, BULK, 8);
+    }
+    for (quota, tags) in [(20, 20), (128, 80)] {
+        rig.set_quota(5, quota);
+        rig.run(500);
+        assert_eq!(rig.host.tags_of(5), tags);
+    }
+    rig.host.answers = |_| true;
+    rig.finish();
+}
+
+#[test]
 fn a_quota_binds_only_its_own_function_and_only_on_a_shared_card() {
     for (shared, function) in [(true, 2), (false, 1)] {
         let mut rig = Rig::shared();

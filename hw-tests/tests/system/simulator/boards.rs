@@ -1,6 +1,6 @@
 //! Each board's card top between the models of its hard blocks, with no software.
 
-use viaduct_abi::registers::{BusStatus, PortControl, PortStatus, register};
+use viaduct_abi::registers::{BusStatus, Capacity, PortControl, PortStatus, register};
 use viaduct_boards::{AS02MC04, Board, U50};
 use viaduct_sim::{Cluster, Config, boards};
 
@@ -36,6 +36,26 @@ fn each_board_reports_its_bus_and_its_port() {
             (3, lanes, lanes)
         );
         assert_eq!(port(&mut cluster).gbps, gbps);
+    }
+}
+
+/// The block tests of `control` have small tables, and so another module for these registers.
+#[test]
+fn each_board_reports_its_tables_and_keeps_what_is_written() {
+    for board in boards() {
+        let mut cluster = cluster(board, 2, false);
+        let tables = Capacity::from(cluster.read_register(0, register::TABLES).unwrap());
+        let sizes = board.sizes;
+        assert_eq!(
+            [tables.vis, tables.regions, tables.cqs, tables.pools.into()].map(|it| it as usize),
+            [sizes.vis, sizes.regions, sizes.cqs, sizes.pools]
+        );
+        assert_eq!(cluster.read_register(0, register::PATIENCE), Ok(16_384));
+        for (register, kept) in [(register::PATIENCE, 0xFF_FFFF), (register::SCRATCH, !0)] {
+            let value = 0x0123_4567_89AB_CDEF;
+            cluster.write_register(0, register, value);
+            assert_eq!(cluster.read_register(0, register), Ok(value & kept));
+        }
     }
 }
 
