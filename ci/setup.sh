@@ -162,7 +162,7 @@ case ${1-} in
 install | bench | block) packages=("${model[@]}") ;;
 demo) packages=("${model[@]}" pkg-config) ;;
 dist) packages=("${model[@]}" python3 dpkg-dev) ;;
-coverage) packages=("${model[@]}" python3) ;;
+coverage) packages=("${model[@]}" python3 python3-venv tshark) ;;
 faults) packages=("${model[@]}" python3 git) ;;
 guest) packages=("${model[@]}" debian-archive-keyring) ;;
 soak) packages=("${model[@]}" "${networks[@]}" "${mpi[@]}" yosys debian-archive-keyring) ;;
@@ -187,6 +187,6 @@ if [[ $1 == lint || $1 == test ]]; then
     install_rust_components
     install_actionlint
 fi
-if [[ $1 == lint || $1 == test || $1 == route ]]; then
+if [[ $1 == lint || $1 == test || $1 == route || $1 == coverage ]]; then
     install_python_packages
 fi
