@@ -4,11 +4,13 @@
 // turn, to lanes that were empty, are counted apart.
 module harness;
     `include "claims.svh"
-    localparam BOUND = 18;
+    localparam BOUND = 18, IDLE_BOUND = 2;
     wire [3:0] watched = $anyconst;
     wire [15:0] prompt = dut.prompt, rivals = dut.rivals_q;
     wire waits = prompt[watched], served = visit.lane == watched;
     wire other_served = moves && !dut.choice_jumps_q && dut.rota.choice != watched;
+    wire [15:0] open = dut.open;
+    wire idles = waits && !offering && !moves && !(may_offer && open[visit.lane]);
     `include "wait.svh"
 
     reg [2:0] jumps;
@@ -30,5 +32,7 @@ module harness;
     `INVARIANT(turn_nears, served || (!waited[1] ? passed <= 1
         : passed + 2 * to_go <= BOUND + 2 && passed + 2 * was_to_go <= BOUND + 3
           && (dut.choice_jumps_q || steps(dut.rota.choice, watched, 9) < was_to_go)))
+    `INVARIANT(has_rivals, idle_cycles == 0 || (!rivals[visit.lane] && (served || rivals != 0)))
+    `INVARIANT(has_chosen, idle_cycles < 2 || (dut.rota.any ? dut.rota.choice != visit.lane : served))
     `REACH(out_of_turn, jumps != 0)
 endmodule

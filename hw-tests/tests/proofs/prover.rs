@@ -7,6 +7,9 @@ use std::process::Command;
 /// Looks for runs of up to 80 cycles from power-on. It gives up after a minute of its own CPU time.
 const SEARCH: &str = "bmc3 -F 80 -T 60";
 
+/// Follows `model.ys` and an `opt_clean`. Refuses a signal that nothing drives, and frees each `x`.
+const SETTLE: &str = "check -assert; setundef -anyseq; opt_expr -keepdc";
+
 /// How a proof is closed. Either holds for any number of cycles.
 #[derive(Clone, Copy)]
 pub enum Method {
@@ -62,19 +65,16 @@ proc -norom -noopt
 flatten
 select -assert-any {claims}
 delete t:$assert {claims} %d {unused}
-opt_clean
-check -assert
-setundef -anyseq
-opt_expr -keepdc
 "
             ),
         );
-        model.yosys(
-            "script model.ys; opt_clean -purge; simplemap r:WIDTH=512 r:Y_WIDTH=512 r:Y_WIDTH=384; opt_clean -purge; \
+        model.yosys(&format!(
+            "script model.ys; opt_clean -purge; {SETTLE}; \
+             simplemap r:WIDTH=512 r:Y_WIDTH=512 r:Y_WIDTH=384; opt_clean -purge; \
              wreduce -keepdc; techmap -map proofs/shift.v t:$shl; \
              techmap t:$lt t:$le t:$gt t:$ge t:$sh* t:$pmux t:$mul t:$neg; \
-             setundef -anyseq; aigmap; simplemap; write_aiger -zinit model.aig",
-        );
+             setundef -anyseq; aigmap; simplemap; write_aiger -zinit model.aig"
+        ));
         model
     }
 
@@ -83,9 +83,15 @@ opt_expr -keepdc
         let proved = match method {
             Method::Induction(cycles) => {
                 let frames = cycles + 1;
-                let log = self.abc(&format!("orpos; bmc3 -F {frames}; ind -F {frames}"));
+                // The step is one formula: from any state, the last frame fails and no earlier one
+                // does. Glucose solves it some ten times faster than ABC's own `ind`.
+                let log = self.abc(&format!(
+                    "orpos; bmc3 -F {frames}; scleanup; frames -F {frames}; \
+                     swappos -N {cycles}; constr -N {cycles}; fold; comb; cone -O 0; strash; \
+                     &get; &glucose"
+                ));
                 log.contains(&format!("No output asserted in {frames} frames"))
-                    && log.contains("Networks are equivalent")
+                    && log.contains("UNSATISFIABLE")
             }
             Method::Pdr => self.abc("orpos; pdr").contains("Property proved"),
         };
@@ -131,7 +137,7 @@ opt_expr -keepdc
 
     fn trace(&self, search: &str) -> String {
         let log = self.yosys(&format!(
-            "script model.ys; opt_clean; \
+            "script model.ys; opt_clean; {SETTLE}; opt_clean; \
              sat {search} -prove-asserts -set-assumes -show-public -dump_vcd waves.vcd"
         ));
         let broken = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {

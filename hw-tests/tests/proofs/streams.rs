@@ -79,7 +79,6 @@ fn a_quick_fifo_keeps_its_stream() {
 }
 
 #[test]
-#[ignore = "takes a minute; `make soak` runs it"]
 fn a_table_keeps_its_jobs_and_rows() {
     let proof = Proof {
         harness: "table",
@@ -95,10 +94,25 @@ fn a_table_keeps_its_jobs_and_rows() {
     proof.check();
 }
 
+#[test]
+fn a_packet_queue_keeps_its_stream() {
+    let proof = Proof {
+        harness: "packet_queue",
+        parts: &["claim", "packets", "places"],
+        cuts: &["packets", "places"],
+        method: Method::Induction(1),
+        faults: &[Fault {
+            right: "= sink_valid && places_granted;",
+            wrong: "= sink_valid;",
+            breaks: "stores_what_enters",
+        }],
+    };
+    proof.check();
+}
+
 const FRAME_QUEUE: &[&str] = &["frame_row", "read_rows", "reader"];
 
 #[test]
-#[ignore = "takes a minute; `make soak` runs it"]
 fn a_frame_queue_keeps_count_between_clocks() {
     let proof = Proof {
         harness: "frame_queue",
@@ -137,6 +151,16 @@ fn a_failed_proof_names_its_promise_and_leaves_waves() {
     let waves = failure.strip_prefix("promise_nothing_invented fails: ");
     let waves = fs::read_to_string(waves.expect(&failure)).unwrap();
     assert!(waves.contains("source_valid"), "{waves}");
+}
+
+/// The fault first shows in the fourth cycle, so only the step can refuse these.
+#[test]
+fn an_induction_refuses_a_fault_beyond_its_base_case() {
+    let model = STAGE.planted("step", &STAGE.faults[0], &STAGE.shapes()[0]);
+    assert_eq!(model.counterexample(), Some(4));
+    for cycles in [1, 2] {
+        assert!(model.prove(Method::Induction(cycles)).is_err());
+    }
 }
 
 #[test]
