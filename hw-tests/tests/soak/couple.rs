@@ -93,7 +93,11 @@ impl<'a> Couple<'a> {
             self.random.usize(..2),
         );
         self.connect(Some(victim).filter(|_| upset == Upset::Deregister));
-        let mut moment = Some(self.random.usize(1..=budget.div_ceil(2)));
+        // What is left of the budget when the upset comes. A short receive needs a Send to follow.
+        let mut moment = Some(match upset {
+            Upset::ShortReceive => budget,
+            _ => self.random.usize(1..=budget.div_ceil(2)),
+        });
         let is_stingy = self.random.u8(..3) == 0;
         self.progress_ns = self.context.now_ns();
         while self.is_busy(budget) {
