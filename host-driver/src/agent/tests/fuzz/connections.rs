@@ -12,6 +12,7 @@ use super::*;
 use crate::agent::port::FRAME_BYTES;
 
 const STEPS: usize = 300;
+const CM_CLASS: u8 = 7;
 const PORT: u16 = 7;
 const STRANGER: Ipv4Addr = Ipv4Addr::new(10, 0, 9, 9);
 
@@ -43,6 +44,8 @@ fn fuzz_connections() {
             "mutant is Request",
             "mutant is Reply",
             "mutant is Disconnect",
+            "mutant is Probe",
+            "mutant is Echo",
             "mutant is unsupported",
             "mutant is ignored",
             "sent an echo reply",
@@ -153,7 +156,10 @@ impl Case<'_> {
                 return state.into_iter().for_each(|state| state.posted += 1);
             }
             (13 | 14, _) => {
-                let deadline = rig.agents.iter().filter_map(Agent::deadline).min();
+                // Repeats come far more often than probes, so sometimes many fall due at once.
+                let skips = one_in(random, 3);
+                let times = |it: &Agent<_>| [it.next_probe(), it.deadline().filter(|_| !skips)];
+                let deadline = rig.agents.iter().flat_map(times).flatten().min();
                 let now = deadline.unwrap_or_default().max(rig.card(0).now);
                 return (0..2).for_each(|node| rig.card(node).now = now);
             }
@@ -179,6 +185,7 @@ impl Case<'_> {
             for node in 0..2 {
                 let rig = &mut self.bench.rig;
                 rig.agents[node].poll();
+                rig.agents[node].probe_peers();
                 while let Some((page, message)) = rig.agents[node].take_message() {
                     rig.inbox.push(((node, page), message));
                 }
@@ -202,7 +209,7 @@ impl Case<'_> {
 
     fn carry(&mut self, to: usize, frame: Vec<u8>) {
         // Only the fuzzed connections' messages are lost.
-        let is_cm = frame::transport(&frame).is_some();
+        let is_cm = matches!(Frame::parse(&frame, address(to)), Some(Frame::Cm(..)));
         let is_fuzzed = is_cm && !self.is_bystanders(&frame);
         if one_in(self.random, 4) {
             self.deliver_mutant(to, &frame);
@@ -217,6 +224,10 @@ impl Case<'_> {
     /// Whether a message speaks for their connection, or draws an answer that does.
     fn is_bystanders(&self, frame: &[u8]) -> bool {
         match frame.get(BODY..).unwrap_or_default().as_chunks().0 {
+            // A probe or an echo may list it anywhere.
+            words if frame.get(DATAGRAM + 1) != Some(&CM_CLASS) => {
+                words.iter().any(|word| self.secrets.contains(word))
+            }
             [[0, 0, 0, 0], id, ..] | [id, ..] => self.secrets.contains(id),
             [] => false,
         }
@@ -231,7 +242,8 @@ impl Case<'_> {
         (self.bench.tally).count(match Frame::parse(&bytes, address(node)) {
             Some(Frame::Cm(_, message)) => format!("mutant is {}", variant(&message.body)),
             Some(Frame::Arp(_)) => "mutant is ARP".into(),
-            Some(_) => "mutant is unsupported".into(),
+            Some(Frame::Refusal(..)) => "mutant is unsupported".into(),
+            Some(other) => format!("mutant is {}", variant(&other)),
             None => "mutant is ignored".into(),
         });
         self.bench.rig.card(node).deliver(&bytes);
