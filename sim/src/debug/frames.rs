@@ -7,12 +7,13 @@ use viaduct_abi::wire::{
     Aeth, AtomicAckEth, AtomicEth, Bth, Ethernet, Ipv4, Reth, Udp, ethernet, ipv4,
     not_ready_wait_us, opcode, roce, syndrome,
 };
+use viaduct_driver::vlan::untagged;
 
 pub(super) struct Summary<'a>(pub &'a [u8]);
 
 /// The headers of a RoCEv2 packet, and what follows them.
 fn roce_headers(frame: &[u8]) -> Option<(Ipv4, Bth, &[u8])> {
-    let (link, rest) = Ethernet::split(frame)?;
+    let (link, rest) = untagged(frame)?;
     let (ip, rest) = Ipv4::split(rest)?;
     let (udp, rest) = Udp::split(rest)?;
     let (bth, rest) = Bth::split(rest)?;

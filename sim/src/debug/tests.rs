@@ -126,5 +126,8 @@ fn frames_show_an_atomics_values_and_an_rnr_naks_wait() {
         let frame = &[&headers, extension].concat();
         let sent = line(&mut Decoder::default(), Event::FrameSent { frame });
         assert!(sent.ends_with(ending), "{sent}");
+        let frame = &[&frame[..12], &[0x81, 0, 0, 5], &frame[12..]].concat();
+        let tagged = line(&mut Decoder::default(), Event::FrameSent { frame });
+        assert!(tagged.ends_with(ending), "{tagged}");
     }
 }

@@ -4,7 +4,8 @@ use super::NetworkCounters;
 use crate::time::{NANOSECOND, Picoseconds};
 use serde::Serialize;
 use std::ops::RangeInclusive;
-use viaduct_abi::wire::{Ethernet, ICRC_MASKED_BYTES, Ipv4, Udp, ethernet, header, ipv4, roce};
+use viaduct_abi::wire::{ICRC_MASKED_BYTES, Ipv4, Udp, ethernet, ipv4, roce};
+use viaduct_driver::vlan::untagged;
 
 /// How long a reordered frame, or the copy of a duplicated one, is held back: from the time of a
 /// full frame to a few round trips.
@@ -96,12 +97,12 @@ impl Injector {
 
     /// Flips a bit of `frame`, and says whether its FCS shows that.
     pub fn corrupt(&mut self, frame: &mut [u8]) -> bool {
-        let hidden = packet_length(frame).filter(|_| self.random.bool());
+        let hidden = find_packet(frame).filter(|_| self.random.bool());
         let byte = match hidden {
-            Some(length) => loop {
+            Some((start, length)) => loop {
                 let byte = self.random.usize(..length);
                 if !ICRC_MASKED_BYTES.contains(&byte) {
-                    break header::IPV4 + byte;
+                    break start + byte;
                 }
             },
             None => self.random.usize(..frame.len()),
@@ -111,10 +112,10 @@ impl Injector {
     }
 }
 
-/// The bytes of a RoCE frame from its IPv4 header through its ICRC. Any other frame, such as ARP,
-/// has no check but the FCS.
-fn packet_length(frame: &[u8]) -> Option<usize> {
-    let (link, packet) = Ethernet::split(frame)?;
+/// Where a RoCE frame's IPv4 header starts, and the bytes from there through its ICRC. Any other
+/// frame, such as ARP, has no check but the FCS.
+fn find_packet(frame: &[u8]) -> Option<(usize, usize)> {
+    let (link, packet) = untagged(frame)?;
     let (ip, datagram) = Ipv4::split(packet)?;
     let (udp, _) = Udp::split(datagram)?;
     let length = usize::from(ip.total_length);
@@ -122,5 +123,5 @@ fn packet_length(frame: &[u8]) -> Option<usize> {
         && ip.protocol == ipv4::PROTOCOL_UDP
         && udp.destination_port == roce::UDP_PORT
         && (Ipv4::BYTES..=packet.len()).contains(&length);
-    is_roce.then_some(length)
+    is_roce.then_some((frame.len() - packet.len(), length))
 }

@@ -88,6 +88,23 @@ fn a_corrupted_frame_has_one_wrong_bit_which_the_fcs_or_else_the_icrc_shows() {
 }
 
 #[test]
+fn a_tagged_frame_too_can_be_corrupted_so_that_only_the_icrc_shows_it() {
+    fn tagged(number: usize) -> Frame {
+        let bytes = numbered(number).bytes;
+        [&bytes[..12], &[0x81, 0, 0, 5], &bytes[12..]]
+            .concat()
+            .into()
+    }
+    let [config, _] = links(|faults| &mut faults.corrupt);
+    let (frames, counters) = carry(&config, tagged);
+    let (marked, unmarked): (Vec<_>, Vec<_>) = frames.iter().partition(|it| it.bad_fcs);
+    let has_bad_icrc = |it: &&Frame| icrc(&it.bytes[header::IPV4 + 4..122]) != it.bytes[122..];
+    let hidden = unmarked.into_iter().filter(has_bad_icrc).count();
+    assert!(hidden > 50, "{hidden}");
+    assert_eq!((hidden + marked.len()) as u64, counters.corrupted);
+}
+
+#[test]
 fn a_corrupted_frame_that_has_no_icrc_always_has_a_bad_fcs() {
     let [config, _] = links(|faults| &mut faults.corrupt);
     let (frames, counters) = carry(&config, |_| frame(2, 4, 60));
