@@ -53,7 +53,7 @@ pub struct Options {
     #[arg(long, value_name = "BOOL", value_parser = boolean)]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub(super) obey_pause: Option<bool>,
-    /// Break the connections to a host that is silent for this long, or `off` [default: 10]
+    /// Break the connections to a host that is silent for this long; 0 or `off` for never [default: 10]
     #[arg(long, value_name = "SECONDS", value_parser = peer_timeout, allow_negative_numbers = true)]
     pub(super) peer_timeout: Option<PeerTimeout>,
     /// Serve this group's members, as well as root and the agent's own user

@@ -141,6 +141,8 @@ fn the_peer_timeout_can_be_changed_or_turned_off() {
     assert_eq!(milliseconds("", "peer-timeout = 2.5"), Some(2500));
     assert_eq!(milliseconds("--peer-timeout OFF", "peer-timeout = 3"), None);
     assert_eq!(milliseconds("", "peer-timeout = 0"), None);
+    assert_eq!(milliseconds("", "peer-timeout = 0.0"), None);
+    assert_eq!(milliseconds("--peer-timeout 0.00", ""), None);
 }
 
 #[test]

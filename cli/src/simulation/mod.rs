@@ -82,7 +82,7 @@ pub struct Options {
     #[arg(long, value_name = "BOOL", value_parser = values::boolean)]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     obey_pause: Option<bool>,
-    /// Break the connections to a node that is silent for this much simulated time, or `off` [default: 10]
+    /// Break the connections to a node that is silent for this much simulated time; 0 or `off` for never [default: 10]
     #[arg(long, value_name = "SECONDS", value_parser = values::peer_timeout, allow_negative_numbers = true)]
     peer_timeout: Option<values::PeerTimeout>,
     /// Put a loopback plug in each cage in place of a cable, so that each card gets its own frames back

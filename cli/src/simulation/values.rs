@@ -42,14 +42,14 @@ impl Default for PeerTimeout {
 
 pub fn peer_timeout(text: &str) -> Parsed<PeerTimeout> {
     let text = text.trim().to_ascii_lowercase();
-    if ["off", "false", "0"].contains(&text.as_str()) {
+    if ["off", "false"].contains(&text.as_str()) || text.parse::<f64>() == Ok(0.0) {
         return Ok(PeerTimeout(None));
     }
     let seconds = text
         .parse()
         .ok()
         .filter(|it| (0.01..=86_400.0).contains(it));
-    let seconds = seconds.ok_or("give 0.01 to 86400 seconds, such as 10, or `off`")?;
+    let seconds = seconds.ok_or("give 0.01 to 86400 seconds, such as 10; for none, 0 or `off`")?;
     Ok(PeerTimeout(Some(Duration::from_secs_f64(seconds))))
 }
 
