@@ -198,9 +198,12 @@ impl Eq {
                 (Phase::Idle, Err(Failure::plain(error)))
             }
             raw::Event::Disconnected { .. } => (Phase::Ended, Ok(Event::Shutdown)),
-            raw::Event::Broken { .. } => {
-                let what = "has broken: that host has died or is cut off, or a transfer has failed";
-                link.alarm.raise(Errno(FI_ECONNABORTED), what);
+            raw::Event::Broken { peer_lost, .. } => {
+                // A transfer that was refused has an error entry of its own.
+                if peer_lost {
+                    let what = "has broken: that host has died, restarted or been cut off";
+                    link.alarm.raise(Errno(FI_ECONNABORTED), what);
+                }
                 (Phase::Ended, Ok(Event::Shutdown))
             }
             _ => return None,

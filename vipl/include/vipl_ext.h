@@ -163,9 +163,10 @@ typedef struct {
 VIP_RETURN VipExtQueryAddress(VIP_VI_HANDLE vi, VIP_EXT_VI_ADDRESS *address);
 
 /*
- * Connects an idle VI to the one at `peer`, which must do the same. No packet is sent but ARP. So
- * nothing checks that the peer exists, or has the same level, MaxTransferSize and flow control; and
- * neither end should send until both have connected. A disconnect is not told to the peer either:
+ * Connects an idle VI to the one at `peer`, which must do the same. It waits for no packet but ARP.
+ * So nothing checks that the peer exists, or has the same level, MaxTransferSize and flow control;
+ * and neither end should send until both have connected. From then on the agent probes the peer's
+ * host, which need not answer if its MAC address was given. A disconnect is not told to the peer:
  * that finds out a second or two later from its agent's probes, or when a reliable send times out.
  *
  * ack_timeout is 0; or for a slow peer, the least time to wait before a resend, at most 2,000. That

@@ -69,15 +69,8 @@ pub fn diagnose(report: &ViReport) -> Vec<Finding> {
             "fault",
             format!(
                 "The connection broke because {host} stayed out of reach: it has died, or a link on \
-                 the way is down. The VI stays in the Error state until VipDisconnect."
-            ),
-        ),
-        Phase::Broken(Cause::Forgotten) => (
-            "fault",
-            format!(
-                "The connection broke because {host} no longer has its end: its agent was \
-                 restarted, or that end left unheard. \
-                 The VI stays in the Error state until VipDisconnect."
+                 the way is down. Or it no longer has its end: its agent was restarted, or that end \
+                 left unheard. The VI stays in the Error state until VipDisconnect."
             ),
         ),
         Phase::Broken(Cause::Fault(code)) => (

@@ -112,6 +112,18 @@ fn a_send_to_a_silent_node_fails_and_ends_the_connection() {
 }
 
 #[test]
+fn a_send_whose_retries_run_out_raises_the_alarm() {
+    let rig = Rig::with_options("silence.c", &["--peer-timeout", "off"]);
+    let mut cases = command(&rig.scratch, "", &rig.program);
+    let mut program = Job::start(cases.args(&rig.nics).env("FI_VIADUCT_EXIT_ON_FAILURE", "1"));
+    rig.kill_node_1(&mut program);
+    program.type_in("\n");
+    let ended = program.end();
+    assert_eq!(ended.code, Some(1), "{ended:?}");
+    assert!(ended.errors.contains("10.0.0.2 has broken"), "{ended:?}");
+}
+
+#[test]
 fn a_program_that_only_receives_hears_of_a_dead_node_with_or_without_rxm() {
     let rig = Rig::with_options("receiving.c", &["--peer-timeout", "0.2"]);
     let mut program = rig.start();

@@ -49,7 +49,7 @@ impl<D: Device> Agent<D> {
         if held.loopback.is_some() {
             self.set_loopback(None);
         }
-        held.vis.keys().for_each(|vi| self.vis.give_back(vi.0));
+        held.vis.keys().for_each(|vi| self.free_vi(*vi));
         held.cqs.keys().for_each(|cq| self.cqs.give_back(cq.0));
         held.pools
             .keys()

@@ -69,7 +69,7 @@ impl<D: Device> Agent<D> {
         let client = self.client(page);
         client.vis.remove(&vi);
         client.count_vi(&spec, -1);
-        self.vis.give_back(vi.0);
+        self.free_vi(vi);
         DONE
     }
 

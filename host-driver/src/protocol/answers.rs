@@ -44,9 +44,8 @@ pub enum Cause {
     /// The card reported one of [`viaduct_abi::queues::fault`].
     Fault(u8),
     /// The peer's host has not answered for the peer time-out, or since the Ethernet link went down.
+    /// Or it answers, but no longer has its end of the connection.
     Unreachable,
-    /// The peer's host answers, but no longer has its end of the connection.
-    Forgotten,
 }
 
 /// What a VI refused its peer, with the value that this has on the wire.

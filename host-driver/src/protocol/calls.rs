@@ -100,10 +100,11 @@ pub enum Call {
         sought: Vec<u8>,
     },
     /// Gives [`Answer::Address`]: what a peer needs for the next `ConnectDirect` of an idle VI. It
-    /// holds until that VI has been connected, in any way.
+    /// holds until that VI has been connected, in any way, or destroyed.
     Address(#[serde(with = "ViForm")] ViNumber),
     /// Connects an idle VI with no handshake, and is answered once it runs. No packet is sent, now
     /// or when it is disconnected, but for ARP if the peer's MAC address is neither given nor known.
+    /// In between, the peer's host is probed.
     ///
     /// Nothing is negotiated but the path MTU, which is the smaller of the two. So the callers see
     /// to it that both VIs have one level and flow control, and run before either sends. If the

@@ -5,6 +5,9 @@
 //!
 //! A client may have [`MAX_REQUESTS_IN_FLIGHT`], if it goes on taking messages meanwhile. The agent
 //! takes them in order, and paces what they send on the wire.
+//!
+//! Programs link the library statically, and one that cannot decode a message loses its NIC handle.
+//! So within a release, nothing that an older client can be sent may gain a variant or a field.
 
 mod answers;
 mod calls;
@@ -13,6 +16,8 @@ mod functions;
 mod links;
 mod reports;
 mod specs;
+#[cfg(test)]
+mod tests;
 
 use serde::{Deserialize, Serialize};
 use viaduct_abi::{Iova, MemoryHandle, ViNumber};

@@ -120,6 +120,8 @@ static void a_dead_peer_fails_all_work(pid_t victim, int pipe)
 
 long cases(void)
 {
+    /* None of these is a lost peer, so none may raise the alarm. */
+    OK(setenv("FI_VIADUCT_EXIT_ON_FAILURE", "1", 1));
     int ends[2];
     OK(pipe(ends));
     pid_t victim = fork();

@@ -30,9 +30,15 @@ impl<D: Device> Agent<D> {
             host: self.card.address,
             mac: Some(self.card.mac),
             qpn: vi.0.into(),
-            psn: self.connections.history.first_sent(vi).get(),
+            psn: self.connections.history.publish(vi).get(),
             mtu: self.card.mtu,
         })))
+    }
+
+    /// Frees the number of an idle VI, whose address then holds no more.
+    pub(in crate::agent) fn free_vi(&mut self, vi: ViNumber) {
+        self.connections.history.destroyed(vi);
+        self.vis.give_back(vi.0);
     }
 
     pub(in crate::agent) fn connect_directly(
@@ -72,6 +78,7 @@ impl<D: Device> Agent<D> {
             manner: Manner::Direct,
             log_mtu: to.mtu.min(self.card.mtu).ilog2() as u8,
             mac,
+            is_mac_given: given.is_some(),
             peer: Some(peer),
             ..Connection::new(State::Requesting(caller), caller.page, host)
         });

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::net::Ipv4Addr;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use viaduct_abi::commands::ViSnapshot;
 use viaduct_abi::{Psn, ViNumber};
 
@@ -49,6 +49,10 @@ pub(super) struct History {
     epitaphs: BTreeMap<Origin, Epitaph>,
     oldest_first: VecDeque<Origin>,
     last_runs: FxHashMap<ViNumber, LastRun>,
+    /// The slots whose present address a client has been given.
+    published: FxHashSet<ViNumber>,
+    /// How many of a slot's addresses have lapsed unused since it last ran.
+    lapsed: FxHashMap<ViNumber, u32>,
 }
 
 impl History {
@@ -90,6 +94,8 @@ impl History {
     }
 
     pub fn stopped(&mut self, vi: ViNumber, host: Ipv4Addr, found: &ViSnapshot) {
+        self.published.remove(&vi);
+        self.lapsed.remove(&vi);
         let (expected, sent) = (found.receive_psn, found.send_psn);
         self.last_runs.insert(
             vi,
@@ -108,10 +114,26 @@ impl History {
 
     /// The first PSN that a VI's next direct connection is to send.
     pub fn first_sent(&self, vi: ViNumber) -> Psn {
-        Psn::new(match self.last_runs.get(&vi) {
+        let base = match self.last_runs.get(&vi) {
             Some(last) => last.sent + PSN_STEP,
             None => fastrand::Rng::with_seed(self.seed ^ u64::from(vi.0)).u32(..),
-        })
+        };
+        Psn::new(base.wrapping_add(self.lapsed.get(&vi).copied().unwrap_or(0)))
+    }
+
+    /// The same, for an address that a peer may connect to.
+    pub fn publish(&mut self, vi: ViNumber) -> Psn {
+        self.published.insert(vi);
+        self.first_sent(vi)
+    }
+
+    /// Keeps the slot's next VI from passing for this one, for which a peer may be waiting. A step
+    /// of one does that, and leaves the packets of its last run about as far behind.
+    pub fn destroyed(&mut self, vi: ViNumber) {
+        if self.published.remove(&vi) {
+            let lapsed = self.lapsed.entry(vi).or_default();
+            *lapsed = lapsed.wrapping_add(1);
+        }
     }
 
     /// Whether a VI that expects `first` from `host` might take a packet of its last connection.

@@ -108,7 +108,7 @@ impl<D: Device> Agent<D> {
     pub(super) fn arp_arrived(&mut self, arp: Arp) {
         let Station { mac, ip } = arp.sender;
         self.connections.roll_call.hear(ip);
-        self.connections.watch.hear_arp(ip, || self.device.now());
+        self.connections.watch.hear_arp(&arp, || self.device.now());
         let neighbours = &mut self.connections.neighbours;
         if arp.is_request {
             self.port

@@ -11,7 +11,7 @@ use super::{Connections, State};
 use crate::Device;
 use crate::agent::Agent;
 use crate::agent::wire::arp::Arp;
-use crate::protocol::{Cause, ConnectionId};
+use crate::protocol::ConnectionId;
 
 /// Before each call, and after the last.
 const WAIT: Duration = Duration::from_millis(50);
@@ -69,6 +69,6 @@ impl<D: Device> Agent<D> {
         }
         let silent = std::mem::take(&mut roll_call.silent);
         let cut_off = (self.connections.outward()).filter(|(_, host)| silent.contains(host));
-        self.sever(cut_off.map(|(id, _)| id).collect(), Cause::Unreachable);
+        self.sever(cut_off.map(|(id, _)| id).collect(), true);
     }
 }

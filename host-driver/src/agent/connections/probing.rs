@@ -57,7 +57,7 @@ impl<D: Device> Agent<D> {
                         self.port.send(request.frame());
                     }
                 }
-                Some(Duty::GiveUp(ids)) => self.sever(ids, Cause::Unreachable),
+                Some(Duty::GiveUp(ids)) => self.sever(ids, true),
                 None => break,
             }
             if count == BURST {
@@ -81,12 +81,13 @@ impl<D: Device> Agent<D> {
         };
         let is_direct = connection.manner == Manner::Direct;
         let is_agent = !is_direct && !connection.is_foreign();
+        let is_mac_given = connection.is_mac_given;
         let evidence = match self.connections.neighbours.next_hop(to.ip) {
             // This agent sees to both ends of a handshake with itself.
             _ if to.ip == self.card.address && !is_direct => return,
             _ if to.ip == self.card.address || is_agent => Evidence::EchoOnly,
-            Some(hop) => Evidence::Arp(hop),
-            None => Evidence::Assumed,
+            Some(hop) if !is_mac_given => Evidence::Arp(hop),
+            hop => Evidence::Assumed(hop),
         };
         (self.connections.watch).join((id, ends), to, evidence, || self.device.now());
     }
@@ -112,7 +113,7 @@ impl<D: Device> Agent<D> {
     pub(super) fn echo_arrived(&mut self, from: Station, echo: &Echo) {
         let now = self.device.now();
         let verdict = self.connections.watch.hear_echo(from.ip, echo, now);
-        self.sever(verdict.forgotten, Cause::Forgotten);
+        self.sever(verdict.forgotten, false);
         if let Some((to, probe)) = verdict.next {
             self.send_datagram(to, &probe.to_bytes());
         }
@@ -139,7 +140,7 @@ impl<D: Device> Agent<D> {
             return false;
         };
         // With no handshake one end may connect long before the other. A VI's address holds until
-        // it has run and stopped, and no other agent gives the same.
+        // it has stopped or been destroyed, and no other agent gives the same.
         let is_current = connections.history.first_sent(vi) == psn
             && self.clients.values().any(|it| it.vis.contains_key(&vi));
         let peer = connections.by_vi.get(&vi).and_then(peer_of);
@@ -147,14 +148,14 @@ impl<D: Device> Agent<D> {
     }
 
     /// Breaks those that are established. The others have timers of their own, or are ending.
-    pub(super) fn sever(&mut self, ids: Vec<ConnectionId>, cause: Cause) {
+    pub(super) fn sever(&mut self, ids: Vec<ConnectionId>, tells_peer: bool) {
         for id in ids {
             if matches!(self.connections.get(id).state, State::Established) {
-                let farewell = match cause {
-                    Cause::Forgotten => Farewell::Nothing,
-                    _ => Farewell::Request,
+                let farewell = match tells_peer {
+                    true => Farewell::Request,
+                    false => Farewell::Nothing,
                 };
-                self.end_in_turn(id, Ending::broken(cause, farewell), false);
+                self.end_in_turn(id, Ending::broken(Cause::Unreachable, farewell), false);
             }
         }
     }

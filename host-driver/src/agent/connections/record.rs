@@ -45,6 +45,8 @@ pub(super) struct Connection {
     pub host: Ipv4Addr,
     /// `None` until ARP has found it.
     pub mac: Option<u64>,
+    /// Its client gave that, so nothing shows that the host answers ARP.
+    pub is_mac_given: bool,
     /// `None` until the peer's REQ or REP has been taken up.
     pub peer: Option<Peer>,
     pub repeat: Option<Repeat>,
@@ -136,6 +138,7 @@ impl Connection {
             local: None,
             host,
             mac: None,
+            is_mac_given: false,
             peer: None,
             repeat: None,
             warned_until: Duration::ZERO,

@@ -15,6 +15,7 @@ use std::time::Duration;
 
 use super::repeats::FIRST_WAIT;
 use crate::agent::wire::Station;
+use crate::agent::wire::arp::Arp;
 use crate::agent::wire::liveness::{Echo, Ends, MOST_ASKED, Name, Probe};
 use crate::protocol::ConnectionId;
 
@@ -46,8 +47,9 @@ pub(super) enum Evidence {
     EchoOnly,
     /// ARP from this address, which is its own or its gateway's.
     Arp(Ipv4Addr),
-    /// It may ignore probes, and ARP cannot reach it. So it is taken to live.
-    Assumed,
+    /// It may ignore both probes and ARP, so it is taken to live until it has answered either.
+    /// With its own address, if ARP can reach that.
+    Assumed(Option<Ipv4Addr>),
 }
 
 #[derive(Debug, Default)]
@@ -154,11 +156,15 @@ impl Watch {
         host.mac = mac;
         host.members.insert(ends.prober, (ends.probed, id));
         host.weigh(ends, u64::wrapping_add);
-        if evidence == Evidence::EchoOnly {
-            self.rely_on_echoes(ip);
+        match (host.evidence, evidence) {
+            (_, Evidence::EchoOnly) => self.rely_on_echoes(ip),
+            (Evidence::Assumed(_), Evidence::Arp(_)) => host.evidence = evidence,
+            _ => {}
         }
         if is_first && self.tick.is_some() {
-            self.schedule(ip, now(), QUIET_TICKS);
+            // The death of any other host may go unseen until it has answered once.
+            let is_known = evidence == Evidence::EchoOnly;
+            self.schedule(ip, now(), if is_known { QUIET_TICKS } else { 1 });
         }
     }
 
@@ -200,7 +206,10 @@ impl Watch {
                 self.sought.insert((hop, ip));
                 sought = Some(hop);
             }
-            Evidence::Assumed => self.end_round(ip, now, Standing::Trusted),
+            Evidence::Assumed(own) => {
+                sought = own;
+                self.end_round(ip, now, Standing::Trusted);
+            }
         }
         Some(Duty::Probe(to, probe, sought))
     }
@@ -217,7 +226,15 @@ impl Watch {
         }
     }
 
-    pub fn hear_arp(&mut self, hop: Ipv4Addr, mut now: impl FnMut() -> Duration) {
+    pub fn hear_arp(&mut self, arp: &Arp, mut now: impl FnMut() -> Duration) {
+        let hop = arp.sender.ip;
+        // A host that asks need not be one that answers.
+        if let Some(host) = self.hosts.get_mut(&hop)
+            && host.evidence == Evidence::Assumed(Some(hop))
+            && !arp.is_request
+        {
+            host.evidence = Evidence::Arp(hop);
+        }
         let behind = (hop, Ipv4Addr::UNSPECIFIED)..=(hop, Ipv4Addr::BROADCAST);
         while let Some(&(_, ip)) = self.sought.range(behind.clone()).next() {
             self.sought.remove(&(hop, ip));
@@ -310,7 +327,7 @@ mod tests {
         watch.join(
             member,
             Station { mac: 2, ip },
-            Evidence::Assumed,
+            Evidence::Assumed(None),
             Duration::default,
         );
         for _ in 0..10 * TICKS {

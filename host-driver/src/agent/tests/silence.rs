@@ -63,6 +63,27 @@ fn set_wire(rig: &mut Rig, works: bool) {
     rig.copies = Box::new(move |_| works.into());
 }
 
+fn station(node: usize) -> Station {
+    let (mac, ip) = (config(node).mac, address(node));
+    Station { mac, ip }
+}
+
+/// A host that is not on the rig's wire.
+fn stranger(index: u32) -> Station {
+    let (mac, ip) = (0x0600_0000_0001, Ipv4Addr::from_bits(0x0B00_0001 + index));
+    Station { mac, ip }
+}
+
+fn vi_at(host: Station) -> ViAddress {
+    ViAddress {
+        host: host.ip,
+        mac: Some(host.mac),
+        qpn: 2,
+        psn: 0,
+        mtu: 1024,
+    }
+}
+
 fn connected() -> Pair {
     let mut pair = Pair::new();
     pair.connect();
@@ -180,7 +201,7 @@ fn a_restart_between_two_probes_breaks_the_old_connections_and_no_new_one() {
         pair.vis[0] = pair.rig.vi(user, SERVICE);
         pair.connect();
         pass(&mut pair.rig, 2 * SECOND);
-        let news = (user, Message::Broken(old, Cause::Forgotten));
+        let news = (user, Message::Broken(old, Cause::Unreachable));
         assert!(pair.rig.inbox.contains(&news));
         pass(&mut pair.rig, 30 * SECOND);
         assert_eq!(pair.running(), [true, true]);
@@ -206,7 +227,7 @@ fn of_many_connections_only_those_break_whose_farewell_was_lost() {
     // Each frame comes twice, and a tenth of them not at all.
     rig.copies = Box::new(|frame| 2 * usize::from(frame % 10 != 0));
     pass(&mut rig, 4 * SECOND);
-    assert_eq!(rig.notices(users[0]), [Cause::Forgotten; 200]);
+    assert_eq!(rig.notices(users[0]), [Cause::Unreachable; 200]);
     for (index, vi) in vis[0].iter().enumerate() {
         assert_eq!(rig.card(0).running.contains_key(&vi.0), index % 3 != 0);
     }
@@ -230,7 +251,7 @@ fn a_direct_vi_waits_for_its_peer_to_connect_and_breaks_once_that_has_left() {
         pair.assert_connected();
         pair.disconnect(1);
         pass(&mut pair.rig, 2 * SECOND);
-        assert_eq!(pair.rig.notices(pair.users[0]), [Cause::Forgotten]);
+        assert_eq!(pair.rig.notices(pair.users[0]), [Cause::Unreachable]);
     }
 }
 
@@ -241,7 +262,66 @@ fn a_direct_vi_breaks_when_its_peers_agent_restarts() {
     join(&mut pair, both);
     restart(&mut pair);
     pass(&mut pair.rig, 2 * SECOND);
-    assert_eq!(pair.rig.notices(pair.users[0]), [Cause::Forgotten]);
+    assert_eq!(pair.rig.notices(pair.users[0]), [Cause::Unreachable]);
+}
+
+#[test]
+fn a_direct_vi_breaks_when_the_vi_that_it_waits_for_has_made_way_for_another() {
+    for exits in [false, true] {
+        let mut pair = Pair::new();
+        let [_, far] = addresses(&mut pair);
+        begin(&mut pair, 0, far);
+        let (rig, (node, page)) = (&mut pair.rig, pair.users[1]);
+        match exits {
+            true => rig.agents[node].disconnect(page),
+            false => _ = rig.call((node, page), Call::DestroyVi(pair.vis[1])),
+        }
+        rig.settle();
+        let heir = rig.user(node);
+        assert!(
+            [(); 2]
+                .map(|()| rig.vi(heir, SERVICE))
+                .contains(&pair.vis[1])
+        );
+        pass(rig, 2 * SECOND);
+        assert_eq!(rig.notices(pair.users[0]), [Cause::Unreachable]);
+    }
+}
+
+#[test]
+fn a_host_whose_mac_address_was_given_lives_until_it_has_answered_and_then_stops() {
+    let (mut pair, host) = (Pair::new(), stranger(0));
+    begin(&mut pair, 0, vi_at(host));
+    let (rig, user) = (&mut pair.rig, pair.users[0]);
+    rig.card(0).deliver(&Arp::request(host, address(0)).frame());
+    pass_alone(rig, 0, 60 * SECOND, |_| None);
+    pass_alone(rig, 0, 30 * SECOND, |frame| only_arp(host, frame));
+    assert_eq!(rig.notices(user), NOTHING);
+    pass_alone(rig, 0, 10 * SECOND, |_| None);
+    assert_eq!(rig.notices(user), [Cause::Unreachable]);
+}
+
+#[test]
+fn a_direct_peer_that_lives_for_a_tick_is_missed_even_behind_a_gateway() {
+    let router = Station {
+        ip: address(253),
+        ..station(1)
+    };
+    let routed = Route {
+        prefix: 31,
+        gateway: Some(router.ip),
+    };
+    for route in [Route::default(), routed] {
+        let mut pair = Pair::on(Rig::with([Config { route, ..config(0) }, config(1)]), 1);
+        let [_, far] = addresses(&mut pair);
+        let (rig, user) = (&mut pair.rig, pair.users[0]);
+        rig.card(0).deliver(&Arp::reply(router, station(0)).frame());
+        rig.settle();
+        assert_eq!(rig.call(user, direct(pair.vis[0], far)), Ok(Answer::Done));
+        pass(rig, SECOND / 8);
+        pass_alone(rig, 0, 10 * SECOND, |frame| only_arp(router, frame));
+        assert_eq!(rig.notices(user), [Cause::Unreachable]);
+    }
 }
 
 #[test]
@@ -275,20 +355,16 @@ fn a_gateway_vouches_only_for_a_host_that_has_never_answered_a_probe() {
 #[test]
 fn a_thousand_hosts_are_probed_a_few_at_a_time_and_all_given_up_in_time() {
     let mut crowd = Crowd::new(1000);
-    let calls = crowd.each(0, |index, vi| {
-        let far = ViAddress {
-            host: Ipv4Addr::from_bits(0x0B00_0001 + index as u32),
-            mac: Some(0x0600_0000_0001),
-            qpn: 2,
-            psn: 0,
-            mtu: 1024,
-        };
-        direct(vi, far)
-    });
+    let calls = crowd.each(0, |index, vi| direct(vi, vi_at(stranger(index as u32))));
     crowd.finish(&calls, Result::is_ok);
     let (rig, user) = (&mut crowd.rig, crowd.users[0]);
+    for index in 0..1000 {
+        let reply = Arp::reply(stranger(index), station(0));
+        rig.card(0).deliver(&reply.frame());
+        rig.settle();
+    }
     rig.wire.clear();
-    let left = SECOND - rig.card(0).now;
+    let left = SECOND / 8 - rig.card(0).now;
     pass(rig, left);
     assert_eq!(rig.wire.len(), 32);
     pass(rig, 9 * SECOND + SECOND / 100);

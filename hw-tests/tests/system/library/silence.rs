@@ -84,6 +84,34 @@ fn so_does_a_peer_that_answers_but_has_forgotten_the_connection() {
 }
 
 #[test]
+fn an_event_tells_a_send_whose_retries_ran_out_from_one_that_was_refused() {
+    run(switched(), |context| {
+        let end = End::new();
+        let (_errors, events) = (errors_of(&end.nic), end.nic.create_event_queue().unwrap());
+        end.vi.watch(&events, 0).unwrap();
+        // The peer posts no receive.
+        for is_cut in [true, false] {
+            end.connect(context);
+            context.barrier();
+            if context.node() == 0 {
+                set_cable(context, 1, !is_cut);
+                end.send(b"hello");
+                let event = events.wait(Some(Duration::from_secs(1))).unwrap();
+                assert!(
+                    matches!(event, vipl::raw::Event::Broken { peer_lost, .. } if peer_lost == is_cut),
+                    "{event:?}"
+                );
+                end.vi.send_done().unwrap_err();
+                set_cable(context, 1, true);
+            }
+            context.barrier();
+            end.vi.disconnect().unwrap();
+            context.barrier();
+        }
+    });
+}
+
+#[test]
 fn a_direct_vi_breaks_when_its_peer_on_the_same_card_has_left() {
     on_one_node(|context| {
         let [stayer, leaver] = [End::new(), End::new()];

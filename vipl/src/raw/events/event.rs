@@ -51,7 +51,13 @@ pub enum Event<R = PortRequest> {
     Disconnected { context: u64, vi: ViId },
     /// As `Disconnected`, but a fault or the peer's silence ended the connection.
     #[non_exhaustive]
-    Broken { context: u64, vi: ViId },
+    Broken {
+        context: u64,
+        vi: ViId,
+        /// The peer's host is out of reach or has forgotten the connection, or a send has failed
+        /// with a transport error, as when its retries run out. A refused transfer does not count.
+        peer_lost: bool,
+    },
     /// A pool that was [armed](crate::raw::Pool::arm) has fallen below its mark.
     #[non_exhaustive]
     PoolLow { context: u64, pool: PoolId },
@@ -104,7 +110,11 @@ impl<R> Event<R> {
             Self::Rejected { vi, data, .. } => Event::Rejected { context, vi, data },
             Self::Failed { vi, error, .. } => Event::Failed { context, vi, error },
             Self::Disconnected { vi, .. } => Event::Disconnected { context, vi },
-            Self::Broken { vi, .. } => Event::Broken { context, vi },
+            Self::Broken { vi, peer_lost, .. } => Event::Broken {
+                context,
+                vi,
+                peer_lost,
+            },
             Self::PoolLow { pool, .. } => Event::PoolLow { context, pool },
         }
     }

@@ -164,9 +164,11 @@ impl Session {
         let is_told = route.is_some_and(|route @ Route { context, .. }| {
             let event = match cause {
                 Cause::PeerLeft => Event::Disconnected { context, vi },
-                Cause::Denied(_) | Cause::Fault(_) | Cause::Unreachable | Cause::Forgotten => {
-                    Event::Broken { context, vi }
-                }
+                Cause::Denied(_) | Cause::Fault(_) | Cause::Unreachable => Event::Broken {
+                    context,
+                    vi,
+                    peer_lost: cause == Cause::Unreachable,
+                },
             };
             self.announce(route, subject, event)
         });

@@ -19,6 +19,8 @@ pub(in crate::raw) struct WorkQueue {
     pub posted: Fifo<Posted>,
     /// What the peer said of the oldest unfinished descriptor, for the next flush.
     pub denial: Option<Denial>,
+    /// The card has failed a descriptor of this connection with `TRANSPORT_ERROR`.
+    pub is_unanswered: bool,
 }
 
 impl WorkQueue {
@@ -27,6 +29,7 @@ impl WorkQueue {
             ring,
             posted: Fifo::new(depth),
             denial: None,
+            is_unanswered: false,
         }
     }
 
@@ -37,6 +40,9 @@ impl WorkQueue {
             return Err(Error::QueueEmpty);
         };
         let outcome = taken(oldest, regions);
+        if outcome.is_err() && !oldest.is_settled() {
+            self.is_unanswered |= is_unanswered(oldest, regions);
+        }
         self.posted.pop_if(|_| !matches!(outcome, Ok(None)));
         outcome
     }
@@ -76,6 +82,7 @@ impl WorkQueue {
                 continue;
             };
             if probe.is_mapped(posted.address()) {
+                self.is_unanswered |= is_unanswered(posted, regions);
                 count += usize::from(posted.flush(regions, denial.filter(|_| count == 0)));
             } else {
                 posted.abandon();
@@ -90,6 +97,10 @@ impl WorkQueue {
         self.flush(regions);
         std::iter::from_fn(|| Some(self.posted.pop_if(|_| true)?.address() as *mut Descriptor))
     }
+}
+
+fn is_unanswered(posted: &Posted, regions: &Regions) -> bool {
+    (posted.outcome(regions)).is_some_and(|status| status & status::TRANSPORT_ERROR != 0)
 }
 
 /// What a poll gives for this descriptor.

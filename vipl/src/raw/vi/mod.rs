@@ -207,7 +207,10 @@ impl Vi {
             if let Cause::Denied(denial) = cause {
                 work.queues[Queue::Send as usize].denial = Some(denial);
             }
-            self.stopped(&mut work, ViState::Error);
+            let cause = match (cause, self.stopped(&mut work, ViState::Error)) {
+                (Cause::Fault(_), true) => Cause::Unreachable,
+                _ => cause,
+            };
             self.0.session.announce_loss(self.id(), cause);
         }
     }
@@ -225,8 +228,9 @@ impl Vi {
         (work.state, work.destroyed) = (ViState::Idle, true);
     }
 
-    /// Flushes both queues of a VI that the card has stopped.
-    pub(super) fn stopped(&self, work: &mut Guard<Work>, state: ViState) {
+    /// Flushes both queues of a VI that the card has stopped. Says whether a send had failed with
+    /// a transport error.
+    pub(super) fn stopped(&self, work: &mut Guard<Work>, state: ViState) -> bool {
         let (work, regions) = self.split(work);
         work.state = state;
         work.attempt = None;
@@ -235,6 +239,7 @@ impl Vi {
         }
         let receives = work.queues[Queue::Receive as usize].posted.len();
         (self.pooled_cq()).inspect(|cq| cq.settle(self.id(), receives));
+        std::mem::take(&mut work.queues[Queue::Send as usize].is_unanswered)
     }
 
     /// Does for flushed descriptors what the card does for others: CQ entries, then a wake-up.

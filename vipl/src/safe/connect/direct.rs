@@ -16,10 +16,11 @@ impl Vi {
     /// Connects an idle VI to the one at `peer`, which must do the same with this one's
     /// [`address`](Self::address). The peer may be a plain verbs program.
     ///
-    /// No packet is sent, but for ARP if the peer's MAC address is neither given nor known. So
+    /// It waits for no packet, but for ARP if the peer's MAC address is neither given nor known. So
     /// nothing checks that the peer exists, or has the same level, longest message and flow
-    /// control; and neither end should send until both have connected. Nor is a disconnect told to
-    /// the peer, which finds out from its agent's probes, or when a reliable send times out.
+    /// control; and neither end should send until both have connected. From then on the agent
+    /// probes the peer's host, which need not answer if its MAC address was given. A disconnect is
+    /// not told to the peer, which finds out from its own probes, or when a reliable send times out.
     ///
     /// ```
     /// # use vipl::{Error, Nic, ViAddress, Work};
