@@ -40,6 +40,7 @@ stage_documents() {
     mkdir -p "$doc"
     find README.md docs examples -type f -regextype egrep -regex '.*\.(md|svg|c|h|rs|sh)' \
         -exec cp --parents --target-directory="$doc" {} +
+    cp --parents --target-directory="$doc" LICENSE-* ci/faults.json
     cat dist/debian/copyright LICENSE-MIT >"$doc/copyright"
     python3 ci/licences.py >"$doc/third-party-licences"
     cat >"$work/debian/changelog" <<END

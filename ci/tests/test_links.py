@@ -32,7 +32,7 @@ def links(page: Path) -> list[tuple[str, Path, str]]:
     found = []
     for text in re.findall(r"\]\(([^)\s]*)", re.sub(r"`[^`\n]*`", "", prose(page))):
         url = urlsplit(text)
-        if not url.scheme:
+        if url.scheme not in ("http", "https"):
             file = (page.parent / unquote(url.path)).resolve() if url.path else page
             found.append((text, file, unquote(url.fragment)))
     return found

@@ -93,7 +93,7 @@ impl Page<'_> {
         [format!("`{}`", member.name), meaning.replace('|', "\\|")]
     }
 
-    /// Turns rustdoc's links into links within the page, or else into plain code.
+    /// Turns rustdoc's links into links within the page, or else into plain code or words.
     fn prose(&self, mut doc: &str) -> String {
         let mut prose = String::new();
         while let Some((before, rest)) = doc.split_once("[`")
@@ -109,7 +109,14 @@ impl Page<'_> {
             };
             doc = after;
         }
-        prose + doc
+        prose += doc;
+        while let Some((before, rest)) = prose.split_once("](crate::")
+            && let Some((before, text)) = before.rsplit_once('[')
+            && let Some((_, after)) = rest.split_once(')')
+        {
+            prose = format!("{before}{text}{after}");
+        }
+        prose
     }
 }
 
