@@ -228,6 +228,10 @@ impl<'a> Couple<'a> {
             self.links.iter().any(is_working),
         );
         let process = &mut self.processes[side];
+        let is_fatal = matches!(upset, Upset::Kill | Upset::Close | Upset::Disown);
+        if is_fatal {
+            process.stop_listening();
+        }
         match upset {
             Upset::Nothing => {}
             Upset::ShortReceive => {
@@ -260,7 +264,7 @@ impl<'a> Couple<'a> {
                 self.context.sleep_ns(self.random.u64(1..AFTERMATH_NS));
             }
         }
-        if matches!(upset, Upset::Kill | Upset::Close | Upset::Disown) {
+        if is_fatal {
             self.processes[side].end();
             self.links.iter_mut().for_each(|link| link.is_cut = true);
         }

@@ -5,7 +5,8 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use viaduct_driver::protocol::{Message, Request};
+use viaduct_driver::memory::work_ring_bytes;
+use viaduct_driver::protocol::{Call, Message, Request, RingSpec};
 use viaduct_driver::runtime::{self, Gone, Join};
 use viaduct_driver::{Mapping, Runtime};
 use viaduct_sim::Context;
@@ -14,8 +15,10 @@ use vipl::raw::Nic;
 #[derive(Default)]
 pub struct Lifeline {
     runtime: Mutex<Option<Arc<dyn Runtime>>>,
-    /// The addresses of all that the process has mapped for its card.
-    mapped: Mutex<Vec<Range<u64>>>,
+    /// The IOVAs of all that the process has ever mapped for its card, and the first's address.
+    mapped: Mutex<Vec<(Range<u64>, u64)>>,
+    /// The addresses of the rings of the VI or pool that it made last.
+    rings: Mutex<Vec<Range<u64>>>,
 }
 
 impl Lifeline {
@@ -41,8 +44,20 @@ impl Lifeline {
         let _ = self.runtime().map(|runtime| runtime.pause());
     }
 
-    pub fn mapped(&self) -> Vec<Range<u64>> {
-        self.mapped.lock().unwrap().clone()
+    /// The ring of the pool that has just been made; or a VI's send ring, and then any receive ring.
+    pub fn take_rings(&self) -> Vec<Range<u64>> {
+        std::mem::take(&mut self.rings.lock().unwrap())
+    }
+
+    fn note_rings(&self, rings: impl IntoIterator<Item = RingSpec>) {
+        let mapped = self.mapped.lock().unwrap();
+        let locate = |RingSpec { iova, log_depth }| {
+            let latest = mapped.iter().rfind(|(iovas, _)| iovas.contains(&iova.0));
+            let (iovas, address) = latest.expect("a ring is mapped");
+            let start = address + (iova.0 - iovas.start);
+            start..start + work_ring_bytes(log_depth) as u64
+        };
+        *self.rings.lock().unwrap() = rings.into_iter().map(locate).collect();
     }
 
     fn runtime(&self) -> Result<Arc<dyn Runtime>, Gone> {
@@ -85,13 +100,20 @@ impl Runtime for Tether {
     }
 
     unsafe fn map(&self, mapping: Mapping) -> io::Result<()> {
-        let addresses = mapping.address..mapping.address + mapping.bytes;
-        self.0.mapped.lock().unwrap().push(addresses);
+        let iovas = mapping.iova.0..mapping.iova.0 + mapping.bytes;
+        self.0.mapped.lock().unwrap().push((iovas, mapping.address));
         // SAFETY: the caller promises the same.
         unsafe { self.0.runtime().map_err(io::Error::other)?.map(mapping) }
     }
 
     fn send(&self, request: Request) -> Result<(), Gone> {
+        match &request.call {
+            Call::CreatePool(pool) => self.0.note_rings([pool.ring]),
+            Call::CreateVi(vi) => {
+                (self.0).note_rings([vi.send.ring].into_iter().chain(vi.receive.ring));
+            }
+            _ => {}
+        }
         self.0.runtime()?.send(request)
     }
 

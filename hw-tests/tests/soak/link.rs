@@ -136,7 +136,9 @@ impl Link {
     /// Both ends have stopped, and given back all their descriptors.
     pub fn settle(&mut self, context: &Context, processes: &mut [Process; 2]) {
         let (is_lossy, was_cut) = (self.is_lossy(context), !self.is_up());
-        let mut has_cause = processes.iter().any(Process::has_ended);
+        // A process that has ended may not have seen the status or the report that shows the cause.
+        let mut has_cause = processes.iter().any(Process::has_ended)
+            && (0..2).any(|it| self.streams[it].may_break(&processes[it], &processes[1 - it]));
         for (side, stream) in self.streams.iter_mut().enumerate() {
             let End { vi, node, .. } = &self.ends[1 - side];
             let may_have_dropped = || {
@@ -149,8 +151,8 @@ impl Link {
 
             let to = &processes[1 - side];
             let mut reports = to.reports.lock().unwrap();
-            for report in reports.extract_if(.., |it| it.vi == Some(vi.id()) || to.has_ended()) {
-                if to.has_ended() || was_cut && report.code == ErrorCode::ConnectionLost {
+            for report in reports.extract_if(.., |it| it.vi == Some(vi.id())) {
+                if was_cut && report.code == ErrorCode::ConnectionLost {
                     continue;
                 }
                 assert!(
@@ -205,6 +207,7 @@ fn draw_end(process: &Process, level: Reliability, flow_control: bool, random: &
     End {
         vi: vi.unwrap(),
         node: process.node,
+        rings: process.lifeline.take_rings(),
         shape,
     }
 }

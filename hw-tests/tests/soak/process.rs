@@ -1,6 +1,7 @@
 //! One process: its NIC handle, regions, descriptors, completion queue and pool.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use fastrand::Rng;
@@ -13,7 +14,7 @@ use vipl::raw::{
 };
 
 use crate::lifeline::Lifeline;
-use crate::memory::{BOARDS, BYTES, DESCRIPTORS, FRAGILE, Heap, Memory, Piece, STEADY, overlap};
+use crate::memory::{BOARDS, BYTES, DESCRIPTORS, FRAGILE, Heap, Memory, Piece, STEADY};
 use crate::operation::{MOST_SEGMENTS, draw_stock};
 use crate::spoiler::Spoiler;
 
@@ -29,6 +30,8 @@ pub struct Finished {
     pub status: u32,
     pub length: usize,
     pub immediate: u32,
+    /// A read of it was spoilt while it was posted.
+    pub is_struck: bool,
 }
 
 pub struct Process {
@@ -40,6 +43,9 @@ pub struct Process {
     /// The entries that it has given, and whose descriptors have not been taken yet.
     announced: BTreeMap<(ViId, Queue), usize>,
     pub pool: Pool,
+    pool_ring: Range<u64>,
+    /// In this round the pool has given out a descriptor that [was struck](Finished::is_struck).
+    has_pooled_struck: bool,
     /// The room in each buffer of the pool; those that are posted, by slot; and the others.
     pub pool_bytes: usize,
     pub pooled: BTreeMap<usize, Vec<Piece>>,
@@ -51,6 +57,8 @@ pub struct Process {
     successor: Option<MemoryHandle>,
     /// The latest to be freed is used first, so the card often meets an address again.
     free_slots: Vec<usize>,
+    /// By slot: the spoiler's count when it was last posted.
+    posted_at: BTreeMap<usize, usize>,
     pub boards: Heap,
     /// The steady and the fragile one.
     pub heaps: [Heap; 2],
@@ -78,6 +86,8 @@ impl Process {
             cq: nic.create_cq(1).unwrap(),
             announced: BTreeMap::new(),
             pool: nic.create_pool(depth, None).unwrap(),
+            pool_ring: lifeline.take_rings().remove(0),
+            has_pooled_struck: false,
             pool_bytes,
             pooled: BTreeMap::new(),
             spare,
@@ -85,6 +95,7 @@ impl Process {
             handles: REGIONS.map(|region| register(&nic, &memory, &region)),
             successor: None,
             free_slots: Vec::from_iter(slots()),
+            posted_at: BTreeMap::new(),
             boards: Heap(BOARDS),
             heaps: [steady, Heap(FRAGILE)],
             lasting: None,
@@ -108,6 +119,7 @@ impl Process {
         self.heaps = self.lasting.get_or_insert(self.heaps.clone()).clone();
         self.handles[2] = self.successor.take().unwrap_or(self.handles[2]);
         self.since = self.spoiler.count();
+        self.has_pooled_struck = false;
     }
 
     pub fn segment(&self, piece: &Piece) -> Segment {
@@ -130,6 +142,7 @@ impl Process {
         // SAFETY: a descriptor is plain numbers, and one of this length has no padding.
         let bytes = unsafe { std::mem::transmute::<Long, [u8; SLOT_BYTES]>(descriptor) };
         self.memory.write(start, &bytes);
+        self.posted_at.insert(start, self.spoiler.count());
         post(self.memory.address(start) as *mut _, self.handles[0]).unwrap();
         start..start + SLOT_BYTES
     }
@@ -144,8 +157,9 @@ impl Process {
     }
 
     /// The buffer of a descriptor that has come from the pool. It will be posted again.
-    pub fn take_pooled(&mut self, slot: &Piece) -> Option<Vec<Piece>> {
-        (self.pooled.remove(&slot.start)).inspect(|buffer| self.spare.push(buffer.clone()))
+    pub fn take_pooled(&mut self, receive: &Finished) -> Option<Vec<Piece>> {
+        self.has_pooled_struck |= receive.is_struck;
+        (self.pooled.remove(&receive.slot.start)).inspect(|buffer| self.spare.push(buffer.clone()))
     }
 
     /// Allows for a message that was cut short in any of the pool's buffers.
@@ -194,6 +208,7 @@ impl Process {
             status,
             length: length as usize,
             immediate,
+            is_struck: self.is_slot_struck(start),
         })
     }
 
@@ -222,12 +237,27 @@ impl Process {
         addresses.any(|it| self.spoiler.has_struck(self.since, &it))
     }
 
-    /// Likewise of one of the library's rings.
-    pub fn is_ring_struck(&self) -> bool {
-        let own = self.memory.addresses(&(0..BYTES));
-        let mapped = self.lifeline.mapped();
-        let mut rings = mapped.iter().filter(|it| overlap(it, &own).is_none());
+    /// Likewise of the descriptor that is now in this slot.
+    pub fn is_slot_struck(&self, start: usize) -> bool {
+        let addresses = self.memory.addresses(&(start..start + SLOT_BYTES));
+        (self.spoiler).has_struck(self.since.max(self.posted_at[&start]), &addresses)
+    }
+
+    /// Likewise of a descriptor while it was the pool's.
+    pub fn is_pooled_struck(&self) -> bool {
+        self.has_pooled_struck || self.pooled.keys().any(|start| self.is_slot_struck(*start))
+    }
+
+    /// Likewise of one of these rings, or of the pool's if that counts.
+    pub fn is_ring_struck(&self, rings: &[Range<u64>], has_pool: bool) -> bool {
+        let mut rings = rings.iter().chain(has_pool.then_some(&self.pool_ring));
         rings.any(|it| self.spoiler.has_struck(self.since, it))
+    }
+
+    /// Keeps the reports that it has had, and none that its own end will cause.
+    pub fn stop_listening(&mut self) {
+        let heard = std::mem::take(&mut *self.reports.lock().unwrap());
+        self.reports = Arc::new(Mutex::new(heard));
     }
 
     /// Whether its card can reach any of its memory.

@@ -25,6 +25,7 @@ listed! {
     Outcome {
         Succeeded => "Succeeded",
         Lost => "Unreliable, and lost",
+        Unknown => "Unreliable, and with no trace to look for",
         Flushed => "Flushed, or their process ended",
         Failed => "Failed",
     }

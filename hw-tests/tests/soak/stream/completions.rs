@@ -2,8 +2,8 @@
 
 use vipl::raw::{Queue, Reliability, status};
 
-use super::{Stream, Supply};
-use crate::memory::{DESCRIPTORS, Piece};
+use super::{End, Stream, Supply};
+use crate::memory::Piece;
 use crate::operation::Operation;
 use crate::process::{Finished, Process};
 
@@ -83,10 +83,11 @@ impl Stream {
             // A process may have deregistered its descriptors on its way out.
             let is_refused = it.overflows
                 || to.is_revoked(&it.remote)
-                || to.is_struck([&DESCRIPTORS])
+                || self.is_receive_struck(to)
                 || to.has_ended();
+            let End { rings, shape, .. } = &self.receiver;
             it.kind.is_send() && is_refused
-                || it.kind.takes_receive() && to.is_ring_struck()
+                || it.kind.takes_receive() && to.is_ring_struck(&rings[1..], shape.has_pool)
                 || is_word_struck
         } else {
             false
@@ -95,7 +96,7 @@ impl Stream {
 
     fn check_receive(&mut self, receive: &Finished, to: &mut Process) {
         let errors = receive.status & status::ERROR_MASK;
-        let Some(buffer) = self.take_buffer(&receive.slot, to) else {
+        let Some(buffer) = self.take_buffer(receive, to) else {
             panic!("a receive completes out of turn on {self}");
         };
         let is_open = !self.round.is_closed[Queue::Receive as usize];
@@ -126,13 +127,14 @@ impl Stream {
     }
 
     /// A descriptor must be the oldest of the VI's own, or one of its pool's.
-    fn take_buffer(&mut self, slot: &Piece, to: &mut Process) -> Option<Vec<Piece>> {
-        if self.round.receives.front().is_none_or(|(it, _)| it != slot) {
+    fn take_buffer(&mut self, receive: &Finished, to: &mut Process) -> Option<Vec<Piece>> {
+        if (self.round.receives.front()).is_none_or(|(it, _)| *it != receive.slot) {
             return to
-                .take_pooled(slot)
+                .take_pooled(receive)
                 .filter(|_| self.receiver.shape.has_pool);
         }
         let (_, buffer) = self.round.receives.pop_front()?;
+        self.round.has_struck_receive |= receive.is_struck;
         if matches!(self.supply, Supply::Stock(..)) {
             self.round.unposted.push_back(buffer.clone());
         }

@@ -6,6 +6,7 @@ mod settling;
 
 use std::collections::VecDeque;
 use std::fmt;
+use std::ops::Range;
 
 use fastrand::Rng;
 use vipl::raw::{Reliability, Vi};
@@ -34,6 +35,8 @@ pub struct Shape {
 pub struct End {
     pub vi: Vi,
     pub node: usize,
+    /// The addresses of its send ring, and then of its receive ring if it has one.
+    pub rings: Vec<Range<u64>>,
     pub shape: Shape,
 }
 
@@ -59,6 +62,8 @@ struct Round {
     awaited: usize,
     /// The receiver's own queue: each descriptor's slot and buffer.
     receives: VecDeque<(Piece, Vec<Piece>)>,
+    /// One that has come back from it [was struck](crate::process::Finished::is_struck).
+    has_struck_receive: bool,
     /// The buffers that are to be posted to it.
     unposted: VecDeque<Vec<Piece>>,
     /// What the board will hold after all the operations.
@@ -207,6 +212,13 @@ impl Stream {
         let ranges = writes.flat_map(|it| &it.remote).chain([&self.board]);
         let buffers = self.round.receives.iter().flat_map(|(_, buffer)| buffer);
         (ranges.chain(buffers)).for_each(|piece| to.memory.freeze(piece));
+    }
+
+    /// Whether a read has been spoilt of a descriptor that one of its messages could take.
+    fn is_receive_struck(&self, to: &Process) -> bool {
+        self.round.has_struck_receive
+            || (self.round.receives.iter()).any(|(slot, _)| to.is_slot_struck(slot.start))
+            || self.receiver.shape.has_pool && to.is_pooled_struck()
     }
 
     /// The operations that have been posted, from a cursor on.

@@ -3,8 +3,7 @@
 use vipl::raw::{ErrorCode, status};
 
 use super::{Stream, Supply};
-use crate::memory::DESCRIPTORS;
-use crate::operation::Operation;
+use crate::operation::{Kind, Operation};
 use crate::process::Process;
 use crate::tally::{Feature, Hazard, Outcome, Tally};
 
@@ -100,15 +99,32 @@ impl Stream {
     fn explains_loss(&self, it: &Operation, from: &Process, to: &Process) -> bool {
         from.is_struck(&it.local)
             || to.is_revoked(&it.remote)
-            || it.kind.is_send() && to.is_struck([&DESCRIPTORS])
+            || it.kind.is_send() && self.is_receive_struck(to)
             || it.kind.takes_receive() && self.receiver.shape.has_pool
+    }
+
+    /// Whether a read has been spoilt of a ring that the receiving VI uses, for either queue.
+    fn is_ring_struck(&self, to: &Process) -> bool {
+        to.is_ring_struck(&self.receiver.rings, self.receiver.shape.has_pool)
+    }
+
+    /// Whether a read has been spoilt that can break the connection, though nothing has shown that
+    /// it did. The other stream answers for the sender's rings.
+    pub fn may_break(&self, from: &Process, to: &Process) -> bool {
+        let mut unfinished = self.since(self.round.completed).iter();
+        let mut atomics = self.since(0).iter().filter(|it| it.kind.is_atomic());
+        self.is_ring_struck(to)
+            || self.is_reliable()
+                && (self.is_receive_struck(to)
+                    || unfinished.any(|it| from.is_slot_struck(it.slot.start))
+                    || atomics.any(|it| to.is_struck(&it.remote)))
     }
 
     /// Whether the receiver's error handler has cause to be told this.
     pub fn explains_report(&self, code: ErrorCode, to: &Process) -> bool {
         let mut all = self.since(0).iter();
         match code {
-            ErrorCode::Catastrophic => to.is_ring_struck(),
+            ErrorCode::Catastrophic => self.is_ring_struck(to),
             ErrorCode::RdmaWriteProtection => all.any(|it| {
                 it.kind.is_write() && to.is_revoked(&it.remote)
                     || it.kind.is_atomic() && to.is_struck(&it.remote)
@@ -127,7 +143,9 @@ impl Stream {
     pub fn count(&self, tally: &mut Tally) {
         let (sender, receiver) = (self.sender.shape, self.receiver.shape);
         for it in self.since(0) {
+            let is_traceless = it.kind == Kind::Write && it.payload.is_empty();
             let outcome = match it.errors {
+                Some(0) if !self.is_reliable() && is_traceless => Outcome::Unknown,
                 Some(0) if self.is_reliable() || it.has_arrived => Outcome::Succeeded,
                 Some(0) => Outcome::Lost,
                 None | Some(status::FLUSHED_ERROR) => Outcome::Flushed,
